@@ -1,0 +1,97 @@
+"""Exchanges' trading days, and the instants at which they open and close."""
+
+import datetime as dt
+from functools import cache
+from zoneinfo import ZoneInfo
+
+import polars as pl
+from pydantic import field_validator
+
+from regimes.core.section import Section
+
+NYSE, FOREX, ALWAYS_OPEN = "XNYS", "24/5", "24/7"
+NEW_YORK = ZoneInfo("America/New_York")
+INSTANT = pl.Datetime("us", "UTC")
+
+_LONGEST_CLOSURE = dt.timedelta(days=60)
+
+
+class Calendars(Section):
+    """Trading calendars, by ISO 10383 code, with the closures that the user has declared."""
+
+    closures: dict[str, tuple[dt.date, ...]] = {}
+    """Days on which an exchange was shut although its calendar says open, as `XNYS = [2025-01-09]`."""
+
+    @field_validator("closures")
+    @classmethod
+    def _name_known_exchanges(
+        cls, closures: dict[str, tuple[dt.date, ...]]
+    ) -> dict[str, tuple[dt.date, ...]]:
+        named: dict[str, tuple[dt.date, ...]] = {}
+        for name, days in closures.items():
+            if (exchange := calendar_code(name)) is None:
+                raise ValueError(f"{name} is not a known exchange")
+            named[exchange] = tuple(sorted({*named.get(exchange, ()), *days}))
+        return named
+
+    def sessions(self, exchange: str, start: dt.date, end: dt.date) -> pl.DataFrame:
+        """`date`, `opens_at` and `closes_at` of each trading day from `start` to `end`, both included."""
+        # Whole decades, so that nearby questions share one cached calendar.
+        schedule = _schedule(exchange, start.year // 10 * 10, max(start, end).year // 10 * 10 + 9)
+        is_closure = pl.col("date").is_in(list(self.closures.get(exchange, ())))
+        return schedule.filter(pl.col("date").is_between(start, end), ~is_closure)
+
+    def last_closed(self, exchange: str, instant: dt.datetime) -> dt.date:
+        """The newest trading day whose close is at or before `instant`."""
+        day = instant.date()
+        recent = self.sessions(exchange, day - _LONGEST_CLOSURE, day + dt.timedelta(days=1))
+        last: dt.date = recent.filter(pl.col("closes_at") <= instant.astimezone(dt.UTC))["date"][-1]
+        return last
+
+
+def new_york_instant(day: dt.date, time: dt.time) -> dt.datetime:
+    return dt.datetime.combine(day, time, NEW_YORK).astimezone(dt.UTC)
+
+
+def at_new_york(day: pl.Expr, time: dt.time) -> pl.Expr:
+    return day.dt.combine(time, "us").dt.replace_time_zone(NEW_YORK.key).dt.convert_time_zone("UTC")
+
+
+def calendar_code(name: str) -> str | None:
+    """The calendar's own code for an exchange or one of its aliases (`NASDAQ` is `XNYS`), if it has one."""
+    import exchange_calendars
+
+    name = name.strip().upper()
+    known = name in exchange_calendars.get_calendar_names()
+    return str(exchange_calendars.resolve_alias(name)) if known else None
+
+
+@cache
+def _schedule(exchange: str, first_year: int, last_year: int) -> pl.DataFrame:
+    start, end = dt.date(first_year, 1, 1), dt.date(last_year, 12, 31)
+    day = pl.col("date")
+    days = pl.date_range(start, end, eager=True).to_frame("date")
+    weekdays = days.filter(day.dt.weekday() <= 5)
+    midnight = day.cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
+    whole_day = {"opens_at": midnight, "closes_at": midnight + dt.timedelta(days=1)}
+    if exchange == ALWAYS_OPEN:
+        return days.with_columns(**whole_day)
+    if exchange == FOREX:
+        rollover = at_new_york(day, dt.time(17))
+        return weekdays.with_columns(opens_at=rollover - dt.timedelta(days=1), closes_at=rollover)
+
+    # Imported here because it brings in pandas, which the commands that only read seldom need.
+    from exchange_calendars.calendar_utils import _default_calendar_factories
+
+    calendar = _default_calendar_factories[exchange]
+    first = max(start, calendar.bound_min().date()) if calendar.bound_min() else start
+    last = min(end, calendar.bound_max().date()) if calendar.bound_max() else end
+    # Outside the years whose holidays are on record, every weekday counts: a holiday then reads as stale.
+    unrecorded = weekdays.filter(~day.is_between(first, last)).with_columns(**whole_day)
+    if first >= last:
+        return unrecorded
+    schedule = calendar(start=first, end=last).schedule.reset_index(names="date")
+    recorded = pl.from_pandas(schedule[["date", "open", "close"]]).select(
+        day.cast(pl.Date), opens_at=pl.col("open").cast(INSTANT), closes_at=pl.col("close").cast(INSTANT)
+    )
+    return pl.concat([recorded, unrecorded]).sort("date")

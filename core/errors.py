@@ -1,0 +1,13 @@
+"""Errors whose message is meant for the user."""
+
+
+class RegimesError(Exception):
+    """The work failed for a known cause. Whatever was published before still stands."""
+
+
+class BadInputError(RegimesError, ValueError):
+    """A file, flag or setting cannot be used. Nothing was changed."""
+
+
+class TooFewBarsError(BadInputError):
+    """A ticker's history is shorter than the first label needs."""

@@ -1,0 +1,1 @@
+"""What was known about the market at an instant, and the verdict drawn from it."""

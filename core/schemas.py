@@ -1,0 +1,39 @@
+"""The frames that every source delivers, whether it is a file or a provider."""
+
+import polars as pl
+
+from regimes.core.calendars import INSTANT
+
+BAR_VALUES = ("open", "high", "low", "close", "adj_close", "volume", "dividend", "split")
+
+# A value that the source lacks is null. In `dividend` and `split`, 0 means no event and null means unknown.
+BARS = pl.Schema({"ticker": pl.String(), "date": pl.Date(), **dict.fromkeys(BAR_VALUES, pl.Float64())})
+
+# `realtime_start` is the vintage's date, and null from a source of latest values. A blank `value` is null.
+OBSERVATIONS = pl.Schema(
+    {
+        "series_id": pl.String(),
+        "observation_date": pl.Date(),
+        "realtime_start": pl.Date(),
+        "value": pl.Float64(),
+    }
+)
+
+# `start_date` and `end_date` bound a spell of membership; null leaves that side open.
+UNIVERSE = pl.Schema(
+    {
+        **dict.fromkeys(("ticker", "name", "sector", "exchange", "currency"), pl.String()),
+        "start_date": pl.Date(),
+        "end_date": pl.Date(),
+    }
+)
+
+# `ticker` is null for market-wide news. A date with no time of day is the end of that day in New York.
+HEADLINES = pl.Schema(
+    {"published_at": INSTANT, **dict.fromkeys(("ticker", "headline", "publisher", "url"), pl.String())}
+)
+
+# `announced_at` is when the event became known, and null if it always was.
+EVENTS = pl.Schema(
+    {"date": pl.Date(), "kind": pl.String(), "description": pl.String(), "announced_at": INSTANT}
+)

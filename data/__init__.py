@@ -1,0 +1,1 @@
+"""Small reference files that ship with the package."""

@@ -1,0 +1,1 @@
+"""The working DuckDB file and its published copy."""
