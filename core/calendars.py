@@ -81,9 +81,10 @@ def _schedule(exchange: str, first_year: int, last_year: int) -> pl.DataFrame:
         return weekdays.with_columns(opens_at=rollover - dt.timedelta(days=1), closes_at=rollover)
 
     # Imported here because it brings in pandas, which the commands that only read seldom need.
-    from exchange_calendars.calendar_utils import _default_calendar_factories
+    import exchange_calendars
 
-    calendar = _default_calendar_factories[exchange]
+    # The bounds belong to the class, which the library hands out only through an instance.
+    calendar = type(exchange_calendars.get_calendar(exchange, start="2024-01-02", end="2024-01-31"))
     first = max(start, calendar.bound_min().date()) if calendar.bound_min() else start
     last = min(end, calendar.bound_max().date()) if calendar.bound_max() else end
     # Outside the years whose holidays are on record, every weekday counts: a holiday then reads as stale.
