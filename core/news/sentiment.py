@@ -1,0 +1,192 @@
+"""What the headlines add up to at an instant, weighted by their age."""
+
+import datetime as dt
+
+import polars as pl
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from regimes.core.calendars import INSTANT, NEW_YORK
+from regimes.core.labels import DECIMALS, Label
+from regimes.core.news.settings import NewsSettings
+from regimes.core.news.stories import in_utc, numbered, stories_at
+
+
+class NewsTone(Label):
+    BULLISH = "bullish"
+    BEARISH = "bearish"
+    NEUTRAL = "neutral"
+    MIXED = "mixed"
+    UNKNOWN = "unknown"
+
+
+class _Published(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class WeightedHeadline(_Published):
+    """A story, as first seen within the horizon."""
+
+    headline: str
+    age_label: str
+    """`[BREAKING - JUST NOW]`, `[40 min ago]`, `[3h ago]` or `[OLD]`."""
+    published_at: AwareDatetime
+    ticker: str | None
+    """Null for market-wide news."""
+    publisher: str | None
+    url: str | None
+    score: float = Field(ge=-1, le=1)
+    """From -1, bad news, to 1, good news."""
+    weight: float = Field(gt=0, le=1)
+    """The weight of its age band."""
+
+
+class NewsSentiment(_Published):
+    """The tone of the headlines that were public at an instant."""
+
+    overall: NewsTone
+    """`unknown` before the collection of news began."""
+    score: float | None = Field(ge=-1, le=1)
+    """The stories' mean score, weighted by age; null when there is no story."""
+    headline_count: int | None = Field(ge=0)
+    """Different stories within the horizon; null before the collection of news began."""
+    key_themes: tuple[str, ...]
+    """The themes that hold the most weight, heaviest first."""
+    major_concerns: tuple[str, ...]
+    """The themes whose stories are bearish on balance, worst first."""
+    headlines: tuple[WeightedHeadline, ...]
+    """The weightiest stories: by age band, then by the size of the score."""
+
+
+def assess_news(
+    scored: pl.DataFrame, instant: dt.datetime, collected_since: dt.datetime | None, settings: NewsSettings
+) -> NewsSentiment:
+    """The verdict at one instant. `collected_since` is None where news has never been collected."""
+    as_of = in_utc(instant)
+    instants = pl.DataFrame({"date": [as_of.astimezone(NEW_YORK).date()], "as_of": [as_of]})
+    verdicts, stories = _assess(scored, instants, collected_since, settings)
+    verdict = verdicts.row(0, named=True)
+    weightiest = (
+        stories.sort("weight", pl.col("score").abs(), "published_at", descending=True, maintain_order=True)
+        .head(settings.max_headlines)
+        .with_columns(age_label=_age_label(settings))
+        .select(*WeightedHeadline.model_fields)
+    )
+    return NewsSentiment(
+        overall=verdict["news_sentiment"],
+        score=verdict["news_score"],
+        headline_count=verdict["headline_count"],
+        key_themes=verdict["key_themes"],
+        major_concerns=verdict["major_concerns"],
+        headlines=tuple(WeightedHeadline(**row) for row in weightiest.iter_rows(named=True)),
+    )
+
+
+def daily_news(
+    scored: pl.DataFrame, instants: pl.DataFrame, collected_since: dt.datetime | None, settings: NewsSettings
+) -> pl.DataFrame:
+    """`date`, `news_sentiment`, `news_score`, `headline_count`, `key_themes` and `major_concerns`.
+
+    One row for each row of `instants` (`date`, `as_of`), in the same order.
+    """
+    return _assess(scored, instants, collected_since, settings)[0]
+
+
+def _assess(
+    scored: pl.DataFrame, instants: pl.DataFrame, collected_since: dt.datetime | None, settings: NewsSettings
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    since = pl.lit(collected_since and in_utc(collected_since), dtype=INSTANT)
+    is_collected = pl.col("as_of") >= since
+    instants = numbered(instants)
+    stories = stories_at(scored, instants.filter(is_collected), dt.timedelta(days=settings.horizon_days))
+    stories = stories.with_columns(weight=_age_weight(settings))
+    verdicts = (
+        instants.join(_balance(stories), on="instant", how="left", maintain_order="left")
+        .join(_themes(stories, settings), on="instant", how="left", maintain_order="left")
+        .select(
+            "date",
+            pl.when(is_collected)
+            .then(_tone(settings))
+            .otherwise(NewsTone.UNKNOWN.lit())
+            .alias("news_sentiment"),
+            "news_score",
+            pl.when(is_collected).then(pl.col("headline_count").fill_null(0)),
+            pl.col("key_themes", "major_concerns").fill_null([]),
+        )
+    )
+    return verdicts, stories
+
+
+def _by_age(
+    settings: NewsSettings, breaking: pl.Expr, recent: pl.Expr, today: pl.Expr, old: pl.Expr
+) -> pl.Expr:
+    age = pl.col("age")
+    return (
+        pl.when(age < dt.timedelta(minutes=settings.breaking_minutes))
+        .then(breaking)
+        .when(age < dt.timedelta(minutes=settings.recent_minutes))
+        .then(recent)
+        .when(age <= dt.timedelta(hours=settings.today_hours))
+        .then(today)
+        .otherwise(old)
+    )
+
+
+def _age_weight(settings: NewsSettings) -> pl.Expr:
+    weights = settings.breaking_weight, settings.recent_weight, settings.today_weight, settings.old_weight
+    return _by_age(settings, *(pl.lit(weight, dtype=pl.Float64) for weight in weights))
+
+
+def _age_label(settings: NewsSettings) -> pl.Expr:
+    return _by_age(
+        settings,
+        breaking=pl.lit("[BREAKING - JUST NOW]"),
+        recent=pl.format("[{} min ago]", pl.col("age").dt.total_minutes()),
+        today=pl.format("[{}h ago]", pl.col("age").dt.total_hours()),
+        old=pl.lit("[OLD]"),
+    )
+
+
+def _weighted_mean(value: pl.Expr) -> pl.Expr:
+    return ((pl.col("weight") * value).sum() / pl.col("weight").sum()).round(DECIMALS)
+
+
+def _balance(stories: pl.DataFrame) -> pl.DataFrame:
+    score = pl.col("score")
+    return stories.group_by("instant").agg(
+        news_score=_weighted_mean(score),
+        good_share=_weighted_mean(score > 0),
+        bad_share=_weighted_mean(score < 0),
+        headline_count=pl.len().cast(pl.Int64),
+    )
+
+
+def _tone(settings: NewsSettings) -> pl.Expr:
+    return (
+        pl.when(pl.min_horizontal("good_share", "bad_share") >= settings.mixed_share)
+        .then(NewsTone.MIXED.lit())
+        .when(pl.col("news_score") > settings.sentiment_threshold)
+        .then(NewsTone.BULLISH.lit())
+        .when(pl.col("news_score") < -settings.sentiment_threshold)
+        .then(NewsTone.BEARISH.lit())
+        .otherwise(NewsTone.NEUTRAL.lit())
+    )
+
+
+def _themes(stories: pl.DataFrame, settings: NewsSettings) -> pl.DataFrame:
+    theme, weight, score = pl.col("theme"), pl.col("weight"), pl.col("score")
+    is_concern = score < -settings.sentiment_threshold
+    harm = (weight * score).round(DECIMALS)
+    return (
+        stories.select("instant", weight, score, theme="themes")
+        .explode("theme")
+        .drop_nulls("theme")
+        .group_by("instant", "theme")
+        .agg(weight.sum().round(DECIMALS), score=_weighted_mean(score))
+        .group_by("instant")
+        .agg(
+            key_themes=theme.sort_by(-weight, theme).head(settings.max_themes),
+            major_concerns=theme.filter(is_concern)
+            .sort_by(harm.filter(is_concern), theme.filter(is_concern))
+            .head(settings.max_themes),
+        )
+    )

@@ -1,0 +1,75 @@
+"""Settings for the news verdict and the wild cards."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from regimes.core.section import Count, Positive, Section, Share, Window
+
+Weight = Annotated[float, Field(gt=0, le=1)]
+DaysAround = Annotated[int, Field(ge=0, le=30)]
+
+
+class NewsSettings(Section):
+    """How headlines fade with age, and what they must add up to for a verdict."""
+
+    breaking_minutes: Count = 15
+    """A story younger than this many minutes is breaking."""
+    recent_minutes: Count = 60
+    """A story younger than this many minutes is recent."""
+    today_hours: Count = 24
+    """A story up to this many hours old is today's news."""
+    horizon_days: Annotated[int, Field(ge=1, le=90)] = 7
+    """A headline older than this many days is ignored."""
+    breaking_weight: Weight = 1.0
+    """Weight of a breaking story."""
+    recent_weight: Weight = 0.75
+    """Weight of a recent story."""
+    today_weight: Weight = 0.4
+    """Weight of the rest of today's news."""
+    old_weight: Weight = 0.1
+    """Weight of an older story within the horizon."""
+    mixed_share: Annotated[float, Field(gt=0, le=0.5)] = 0.3
+    """The news is mixed when good and bad stories each hold at least this share of the weight."""
+    sentiment_threshold: Share = 0.15
+    """A weighted mean score beyond this is bullish or bearish; a theme below minus this is a concern."""
+    max_themes: Count = 5
+    """Most entries in `key_themes`, and in `major_concerns`."""
+    max_headlines: Count = 10
+    """Most headlines shown with a verdict."""
+
+    @model_validator(mode="after")
+    def _fade_with_age(self) -> Self:
+        today, horizon = self.today_hours * 60, self.horizon_days * 24 * 60
+        if not self.breaking_minutes <= self.recent_minutes <= today <= horizon:
+            raise ValueError(
+                "breaking_minutes, recent_minutes, today_hours and horizon_days must not shorten"
+            )
+        if not self.breaking_weight >= self.recent_weight >= self.today_weight >= self.old_weight:
+            raise ValueError("an older story must not weigh more than a newer one")
+        return self
+
+
+class WildCardSettings(Section):
+    """What raises a wild card. Moves are fractions: 0.03 is 3%."""
+
+    meeting_days: DaysAround = 1
+    """A Fed decision is flagged for this many calendar days on either side."""
+    event_days: DaysAround = 1
+    """An event from the user's file is flagged for this many calendar days on either side."""
+    headline_hours: Annotated[int, Field(ge=1, le=168)] = 24
+    """A headline keeps its flag up for this many hours."""
+    min_stories: Count = 1
+    """Different stories on a subject that it takes to raise its flag."""
+    yen_rise: Positive = 0.03
+    """A rise of the yen by this much or more, while SPY falls, is a liquidity flag."""
+    yen_bars: Window = 5
+    """Bars over which the yen's rise and SPY's fall are measured."""
+    vix_jump: Positive = 0.4
+    """A one-day rise of the VIX by this much or more is a liquidity flag."""
+    dollar_move: Positive = 0.03
+    """A move of the dollar index by this much or more, either way, is a currency flag."""
+    dollar_bars: Window = 5
+    """Bars over which the dollar's move is measured."""
+    max_missing_bars: Annotated[int, Field(ge=0)] = 2
+    """A move of several days is not measured across more missing bars than this."""
