@@ -8,13 +8,13 @@ from regimes.tasks.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from regimes.tasks.files.readers import (
-        Reading,
         read_events,
         read_headlines,
         read_prices,
         read_series,
         read_universe,
     )
+    from regimes.tasks.files.table import Reading
 
 __all__ = [
     "ReadOptions",

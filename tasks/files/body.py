@@ -1,0 +1,91 @@
+"""The rows of data in a sheet: what is left without titles, repeated headers, comments and footers."""
+
+import re
+
+import polars as pl
+
+from regimes.core.errors import BadInputError
+from regimes.tasks.files import limits
+from regimes.tasks.files.grid import HEAD_ROWS, Row, rows_of
+from regimes.tasks.files.header import Header, is_date, is_number
+from regimes.tasks.files.headless import LISTED_SYMBOL
+from regimes.tasks.files.limits import check_limit
+from regimes.tasks.files.vocabulary import Kind
+
+_SUMMARY = re.compile(
+    r"#|[^\W\d][\w .]*:(\s|$)|(grand |sub)?(totals?|sum|summe|gesamt|average|mean|count|rows|end of)\b", re.I
+)
+
+
+def cut_body(grid: pl.DataFrame, head: list[Row], header: Header, kind: Kind) -> tuple[pl.DataFrame, str]:
+    """The rows of data, and a phrase for those that were skipped."""
+    check_limit(grid.height * len(header.columns), limits.MAX_CELLS, "cells")
+    above = [row for row in head if row.line < header.first_data_line]
+    body = grid.slice(len(above))
+    footers = _footers(body, header, kind)
+    body = body.head(body.height - len(footers))
+    repeats, comments = _interruptions(body, header)
+    if repeats or comments:
+        body = body.filter(~pl.col("line").is_in(repeats + comments))
+    titles = [row.line for row in above if row not in header.rows]
+    skipped = {"title": titles, "repeated header": repeats, "comment": comments, "footer": footers}
+    phrases = [f"{what} on {name_lines(lines)}" for what, lines in skipped.items() if lines]
+    if blank := grid["line"][-1] - grid.height:
+        phrases.append(f"{blank:,} blank or continued line{'s' * (blank > 1)}")
+    return body, "; ".join(phrases)
+
+
+def name_lines(lines: list[int]) -> str:
+    more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, sorted(lines)[:5]))}{more}"
+
+
+def _footers(body: pl.DataFrame, header: Header, kind: Kind) -> list[int]:
+    lines: list[int] = []
+    for at in reversed(range(max(body.height - HEAD_ROWS, 0), body.height)):
+        (row,) = rows_of(body.slice(at, 1))
+        if not _is_footer(row, header, kind):
+            break
+        lines.append(row.line)
+    # Where nothing looks like data, the rows are better refused for what they hold than skipped.
+    return lines if len(lines) < min(body.height, HEAD_ROWS) else []
+
+
+def _is_footer(row: Row, header: Header, kind: Kind) -> bool:
+    cell = {column.field: row.cell(column.index) for column in reversed(header.columns)}
+    first = row.filled[0]
+    is_summary = bool(_SUMMARY.match(first))
+    if "date" not in kind.synonyms:
+        ticker = cell.get("ticker", "")
+        is_sentence = len(row.filled) == 1 and not LISTED_SYMBOL.fullmatch(first)
+        return is_sentence or (is_summary and not (first == ticker and re.fullmatch("[A-Z]+", ticker)))
+    date = cell.get("date") or cell.get("time", "")
+    if is_date(date) or re.match(r"\d+([-/.]\w|$)", date):
+        return is_summary and first.endswith(":")
+    if kind.is_numeric:
+        is_lone_ticker = first == cell.get("ticker") and first.isupper() and " " not in first
+        has_values = any(map(is_number, row.filled)) and (len(row.filled) > 2 or len(header.columns) <= 2)
+        return not is_lone_ticker and (is_summary or not has_values)
+    content = cell.get("headline") or cell.get("description") or cell.get("kind")
+    return not content or (is_summary and first != content)
+
+
+def _interruptions(body: pl.DataFrame, header: Header) -> tuple[list[int], list[int]]:
+    """The lines of repeated headers, and of comments."""
+    names = {cell.lower() for row in header.rows for cell in row.filled}
+    key = next((at for at, cell in enumerate(header.rows[0].cells) if cell), 0) if header.rows else 0
+    cell = body["cells"].list.get(key, null_on_oob=True).str.strip_chars().str.to_lowercase()
+    is_suspect = cell.is_in(list(names)) | cell.str.contains(r"^#( |#|$)")
+    if not is_suspect.any():
+        return [], []
+    known = [[cell.lower() for cell in row.filled] for row in header.rows]
+    repeats, comments = [], []
+    for row in rows_of(body.filter(is_suspect)):
+        cells = [cell.lower() for cell in row.filled]
+        if cells in known:
+            repeats.append(row.line)
+        elif cells[0].startswith("#"):
+            comments.append(row.line)
+        elif len(names.intersection(cells)) > 1 or any(cells[0] == line[0] for line in known[1:]):
+            raise BadInputError(f"line {row.line} starts another table, with another header: split the file")
+    return repeats, comments

@@ -1,0 +1,86 @@
+"""The columns of a sheet that has no header, from `--columns` or from what they hold."""
+
+import re
+from collections import Counter
+
+from regimes.core.errors import BadInputError
+from regimes.tasks.files.grid import Row
+from regimes.tasks.files.header import Column, Header, is_date, is_dated, is_number
+from regimes.tasks.files.vocabulary import EVENTS, HEADLINES, PRICES, SERIES, UNIVERSE, Kind
+
+NAME_THE_COLUMNS = "pass --columns with each column's name in order, and - for one to leave out"
+LISTED_SYMBOL = re.compile(r"[^\s,;#*]{1,24}|[A-Za-z]+ [ABCabc]")
+
+_OHLC = ("open", "high", "low", "close")
+_PRICE_ORDERS = {1: ("close",), 4: _OHLC, 5: (*_OHLC, "volume"), 6: (*_OHLC, "adj_close", "volume")}
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?")
+
+
+def named_by_flag(head: list[Row], kind: Kind, names: str, header: Header | None) -> Header:
+    labels = [name.strip() for name in names.split(",")]
+    columns = [Column(index, label, kind.field(label)) for index, label in enumerate(labels)]
+    if unknown := [c.label for c in columns if c.field is None and c.label not in ("", "-")]:
+        raise BadInputError(f"--columns names {unknown[0]!r}, which is none of {', '.join(kind.synonyms)}")
+    width = len(header.columns) if header else _usual_width(head)
+    if len(columns) != width:
+        raise BadInputError(f"--columns names {len(columns)} columns, and the file has {width}")
+    return Header(header.rows if header else [], columns, (header or _first_data(head, kind)).first_data_line)
+
+
+def infer_header(head: list[Row], kind: Kind) -> Header:
+    start = _first_data(head, kind)
+    rows = [row for row in head if row.line >= start.first_data_line]
+    holds = [what_column_holds(rows, index) for index in range(_usual_width(rows))]
+    numbers = holds.count("number")
+    plans: dict[Kind, dict[str, tuple[str, ...]]] = {
+        PRICES: {"text": ("ticker",), "time": ("time",), "number": _PRICE_ORDERS.get(numbers, ())},
+        SERIES: {"text": ("series_id",), "number": ("value",)},
+        HEADLINES: {"text": ("ticker",), "time": ("time",), "words": ("headline",)},
+        EVENTS: {"text": ("kind",), "words": ("description",)},
+        UNIVERSE: {"text": ("ticker",), "number": ("ticker",), "words": ("name",), "date": ()},
+    }
+    unused = {what: iter(fields) for what, fields in ({"date": ("date",)} | plans[kind]).items()}
+    fields = [next(unused.get(what, iter(())), None) for what in holds]
+    is_lost = any(field is None and what != "nothing" for field, what in zip(fields, holds, strict=True))
+    if is_lost or not set(fields).intersection(kind.keys):
+        raise BadInputError(f"no header names its {kind.keys[0]} column: {NAME_THE_COLUMNS}")
+    columns = [Column(index, f"column {index + 1}", field) for index, field in enumerate(fields)]
+    return Header([], columns, start.first_data_line, is_inferred=True)
+
+
+def what_column_holds(rows: list[Row], index: int) -> str:
+    held = Counter(_what_cell_holds(row.cell(index)) for row in rows if row.cell(index) not in ("", "."))
+    if held["words"] * 4 > held["text"] > 0:  # some names are a single word
+        held["words"] += held.pop("text")
+    if index > 1 and held["number"] and held["date"]:  # some volumes are shaped like a date
+        held["number"] += held.pop("date")
+    return held.most_common(1)[0][0] if held else "nothing"
+
+
+def _what_cell_holds(cell: str) -> str:
+    if is_date(cell):
+        return "date"
+    if _CLOCK.fullmatch(cell):
+        return "time"
+    if is_number(cell):
+        return "number"
+    return "text" if LISTED_SYMBOL.fullmatch(cell) and (cell.isupper() or cell.islower()) else "words"
+
+
+def _usual_width(rows: list[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def _first_data(head: list[Row], kind: Kind) -> Header:
+    if kind is UNIVERSE:
+        data = [row for row in head if LISTED_SYMBOL.fullmatch(row.filled[0]) and row.filled[0][-1] != ":"]
+        # `Watchlist` above tickers in capitals is a title.
+        if len(data) > 1 and len(data[0].filled[0]) > 5 and data[0].filled[0].istitle():
+            data = data[1:] if not data[1].filled[0].istitle() else data
+    else:
+        width = _usual_width(head)
+        data = [row for row in head if is_dated(row) and len(row.cells) >= width and row.cells[0][-1:] != ":"]
+    if not data:
+        raise BadInputError(f"it has neither a header with a {kind.keys[0]} column nor rows of such data")
+    return Header([], [], data[0].line)

@@ -1,0 +1,79 @@
+"""Headlines and events."""
+
+import datetime as dt
+from pathlib import Path
+
+import polars as pl
+
+from regimes.core import schemas
+from regimes.core.calendars import NEW_YORK, at_new_york
+from regimes.tasks.files.dates import Moments, read_dates
+from regimes.tasks.files.layout import needing, read_layout
+from regimes.tasks.files.options import ReadOptions
+from regimes.tasks.files.table import Reading, Table, clean_symbol
+from regimes.tasks.files.vocabulary import EVENTS, HEADLINES
+
+END_OF_DAY = dt.time(23, 59, 59)
+_TITLE_IN_RECORD = r"""^\{.*['"]title['"]: (?:'(.*?)'|"(.*?)")[,}].*$"""
+
+
+def read_news(path: Path, options: ReadOptions) -> Reading:
+    table = Table(read_layout(path, HEADLINES, options, needing("headline", "date")), HEADLINES, options)
+    if "time" in table.types:
+        table.rewrite(date=_with_time(table))
+    moments = read_dates(table, ["date"])["date"]
+    values = {field: table.text(field) for field in ("headline", "publisher", "url") if field in table.types}
+    values["published_at"] = _known_at(table, moments)
+    if "publisher" in values:
+        values["publisher"] = values["publisher"].str.replace(_TITLE_IN_RECORD, "${1}${2}")
+    if "ticker" not in table.types:
+        values["ticker"] = pl.lit(clean_symbol(options.ticker or ""))
+        table.notes["ticker"] = "from --ticker" if options.ticker else "none, so the news is market-wide"
+        return table.finish(schemas.HEADLINES, values, {"date": moments.wall})
+    # One cell may list several tickers, and each gets the headline.
+    table.rewrite(
+        ticker=pl.col("ticker")
+        .cast(pl.String)
+        .str.replace_all(r"""[\[\]"$]""", "")
+        .str.replace_all("[;|]", ",")
+    )
+    table.frame = table.frame.with_columns(pl.col("ticker").str.split(",")).explode("ticker")
+    table.notes["ticker"] = f"from the {table.labels['ticker']} column"
+    return table.finish(
+        schemas.HEADLINES, values | {"ticker": table.symbols("ticker")}, {"date": moments.wall}
+    )
+
+
+def read_calendar(path: Path, options: ReadOptions) -> Reading:
+    table = Table(read_layout(path, EVENTS, options, needing("date")), EVENTS, options)
+    dates = read_dates(table, ["announced_at", "date"])
+    values = {field: table.text(field) for field in ("kind", "description") if field in table.types}
+    values["date"] = dates["date"].day
+    if "announced_at" in dates:
+        values["announced_at"] = _known_at(table, dates["announced_at"])
+    return table.finish(schemas.EVENTS, values, {field: moments.wall for field, moments in dates.items()})
+
+
+def _with_time(table: Table) -> pl.Expr:
+    date, time = table.text("date"), table.text("time")
+    is_whole_stamp = time.str.contains(r"^[0-9]{9}|^[0-9]+[-/.][0-9]+[-/.]")
+    joined = pl.concat_str(date.str.replace(r"[ T]00:00:00(\.0+)?$", ""), time, separator=" ")
+    has_own_time = date.str.contains(":") & ~date.str.contains("00:00:00")
+    return (
+        pl.when(has_own_time).then(date).when(is_whole_stamp).then(time).otherwise(pl.coalesce(joined, date))
+    )
+
+
+def _known_at(table: Table, moments: Moments) -> pl.Expr:
+    """Midnight is how a date alone gets stored, and taking it at its word would know the news too early."""
+    table.notes["times"] = "New York's where no zone is given; a date alone is the end of that day"
+    wall = moments.wall.cast(pl.Datetime("us"))
+    in_new_york = (
+        # An hour that the clocks skipped is read as the next one.
+        pl.coalesce(
+            moment.dt.replace_time_zone(NEW_YORK.key, ambiguous="latest", non_existent="null")
+            for moment in (wall, wall + dt.timedelta(hours=1))
+        ).dt.convert_time_zone("UTC")
+    )
+    timed = in_new_york if moments.instant is None else pl.coalesce(moments.instant, in_new_york)
+    return pl.when(wall.dt.time() == dt.time()).then(at_new_york(moments.day, END_OF_DAY)).otherwise(timed)

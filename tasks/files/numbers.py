@@ -1,0 +1,121 @@
+"""A file's number columns, read under one decimal mark."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from regimes.core.errors import BadInputError
+from regimes.tasks.files.options import DecimalMark
+from regimes.tasks.files.table import NULL_WORDS, Table
+from regimes.tasks.files.vocabulary import CURRENCIES
+
+_CURRENCY = rf"(?:[a-z]{{0,2}}\p{{Sc}}|{'|'.join(sorted(CURRENCIES))}|kr\.?|rs\.?|zł)"
+_SCALES = {"k": 3, "tsd": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
+_SPACERS = "\\s'\u2019"
+_COULD_BE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_RATIO = r"^([0-9.,]+)\s*(?::|/|-?\s*for\s*-?)\s*([0-9.,]+)$"
+_STRAY_RATIO = 20  # evidence this outnumbered by doubtful cells may be a typing slip
+
+
+def read_numbers(table: Table, fields: Sequence[str], *, percent: bool = False) -> dict[str, pl.Expr]:
+    """Those of `fields` that the table has. With `percent`, `3.95%` is 3.95."""
+    present = [field for field in fields if field in table.types]
+    written = [field for field in present if table.types[field] == pl.String]
+    for field in set(present) - set(written):
+        if not (table.types[field].is_numeric() or table.types[field] == pl.Null):
+            raise BadInputError(f"the {field} column holds {table.types[field]}, not numbers")
+    numbers = {field: pl.col(field).cast(pl.Float64, strict=False) for field in present}
+    if not written:
+        return numbers
+    cells = pl.concat(table.frame.select(written).collect(engine="in-memory").get_columns()).drop_nulls()
+    if _is_plain(cells, table.favours_point):
+        table.notes["numbers"] = "decimal point"
+        return numbers
+    mark = _choose_mark(table, cells, percent)
+    table.notes["numbers"] = "decimal point" if mark == "." else "decimal comma"
+    return numbers | {field: _parse(field, mark, percent) for field in written}
+
+
+def _is_plain(cells: pl.Series, favours_point: bool) -> bool:
+    """The usual case, which a cast reads."""
+    others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
+    if len(others) and not others.str.to_lowercase().is_in(NULL_WORDS).all():
+        return False
+    if favours_point:
+        return True
+    pointed = cells.filter(cells.str.contains(".", literal=True) & (cells != "."))
+    return pointed.is_empty() or not pointed.str.contains(_COULD_BE_THOUSANDS).all()
+
+
+def _choose_mark(table: Table, cells: pl.Series, percent: bool) -> DecimalMark:
+    bare = _bare(pl.col("cell"), percent)
+    marked = (
+        cells.to_frame("cell")
+        .lazy()
+        .filter(pl.col("cell").str.contains("[.,]"))
+        .select("cell", point=bare.str.contains(_grammar(".")), comma=bare.str.contains(_grammar(",")))
+        .collect()
+    )
+    point, comma = marked["point"], marked["comma"]
+    doubtful = marked["cell"].filter(point & comma)
+    for_point, for_comma = int((point & ~comma).sum()), int((comma & ~point).sum())
+    mark: DecimalMark = "." if for_point >= for_comma else ","
+    as_thousands = int((~doubtful.str.contains(mark, literal=True)).sum())
+    if doubtful.is_empty() or max(for_point, for_comma) * _STRAY_RATIO > as_thousands:
+        return mark
+    if table.favours_point and not doubtful.str.contains(",").any():
+        return "."
+    if table.options.decimal:
+        return table.options.decimal
+    raise BadInputError(
+        f"{doubtful[0]!r} could hold a decimal mark or a thousands mark, and no other number settles it: "
+        "pass --decimal . or --decimal ,"
+    )
+
+
+def _bare(cell: pl.Expr, percent: bool) -> pl.Expr:
+    """Without its currency, and with any minus sign first."""
+    text = (
+        cell.str.to_lowercase()
+        .str.replace_all("[\u2212\u2013]", "-")
+        .str.replace(r"^'|^\+", "")
+        .str.replace(r"^\((.+)\)$", "-${1}")
+        .str.replace(r"^([^-]+)-$", "-${1}")
+        .str.replace(rf"^{_CURRENCY}\s*|\s*{_CURRENCY}$", "")
+        .str.replace(rf"^-\s*(?:{_CURRENCY}\s*)?", "-")
+    )
+    return text.str.replace(r"\s*%$", "") if percent else text
+
+
+def _grammar(mark: DecimalMark) -> str:
+    group = f"[{',' if mark == '.' else '.'}{_SPACERS}]"
+    # Groups of three, or India's groups of two before the last three.
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    if mark == ",":
+        whole = whole.rpartition("|")[0]
+    scale = rf"e[+-]?[0-9]{{1,3}}|\s*(?:{'|'.join(_SCALES)})"
+    return rf"^-?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:{scale})?$"
+
+
+def _parse(field: str, mark: DecimalMark, percent: bool) -> pl.Expr:
+    cell = pl.col(field)
+    number = _number(cell, mark, percent)
+    if field != "split":
+        return number
+    new, old = (_number(cell.str.extract(_RATIO, group), mark, percent) for group in (1, 2))
+    return pl.coalesce(number, pl.when(old > 0).then(new / old))
+
+
+def _number(cell: pl.Expr, mark: DecimalMark, percent: bool) -> pl.Expr:
+    digits = (
+        _bare(cell, percent)
+        .str.extract(_grammar(mark), 0)
+        .str.replace_all(f"[{',' if mark == '.' else '.'}{_SPACERS}]", "")
+        # As an exponent, a scale loses nothing to rounding.
+        .str.replace_many(
+            {mark: "."} | {word: f"e{_SCALES[word]}" for word in sorted(_SCALES, key=len, reverse=True)},
+            leftmost=True,
+        )
+    )
+    infinite = pl.when(cell.str.contains(r"^[+-]?(?i:inf|infinity)$")).then(cell)
+    return pl.coalesce(digits, infinite).cast(pl.Float64, strict=False)

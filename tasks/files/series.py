@@ -1,0 +1,86 @@
+"""Economic series: one, several side by side or in long format, with or without vintages."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from regimes.core.schemas import OBSERVATIONS
+from regimes.tasks.files.dates import read_dates
+from regimes.tasks.files.grid import Row
+from regimes.tasks.files.header import Column
+from regimes.tasks.files.headless import what_column_holds
+from regimes.tasks.files.layout import read_layout
+from regimes.tasks.files.names import name_of_file
+from regimes.tasks.files.numbers import read_numbers
+from regimes.tasks.files.options import ReadOptions
+from regimes.tasks.files.table import Reading, Table
+from regimes.tasks.files.vocabulary import SERIES
+
+_VINTAGE = r"^(.+)_((?:19|20)[0-9]{6})$"
+_SERIES_ID = re.compile(r"([A-Za-z]\w*)(\s*[(\[].*[)\]])?")
+_ROW_NUMBER = re.compile(r"|-|#|index|id|row|no\.?|unnamed: \d+|__index_level_\d__", re.IGNORECASE)
+
+
+def read_observations(path: Path, options: ReadOptions) -> Reading:
+    table = Table(read_layout(path, SERIES, options, _arrange), SERIES, options)
+    if table.owners and all(re.match(_VINTAGE, owner) for owner in table.owners):
+        table.skip_empty_owners(["value"], "a vintage with no value for a date did not publish one")
+    if any(re.match(_VINTAGE, owner) for owner in table.owners):
+        owner = pl.col("owner")
+        table.rewrite(
+            realtime_start=owner.str.extract(_VINTAGE, 2), owner=owner.str.replace(_VINTAGE, "${1}")
+        )
+        table.notes["vintages"] = "from the header"
+    dates = read_dates(table, ["realtime_start", "date"], periods=True)
+    read = {field: moments.day for field, moments in dates.items()}
+    read |= read_numbers(table, ["value"], percent=True)
+    values = {"series_id": _series(table, path), "observation_date": read["date"]}
+    return table.finish(OBSERVATIONS, read | values | {"value": read["value"].fill_nan(None)}, read)
+
+
+def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
+    columns = [_without_row_numbers(column, data) for column in columns]
+    fields = {column.field for column in columns}
+    periods = [c for c in columns if c.field == "date" and c.label.lower() in ("year", "month", "quarter")]
+    if "date" not in fields or len(periods) == sum(c.field == "date" for c in columns) > 1:
+        return None
+    if "value" in fields:
+        return columns
+    named = [c for c in columns if c.field is None and not _ROW_NUMBER.fullmatch(c.label)]
+    if len(named) > 1:
+        named = [
+            column
+            for column in named
+            if what_column_holds(data, column.index) not in ("text", "words") or column.label.isupper()
+        ]
+    named = (
+        named
+        or [c for c in columns[1:] if c.field is None and what_column_holds(data, c.index) == "number"][:1]
+    )
+    if not named or ("series_id" in fields and len(named) > 1):
+        return None
+    owners = {}
+    for column in named:
+        match = None if _ROW_NUMBER.fullmatch(column.label) else _SERIES_ID.fullmatch(column.label)
+        owners[column.index] = match[1] if match else column.label if len(named) > 1 else None
+    return [replace(c, field="value", owner=owners[c.index]) if c.index in owners else c for c in columns]
+
+
+def _without_row_numbers(column: Column, data: list[Row]) -> Column:
+    is_counter = column.field == "series_id" and what_column_holds(data, column.index) == "number"
+    return replace(column, field=None) if is_counter else column
+
+
+def _series(table: Table, path: Path) -> pl.Expr:
+    if "series_id" in table.types:
+        table.notes["series"] = f"from the {table.labels['series_id']} column"
+        return table.text("series_id").str.to_uppercase()
+    if table.owners:
+        names = table.distinct("owner").str.to_uppercase()
+        table.notes["series"] = f"{', '.join(names[:12])}{' and more' * (len(names) > 12)}, from the header"
+        return pl.col("owner").str.to_uppercase()
+    name, origin = name_of_file(path, table.options.ticker, is_series=True)
+    table.notes["series"] = f"{name}, {origin}"
+    return pl.lit(name)

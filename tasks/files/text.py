@@ -1,0 +1,90 @@
+"""Delimited text as rows of cells."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import charset_normalizer
+import polars as pl
+
+from regimes.core.errors import BadInputError
+from regimes.tasks.files import limits
+from regimes.tasks.files.grid import CELL_BREAK, HEAD_ROWS, Row, grid_of, split_records
+from regimes.tasks.files.limits import check_limit
+
+SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+
+# Left open, the choice among single-byte code pages is a coin toss on a file that is mostly digits.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a" + CELL_BREAK
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
+
+
+def read_text(path: Path, is_packed: bool) -> tuple[str, str]:
+    """The file's text with plain line ends, and its encoding."""
+    _check_extent(path, is_packed)
+    with gzip.open(path) if is_packed else path.open("rb") as file:
+        match = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None or "\0" in (text := str(match)):
+        raise BadInputError("it is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252")
+    for character in _INVISIBLE:
+        text = text.replace(character, "")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"), match.encoding
+
+
+def _check_extent(path: Path, is_packed: bool) -> None:
+    size = lines = open_line = 0
+    with gzip.open(path) if is_packed else path.open("rb") as file:
+        # A line inside one block is shorter than the limit, so only those that span blocks are measured.
+        while block := file.read(limits.MAX_LINE_BYTES // 16):
+            size += len(block)
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            breaks = block.count(b"\n")
+            lines += breaks
+            open_line += block.find(b"\n") if breaks else len(block)
+            check_limit(size, limits.MAX_UNPACKED_BYTES, "bytes unpacked")
+            check_limit(lines, limits.MAX_LINES, "lines")
+            check_limit(open_line, limits.MAX_LINE_BYTES, "bytes in a line")
+            if breaks:
+                open_line = len(block) - block.rfind(b"\n") - 1
+
+
+def first_lines(text: str) -> list[str]:
+    lines = (match[0] for match in _LINE.finditer(text) if not match[0].isspace())
+    return [line for _, line in zip(range(HEAD_ROWS), lines, strict=False)]
+
+
+def trial_rows(lines: list[str], separator: str) -> Iterator[Row]:
+    """The lines as they would split on `separator`, each by itself, so that a wrong trial cannot fail."""
+    for number, line in enumerate(lines, 1):
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        check_limit(len(cells), limits.MAX_COLUMNS, "columns")
+        yield Row(number, [cell.strip() for cell in cells])
+
+
+def split_text(text: str, separator: str) -> pl.DataFrame:
+    if '"' in text or separator == " ":
+        return grid_of(_quoted_records(text, separator))
+    lines = pl.Series("record", [text]).str.split("\n").explode()
+    return split_records(lines.to_frame().with_row_index("line", 1), separator)
+
+
+def _quoted_records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    lines = text.split("\n")
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    done = 0
+    try:
+        for cells in reader:
+            if cells and (reader.line_num > done + 1 or cells[-1].endswith("\n")):
+                # A cell may span lines, but a stray quote must not swallow the rows after it.
+                spanned = io.StringIO("\n".join(lines[done : reader.line_num]))
+                list(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
+            yield done + 1, cells
+            done = reader.line_num
+    except csv.Error:
+        raise BadInputError(f"line {done + 1} opens a quote that is not closed") from None
