@@ -37,3 +37,13 @@ HEADLINES = pl.Schema(
 EVENTS = pl.Schema(
     {"date": pl.Date(), "kind": pl.String(), "description": pl.String(), "announced_at": INSTANT}
 )
+
+# Valid bars as the source gave them, beside the close and volume adjusted for splits and dividends.
+ADJUSTED_BARS = pl.Schema(
+    {
+        "ticker": pl.String(),
+        "date": pl.Date(),
+        **dict.fromkeys(("open", "high", "low", "close", "source_adj_close"), pl.Float64()),
+        **dict.fromkeys(("adj_close", "adj_volume"), pl.Float64()),
+    }
+)

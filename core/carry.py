@@ -1,0 +1,34 @@
+"""Carried rows: a ticker with no bar on a trading day keeps its last regime for a while, marked as stale."""
+
+import polars as pl
+import polars.selectors as cs
+
+# Nothing that invites a trade is carried.
+_WITHHELD = cs.ends_with("_signal", "_confidence") | cs.by_name(
+    "rsi_action", "technical_score", "cross_asset_alignment", "direction", "macro_stance", "conviction"
+)
+
+
+def carried_rows(snapshots: pl.DataFrame, sessions: pl.Series, limit: int) -> pl.DataFrame:
+    """Rows for the `sessions` that follow a snapshot with no bar of their own, up to `limit` of them.
+
+    `snapshots` is sorted by ticker and date. `sessions` are their exchange's trading days, up to its last closed.
+    """
+    days, day = pl.lit(sessions), pl.col("date")
+    is_followed = pl.col("ticker") == pl.col("ticker").shift(-1)
+    first_missed = days.search_sorted(day, side="right").cast(pl.Int32)
+    resumed = (
+        pl.when(is_followed).then(days.search_sorted(day.shift(-1))).otherwise(len(sessions)).cast(pl.Int32)
+    )
+    missed = snapshots.with_columns(first_missed=first_missed, missed=(resumed - first_missed).clip(0, limit))
+    return (
+        missed.filter(pl.col("missed") > 0)
+        .with_columns(stale_sessions=pl.int_ranges(1, pl.col("missed") + 1, dtype=pl.Int16))
+        .explode("stale_sessions")
+        .with_columns(
+            pl.when(False).then(_WITHHELD.as_expr()).name.keep(),
+            date=days.gather(pl.col("first_missed") + pl.col("stale_sessions") - 1),
+            is_stale=True,
+        )
+        .select(snapshots.columns)
+    )

@@ -1,0 +1,155 @@
+"""The library's entry points, which take bars as people hold them: in Polars or pandas, loosely named."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from regimes.core.adjust import Basis, adjust
+from regimes.core.errors import BadInputError, TooFewBarsError
+from regimes.core.labels import MarketRegime
+from regimes.core.method import Method
+from regimes.core.schemas import ADJUSTED_BARS, BAR_VALUES
+from regimes.core.snapshots import Market, label_bars, number_bars
+from regimes.core.strategies import Strategy
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    Frame = pl.DataFrame | pd.DataFrame
+
+_BATCH_BARS = 500_000
+_SYNONYMS = {"symbol": "ticker", "dividends": "dividend", "stock_splits": "split", "index": "date"}
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One ticker's regime on its newest bar, with the figures behind it."""
+
+    date: dt.date
+    regime: MarketRegime
+    confirmed_regime: MarketRegime | None
+    trend_direction: str
+    strategy: str
+    volatility: float
+    adx: float
+    hurst: float | None
+    hurst_percentile: float | None
+    cumulative_return: float
+    rsi: float | None
+    rsi_signal: str | None
+    technical_score: float | None
+    technical_signal: str | None
+
+
+def compute_snapshots(
+    bars: "Frame",
+    method: Method | None = None,
+    *,
+    spy: "Frame | None" = None,
+    macro: pl.DataFrame | None = None,
+    strategies: Sequence[Strategy] = (),
+) -> pl.DataFrame:
+    """The snapshot of each ticker and date, from each ticker's 61st valid bar.
+
+    `bars` needs `date` and `close`, and may have `ticker`, `open`, `high`, `low`, `adj_close`, `volume` and
+    `split`. Invalid bars are skipped. The labels against the market are unknown without SPY's bars and the macro
+    snapshots. `strategies` join the five built-in ones.
+    """
+    method = method or Method()
+    spy_bars = None if spy is None else _adjusted(_tidy(spy), method)
+    market = Market(spy_bars) if macro is None else Market(spy_bars, macro)
+    tidy = _tidy(bars)
+    counts = tidy["ticker"].rle().struct.field("len")
+    batch_sizes = (
+        counts.to_frame()
+        .group_by(counts.cum_sum() // _BATCH_BARS, maintain_order=True)
+        .agg(size=pl.sum("len"))
+    )
+    snapshots, start = [], 0
+    for size in batch_sizes["size"].to_list() or [0]:
+        snapshots.append(label_bars(_adjusted(tidy.slice(start, size), method), method, market, strategies))
+        start += size
+    return pl.concat(snapshots)
+
+
+def detect_regime(bars: "Frame", method: Method | None = None) -> Detection:
+    """One ticker's regime on its newest valid bar. Raises `TooFewBarsError` under 61 bars."""
+    method = method or Method()
+    adjusted = _adjusted(_tidy(bars), method)
+    if adjusted["ticker"].n_unique() > 1:
+        raise BadInputError("detect_regime takes one ticker's bars; compute_snapshots takes many")
+    positions = number_bars(adjusted, method.bars.history_gap_days)["position"]
+    count = positions[-1] + 1 if len(positions) else 0
+    if count < method.first_label_bar:
+        raise TooFewBarsError(
+            f"a regime needs {method.first_label_bar} valid bars in a row, but there are {count}"
+        )
+    row = label_bars(adjusted, method, Market()).row(-1, named=True)
+    row |= {name: MarketRegime(row[name]) for name in ("regime", "confirmed_regime") if row[name]}
+    return Detection(**{field.name: row[field.name] for field in fields(Detection)})
+
+
+def _adjusted(bars: pl.DataFrame, method: Method) -> pl.DataFrame:
+    given = bars.rename({"adj_close": "source_adj_close"}).with_columns(basis=pl.lit(Basis.AS_GIVEN.value))
+    return adjust(given, method.bars).select(ADJUSTED_BARS.names())
+
+
+def _tidy(bars: "Frame") -> pl.DataFrame:
+    """Valid bars under the standard names, sorted by ticker and date."""
+    frame = _named(bars)
+    absent = {name: pl.col("close") for name in ("open", "high", "low")}
+    absent |= {
+        "ticker": pl.lit(""),
+        **dict.fromkeys(("adj_close", "volume", "dividend", "split"), pl.lit(None)),
+    }
+    frame = frame.with_columns(**{name: value for name, value in absent.items() if name not in frame.columns})
+    date = (
+        pl.col("date").str.to_date("%Y-%m-%d")
+        if frame["date"].dtype == pl.String
+        else pl.col("date").dt.date()
+    )
+    try:
+        frame = frame.select(
+            pl.col("ticker").cast(pl.String), date, pl.col(BAR_VALUES).cast(pl.Float64).fill_nan(None)
+        )
+    except pl.exceptions.PolarsError as error:
+        raise BadInputError(f"bars need dates in `date` and numbers in the price columns: {error}") from error
+
+    is_price = [
+        pl.col(name).is_between(0, float("inf"), closed="none") for name in ("open", "high", "low", "close")
+    ]
+    frame = frame.filter(
+        *is_price,
+        pl.col("ticker").is_not_null() & pl.col("date").is_not_null(),
+        pl.col("high") >= pl.col("low"),
+        pl.col("adj_close").is_between(0, float("inf"), closed="none").fill_null(True),
+        pl.col("volume").is_between(0, float("inf"), closed="left").fill_null(True),
+    )
+    ticker, day = pl.col("ticker"), pl.col("date")
+    is_in_order = (ticker > ticker.shift()) | ((ticker == ticker.shift()) & (day > day.shift()))
+    if frame.select(is_in_order.all()).item():
+        return frame
+    frame = frame.unique().sort("ticker", "date")
+    if len(conflicts := frame.filter(~is_in_order)):
+        raise BadInputError(f"bars hold different values for {conflicts['ticker'][0]} {conflicts['date'][0]}")
+    return frame
+
+
+def _named(bars: "Frame") -> pl.DataFrame:
+    if not isinstance(bars, pl.DataFrame):
+        if bars.columns.nlevels > 1:
+            raise BadInputError("bars have two levels of columns: stack the tickers into rows first")
+        has_date = any(str(name).lower() == "date" for name in bars.columns)
+        bars = pl.from_pandas(bars if has_date else bars.reset_index())
+    names = {name: name.strip().lower().replace(" ", "_") for name in bars.columns}
+    names = {
+        name: plain if _SYNONYMS.get(plain) in names.values() else _SYNONYMS.get(plain, plain)
+        for name, plain in names.items()
+    }
+    frame = bars.rename(names)
+    if missing := {"date", "close"} - set(frame.columns):
+        raise BadInputError(f"bars lack the column {' and '.join(sorted(missing))}")
+    return frame

@@ -1,0 +1,168 @@
+"""Every threshold, window and weight behind a ticker's labels."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from regimes.core.labels import Advice, MarketRegime, Playbook
+from regimes.core.section import Count, NonNegative, Percent, Positive, Section, Share, Window
+
+
+class BarSettings(Section):
+    """How bars become one continuous, adjusted history."""
+
+    history_gap_days: Count = 365
+    """A longer gap between two bars starts a new history: the symbol may be another company's."""
+    carry_sessions: Annotated[int, Field(ge=0, le=30)] = 10
+    """Trading days for which a ticker with no bar keeps a carried row."""
+    warmup_bars: Annotated[int, Field(ge=1000)] = 1000
+    """Earlier bars that a nightly run reads. More are read when a long window or period needs them."""
+    split_tolerance: Annotated[float, Field(gt=0, lt=0.5)] = 0.25
+    """How near a jump must come to a listed split to be that split, as a share of the ratio's logarithm."""
+    small_split: Annotated[float, Field(ge=1)] = 1.2
+    """A smaller ratio looks like any day's move, so a source that adjusts its prices is trusted to show it."""
+    split_search_bars: Annotated[int, Field(ge=0, le=250)] = 30
+    """How many bars from its listed date a large split's jump is still recognised."""
+    large_split: Annotated[float, Field(gt=1)] = 2.0
+    """The smallest ratio, either way up, that is looked for away from its listed date."""
+    unit_tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    """How near a jump must come to a hundredfold to be a change of unit, as a difference of logarithms."""
+
+
+class RegimeSettings(Section):
+    """The regime tree."""
+
+    window: Annotated[int, Field(ge=10, le=1000)] = 60
+    """Returns behind `volatility`, and closes behind `hurst` and `cumulative_return`."""
+    volatility_threshold: Positive = 0.40
+    """Annualised volatility above which a ticker is `volatile`."""
+    adx_period: Window = 14
+    """Period of the ADX."""
+    adx_smoothing: Literal["wilder", "ema"] = "wilder"
+    """`ema` smooths the ADX with alpha 2/(n+1) in place of Wilder's 1/n."""
+    adx_threshold: Percent = 25
+    """ADX above which a ticker is trending."""
+    hurst_min_lag: Count = 2
+    """Shortest lag of the Hurst fit."""
+    hurst_max_lag: Window = 19
+    """Longest lag of the Hurst fit."""
+    hurst_threshold: Share = 0.5
+    """Hurst exponent below which a ticker is `mean_reverting`."""
+    confirmation_bars: Annotated[int, Field(ge=1, le=250)] = 3
+    """Bars in a row that make a regime the `confirmed_regime`."""
+    days_a_year: Positive = 252
+    """Bars in a year of a five-day market."""
+    days_a_year_seven_day: Positive = 365
+    """Bars in a year of a seven-day market."""
+    seven_day_share: Share = 0.23
+    """Share of the window's bars on weekends above which a market counts as seven-day."""
+
+    @model_validator(mode="after")
+    def _fit_the_window(self) -> Self:
+        self.require_rising("hurst_min_lag", "hurst_max_lag")
+        if self.hurst_max_lag > self.window - 2:
+            raise ValueError("hurst_max_lag must be at least 2 below window")
+        if 2 * self.adx_period > self.window + 1:
+            raise ValueError("the ADX needs 2 x adx_period bars, which must not exceed window + 1")
+        return self
+
+
+class RegimeRules(Section):
+    """The indicators and their reading in one regime."""
+
+    strategy: Playbook
+    """The style of trading that suits the regime."""
+    rsi_period: Window = 14
+    """Period of `rsi`."""
+    oversold: Percent = 30
+    """RSI below which the `below` signal applies."""
+    overbought: Percent = 70
+    """RSI above which the `above` signal applies."""
+    below: tuple[Advice, Share]
+    """`rsi_signal` and `rsi_confidence` when oversold."""
+    above: tuple[Advice, Share]
+    """`rsi_signal` and `rsi_confidence` when overbought."""
+    between: tuple[Advice, Share] = (Advice.HOLD, 0.5)
+    """`rsi_signal` and `rsi_confidence` otherwise."""
+    macd: tuple[Window, Window, Window] = (12, 26, 9)
+    """Fast, slow and signal periods of the MACD."""
+    macd_positive: Advice = Advice.HOLD
+    """`macd_signal` when the histogram is above 0."""
+    macd_negative: Advice = Advice.HOLD
+    """`macd_signal` when the histogram is below 0."""
+    band_period: Window = 20
+    """Bars in the Bollinger bands."""
+    band_width: Positive = 2.0
+    """Standard deviations from the middle to each band."""
+
+    @model_validator(mode="after")
+    def _keep_order(self) -> Self:
+        self.require_rising("oversold", "overbought")
+        if self.macd[0] >= self.macd[1]:
+            raise ValueError("the MACD's fast period must be below its slow one")
+        return self
+
+
+class SignalSettings(Section):
+    """One table of rules for each regime."""
+
+    trending_up: RegimeRules = RegimeRules(
+        strategy=Playbook.TREND_FOLLOWING,
+        below=(Advice.STRONG_BUY, 0.85),
+        above=(Advice.WEAK_SELL, 0.60),
+        macd_positive=Advice.BUY,
+        macd_negative=Advice.WEAK_SELL,
+    )
+    trending_down: RegimeRules = RegimeRules(
+        strategy=Playbook.TREND_FOLLOWING,
+        below=(Advice.HOLD, 0.75),
+        above=(Advice.STRONG_SELL, 0.80),
+        between=(Advice.HOLD, 0.60),
+        macd_negative=Advice.SELL,
+    )
+    mean_reverting: RegimeRules = RegimeRules(
+        strategy=Playbook.MEAN_REVERSION, below=(Advice.BUY, 0.70), above=(Advice.SELL, 0.70)
+    )
+    volatile: RegimeRules = RegimeRules(
+        strategy=Playbook.VOLATILITY_BREAKOUT,
+        rsi_period=7,
+        oversold=20,
+        overbought=80,
+        below=(Advice.WEAK_BUY, 0.60),
+        above=(Advice.WEAK_SELL, 0.60),
+        between=(Advice.HOLD, 0.40),
+        macd=(8, 17, 9),
+        band_period=10,
+        band_width=2.5,
+    )
+    sideways: RegimeRules = RegimeRules(
+        strategy=Playbook.RANGE_TRADING,
+        rsi_period=21,
+        oversold=35,
+        overbought=65,
+        below=(Advice.WEAK_BUY, 0.65),
+        above=(Advice.WEAK_SELL, 0.65),
+        band_width=1.5,
+    )
+
+    def by_regime(self) -> dict[MarketRegime, RegimeRules]:
+        return {regime: getattr(self, regime.value) for regime in MarketRegime}
+
+
+class MarketSettings(Section):
+    """A ticker against the market."""
+
+    direction_bars: Window = 20
+    """Bars in the ticker's return that is compared with SPY's and QQQ's direction."""
+    direction_band: NonNegative = 0.01
+    """Return beyond which the ticker is going up or down."""
+    correlation_bars: Annotated[int, Field(ge=3, le=1000)] = 63
+    """Days shared with SPY behind the correlations and `beta`."""
+    correlation_threshold: Share = 0.25
+    """Size that one of the three correlations must reach, or the ticker is `decoupled`."""
+    correlation_max_age_days: Count = 7
+    """Calendar days after the last shared day for which the correlations still stand."""
+    support_boost: NonNegative = 0.25
+    """Share of conviction added by a fully confident macro verdict that supports the direction."""
+    challenge_cut: Share = 0.5
+    """Share of conviction removed by a fully confident macro verdict that challenges it."""

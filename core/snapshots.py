@@ -1,0 +1,104 @@
+"""From adjusted bars to rows of `regime_snapshots`: figures, regime, signals, strategies, verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from regimes.core import regime
+from regimes.core.ensemble import strategy_columns, with_ensemble, with_opinions
+from regimes.core.figures import compute_figures
+from regimes.core.labels import MarketRegime
+from regimes.core.market import MACRO_COLUMNS, signs_on, with_verdict
+from regimes.core.method import Method
+from regimes.core.schemas import ADJUSTED_BARS
+from regimes.core.signals import with_signals
+from regimes.core.strategies import Strategy, built_in_strategies
+
+_REGIME_COLUMNS = (
+    "ticker", "date", "regime", "confirmed_regime", "trend_direction", "strategy", "price_date", "is_stale",
+    "stale_sessions", "volatility", "adx", "hurst", "hurst_percentile", "cumulative_return", "rsi", "rsi_14",
+    "rsi_signal", "rsi_confidence", "rsi_action", "macd_histogram_pct", "macd_signal", "band_position",
+)  # fmt: skip
+_VERDICT_COLUMNS = (
+    "technical_score", "technical_signal", "technical_confidence", "recent_return", "cross_asset_alignment",
+    "intermarket_divergence", "beta", "market_correlation", "direction", "macro_stance", "conviction",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Market:
+    """What tickers are compared with: SPY's `date` and `adj_close`, and the macro snapshots."""
+
+    spy: pl.DataFrame | None = None
+    macro: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=MACRO_COLUMNS))
+
+
+def label_bars(
+    bars: pl.DataFrame,
+    method: Method,
+    market: Market,
+    own_strategies: Sequence[Strategy] = (),
+    resume: pl.DataFrame | None = None,
+) -> pl.DataFrame:
+    """A snapshot for each bar from the first label on. `bars` is `ADJUSTED_BARS`, sorted by ticker and date.
+
+    `resume` has a `ticker`, the date `since` which its rows are needed, and the `confirmed_regime` stored before
+    then. That ticker's rows begin with its last bar before `since`, and its earlier bars only warm the figures up.
+    """
+    if bars.is_empty():
+        one_bar = pl.DataFrame([dict.fromkeys(ADJUSTED_BARS, 1)]).cast(ADJUSTED_BARS)
+        return label_bars(one_bar, method, market, own_strategies)
+    strategies = [*built_in_strategies(method.strategies), *own_strategies]
+    bars = _place(bars, method, resume, reach=max(strategy.warmup for strategy in strategies))
+    rows = bars.filter("is_wanted").hstack(compute_figures(bars, method, market.spy))
+    rows = rows.hstack(signs_on(bars["date"], market.macro).filter(bars["is_wanted"]))
+
+    factor = pl.col("adj_close") / pl.col("close")
+    labelled = (
+        rows.lazy()
+        .with_columns(pl.col("open", "high", "low") * factor, close="adj_close", volume="adj_volume")
+        .with_columns(trend_direction=regime.trend_direction(method.regime))
+        .with_columns(regime=regime.regime(method.regime))
+        .with_columns(confirmed_regime=regime.confirmed_regime(method.regime))
+        .pipe(with_signals, method.signals)
+        .pipe(with_opinions, strategies, method.strategies)
+        .pipe(
+            with_ensemble, {each.name: each.weight for each in strategies}, method.strategies.signal_threshold
+        )
+        .pipe(with_verdict, method.market)
+        .with_columns(price_date="date", is_stale=False, stale_sessions=pl.lit(0, pl.Int16))
+    )
+    columns = [column for strategy in strategies for column in strategy_columns(strategy)]
+    return labelled.filter("is_kept").select(*_REGIME_COLUMNS, *columns, *_VERDICT_COLUMNS).collect()
+
+
+def number_bars(bars: pl.DataFrame, gap_days: int) -> pl.DataFrame:
+    """Adds `history`, which changes with the ticker and after a long gap, and each bar's `position` in it."""
+    ticker, row = pl.col("ticker"), pl.int_range(pl.len(), dtype=pl.Int32)
+    is_first = ((ticker != ticker.shift()) | (pl.col("date").to_physical().diff() > gap_days)).fill_null(True)
+    return bars.with_columns(history=is_first).with_columns(
+        history=pl.col("history").cum_sum(), position=row - (row * pl.col("history")).cum_max()
+    )
+
+
+def _place(bars: pl.DataFrame, method: Method, resume: pl.DataFrame | None, reach: int) -> pl.DataFrame:
+    """Marks the bars that get a row (`is_kept`), and with them those that the rules look back on (`is_wanted`)."""
+    bars = number_bars(bars, method.bars.history_gap_days)
+    is_kept = pl.col("position") >= method.first_label_bar - 1
+    known_confirmed = pl.lit(None, MarketRegime.dtype())
+    if resume is not None:
+        bars = bars.join(resume, on="ticker", how="left", maintain_order="left")
+        is_earlier = (pl.col("date") < pl.col("since")).fill_null(False)
+        is_followed_by_earlier = is_earlier.shift(-1) & (pl.col("ticker") == pl.col("ticker").shift(-1))
+        is_kept &= ~is_followed_by_earlier.fill_null(False)
+        known_confirmed = pl.when(is_earlier & is_kept).then(
+            pl.col("confirmed_regime").cast(MarketRegime.dtype())
+        )
+        reach = max(reach, method.regime.confirmation_bars)
+    bars = bars.with_columns(is_kept=is_kept, known_confirmed=known_confirmed)
+    if not reach:
+        return bars.with_columns(is_wanted="is_kept")
+    return bars.with_columns(
+        is_wanted=pl.col("is_kept").replace(False, None).backward_fill(reach).fill_null(False)
+    )

@@ -1,0 +1,153 @@
+"""Rolling and smoothed figures over many price histories laid end to end in one array.
+
+No running total crosses from one history to the next. A window is built by merging shorter windows, so it
+depends on its own values alone: not on a neighbour priced a million times higher, nor on where the array
+starts. NaN stands for "not yet known", and spreads to every window that holds it.
+"""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_BLOCK = 16
+# Small enough that BLAS multiplies on the calling thread, and leaves the other cores to other histories.
+_BLOCKS_PER_PRODUCT = 64
+# Values this close to each other, relative to their size, differ by rounding alone.
+_ROUNDING = 1e-10
+
+
+class Histories:
+    """Where each history lies. Each is padded to whole blocks with repeats of its last bar."""
+
+    def __init__(self, lengths: Ints) -> None:
+        self.spans = -(-lengths // _BLOCK) * _BLOCK
+        self.spans[-1] += -self.spans.sum() % (_BLOCK * _BLOCKS_PER_PRODUCT)
+        self.starts = np.cumsum(self.spans) - self.spans
+        self.position = np.arange(self.spans.sum()) - np.repeat(self.starts, self.spans)
+        last = np.repeat(lengths - 1, self.spans)
+        self.is_bar = self.position <= last
+        self.source_row = np.repeat(np.cumsum(lengths) - lengths, self.spans) + np.minimum(
+            self.position, last
+        )
+        self._leading: dict[int, Ints] = {}
+
+    def lay_out(self, column: pl.Series) -> Floats:
+        return np.asarray(column.to_numpy(), dtype=np.float64)[self.source_row]
+
+    def leading(self, bars: int) -> Ints:
+        """Indices of each history's first `bars` bars."""
+        if bars not in self._leading:
+            self._leading[bars] = np.flatnonzero(self.position < bars)
+        return self._leading[bars]
+
+    def from_bar(self, position: int, tail: Floats) -> Floats:
+        """`tail` aligned with the end of the array, and unknown before `position` in each history."""
+        values = np.empty(len(self.position))
+        values[len(values) - len(tail) :] = tail
+        values[self.leading(position)] = np.nan
+        return values
+
+    def earlier(self, values: Floats, bars: int = 1) -> Floats:
+        return self.from_bar(bars, values[:-bars])
+
+    def smooth(self, values: Floats, period: int, alpha: float, first: int) -> Floats:
+        """Exponential smoothing that starts at position `first` from the mean of the last `period` values."""
+        seeds = self.starts[self.spans > first] + first
+        inflow = values * alpha
+        inflow[self.leading(first)] = 0
+        inflow[seeds] = values[seeds[:, None] - np.arange(period)].mean(axis=1)
+
+        # Within a block the recursion is a matrix product. What each block inherits is a far shorter
+        # recursion over the blocks' ends, solved by doubling the reach.
+        response = _block_response(alpha)
+        blocks = inflow.reshape(-1, _BLOCKS_PER_PRODUCT, _BLOCK)
+        ends = (blocks @ response[:, -1].copy()).ravel()
+        block_position = self.position[::_BLOCK] // _BLOCK
+        reach, decay = 1, (1 - alpha) ** _BLOCK
+        while decay > 1e-30 and reach < len(ends):
+            ends[reach:] += np.where(block_position[reach:] >= reach, ends[:-reach] * decay, 0)
+            reach, decay = 2 * reach, decay**2
+        inflow[_BLOCK::_BLOCK] += np.where(block_position[1:] > 0, ends[:-1] * (1 - alpha), 0)
+        smoothed: Floats = (blocks @ response).ravel()
+        smoothed[self.leading(first)] = np.nan
+        return smoothed
+
+
+@cache
+def _block_response(alpha: float) -> Floats:
+    steps = np.arange(_BLOCK)
+    return np.triu((1 - alpha) ** np.abs(steps - steps[:, None]))
+
+
+def _split(window: int) -> tuple[int, int]:
+    """The largest power of two below `window`, and the rest: windows of different lengths then share parts."""
+    older = 1 << ((window - 1).bit_length() - 1)
+    return older, window - older
+
+
+class Sums:
+    """Rolling sums of one array. A result has one value for each full window, so it is shorter."""
+
+    def __init__(self, values: Floats) -> None:
+        self._known = {1: values}
+
+    def over(self, window: int) -> Floats:
+        if window not in self._known:
+            older, newer = _split(window)
+            self._known[window] = self.over(older)[:-newer] + self.over(newer)[older:]
+        return self._known[window]
+
+
+class Moments:
+    """Rolling means and deviations of one array, merged pairwise so that nothing large is subtracted."""
+
+    def __init__(self, histories: Histories, values: Floats) -> None:
+        self._histories = histories
+        self._known = {1: (values, np.zeros_like(values))}
+
+    def mean(self, window: int) -> Floats:
+        return self._histories.from_bar(window - 1, self._merged(window)[0])
+
+    def deviation(self, window: int, *, sample: bool) -> Floats:
+        mean, squares = self._merged(window)
+        deviation = np.sqrt(squares * (1 / (window - sample)))
+        deviation[deviation <= _ROUNDING * np.abs(mean)] = 0
+        return self._histories.from_bar(window - 1, deviation)
+
+    def _merged(self, window: int) -> tuple[Floats, Floats]:
+        if window not in self._known:
+            older, newer = _split(window)
+            (old_mean, old_squares), (new_mean, new_squares) = self._merged(older), self._merged(newer)
+            step = new_mean[older:] - old_mean[:-newer]
+            mean = step * (newer / window)
+            mean += old_mean[:-newer]
+            step *= step
+            step *= older * newer / window
+            step += old_squares[:-newer]
+            step += new_squares[older:]
+            self._known[window] = mean, step
+        return self._known[window]
+
+
+def rolling_sum(histories: Histories, values: Floats, window: int) -> Floats:
+    return histories.from_bar(window - 1, Sums(values).over(window))
+
+
+def spread(squares: Floats, total: Floats, count: int) -> Floats:
+    """The sum of squared deviations, from plain sums; NaN when all the values are equal."""
+    deviations = total * total
+    deviations *= -1 / count
+    deviations += squares
+    deviations[deviations <= _ROUNDING * squares] = np.nan
+    return deviations
+
+
+def rolling_percentile(histories: Histories, values: Floats, window: int) -> Floats:
+    """The newest value's rank within its window, up to 100. Equal values share their mean rank."""
+    ranks = pl.Series(values, nan_to_null=True).rolling_rank(window, method="average")
+    return histories.from_bar(window - 1, ranks.to_numpy() * (100 / window))
