@@ -10,7 +10,7 @@ from regimes.tasks.files.grid import HEAD_ROWS, Row, rows_of
 from regimes.tasks.files.header import Header, is_date, is_number
 from regimes.tasks.files.headless import LISTED_SYMBOL
 from regimes.tasks.files.limits import check_limit
-from regimes.tasks.files.vocabulary import Kind
+from regimes.tasks.files.vocabulary import UNIVERSE, Kind
 
 _SUMMARY = re.compile(
     r"#|[^\W\d][\w .]*:(\s|$)|(grand |sub)?(totals?|sum|summe|gesamt|average|mean|count|rows|end of)\b", re.I
@@ -54,20 +54,23 @@ def _footers(body: pl.DataFrame, header: Header, kind: Kind) -> list[int]:
 def _is_footer(row: Row, header: Header, kind: Kind) -> bool:
     cell = {column.field: row.cell(column.index) for column in reversed(header.columns)}
     first = row.filled[0]
-    is_summary = bool(_SUMMARY.match(first))
-    if "date" not in kind.synonyms:
-        ticker = cell.get("ticker", "")
-        is_sentence = len(row.filled) == 1 and not LISTED_SYMBOL.fullmatch(first)
-        return is_sentence or (is_summary and not (first == ticker and re.fullmatch("[A-Z]+", ticker)))
-    date = cell.get("date") or cell.get("time", "")
-    if is_date(date) or re.match(r"\d+([-/.]\w|$)", date):
+    words = cell.get("headline") or cell.get("description") or cell.get("kind")
+    is_ticker = first == cell.get("ticker") and first.isupper() and bool(LISTED_SYMBOL.fullmatch(first))
+    is_label = bool(_SUMMARY.match(first)) and not is_ticker
+    is_summary = is_label and first not in (words, cell.get("name"))
+    if kind is UNIVERSE:
+        is_count = is_label and all(re.fullmatch(r"\d{1,3}", other) for other in row.filled[1:])
+        return is_summary or is_count or (len(row.filled) == 1 and not LISTED_SYMBOL.fullmatch(first))
+    date = cell.get("date", "")
+    if is_date(date):
         return is_summary and first.endswith(":")
+    if is_summary:
+        return True
+    if is_ticker or re.match(r"\d+([-/.]\w|$)", date):
+        return False
     if kind.is_numeric:
-        is_lone_ticker = first == cell.get("ticker") and first.isupper() and " " not in first
-        has_values = any(map(is_number, row.filled)) and (len(row.filled) > 2 or len(header.columns) <= 2)
-        return not is_lone_ticker and (is_summary or not has_values)
-    content = cell.get("headline") or cell.get("description") or cell.get("kind")
-    return not content or (is_summary and first != content)
+        return not any(map(is_number, row.filled)) or len(row.filled) <= 2 < len(header.columns) - 1
+    return not words
 
 
 def _interruptions(body: pl.DataFrame, header: Header) -> tuple[list[int], list[int]]:

@@ -120,8 +120,8 @@ def _choose_order(table: Table, stamps: dict[str, Stamp]) -> DateOrder:
         for text, days in open_to_order.items():
             if rival := next((rival for rival in rivals if days[rival] != days[order]), None):
                 raise BadInputError(
-                    f"the date {text!r} could be {days[order]} or {days[rival]}, and no other date settles it: "
-                    f"pass --date-order {order} or --date-order {rival}"
+                    f"the date {text!r} could be {days[order]} or {days[rival]}, and no other date "
+                    f"settles it: pass --date-order {order} or --date-order {rival}"
                 )
     table.notes["dates"] += f", {_ORDER_NAMES[order]}"
     return order

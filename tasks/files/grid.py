@@ -34,10 +34,11 @@ def grid_of(rows: Iterable[tuple[int, list[str]]]) -> pl.DataFrame:
 
 
 def split_records(records: pl.DataFrame, separator: str) -> pl.DataFrame:
+    """A line of nothing but punctuation, such as a rule under the header, counts as blank."""
     record = pl.col("record")
     return (
         records.lazy()
-        .filter(record.str.contains(rf"[^\s\x{ord(separator):02x}]"))
+        .filter(record.str.contains(rf"[^\s[:punct:]{CELL_BREAK}]"))
         .select(pl.col("line").cast(pl.Int64), cells=record.str.split(separator))
         .collect(engine="in-memory")
     )

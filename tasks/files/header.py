@@ -54,7 +54,7 @@ def fields_named(row: Row, kind: Kind) -> set[str]:
 
 def main_row(rows: Iterable[Row], kind: Kind) -> Row | None:
     """The row above the data that names the most fields."""
-    best, most, dated = None, 0, 0
+    best, most, dated = None, (0, False), 0
     for row in rows:
         if is_dated(row):
             dated += 1
@@ -64,8 +64,9 @@ def main_row(rows: Iterable[Row], kind: Kind) -> Row | None:
         dated, fields = 0, fields_named(row, kind)
         if kind is PRICES and _is_ticker_line(row) and all(map(is_symbol, row.filled[1:])):
             continue  # C, V and LOW are tickers here
-        if len(fields) > most and fields.intersection(kind.keys):
-            best, most = row, len(fields)
+        merit = (len(fields), "date" in fields)
+        if merit > most and fields.intersection(kind.keys):
+            best, most = row, merit
         elif best and not kind.is_numeric and len(row.filled) >= len(best.filled):
             break
     return best

@@ -31,6 +31,12 @@ def infer_header(head: list[Row], kind: Kind) -> Header:
     start = _first_data(head, kind)
     rows = [row for row in head if row.line >= start.first_data_line]
     holds = [what_column_holds(rows, index) for index in range(_usual_width(rows))]
+    if (
+        kind is PRICES
+        and holds[:2] == ["number", "date"]
+        and len({r.cells[0] for r in rows}) * 2 <= len(rows)
+    ):
+        holds[0] = "text"  # a number that repeats before the date is a ticker, such as 0700
     numbers = holds.count("number")
     plans: dict[Kind, dict[str, tuple[str, ...]]] = {
         PRICES: {"text": ("ticker",), "time": ("time",), "number": _PRICE_ORDERS.get(numbers, ())},
@@ -50,7 +56,7 @@ def infer_header(head: list[Row], kind: Kind) -> Header:
 
 def what_column_holds(rows: list[Row], index: int) -> str:
     held = Counter(_what_cell_holds(row.cell(index)) for row in rows if row.cell(index) not in ("", "."))
-    if held["words"] * 4 > held["text"] > 0:  # some names are a single word
+    if index and held["words"] * 4 > held["text"] > 0:  # some names are a single word
         held["words"] += held.pop("text")
     if index > 1 and held["number"] and held["date"]:  # some volumes are shaped like a date
         held["number"] += held.pop("date")

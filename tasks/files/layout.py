@@ -37,8 +37,10 @@ class Layout:
     """A whole row, as it came."""
     notes: dict[str, str]
     is_misaligned: pl.Expr | None = None
-    """Whether a row's cells cannot be matched to the columns. None for Parquet, which is not held in memory."""
+    """Whether a row's cells cannot be matched to the columns. None where they always can."""
+    is_in_memory: bool = False
     favours_point: bool = True
+    """Whether 1.234 is a little over one, failing other evidence."""
     is_inferred: bool = False
 
 
@@ -70,7 +72,8 @@ def _of_sheet(sheet: Sheet, kind: Kind, options: ReadOptions, arrange: Arrange) 
         lambda index: _trimmed(pl.col("cells").list.get(index, null_on_oob=True)),
         pl.col("cells").list.join(sheet.separator or ","),
         notes | ({"skipped": skipped} if skipped else {}),
-        _misaligned(body, header, kind) if sheet.separator else pl.lit(False),
+        _misaligned(body, header, kind) if sheet.separator else None,
+        is_in_memory=True,
         favours_point=sheet.separator == ",",
         is_inferred=header.is_inferred,
     )
@@ -79,13 +82,16 @@ def _of_sheet(sheet: Sheet, kind: Kind, options: ReadOptions, arrange: Arrange) 
 def _of_parquet(frame: pl.LazyFrame, kind: Kind, options: ReadOptions, arrange: Arrange) -> Layout:
     types = frame.collect_schema()
     labels, kinds = types.names(), types.dtypes()
-    frame = frame.rename({label: str(index) for index, label in enumerate(labels)})
+    # Numbered before it is renamed, since only there does the numbering let a filter reach the scan.
+    line = "_".join(["line", max(labels, key=len, default="")])
+    renamed = {label: str(index) for index, label in enumerate(labels)}
+    frame = frame.with_row_index(line, 1).rename(renamed | {line: "line"})
     flat = [index for index, held in enumerate(kinds) if not held.is_nested() and held != pl.Binary]
     sample = frame.head(HEAD_ROWS).select(str(index) for index in flat).collect().rows()
     head = []
-    for line, values in enumerate(sample, 1):
+    for number, values in enumerate(sample, 1):
         texts = {index: str(value) for index, value in zip(flat, values, strict=True) if value is not None}
-        head.append(Row(line, [texts.get(index, "") for index in range(len(labels))]))
+        head.append(Row(number, [texts.get(index, "") for index in range(len(labels))]))
     columns = [Column(index, label, kind.field(label)) for index, label in enumerate(labels)]
 
     def cell(index: int) -> pl.Expr:
@@ -98,7 +104,7 @@ def _of_parquet(frame: pl.LazyFrame, kind: Kind, options: ReadOptions, arrange: 
 
     shown = (pl.col(str(i)).cast(pl.String).fill_null("") for i in flat if kinds[i] != pl.Duration)
     return Layout(
-        frame.with_row_index("line", 1),
+        frame,
         _settle(Header([], columns, 1), head, kind, options, arrange).columns,
         cell,
         pl.concat_str(pl.lit(None, pl.String), *shown, separator=",", ignore_nulls=True),
@@ -149,14 +155,14 @@ def _one_per_row(grid: pl.DataFrame) -> pl.DataFrame:
     return grid_of((rows[0].line, [word]) for word in words) if is_list else grid
 
 
-def _misaligned(body: pl.DataFrame, header: Header, kind: Kind) -> pl.Expr:
+def _misaligned(body: pl.DataFrame, header: Header, kind: Kind) -> pl.Expr | None:
     """A separator too many or too few would move every later value into the wrong column."""
     width, counts = len(header.columns), body["cells"].list.len()
     if (counts == width).all():
-        return pl.lit(False)
+        return None
     cells = pl.col("cells")
     is_long = cells.list.slice(width).list.join("").str.contains(r"\S")
-    # Some programs leave out the empty cells at the end of a row, so a short row is odd only where it is rare.
+    # Some programs leave out the empty cells that end a row, so a short row is odd only where it is rare.
     needed = max(
         (c.index + 1 for c in header.columns if c.field not in (None, "dividend", "split")), default=0
     )

@@ -18,83 +18,15 @@ _MARKED = re.compile(
 )
 _ALSO_TICKERS = frozenset(("ALL", "BAR", "DAY", "OUT", "US30", "US100", "US500"))
 _LONGEST_LOWER_CASE = 5  # a longer word in lower case is more likely a word than a ticker
-_GENERIC = frozenset(
-    [
-        "adj",
-        "all",
-        "ask",
-        "backup",
-        "bar",
-        "bars",
-        "bid",
-        "book",
-        "chart",
-        "close",
-        "com",
-        "copy",
-        "csv",
-        "daily",
-        "data",
-        "date",
-        "day",
-        "download",
-        "eod",
-        "etf",
-        "etfs",
-        "export",
-        "file",
-        "final",
-        "fred",
-        "alfred",
-        "fx",
-        "high",
-        "hist",
-        "historical",
-        "history",
-        "in",
-        "index",
-        "input",
-        "macro",
-        "market",
-        "mid",
-        "my",
-        "nasdaq",
-        "new",
-        "nyse",
-        "amex",
-        "ohlc",
-        "ohlcv",
-        "old",
-        "out",
-        "output",
-        "prev",
-        "price",
-        "prices",
-        "quote",
-        "quotes",
-        "rate",
-        "rates",
-        "raw",
-        "sample",
-        "series",
-        "sheet",
-        "stock",
-        "stocks",
-        "table",
-        "temp",
-        "test",
-        "tmp",
-        "untitled",
-        "us",
-        "value",
-        "values",
-        "vintage",
-        "vintages",
-        "volume",
-        "watchlist",
-        "yahoo",
-    ]
-)
+_GENERIC = frozenset((
+    "adj", "alfred", "all", "amex", "ask", "backup", "bar", "bars", "bid", "book", "chart", "close", "com",
+    "copy", "csv", "daily", "data", "date", "day", "download", "eod", "etf", "etfs", "export", "file",
+    "final", "fred", "fx", "high", "hist", "historical", "history", "in", "index", "input", "macro",
+    "market", "mid", "my", "nasdaq", "new", "nyse", "ohlc", "ohlcv", "old", "out", "output", "prev",
+    "price", "prices", "quote", "quotes", "rate", "rates", "raw", "sample", "series", "sheet", "stock",
+    "stocks", "table", "temp", "test", "tmp", "untitled", "us", "value", "values", "vintage", "vintages",
+    "volume", "watchlist", "yahoo",
+))  # fmt: skip
 
 
 def is_symbol(text: str) -> bool:
@@ -133,6 +65,8 @@ def _part_of_name(stem: str) -> str | None:
     words = [word for word in words if not _DATE_OR_PERIOD.fullmatch(word)]
     words = [word for word in words if not re.fullmatch(r"\d\d?", word)]
     capitals = [word for word in words if word.isupper() or word.isdigit()]
+    if stem.startswith("_"):  # what some programs make of ^
+        return None
     if len(capitals) != 1 or capitals[0].isdigit() or not is_symbol(capitals[0]):
         return None
     # Beside another word, one or two letters may be a share class or an exchange: `bmw_DE`.

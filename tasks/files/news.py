@@ -10,7 +10,8 @@ from regimes.core.calendars import NEW_YORK, at_new_york
 from regimes.tasks.files.dates import Moments, read_dates
 from regimes.tasks.files.layout import needing, read_layout
 from regimes.tasks.files.options import ReadOptions
-from regimes.tasks.files.table import Reading, Table, clean_symbol
+from regimes.tasks.files.reading import Reading, finish
+from regimes.tasks.files.table import Table, clean_symbol
 from regimes.tasks.files.vocabulary import EVENTS, HEADLINES
 
 END_OF_DAY = dt.time(23, 59, 59)
@@ -29,7 +30,7 @@ def read_news(path: Path, options: ReadOptions) -> Reading:
     if "ticker" not in table.types:
         values["ticker"] = pl.lit(clean_symbol(options.ticker or ""))
         table.notes["ticker"] = "from --ticker" if options.ticker else "none, so the news is market-wide"
-        return table.finish(schemas.HEADLINES, values, {"date": moments.wall})
+        return finish(table, schemas.HEADLINES, values, {"date": moments.wall})
     # One cell may list several tickers, and each gets the headline.
     table.rewrite(
         ticker=pl.col("ticker")
@@ -39,8 +40,8 @@ def read_news(path: Path, options: ReadOptions) -> Reading:
     )
     table.frame = table.frame.with_columns(pl.col("ticker").str.split(",")).explode("ticker")
     table.notes["ticker"] = f"from the {table.labels['ticker']} column"
-    return table.finish(
-        schemas.HEADLINES, values | {"ticker": table.symbols("ticker")}, {"date": moments.wall}
+    return finish(
+        table, schemas.HEADLINES, values | {"ticker": table.symbols("ticker")}, {"date": moments.wall}
     )
 
 
@@ -49,9 +50,11 @@ def read_calendar(path: Path, options: ReadOptions) -> Reading:
     dates = read_dates(table, ["announced_at", "date"])
     values = {field: table.text(field) for field in ("kind", "description") if field in table.types}
     values["date"] = dates["date"].day
+    if "kind" in values:
+        values["kind"] = values["kind"].str.to_lowercase()
     if "announced_at" in dates:
         values["announced_at"] = _known_at(table, dates["announced_at"])
-    return table.finish(schemas.EVENTS, values, {field: moments.wall for field, moments in dates.items()})
+    return finish(table, schemas.EVENTS, values, {field: moments.wall for field, moments in dates.items()})
 
 
 def _with_time(table: Table) -> pl.Expr:

@@ -11,6 +11,9 @@ from regimes.tasks.files.vocabulary import CURRENCIES
 
 _CURRENCY = rf"(?:[a-z]{{0,2}}\p{{Sc}}|{'|'.join(sorted(CURRENCIES))}|kr\.?|rs\.?|zł)"
 _SCALES = {"k": 3, "tsd": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
+_LOOK_ALIKES = {"\u2212": "-", "\u2013": "-"} | {
+    chr(ord(c) + 0xFEE0): c for c in "0123456789.,-"
+}  # full-width
 _SPACERS = "\\s'\u2019"
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _RATIO = r"^([0-9.,]+)\s*(?::|/|-?\s*for\s*-?)\s*([0-9.,]+)$"
@@ -27,8 +30,8 @@ def read_numbers(table: Table, fields: Sequence[str], *, percent: bool = False) 
     numbers = {field: pl.col(field).cast(pl.Float64, strict=False) for field in present}
     if not written:
         return numbers
-    cells = pl.concat(table.frame.select(written).collect(engine="in-memory").get_columns()).drop_nulls()
-    if _is_plain(cells, table.favours_point):
+    cells = pl.concat(table.collect(table.frame.select(written)).get_columns()).drop_nulls()
+    if _is_plain(cells, table.layout.favours_point):
         table.notes["numbers"] = "decimal point"
         return numbers
     mark = _choose_mark(table, cells, percent)
@@ -52,7 +55,7 @@ def _choose_mark(table: Table, cells: pl.Series, percent: bool) -> DecimalMark:
     marked = (
         cells.to_frame("cell")
         .lazy()
-        .filter(pl.col("cell").str.contains("[.,]"))
+        .filter(pl.col("cell").str.contains("[.,\uff0e\uff0c]"))
         .select("cell", point=bare.str.contains(_grammar(".")), comma=bare.str.contains(_grammar(",")))
         .collect()
     )
@@ -63,7 +66,7 @@ def _choose_mark(table: Table, cells: pl.Series, percent: bool) -> DecimalMark:
     as_thousands = int((~doubtful.str.contains(mark, literal=True)).sum())
     if doubtful.is_empty() or max(for_point, for_comma) * _STRAY_RATIO > as_thousands:
         return mark
-    if table.favours_point and not doubtful.str.contains(",").any():
+    if table.layout.favours_point and not doubtful.str.contains(",").any():
         return "."
     if table.options.decimal:
         return table.options.decimal
@@ -77,7 +80,7 @@ def _bare(cell: pl.Expr, percent: bool) -> pl.Expr:
     """Without its currency, and with any minus sign first."""
     text = (
         cell.str.to_lowercase()
-        .str.replace_all("[\u2212\u2013]", "-")
+        .str.replace_many(_LOOK_ALIKES)
         .str.replace(r"^'|^\+", "")
         .str.replace(r"^\((.+)\)$", "-${1}")
         .str.replace(r"^([^-]+)-$", "-${1}")

@@ -16,7 +16,8 @@ from regimes.tasks.files.layout import read_layout
 from regimes.tasks.files.names import is_symbol, name_of_file
 from regimes.tasks.files.numbers import read_numbers
 from regimes.tasks.files.options import ReadOptions
-from regimes.tasks.files.table import Reading, Table
+from regimes.tasks.files.reading import Reading, finish
+from regimes.tasks.files.table import Table
 from regimes.tasks.files.trading_days import require_daily, trading_day
 from regimes.tasks.files.vocabulary import PRICES
 
@@ -41,7 +42,7 @@ def read_bars(path: Path, options: ReadOptions) -> Reading:
     require_daily(table, moments, ticker)
     numbers = read_numbers(table, BAR_VALUES)
     values = {"ticker": ticker, "date": trading_day(table, moments, ticker), **_complete(table, numbers)}
-    reading = table.finish(BARS, values, {"date": moments.wall, **numbers})
+    reading = finish(table, BARS, values, {"date": moments.wall, **numbers})
     if layout.is_inferred and "open" in numbers:
         _check_assumed_order(reading.rows)
     return reading
@@ -78,9 +79,13 @@ def _split_label(column: Column) -> Column:
     """A label that holds both ticker and field: `AAPL.Close`, `Close_AAPL`, `('Close', 'AAPL')`."""
     for pattern in _COMPOUND:
         match = pattern.fullmatch(column.label[:100])
-        if match and (field := PRICES.field(match["name"])) and len(match["name"]) > 1:
-            if field == "date" or is_symbol(match["owner"]):
-                return Column(column.index, match["name"], field, None if field == "date" else match["owner"])
+        if not match or len(match["name"]) == 1:
+            continue
+        field = PRICES.field(match["name"])
+        if field == "date":
+            return Column(column.index, match["name"], field)
+        if field and is_symbol(match["owner"]):
+            return Column(column.index, match["name"], field, match["owner"])
     return column
 
 

@@ -10,8 +10,8 @@ from regimes.core.errors import BadInputError
 from regimes.tasks.files.news import read_calendar, read_news
 from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.files.prices import read_bars
+from regimes.tasks.files.reading import Reading
 from regimes.tasks.files.series import read_observations
-from regimes.tasks.files.table import Reading
 from regimes.tasks.files.universe import read_members
 
 Reader = Callable[[Path, ReadOptions], Reading]

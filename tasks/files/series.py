@@ -15,7 +15,8 @@ from regimes.tasks.files.layout import read_layout
 from regimes.tasks.files.names import name_of_file
 from regimes.tasks.files.numbers import read_numbers
 from regimes.tasks.files.options import ReadOptions
-from regimes.tasks.files.table import Reading, Table
+from regimes.tasks.files.reading import Reading, finish
+from regimes.tasks.files.table import Table
 from regimes.tasks.files.vocabulary import SERIES
 
 _VINTAGE = r"^(.+)_((?:19|20)[0-9]{6})$"
@@ -37,7 +38,7 @@ def read_observations(path: Path, options: ReadOptions) -> Reading:
     read = {field: moments.day for field, moments in dates.items()}
     read |= read_numbers(table, ["value"], percent=True)
     values = {"series_id": _series(table, path), "observation_date": read["date"]}
-    return table.finish(OBSERVATIONS, read | values | {"value": read["value"].fill_nan(None)}, read)
+    return finish(table, OBSERVATIONS, read | values | {"value": read["value"].fill_nan(None)}, read)
 
 
 def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:

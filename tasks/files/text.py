@@ -29,7 +29,7 @@ def read_text(path: Path, is_packed: bool) -> tuple[str, str]:
     """The file's text with plain line ends, and its encoding."""
     _check_extent(path, is_packed)
     with gzip.open(path) if is_packed else path.open("rb") as file:
-        match = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS, threshold=1.0).best()
+        match = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS).best()
     if match is None or "\0" in (text := str(match)):
         raise BadInputError("it is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252")
     for character in _INVISIBLE:

@@ -43,7 +43,9 @@ def trading_day(table: Table, moments: Moments, ticker: pl.Expr) -> pl.Expr:
     if on_the_eve:
         day = pl.when(ticker.is_in(on_the_eve) & is_late).then(day + dt.timedelta(days=1)).otherwise(day)
         table.notes["days"] = "stamps run from Sunday evening, so each bar belongs to the next day"
-    for zone, symbols in zones.items() if instant is not None else ():
+    if instant is None:
+        return day
+    for zone, symbols in zones.items():
         local = instant.dt.convert_time_zone(zone).dt.date()
         day = pl.when(ticker.is_in(symbols) & is_timed & instant.is_not_null()).then(local).otherwise(day)
         table.notes["days"] = "in each exchange's own time zone"

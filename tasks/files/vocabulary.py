@@ -6,45 +6,15 @@ from functools import cached_property, lru_cache
 
 from regimes.tasks.files.stamps import fold
 
-CURRENCIES = frozenset(
-    [
-        "usd",
-        "eur",
-        "gbp",
-        "gbx",
-        "jpy",
-        "chf",
-        "cad",
-        "aud",
-        "nzd",
-        "hkd",
-        "sgd",
-        "cny",
-        "inr",
-        "krw",
-        "sek",
-        "nok",
-        "dkk",
-        "pln",
-        "brl",
-        "mxn",
-        "zar",
-    ]
-)
+CURRENCIES = frozenset((
+    "usd", "eur", "gbp", "gbx", "jpy", "chf", "cad", "aud", "nzd", "hkd", "sgd", "cny", "inr", "krw", "sek",
+    "nok", "dkk", "pln", "brl", "mxn", "zar",
+))  # fmt: skip
+DATE_FIELDS = ("date", "realtime_start", "start_date", "end_date", "announced_at")
 _UNITS = CURRENCIES | {
-    "in",
-    "us",
-    "pts",
-    "points",
-    "000",
-    "000s",
-    "thousands",
-    "millions",
-    "utc",
-    "gmt",
-    "et",
-}
-_UNITS |= {"yyyy", "mm", "dd", "yyyymmdd", "iso"}
+    "in", "us", "pts", "points", "000", "000s", "thousands", "millions", "utc", "gmt", "et", "yyyy", "mm",
+    "dd", "yyyymmdd", "iso",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +46,8 @@ class Kind:
 @lru_cache(maxsize=2**12)
 def squash(label: str) -> str:
     """`Adj. Close (USD)` is `adjclose`. A percentage keeps its sign, since `Close %` is no close."""
-    words = re.findall(r"[^\W_]+|%", fold(re.sub(r"\(\s*[A-Z]{2,4}T\s*\)", "", label[:100])))
+    bare = re.sub(r"^\d\. |\([A-Z]{2,3}T\)", "", label[:100])  # without a number, or a time zone
+    words = re.findall(r"[^\W_]+|%", fold(bare))
     return "".join(word for word in words if word not in _UNITS)
 
 
