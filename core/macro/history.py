@@ -35,7 +35,7 @@ STORED = pl.Schema(
 
 OBSERVED, VINTAGE, VALUE = pl.col("observation_date"), pl.col("vintage_date"), pl.col("value")
 RELEASED, SEEN, DATED_BY = pl.col("released_at"), pl.col("first_seen_at"), pl.col("dated_by")
-IS_REAL = DatedBy.VINTAGE.value == DATED_BY
+IS_REAL = DATED_BY.eq(DatedBy.VINTAGE.value)
 IS_CHANGE = VALUE.ne_missing(VALUE.shift().over(OBSERVED))
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from regimes.core.calendars import INSTANT, NEW_YORK
 from regimes.core.macro.history import (
+    DATED_BY,
     IS_CHANGE,
     IS_REAL,
     OBSERVED,
@@ -81,6 +82,9 @@ def merge_observations(
         rows = arrange(pl.concat([replaced, changes]), rule)
 
     added = _not_in(rows, stored)
+    # New vintages can push a stored observation past the cutoff; the revisions dated with it must stay too.
+    carried_over = rows.join(added, on=[_OBSERVATION, "vintage_date"], how="anti")["released_at"]
+    is_due |= DATED_BY.eq(DatedBy.NEXT_RELEASE.value) & RELEASED.is_in(carried_over.implode())
     deferred = added.filter(~is_due)
     kept = _in_order(rows.join(deferred, on=[_OBSERVATION, "vintage_date"], how="anti"))
     waiting = _among(values, deferred)
@@ -167,13 +171,13 @@ def _with_revisions_past_vintages(
     ends = release_on(pl.lit(coverage.last_vintage), rule)
     offers = _newest(stored.filter(SEEN.le(ends).fill_null(True))).filter(~IS_REAL)
     before = Coverage.of(stored)
-    was_past = before is not None and stored[_OBSERVATION][-1] > before.last_observation
+    is_past = OBSERVED.gt(coverage.last_observation) & (VINTAGE.gt(coverage.last_vintage) | SEEN.gt(ends))
     # Once the store has run past these vintages, a further difference is a change, dated when it is seen.
-    if before is None or not was_past or before.last_vintage != coverage.last_vintage:
+    if before is None or before.last_vintage != coverage.last_vintage or stored.filter(is_past).is_empty():
         unoffered = latest.join(offers, on=_OBSERVATION, how="anti")
         offers = pl.concat([offers, _as_rows(unoffered, DatedBy.NEXT_RELEASE)])
     revisions = offers.join(rows.filter(IS_REAL), on=_OBSERVATION, how="semi")
-    others = rows.filter(pl.col("dated_by") != DatedBy.NEXT_RELEASE.value)
+    others = rows.filter(DATED_BY.ne(DatedBy.NEXT_RELEASE.value))
     return pl.concat([others, _as_rows(revisions, DatedBy.NEXT_RELEASE)])
 
 

@@ -1,0 +1,81 @@
+"""Small made-up series and bars for the macro tests."""
+
+import datetime as dt
+
+import polars as pl
+
+from regimes.core.calendars import NEW_YORK, Calendars
+from regimes.core.macro.settings import MacroSettings
+from regimes.core.macro.snapshots import compute_macro, macro_at
+from regimes.core.macro.vintages import STORED, merge_observations
+from regimes.core.schemas import OBSERVATIONS
+from regimes.core.symbols import exchange_of
+
+SETTINGS, CALENDARS = MacroSettings(), Calendars()
+NOTHING = STORED.to_frame()
+day = dt.date.fromisoformat
+
+
+def at(text):
+    """A New York time, as an instant."""
+    return dt.datetime.fromisoformat(text).replace(tzinfo=NEW_YORK).astimezone(dt.UTC)
+
+
+def delivery(series_id, *rows):
+    """Rows of (observation date, value) or (observation date, value, vintage date)."""
+    typed = [(series_id, day(row[0]), day(row[2]) if row[2:] else None, row[1]) for row in rows]
+    return pl.DataFrame(typed, OBSERVATIONS, orient="row")
+
+
+def monthly(series_id, last, values, vintage=None):
+    months = pl.date_range(day("1990-01-01"), day(last), "1mo", eager=True).tail(len(values))
+    dated = (vintage,) if vintage else ()
+    return delivery(series_id, *((str(m), v, *dated) for m, v in zip(months, values, strict=True)))
+
+
+def daily(series_id, last, values):
+    """One value for every calendar day up to `last`."""
+    days = [day(last) - dt.timedelta(days=back) for back in reversed(range(len(values)))]
+    return delivery(series_id, *zip(map(str, days), values, strict=True))
+
+
+def merge(stored, *deliveries, now="2029-01-01", is_live=False, previous=None, settings=SETTINGS):
+    incoming = pl.concat(deliveries)
+    merged = merge_observations(
+        stored,
+        incoming,
+        cutoff=at(now),
+        seen_at=at(now),
+        is_live=is_live,
+        settings=settings,
+        previous_fetch=at(previous) if previous else None,
+    )
+    assert merged.stored + merged.repeats + merged.deferred + merged.blanks == len(incoming)
+    assert merged.observations.schema == STORED
+    assert merged.observations.select("observation_date", "vintage_date").is_unique().all()
+    return merged
+
+
+def store(*deliveries, settings=SETTINGS):
+    """Several series, each backfilled from one delivery."""
+    return pl.concat(merge(NOTHING, one, settings=settings).observations for one in deliveries)
+
+
+def bars(symbol, last, closes):
+    """One bar for each of the symbol's own trading days up to `last`."""
+    first = day(last) - dt.timedelta(days=2 * len(closes) + 20)
+    days = CALENDARS.sessions(exchange_of(symbol), first, day(last))["date"].tail(len(closes))
+    prices = pl.Series(closes, dtype=pl.Float64, strict=False)
+    return pl.DataFrame({"ticker": symbol, "date": days, "close": prices, "adj_close": prices})
+
+
+def macro(when, *prices, observations=NOTHING, settings=SETTINGS, **options):
+    """The stored row for a date, or the verdict for a date with a time."""
+    frame = pl.concat(prices) if prices else pl.DataFrame()
+    if "T" in when:
+        return macro_at(frame, observations, at(when), settings, CALENDARS, **options)
+    return compute_macro(frame, observations, day(when), day(when), settings, CALENDARS)
+
+
+def snapshot(*args, **options):
+    return macro(*args, **options).snapshots.row(0, named=True)
