@@ -73,7 +73,8 @@ def merge_observations(
         if _is_rebased(stored, latest):
             # On the new base, an observation must not appear before the history that it is compared with.
             is_sighted |= scheduled_release(OBSERVED, rule) <= seen
-    rows = pl.concat([_real_rows(stored, real), stored.filter(~IS_REAL)])
+    others = stored.filter(~IS_REAL, DATED_BY.ne(DatedBy.NEXT_RELEASE.value))
+    rows = arrange(pl.concat([_real_rows(stored, real), others]), rule)
     rows = pl.concat([rows, _first_values(rows, latest, is_sighted, seen)])
     rows = arrange(_with_revisions_past_vintages(rows, stored, latest, rule), rule)
     changes = _changed_values(rows, latest, is_due, seen, outranks_vintages=is_live and real.is_empty())
@@ -177,8 +178,7 @@ def _with_revisions_past_vintages(
         unoffered = latest.join(offers, on=_OBSERVATION, how="anti")
         offers = pl.concat([offers, _as_rows(unoffered, DatedBy.NEXT_RELEASE)])
     revisions = offers.join(rows.filter(IS_REAL), on=_OBSERVATION, how="semi")
-    others = rows.filter(DATED_BY.ne(DatedBy.NEXT_RELEASE.value))
-    return pl.concat([others, _as_rows(revisions, DatedBy.NEXT_RELEASE)])
+    return pl.concat([rows, _as_rows(revisions, DatedBy.NEXT_RELEASE)])
 
 
 def _changed_values(
