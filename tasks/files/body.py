@@ -30,7 +30,7 @@ def cut_body(grid: pl.DataFrame, head: list[Row], header: Header, kind: Kind) ->
     titles = [row.line for row in above if row not in header.rows]
     skipped = {"title": titles, "repeated header": repeats, "comment": comments, "footer": footers}
     phrases = [f"{what} on {name_lines(lines)}" for what, lines in skipped.items() if lines]
-    if blank := grid["line"][-1] - grid.height:
+    if blank := grid["line"][-1] - grid["line"].n_unique():
         phrases.append(f"{blank:,} blank or continued line{'s' * (blank > 1)}")
     return body, "; ".join(phrases)
 

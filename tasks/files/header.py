@@ -64,6 +64,8 @@ def main_row(rows: Iterable[Row], kind: Kind) -> Row | None:
         dated, fields = 0, fields_named(row, kind)
         if kind is PRICES and _is_ticker_line(row) and all(map(is_symbol, row.filled[1:])):
             continue  # C, V and LOW are tickers here
+        if len(fields) < 2 and "date" not in fields and sum(map(is_number, row.cells)) > len(fields):
+            continue  # a row of data, with a ticker such as T
         merit = (len(fields), "date" in fields)
         if merit > most and fields.intersection(kind.keys):
             best, most = row, merit
@@ -117,13 +119,14 @@ def _rows_below(rows: list[Row]) -> list[Row]:
 
 def _is_upper_line(row: Row, main: Row) -> bool:
     is_title = len(row.filled) == 1 and bool(row.cells[0])
-    return row.line == main.line - 1 and len(row.cells) == len(main.cells) and not is_title
+    return row.line == main.line - 1 and len(row.cells) <= len(main.cells) and not is_title
 
 
 def _name_column(index: int, main: Row, above: Row | None, below: list[Row], kind: Kind) -> Column:
     own = main.cells[index]
-    joined = [f"{own} {row.cell(index)}".strip() for row in below[:1] if row.cell(index)]
-    if above and above.cell(index):
+    lower = [row for row in below[:1] if row.cell(index) and not _is_ticker_line(row)]
+    joined = [f"{own} {row.cell(index)}".strip() for row in lower]
+    if above and above.cell(index) and not _is_ticker_line(above):
         joined.append(f"{above.cell(index)} {own}".strip())
     # A lone letter above or below is a ticker, though `C` and `V` can also name a field.
     label = next((label for label in joined if len(label) > 1 and kind.field(label)), own)
@@ -131,14 +134,19 @@ def _name_column(index: int, main: Row, above: Row | None, below: list[Row], kin
 
 
 def _owner_row(columns: list[Column], above: Row | None, below: list[Row]) -> Row | None:
-    others = [*below, *([above] if above else [])]
-    if labelled := next((row for row in others if _is_ticker_line(row) and row.filled[1:]), None):
-        return labelled
-    repeats = max(Counter(column.field for column in columns if column.field).values(), default=0) > 1
-    for row in others:
-        symbols = [cell for cell in row.cells[1:] if cell]
-        is_one_ticker = len(symbols) > 1 and len(set(symbols)) == 1
-        if symbols and all(map(is_symbol, symbols)) and (repeats or is_one_ticker):
+    """The header line that gives each column's ticker, and not its unit or a title's details."""
+    counts = Counter(column.field for column in columns[1:] if column.field not in (None, "date", "time"))
+    has_repeats = any(n > 1 for n in counts.values())
+    volume = next((column.index for column in columns if column.field == "volume"), None)
+    for row in [*below, *([above] if above else [])]:
+        symbols = {cell for cell in row.cells[1:] if cell}
+        if not symbols or (counts and not has_repeats and len(symbols) > 1):
+            continue
+        if _is_ticker_line(row) and (row is not above or all(is_symbol(s.upper()) for s in symbols)):
+            return row
+        # No unit fits both prices and volume.
+        is_no_unit = volume is not None and bool(row.cell(volume)) and len(row.filled) > 1
+        if all(map(is_symbol, symbols)) and (has_repeats or is_no_unit):
             return row
     return None
 

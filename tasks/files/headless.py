@@ -82,11 +82,15 @@ def _first_data(head: list[Row], kind: Kind) -> Header:
     if kind is UNIVERSE:
         data = [row for row in head if LISTED_SYMBOL.fullmatch(row.filled[0]) and row.filled[0][-1] != ":"]
         # `Watchlist` above tickers in capitals is a title.
-        if len(data) > 1 and len(data[0].filled[0]) > 5 and data[0].filled[0].istitle():
+        if len(data) > 1 and len(data[0].filled[0]) > 4 and data[0].filled[0].istitle():
             data = data[1:] if not data[1].filled[0].istitle() else data
     else:
         width = _usual_width(head)
-        data = [row for row in head if is_dated(row) and len(row.cells) >= width and row.cells[0][-1:] != ":"]
+        full = [row for row in head if len(row.cells) >= width and not row.cells[0].endswith(":")]
+        # A spreadsheet's day number is not known for a date until --columns calls it one.
+        data = [row for row in full if is_dated(row)] or [
+            row for row in full if any(map(is_number, row.cells))
+        ]
     if not data:
-        raise BadInputError(f"it has neither a header with a {kind.keys[0]} column nor rows of such data")
+        raise BadInputError(f"it needs {kind.needs}, and has neither such a header nor such rows")
     return Header([], [], data[0].line)

@@ -20,7 +20,7 @@ from regimes.tasks.files.headless import (
 )
 from regimes.tasks.files.limits import check_limit
 from regimes.tasks.files.options import ReadOptions
-from regimes.tasks.files.sheets import Sheet, open_file
+from regimes.tasks.files.sheets import PARQUET_LINE, Sheet, open_file
 from regimes.tasks.files.vocabulary import UNIVERSE, Kind
 
 # Completes the columns for one kind of file, given some rows of data. Returns None if they will not do.
@@ -80,12 +80,9 @@ def _of_sheet(sheet: Sheet, kind: Kind, options: ReadOptions, arrange: Arrange) 
 
 
 def _of_parquet(frame: pl.LazyFrame, kind: Kind, options: ReadOptions, arrange: Arrange) -> Layout:
-    types = frame.collect_schema()
+    types = frame.drop(PARQUET_LINE).collect_schema()
     labels, kinds = types.names(), types.dtypes()
-    # Numbered before it is renamed, since only there does the numbering let a filter reach the scan.
-    line = "_".join(["line", max(labels, key=len, default="")])
-    renamed = {label: str(index) for index, label in enumerate(labels)}
-    frame = frame.with_row_index(line, 1).rename(renamed | {line: "line"})
+    frame = frame.rename({label: str(index) for index, label in enumerate(labels)} | {PARQUET_LINE: "line"})
     flat = [index for index, held in enumerate(kinds) if not held.is_nested() and held != pl.Binary]
     sample = frame.head(HEAD_ROWS).select(str(index) for index in flat).collect().rows()
     head = []
@@ -96,8 +93,8 @@ def _of_parquet(frame: pl.LazyFrame, kind: Kind, options: ReadOptions, arrange: 
 
     def cell(index: int) -> pl.Expr:
         column, held = pl.col(str(index)), kinds[index]
-        if held == pl.List(pl.String):
-            return column.list.join(",")
+        if held in (pl.List(pl.String), pl.List(pl.Null)):
+            return column.cast(pl.List(pl.String)).list.join(",")
         if held.is_nested():
             raise BadInputError(f"the {labels[index]} column holds {held}, not single values")
         return column.cast(pl.String) if held in (pl.Categorical, pl.Enum, pl.Binary) else column

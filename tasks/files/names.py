@@ -17,6 +17,7 @@ _MARKED = re.compile(
     r"(?:^|_)([A-Z]{6})1440$|^([A-Z]+[_ ][ABC])$|^([a-z-]+)(?:_us_d|\.us)$|_([a-z-]{3,})_us_d$"
 )
 _ALSO_TICKERS = frozenset(("ALL", "BAR", "DAY", "OUT", "US30", "US100", "US500"))
+_PUBLISHERS = frozenset(("BBC", "CNBC", "CNN", "FED", "FOMC", "FT", "REUTERS", "RSS", "WSJ"))
 _LONGEST_LOWER_CASE = 5  # a longer word in lower case is more likely a word than a ticker
 _GENERIC = frozenset((
     "adj", "alfred", "all", "amex", "ask", "backup", "bar", "bars", "bid", "book", "chart", "close", "com",
@@ -26,6 +27,7 @@ _GENERIC = frozenset((
     "price", "prices", "quote", "quotes", "rate", "rates", "raw", "sample", "series", "sheet", "stock",
     "stocks", "table", "temp", "test", "tmp", "untitled", "us", "value", "values", "vintage", "vintages",
     "volume", "watchlist", "yahoo",
+    "news", "headlines",
 ))  # fmt: skip
 
 
@@ -40,11 +42,23 @@ def name_of_file(path: Path, ticker: str | None, *, is_series: bool = False) -> 
     """The ticker or series of a file that names none, and where it came from."""
     if ticker and ticker.strip():
         return normalise_symbol(ticker), "from --ticker"
-    stem = _COPY_MARK.sub("", unquote(DATA_SUFFIX.sub("", path.name))).strip()
+    stem = _stem(path)
     if symbol := _whole_name(stem, is_series) or _part_of_name(stem):
         return normalise_symbol(symbol), "from the file's name"
     what = "series" if is_series else "ticker"
     raise BadInputError(f"neither a column nor the file's name says which {what} it holds: pass --ticker")
+
+
+def subject_of_news(path: Path, ticker: str | None) -> tuple[str | None, str]:
+    """The same for headlines, which may well have no ticker. Only a name in capitals counts as one."""
+    symbol = _part_of_name(_stem(path))
+    if (ticker and ticker.strip()) or (symbol and symbol not in _PUBLISHERS):
+        return name_of_file(path, ticker)
+    return None, "as the file names none"
+
+
+def _stem(path: Path) -> str:
+    return _COPY_MARK.sub("", unquote(DATA_SUFFIX.sub("", path.name))).strip()
 
 
 def _whole_name(stem: str, is_series: bool) -> str | None:

@@ -9,9 +9,10 @@ from regimes.core import schemas
 from regimes.core.calendars import NEW_YORK, at_new_york
 from regimes.tasks.files.dates import Moments, read_dates
 from regimes.tasks.files.layout import needing, read_layout
+from regimes.tasks.files.names import subject_of_news
 from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.files.reading import Reading, finish
-from regimes.tasks.files.table import Table, clean_symbol
+from regimes.tasks.files.table import Table
 from regimes.tasks.files.vocabulary import EVENTS, HEADLINES
 
 END_OF_DAY = dt.time(23, 59, 59)
@@ -28,8 +29,9 @@ def read_news(path: Path, options: ReadOptions) -> Reading:
     if "publisher" in values:
         values["publisher"] = values["publisher"].str.replace(_TITLE_IN_RECORD, "${1}${2}")
     if "ticker" not in table.types:
-        values["ticker"] = pl.lit(clean_symbol(options.ticker or ""))
-        table.notes["ticker"] = "from --ticker" if options.ticker else "none, so the news is market-wide"
+        symbol, origin = subject_of_news(path, options.ticker)
+        values["ticker"] = pl.lit(symbol)
+        table.notes["ticker"] = f"{symbol or 'market-wide'}, {origin}"
         return finish(table, schemas.HEADLINES, values, {"date": moments.wall})
     # One cell may list several tickers, and each gets the headline.
     table.rewrite(

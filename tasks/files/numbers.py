@@ -6,17 +6,17 @@ import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.files.options import DecimalMark
-from regimes.tasks.files.table import NULL_WORDS, Table
+from regimes.tasks.files.table import Table, is_null_like
 from regimes.tasks.files.vocabulary import CURRENCIES
 
 _CURRENCY = rf"(?:[a-z]{{0,2}}\p{{Sc}}|{'|'.join(sorted(CURRENCIES))}|kr\.?|rs\.?|zł)"
 _SCALES = {"k": 3, "tsd": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
-_LOOK_ALIKES = {"\u2212": "-", "\u2013": "-"} | {
-    chr(ord(c) + 0xFEE0): c for c in "0123456789.,-"
-}  # full-width
+# Typographic minus signs, and full-width digits.
+_LOOK_ALIKES = {"\u2212": "-", "\u2013": "-"} | {chr(ord(c) + 0xFEE0): c for c in "0123456789.,-"}
 _SPACERS = "\\s'\u2019"
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _RATIO = r"^([0-9.,]+)\s*(?::|/|-?\s*for\s*-?)\s*([0-9.,]+)$"
+_EVIDENCE_CELLS = 200_000  # spread over a large file; a cell that disagrees with them is unreadable
 _STRAY_RATIO = 20  # evidence this outnumbered by doubtful cells may be a typing slip
 
 
@@ -30,19 +30,21 @@ def read_numbers(table: Table, fields: Sequence[str], *, percent: bool = False) 
     numbers = {field: pl.col(field).cast(pl.Float64, strict=False) for field in present}
     if not written:
         return numbers
-    cells = pl.concat(table.collect(table.frame.select(written)).get_columns()).drop_nulls()
+    columns = table.collect(table.frame.select(written)).get_columns()
+    cells = pl.concat(columns).drop_nulls()
     if _is_plain(cells, table.layout.favours_point):
         table.notes["numbers"] = "decimal point"
         return numbers
-    mark = _choose_mark(table, cells, percent)
+    mark = _choose_mark(table, cells.gather_every(len(cells) // _EVIDENCE_CELLS + 1), percent)
     table.notes["numbers"] = "decimal point" if mark == "." else "decimal comma"
-    return numbers | {field: _parse(field, mark, percent) for field in written}
+    table.rewrite(**{f"{cells.name} read": pl.lit(_parse(cells, mark, percent)) for cells in columns})
+    return numbers | {field: pl.col(f"{field} read") for field in written}
 
 
 def _is_plain(cells: pl.Series, favours_point: bool) -> bool:
     """The usual case, which a cast reads."""
     others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
-    if len(others) and not others.str.to_lowercase().is_in(NULL_WORDS).all():
+    if len(others) and not pl.select(is_null_like(pl.lit(others)).all()).item():
         return False
     if favours_point:
         return True
@@ -100,13 +102,22 @@ def _grammar(mark: DecimalMark) -> str:
     return rf"^-?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:{scale})?$"
 
 
-def _parse(field: str, mark: DecimalMark, percent: bool) -> pl.Expr:
-    cell = pl.col(field)
+def _parse(cells: pl.Series, mark: DecimalMark, percent: bool) -> pl.Series:
+    plain = cells
+    if mark == ",":
+        plain = cells.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
+    numbers = plain.cast(pl.Float64, strict=False)
+    # The full grammar is slow, so it sees only what a cast cannot read, and each spelling once.
+    others = cells.filter(numbers.is_null()).drop_nulls().unique()
+    if others.is_empty():
+        return numbers
+    cell = pl.col(cells.name)
     number = _number(cell, mark, percent)
-    if field != "split":
-        return number
-    new, old = (_number(cell.str.extract(_RATIO, group), mark, percent) for group in (1, 2))
-    return pl.coalesce(number, pl.when(old > 0).then(new / old))
+    if cells.name == "split":
+        new, old = (_number(cell.str.extract(_RATIO, group), mark, percent) for group in (1, 2))
+        number = pl.coalesce(number, pl.when(old > 0).then(new / old))
+    read = others.to_frame().select(number).to_series()
+    return numbers.fill_null(cells.replace_strict(others, read, default=None, return_dtype=pl.Float64))
 
 
 def _number(cell: pl.Expr, mark: DecimalMark, percent: bool) -> pl.Expr:
@@ -120,5 +131,4 @@ def _number(cell: pl.Expr, mark: DecimalMark, percent: bool) -> pl.Expr:
             leftmost=True,
         )
     )
-    infinite = pl.when(cell.str.contains(r"^[+-]?(?i:inf|infinity)$")).then(cell)
-    return pl.coalesce(digits, infinite).cast(pl.Float64, strict=False)
+    return digits.cast(pl.Float64, strict=False)

@@ -19,7 +19,7 @@ from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.files.reading import Reading, finish
 from regimes.tasks.files.table import Table
 from regimes.tasks.files.trading_days import require_daily, trading_day
-from regimes.tasks.files.vocabulary import PRICES
+from regimes.tasks.files.vocabulary import PRICES, squash
 
 _ADJUSTED = ("adj_open", "adj_high", "adj_low", "adj_volume")
 _COMPOUND = (
@@ -49,6 +49,8 @@ def read_bars(path: Path, options: ReadOptions) -> Reading:
 
 
 def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
+    if any(column.field in ("open", "high", "volume") for column in columns):  # then `Value` is the turnover
+        columns = [replace(c, field=None) if squash(c.label) == "value" else c for c in columns]
     if not _has_close(columns):
         columns = [column if column.field else _split_label(column) for column in columns]
     if not _has_close(columns):

@@ -21,7 +21,9 @@ from regimes.tasks.files.vocabulary import SERIES
 
 _VINTAGE = r"^(.+)_((?:19|20)[0-9]{6})$"
 _SERIES_ID = re.compile(r"([A-Za-z]\w*)(\s*[(\[].*[)\]])?")
-_ROW_NUMBER = re.compile(r"|-|#|index|id|row|no\.?|unnamed: \d+|__index_level_\d__", re.IGNORECASE)
+_NO_SERIES = re.compile(
+    r"|-|#|index|id|row|no\.?|unnamed: \d+|__index_level_\d__|(foot)?notes?|comments?", re.IGNORECASE
+)
 
 
 def read_observations(path: Path, options: ReadOptions) -> Reading:
@@ -49,7 +51,7 @@ def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
         return None
     if "value" in fields:
         return columns
-    named = [c for c in columns if c.field is None and not _ROW_NUMBER.fullmatch(c.label)]
+    named = [c for c in columns if c.field is None and not _NO_SERIES.fullmatch(c.label)]
     if len(named) > 1:
         named = [
             column
@@ -64,8 +66,13 @@ def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
         return None
     owners = {}
     for column in named:
-        match = None if _ROW_NUMBER.fullmatch(column.label) else _SERIES_ID.fullmatch(column.label)
-        owners[column.index] = match[1] if match else column.label if len(named) > 1 else None
+        match = None if _NO_SERIES.fullmatch(column.label) else _SERIES_ID.fullmatch(column.label)
+        if len(named) > 1:
+            owners[column.index] = match[1] if match else column.label
+        else:  # alone, a word such as `Unemployment` describes the series and does not name it
+            owners[column.index] = (
+                match[1] if match and not (match[1].istitle() and match[1].isalpha()) else None
+            )
     return [replace(c, field="value", owner=owners[c.index]) if c.index in owners else c for c in columns]
 
 

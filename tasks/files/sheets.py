@@ -14,6 +14,9 @@ from regimes.tasks.files.text import SEPARATORS, first_lines, read_text, split_t
 from regimes.tasks.files.vocabulary import UNIVERSE, Kind
 from regimes.tasks.files.workbook import read_sheets
 
+# Numbered by the scan itself, which lets a filter still reach it, under a name that no column has.
+PARQUET_LINE = "\x1fline"
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -29,8 +32,14 @@ def open_file(path: Path, kind: Kind, sheet: str | None) -> Sheet | pl.LazyFrame
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PAR1":
-        frame = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
-        check_limit(len(frame.collect_schema()), limits.MAX_COLUMNS, "columns")
+        frame = pl.scan_parquet(
+            path.absolute(),
+            glob=False,
+            hive_partitioning=False,
+            row_index_name=PARQUET_LINE,
+            row_index_offset=1,
+        )
+        check_limit(len(frame.collect_schema()) - 1, limits.MAX_COLUMNS, "columns")
         check_limit(frame.select(pl.len().cast(pl.Int64)).collect().item(), limits.MAX_PARQUET_ROWS, "rows")
         return frame
     check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")

@@ -13,10 +13,15 @@ from regimes.tasks.files.layout import Layout
 from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.files.vocabulary import Kind
 
-NULL_WORDS = [
-    "", ".", "-", "--", "\u2013", "\u2014", "?", "null", "none", "nan", "nat", "na", "n/a", "n.a.", "nd",
+_NULL_WORDS = [
+    "", ".", "-", "--", "\u2013", "\u2014", "?", "null", "none", "NaN", "NaT", "na", "n/a", "n.a.", "nd",
     "<na>", "#n/a", "#n/a n/a", "#nv", "\\n", "$-", "$ -",
 ]  # fmt: skip
+_NULL_SPELLINGS = pl.lit(
+    pl.Series(
+        sorted({case(word) for word in _NULL_WORDS for case in (str.lower, str.upper, str.title, str)})
+    ).implode()
+)
 MISALIGNED = "is_misaligned"
 
 
@@ -79,20 +84,20 @@ class Table:
         changed = {
             text: symbol
             for text in self.distinct(field)
-            if (symbol := clean_symbol(text.removesuffix(".0") if is_float else text)) != text
+            if (symbol := _clean_symbol(text.removesuffix(".0") if is_float else text)) != text
         }
         # Left alone where it can be, so that a filter on it still skips Parquet row groups.
         return column.replace(changed) if changed else column
 
 
-def clean_symbol(text: str) -> str | None:
+def _clean_symbol(text: str) -> str | None:
     """Without the marks that keep a cell as text in a spreadsheet. `NA` is a ticker, and `N/A` is none."""
     symbol = normalise_symbol(re.sub(r"""^="(.*)"$|^'(.*?)'?$""", r"\1\2", normalize("NFKC", text).strip()))
     return None if symbol in ("", "-", "N-A", "#N/A", "NULL") else symbol
 
 
 def is_null_like(cell: pl.Expr) -> pl.Expr:
-    return cell.fill_null("").str.to_lowercase().is_in(NULL_WORDS)
+    return cell.is_in(_NULL_SPELLINGS).fill_null(True)
 
 
 def _best_columns(columns: list[Column], kind: Kind) -> dict[tuple[str, str | None], Column]:

@@ -68,9 +68,16 @@ def trial_rows(lines: list[str], separator: str) -> Iterator[Row]:
 
 
 def split_text(text: str, separator: str) -> pl.DataFrame:
-    if '"' in text or separator == " ":
+    if separator == " ":
         return grid_of(_quoted_records(text, separator))
     lines = pl.Series("record", [text]).str.split("\n").explode()
+    if '"' in text:
+        # Quotes that only wrap a cell can go. Those that hide a separator, quote or line break need a parser.
+        split = rf"\x{ord(separator):02x}"
+        cell = rf'(?:"[^"{split}]*"|[^"{split}]*)'
+        if not lines.str.contains(rf"^{cell}(?:{split}{cell})*$").all():
+            return grid_of(_quoted_records(text, separator))
+        lines = lines.str.replace_all('"', "", literal=True)
     return split_records(lines.to_frame().with_row_index("line", 1), separator)
 
 

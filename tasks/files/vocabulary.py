@@ -17,6 +17,10 @@ _UNITS = CURRENCIES | {
 }  # fmt: skip
 
 
+# A number, a time zone, or the sentence of help that comes along when a web page's table is pasted.
+_AROUND_A_NAME = re.compile(r"^\d\. |\([A-Z]{2,3}T\)|(?<=[a-z]) [A-Z][a-z]+( [a-z/]+){3,}\.$")
+
+
 @dataclass(frozen=True, eq=False)
 class Kind:
     """A kind of file. Of two columns for one field, the one whose name comes earlier is read."""
@@ -46,7 +50,7 @@ class Kind:
 @lru_cache(maxsize=2**12)
 def squash(label: str) -> str:
     """`Adj. Close (USD)` is `adjclose`. A percentage keeps its sign, since `Close %` is no close."""
-    bare = re.sub(r"^\d\. |\([A-Z]{2,3}T\)", "", label[:100])  # without a number, or a time zone
+    bare = _AROUND_A_NAME.sub("", label[:200])
     words = re.findall(r"[^\W_]+|%", fold(bare))
     return "".join(word for word in words if word not in _UNITS)
 

@@ -39,8 +39,8 @@ def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
     count = 0
     for line, cells in enumerate(sheet.iter_rows(), 1):
         count += len(cells)
-        check_limit(count, limits.MAX_CELLS, "cells")
-        check_limit(line, limits.MAX_LINES, "lines")
+        check_limit(count, limits.MAX_SHEET_CELLS, "cells in a sheet")
+        check_limit(line, limits.MAX_SHEET_ROWS, "rows in a sheet")
         yield line, ["" if cell.value is None else _as_text(cell.value, cell.number_format) for cell in cells]
 
 

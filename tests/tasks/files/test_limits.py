@@ -3,6 +3,7 @@ import os
 import tracemalloc
 import zipfile
 
+import openpyxl
 import polars as pl
 import pytest
 
@@ -54,6 +55,14 @@ def test_unpacked_size(write, tmp_path, monkeypatch):
 def test_cells(write, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 300)
     refused(write(BARS), "cells")
+
+
+def test_cells_in_a_sheet(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SHEET_CELLS", 10_000)
+    book = openpyxl.Workbook()
+    book.active["XFD1"] = 1
+    book.save(tmp_path / "a.xlsx")
+    refused(tmp_path / "a.xlsx", "cells in a sheet")
 
 
 def test_parquet_rows(tmp_path, monkeypatch):

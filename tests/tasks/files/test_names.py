@@ -13,11 +13,12 @@ BAR = "Date,Close\n2024-01-02,1\n"
     ("name", "ticker"),
     [
         ("AAPL.csv", "AAPL"), ("aapl.CSV", "AAPL"), ("BRK.B.csv", "BRK-B"), ("BRK_B.csv", "BRK-B"),
-        ("7203.T.csv", "7203.T"), ("0700.HK.txt", "0700.HK"), ("^VIX.csv", "^VIX"), ("%5EVIX.csv", "^VIX"),
-        ("JPY=X.csv", "JPY=X"), ("BTC-USD.csv", "BTC-USD"), ("ALL.csv", "ALL"), ("AAPL (1).csv", "AAPL"),
-        ("AAPL - Copy.csv", "AAPL"), ("spy_us_d.csv", "SPY"), ("investing_com_AAPL.csv", "AAPL"),
-        ("AAPL Historical Data.csv", "AAPL"), ("F_daily_2024-01-31.csv", "F"), ("AAPL-2024.csv", "AAPL"),
-        ("EURUSD1440.csv", "EURUSD"), ("NASDAQ_AAPL, 1D.csv", "AAPL"),
+        ("7203.T.csv", "7203.T"), ("0700.HK.txt", "0700.HK"), ("^VIX.csv", "^VIX"),
+        ("%5EVIX.csv", "^VIX"), ("JPY=X.csv", "JPY=X"), ("BTC-USD.csv", "BTC-USD"), ("ALL.csv", "ALL"),
+        ("AAPL (1).csv", "AAPL"), ("AAPL - Copy.csv", "AAPL"), ("spy_us_d.csv", "SPY"),
+        ("investing_com_AAPL.csv", "AAPL"), ("AAPL Historical Data.csv", "AAPL"),
+        ("F_daily_2024-01-31.csv", "F"), ("AAPL-2024.csv", "AAPL"), ("EURUSD1440.csv", "EURUSD"),
+        ("NASDAQ_AAPL, 1D.csv", "AAPL"),
     ],
 )  # fmt: skip
 def test_the_ticker_in_a_files_name(read, name, ticker):
@@ -27,9 +28,10 @@ def test_the_ticker_in_a_files_name(read, name, ticker):
 @pytest.mark.parametrize(
     "name",
     [
-        "data.csv", "PRICES.csv", "Book1.csv", "2024.csv", "HistoricalQuotes.csv", "Apple Stock Price History.csv",
-        "AAPL_vs_SPY.csv", "tech_prices.csv", "bmw_DE.csv", "BTC_USD.csv", "7203_T.csv", "vod_uk_d.csv",
-        "S&P 500 Historical Data.csv", "brk_b_us_d.csv", "_GSPC.csv", "all.csv",
+        "data.csv", "PRICES.csv", "Book1.csv", "2024.csv", "HistoricalQuotes.csv",
+        "Apple Stock Price History.csv", "AAPL_vs_SPY.csv", "tech_prices.csv", "bmw_DE.csv",
+        "BTC_USD.csv", "7203_T.csv", "vod_uk_d.csv", "S&P 500 Historical Data.csv", "brk_b_us_d.csv",
+        "_GSPC.csv", "all.csv",
     ],
 )  # fmt: skip
 def test_a_doubtful_name_needs_the_flag(read, name):

@@ -25,6 +25,7 @@ def observations(rows):
         ("x.csv", "series,date,value\ndgs10,2024-01-01,\ndgs10,2024-01-02,3.95\n"),
         ("dgs10.csv", ",0\n2024-01-01,\n2024-01-02,3.95\n"),
         ("DGS10 (2).csv", "id,date,value\n1,2024-01-01,\n2,2024-01-02,3.95\n"),
+        ("DGS10.csv", "Date,Treasury,Notes\n2024-01-01,,\n2024-01-02,3.95,\n"),
         ("DGS10.csv", "Date,10-Year Yield\n2024-01-01,\n2024-01-02,3.95\n"),
     ],
 )
@@ -119,17 +120,27 @@ def test_spells_of_membership_share_one_date_order(read):
     ],
 )
 def test_when_a_headline_was_known(read, written, known_at):
-    rows = read(f"published,title\n{written},Shares rise\n", read_headlines)
+    rows = read(f"published,title\n{written},Shares rise\n", read_headlines, "news.csv")
     assert as_text(rows, "published_at", "ticker", "headline") == [(known_at, None, "Shares rise")]
 
 
 def test_headlines_with_a_time_column_several_tickers_and_awkward_text(read):
-    text = 'Date,Time,Tickers,Headline\n2024-07-15,09:30,"aapl, BRK.B","Up, ""a lot""\nagain"\n2024-07-16,,,A 12" café\n'
+    text = (
+        'Date,Time,Tickers,Headline\n2024-07-15,09:30,"aapl, BRK.B","Up, ""a lot""\nagain"\n'
+        '2024-07-16,,,A 12" café\n'
+    )
     assert as_text(read(text, read_headlines), "published_at", "ticker", "headline", "line") == [
         ("2024-07-15 13:30:00", "AAPL", 'Up, "a lot"\nagain', 2),
         ("2024-07-15 13:30:00", "BRK-B", 'Up, "a lot"\nagain', 2),
         ("2024-07-17 03:59:59", None, 'A 12" café', 4),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "ticker"), [("AAPL_news.csv", "AAPL"), ("WSJ.csv", None), ("rates.csv", None)]
+)
+def test_headlines_take_a_ticker_from_a_name_in_capitals(read, name, ticker):
+    assert read("date,title\n2024-07-15,Up\n", read_headlines, name)["ticker"].to_list() == [ticker]
 
 
 def test_events(read):

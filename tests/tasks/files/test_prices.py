@@ -26,6 +26,9 @@ def bars(rows):
         f"{HEADER}{FIRST}{HEADER}# a remark\n{SECOND}",
         f"{HEADER},USD,USD,USD,USD,shares\n{FIRST}{SECOND}",
         f"Trade,Opening,Daily,Daily,Closing,Total\nDate,Price,High,Low,Price,Volume\n{FIRST}{SECOND}",
+        f"{HEADER},RUB,RUB,RUB,RUB,\n{FIRST}{SECOND}",
+        f"Symbol,ACME,Market,XNAS,,\n{HEADER}{FIRST}{SECOND}",
+        f"Date,Open,High,Low,Close Close price after any splits.,Volume\n{FIRST}{SECOND}",
         f"sep=,\n{HEADER}{FIRST}{SECOND}".replace("\n", "\r"),
         f"<DATE>,1. open,HIGH (USD),low_price,Close*,Vol.\n{FIRST}{SECOND}",
         f",Open,High,Low,Close,Volume\n{FIRST}{SECOND}",
@@ -95,8 +98,10 @@ def test_a_row_with_a_cell_too_many_or_too_few_is_unreadable(read, row):
 @pytest.mark.parametrize(
     "text",
     [
-        "Price,Close,Close,Volume,Volume\nTicker,C,LOW,C,LOW\nDate,,,,\n2024-01-02,1,2,7,8\n2024-01-03,,4,,9\n",
-        "Ticker,C,C,LOW,LOW\nPrice,Close,Volume,Close,Volume\nDate,,,,\n2024-01-02,1,7,2,8\n2024-01-03,,,4,9\n",
+        "Price,Close,Close,Volume,Volume\nTicker,C,LOW,C,LOW\n"
+        "Date,,,,\n2024-01-02,1,2,7,8\n2024-01-03,,4,,9\n",
+        "Ticker,C,C,LOW,LOW\nPrice,Close,Volume,Close,Volume\n"
+        "Date,,,,\n2024-01-02,1,7,2,8\n2024-01-03,,,4,9\n",
         ",C,,LOW,\nDate,Close,Volume,Close,Volume\n2024-01-02,1,7,2,8\n2024-01-03,,,4,9\n",
         "Date,C.Close,C.Volume,LOW.Close,LOW.Volume\n2024-01-02,1,7,2,8\n2024-01-03,,,4,9\n",
         "Date,Close_C,Close_LOW\n2024-01-02,1,2\n2024-01-03,NA,4\n",
@@ -108,6 +113,11 @@ def test_tickers_side_by_side(read, text):
     assert read(text).select("ticker", pl.col("date").dt.day(), "close").rows() == [
         ("C", 2, 1), ("LOW", 2, 2), ("LOW", 3, 4),
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize("header", ["Symbol:,MSFT\nDate,Close,Volume\n", "Date,Close,Volume\n,MSFT,MSFT\n"])
+def test_a_ticker_in_the_header_beats_the_files_name(read, header):
+    assert read(f"{header}2024-01-02,1,2\n")["ticker"].to_list() == ["MSFT"]
 
 
 def test_a_pandas_frame_with_two_levels_of_columns_in_parquet(tmp_path):
@@ -137,6 +147,13 @@ def test_parquet_stays_a_scan_that_takes_filters(tmp_path):
     assert "SELECTION" in plan.partition("Parquet SCAN")[2]
 
 
+def test_day_numbers_without_a_header_need_the_flag(read):
+    with pytest.raises(BadInputError, match="--columns"):
+        read("T,45293,11\nT,45294,13\n")
+    rows = read("T,45293,11\nT,45294,13\n", columns="ticker,date,close")
+    assert rows["date"].to_list() == [day for day, *_ in BOTH]
+
+
 def test_columns_are_named_by_flag_where_the_file_does_not_say(read):
     for header in ("", "Quando,Fim,Topo,Fundo,Inicio,Qtd\n"):
         text = f"{header}2024-01-02,11,12,9,10,100\n2024-01-03,13,14,10,11.1,200\n"
@@ -150,6 +167,7 @@ def test_columns_are_named_by_flag_where_the_file_does_not_say(read):
         ("", "empty"),
         (HEADER, "no rows"),
         ("Date,Open,Volume\n2024-01-02,1,2\n", "needs a date and a close column.*--columns"),
+        ("Date,Open,Volume,Value\n2024-01-02,1,2,2\n", "needs a date and a close column"),
         ("DATE,OPEN,HIGH,LOW,FIN\n2024-01-02,1,2,1,2\n", "needs a date and a close column"),
         ("Date,Close,Close\n2024-01-02,1,2\n", "columns 2 and 3 are both the close"),
         ("2024-01-02,1,2\n2024-01-03,1,2\n", "no header.*--columns"),

@@ -23,7 +23,7 @@ LABELS = {
 }
 DATE_FORMS = [
     "%Y-%m-%d", "%Y%m%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%m/%d/%y", "%d-%b-%y", "%b %d, %Y",
-    "%A, %d %B %Y", "%Y-%m-%d 00:00:00+09:00", "%Y-%m-%dT16:00:00-05:00", "epoch", "serial",
+    "%A, %d %B %Y", "%Y-%m-%d 00:00:00+09:00", "%Y-%m-%dT16:00:00-05:00", "epoch",
 ]  # fmt: skip
 MARKS = [(".", ""), (".", ","), (".", "'"), (",", ""), (",", "."), (",", "\u00a0")]
 
@@ -43,8 +43,10 @@ def random_bars(rng):
     return bars
 
 
-def text_writer(rng):
-    form, (decimal, thousands) = rng.choice(DATE_FORMS), rng.choice(MARKS)
+def text_writer(rng, has_header):
+    # Only a header can say that 45366 is a date and not a price.
+    form = rng.choice([*DATE_FORMS, "serial"] if has_header else DATE_FORMS)
+    decimal, thousands = rng.choice(MARKS)
     money = rng.choice(["{}", "{}", "${}", "{} €"])
 
     def as_text(value):
@@ -83,7 +85,11 @@ def write_bars(rng, bars, path):
         rng.shuffle(fields)
     case = rng.choice([str, str.upper, str.lower])
     header = [case(rng.choice(LABELS[field])) for field in fields]
-    cell = text_writer(rng) if form in ("text", "headless") or rng.random() < 0.3 else lambda value: value
+    cell = (
+        text_writer(rng, form != "headless")
+        if form in ("text", "headless") or rng.random() < 0.3
+        else lambda value: value
+    )
     rows = [[cell(bar[field]) for field in fields] for bar in rng.choice([bars, bars[::-1]])]
     if form == "parquet":
         pl.DataFrame(rows, header, orient="row", infer_schema_length=None).write_parquet(path)
