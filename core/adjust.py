@@ -33,9 +33,7 @@ def adjust(bars: pl.DataFrame, settings: BarSettings) -> pl.DataFrame:
 
     factor = given / close
     if given_nulls := bars["source_adj_close"].null_count():
-        factor = (
-            pl.lit(1.0) if given_nulls == len(bars) else factor.forward_fill().backward_fill().over("history")
-        )
+        factor = pl.lit(1.0) if given_nulls == len(bars) else factor.forward_fill().backward_fill().over("history")
     bars = bars.with_columns(base=pl.coalesce(given, close * factor, close)).with_columns(
         pl.when(~is_first).then((pl.col(name).shift() / pl.col(name)).log()).alias(f"{name}_fall")
         for name in ("close", "base")
@@ -50,18 +48,10 @@ def adjust(bars: pl.DataFrame, settings: BarSettings) -> pl.DataFrame:
     unit = pl.when(is_new_unit).then(pl.lit(float(_UNIT)) ** fall.sign()).otherwise(1.0)
     # The dividend is per share of its own day, so the close before it is brought to that day's basis.
     payout = pl.col("dividend") / (close.shift() / pl.col("volume_split") / unit)
-    is_paid = (
-        (pl.col("basis") != Basis.AS_GIVEN)
-        & given.is_null()
-        & ~is_first
-        & payout.is_between(0, 1, closed="none")
-    )
+    is_paid = (pl.col("basis") != Basis.AS_GIVEN) & given.is_null() & ~is_first & payout.is_between(0, 1, closed="none")
     bars = bars.with_columns(
         price_step=pl.when(is_paid).then(1 - payout).otherwise(1.0) / pl.col("price_split") / unit,
-        repair=pl.when(pl.col("price_split") != 1)
-        .then(pl.lit("split"))
-        .when(is_new_unit)
-        .then(pl.lit("unit")),
+        repair=pl.when(pl.col("price_split") != 1).then(pl.lit("split")).when(is_new_unit).then(pl.lit("unit")),
     )
     return bars.select(
         *columns,
@@ -84,9 +74,7 @@ def _unshown_splits(bars: pl.DataFrame, fall: str, settings: BarSettings) -> pl.
     bars around its date, either way up. There the match must be three times as close, to spare real crashes.
     """
     size, offset = pl.col("split").log(), pl.col("offset")
-    reach = (
-        pl.when(size.abs() >= math.log(settings.large_split)).then(settings.split_search_bars).otherwise(0)
-    )
+    reach = pl.when(size.abs() >= math.log(settings.large_split)).then(settings.split_search_bars).otherwise(0)
     is_adjusted = pl.col("source_adj_close").is_not_null() | (pl.col("basis") == Basis.SPLIT_ADJUSTED)
     candidates = (
         bars.select("history", "split", is_adjusted=is_adjusted)

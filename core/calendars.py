@@ -24,9 +24,7 @@ class Calendars(Section):
 
     @field_validator("closures")
     @classmethod
-    def _name_known_exchanges(
-        cls, closures: dict[str, tuple[dt.date, ...]]
-    ) -> dict[str, tuple[dt.date, ...]]:
+    def _name_known_exchanges(cls, closures: dict[str, tuple[dt.date, ...]]) -> dict[str, tuple[dt.date, ...]]:
         named: dict[str, tuple[dt.date, ...]] = {}
         for name, days in closures.items():
             if (exchange := calendar_code(name)) is None:

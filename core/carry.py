@@ -17,9 +17,7 @@ def carried_rows(snapshots: pl.DataFrame, sessions: pl.Series, limit: int) -> pl
     days, day = pl.lit(sessions), pl.col("date")
     is_followed = pl.col("ticker") == pl.col("ticker").shift(-1)
     first_missed = days.search_sorted(day, side="right").cast(pl.Int32)
-    resumed = (
-        pl.when(is_followed).then(days.search_sorted(day.shift(-1))).otherwise(len(sessions)).cast(pl.Int32)
-    )
+    resumed = pl.when(is_followed).then(days.search_sorted(day.shift(-1))).otherwise(len(sessions)).cast(pl.Int32)
     missed = snapshots.with_columns(first_missed=first_missed, missed=(resumed - first_missed).clip(0, limit))
     return (
         missed.filter(pl.col("missed") > 0)

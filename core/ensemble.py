@@ -13,9 +13,7 @@ def strategy_columns(strategy: Strategy) -> list[str]:
     return [f"{strategy.name}_signal", f"{strategy.name}_confidence", *strategy.opinion.metrics]
 
 
-def with_opinions(
-    figures: pl.LazyFrame, strategies: Sequence[Strategy], settings: StrategySettings
-) -> pl.LazyFrame:
+def with_opinions(figures: pl.LazyFrame, strategies: Sequence[Strategy], settings: StrategySettings) -> pl.LazyFrame:
     opinions = [column for strategy in strategies for column in _opinion_columns(strategy)]
     confidences = []
     for strategy in strategies:
@@ -35,6 +33,7 @@ def _opinion_columns(strategy: Strategy) -> list[pl.Expr]:
     columns = [opinion.signal.cast(Signal.dtype()), opinion.confidence, *opinion.metrics.values()]
     if strategy.warmup:
         is_warm = pl.col("position") >= strategy.warmup - 1
+        columns[0] = pl.when(opinion.confidence.is_finite()).then(columns[0])
         columns = [pl.when(is_warm).then(column).over("history") for column in columns]
     return [column.alias(name) for column, name in zip(columns, strategy_columns(strategy), strict=True)]
 

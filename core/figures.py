@@ -111,7 +111,9 @@ def _price_figures(histories: Histories, close: Floats, change: Floats, method: 
     def standardised(window: int, *, sample: bool) -> Floats:
         return (close - moments.mean(window)) / moments.deviation(window, sample=sample)
 
-    bands = sorted({(rule.band_period, rule.band_width) for rule in (*rules, reversion)})
+    bands = sorted(
+        {(rule.band_period, rule.band_width) for rule in rules} | {(reversion.band_period, reversion.band_width)}
+    )
     distance = {period: standardised(period, sample=False) for period in {period for period, _ in bands}}
     for period, width in bands:
         yield band_column(period, width), 0.5 + distance[period] / (2 * width)

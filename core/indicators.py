@@ -105,15 +105,14 @@ def _random_walk_percentiles(window: int, lags: range) -> Floats:
     walks = np.random.RandomState(0).standard_normal((_RANDOM_WALKS, window)).cumsum(axis=1)
     deviations = [(walks[:, lag:] - walks[:, :-lag]).std(axis=1) for lag in lags]
     estimates = np.sort(np.polyfit(np.log(lags), np.log(deviations), 1)[0])
-    return np.searchsorted(estimates, np.linspace(-1, 2, 3 * _HURST_GRID + 1)) * (100 / _RANDOM_WALKS)
+    lower = np.searchsorted(estimates, np.linspace(-1, 2, 3 * _HURST_GRID + 1))
+    return lower.astype(np.float64) * (100 / _RANDOM_WALKS)
 
 
 def skewness_and_kurtosis(histories: Histories, returns: Floats, n: int) -> tuple[Floats, Floats]:
     """Bias-corrected skewness and excess kurtosis of the last `n` returns."""
     squared = returns * returns
-    s1, s2, s3, s4 = (
-        Sums(power).over(n) for power in (returns, squared, squared * returns, squared * squared)
-    )
+    s1, s2, s3, s4 = (Sums(power).over(n) for power in (returns, squared, squared * returns, squared * squared))
     mean = s1 / n
     m2 = spread(s2, s1, n)
     m3 = s3 - mean * (3 * s2 - 2 * mean * s1)

@@ -3,11 +3,12 @@
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import polars as pl
 
 from regimes.core.adjust import Basis, adjust
+from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError, TooFewBarsError
 from regimes.core.labels import MarketRegime
 from regimes.core.method import Method
@@ -18,7 +19,7 @@ from regimes.core.strategies import Strategy
 if TYPE_CHECKING:
     import pandas as pd
 
-    Frame = pl.DataFrame | pd.DataFrame
+    Frame: TypeAlias = pl.DataFrame | pd.DataFrame
 
 _BATCH_BARS = 500_000
 _SYNONYMS = {"symbol": "ticker", "dividends": "dividend", "stock_splits": "split", "index": "date"}
@@ -62,14 +63,10 @@ def compute_snapshots(
     spy_bars = None if spy is None else _adjusted(_tidy(spy), method)
     market = Market(spy_bars) if macro is None else Market(spy_bars, macro)
     tidy = _tidy(bars)
-    counts = tidy["ticker"].rle().struct.field("len")
-    batch_sizes = (
-        counts.to_frame()
-        .group_by(counts.cum_sum() // _BATCH_BARS, maintain_order=True)
-        .agg(size=pl.sum("len"))
-    )
+    sizes = dict(tidy["ticker"].rle().struct.unnest().select("value", "len").rows())
     snapshots, start = [], 0
-    for size in batch_sizes["size"].to_list() or [0]:
+    for tickers in in_batches(sizes, _BATCH_BARS) or [[]]:
+        size = sum(sizes[ticker] for ticker in tickers)
         snapshots.append(label_bars(_adjusted(tidy.slice(start, size), method), method, market, strategies))
         start += size
     return pl.concat(snapshots)
@@ -84,9 +81,7 @@ def detect_regime(bars: "Frame", method: Method | None = None) -> Detection:
     positions = number_bars(adjusted, method.bars.history_gap_days)["position"]
     count = positions[-1] + 1 if len(positions) else 0
     if count < method.first_label_bar:
-        raise TooFewBarsError(
-            f"a regime needs {method.first_label_bar} valid bars in a row, but there are {count}"
-        )
+        raise TooFewBarsError(f"a regime needs {method.first_label_bar} valid bars in a row, but there are {count}")
     row = label_bars(adjusted, method, Market()).row(-1, named=True)
     row |= {name: MarketRegime(row[name]) for name in ("regime", "confirmed_regime") if row[name]}
     return Detection(**{field.name: row[field.name] for field in fields(Detection)})
@@ -106,21 +101,13 @@ def _tidy(bars: "Frame") -> pl.DataFrame:
         **dict.fromkeys(("adj_close", "volume", "dividend", "split"), pl.lit(None)),
     }
     frame = frame.with_columns(**{name: value for name, value in absent.items() if name not in frame.columns})
-    date = (
-        pl.col("date").str.to_date("%Y-%m-%d")
-        if frame["date"].dtype == pl.String
-        else pl.col("date").dt.date()
-    )
+    date = pl.col("date").str.to_date("%Y-%m-%d") if frame["date"].dtype == pl.String else pl.col("date").dt.date()
     try:
-        frame = frame.select(
-            pl.col("ticker").cast(pl.String), date, pl.col(BAR_VALUES).cast(pl.Float64).fill_nan(None)
-        )
+        frame = frame.select(pl.col("ticker").cast(pl.String), date, pl.col(BAR_VALUES).cast(pl.Float64).fill_nan(None))
     except pl.exceptions.PolarsError as error:
         raise BadInputError(f"bars need dates in `date` and numbers in the price columns: {error}") from error
 
-    is_price = [
-        pl.col(name).is_between(0, float("inf"), closed="none") for name in ("open", "high", "low", "close")
-    ]
+    is_price = [pl.col(name).is_between(0, float("inf"), closed="none") for name in ("open", "high", "low", "close")]
     frame = frame.filter(
         *is_price,
         pl.col("ticker").is_not_null() & pl.col("date").is_not_null(),

@@ -38,7 +38,5 @@ class Method(Section):
             *strategies.momentum.windows,
             *(rule.band_period for rule in rules),
         ]
-        needed = max(
-            _PERIODS_TO_FORGET * max(wilder_periods), _PERIODS_TO_FORGET * max(ema_periods) // 2, *windows
-        )
+        needed = max(_PERIODS_TO_FORGET * max(wilder_periods), _PERIODS_TO_FORGET * max(ema_periods) // 2, *windows)
         return max(self.bars.warmup_bars, needed + self.regime.confirmation_bars)

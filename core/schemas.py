@@ -34,8 +34,15 @@ HEADLINES = pl.Schema(
 )
 
 # `announced_at` is when the event became known, and null if it always was.
-EVENTS = pl.Schema(
-    {"date": pl.Date(), "kind": pl.String(), "description": pl.String(), "announced_at": INSTANT}
+EVENTS = pl.Schema({"date": pl.Date(), "kind": pl.String(), "description": pl.String(), "announced_at": INSTANT})
+
+# Valid bars before adjustment. `basis` is one of `adjust.Basis`, and `source` a provider or a file's name.
+SOURCE_BARS = pl.Schema(
+    {
+        **{("source_adj_close" if name == "adj_close" else name): dtype for name, dtype in BARS.items()},
+        "basis": pl.String(),
+        "source": pl.String(),
+    }
 )
 
 # Valid bars as the source gave them, beside the close and volume adjusted for splits and dividends.

@@ -32,9 +32,7 @@ def with_signals(labelled: pl.LazyFrame, settings: SignalSettings) -> pl.LazyFra
     oversold = look_up([rule.oversold for rule in rules], pl.Float64(), regime_index)
     overbought = look_up([rule.overbought for rule in rules], pl.Float64(), regime_index)
     readings = [reading for rule in rules for reading in (rule.below, rule.between, rule.above)]
-    macd_advice = [
-        advice for rule in rules for advice in (rule.macd_negative, Advice.HOLD, rule.macd_positive)
-    ]
+    macd_advice = [advice for rule in rules for advice in (rule.macd_negative, Advice.HOLD, rule.macd_positive)]
     rsi_cell = pl.col("rsi_cell")
     return (
         labelled.with_columns(

@@ -24,6 +24,8 @@ _VERDICT_COLUMNS = (
     "technical_score", "technical_signal", "technical_confidence", "recent_return", "cross_asset_alignment",
     "intermarket_divergence", "beta", "market_correlation", "direction", "macro_stance", "conviction",
 )  # fmt: skip
+# Too few for a label, so it stands in for no bars at all and gives an empty frame with every column.
+_ONE_BAR = pl.DataFrame([dict.fromkeys(ADJUSTED_BARS, 1)]).cast(ADJUSTED_BARS)
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,31 @@ def label_bars(
     `resume` has a `ticker`, the date `since` which its rows are needed, and the `confirmed_regime` stored before
     then. That ticker's rows begin with its last bar before `since`, and its earlier bars only warm the figures up.
     """
-    if bars.is_empty():
-        one_bar = pl.DataFrame([dict.fromkeys(ADJUSTED_BARS, 1)]).cast(ADJUSTED_BARS)
-        return label_bars(one_bar, method, market, own_strategies)
     strategies = [*built_in_strategies(method.strategies), *own_strategies]
+    columns = [column for strategy in strategies for column in strategy_columns(strategy)]
+    labelled = _labelled(_ONE_BAR if bars.is_empty() else bars, method, market, strategies, resume)
+    return labelled.filter("is_kept").select(*_REGIME_COLUMNS, *columns, *_VERDICT_COLUMNS).collect()
+
+
+def rule_columns(method: Method) -> list[str]:
+    """Every column that exists beside a strategy's own, stored or not."""
+    labelled = _labelled(_ONE_BAR, method, Market(), built_in_strategies(method.strategies), None)
+    return [*labelled.collect_schema(), "since"]
+
+
+def _labelled(
+    bars: pl.DataFrame,
+    method: Method,
+    market: Market,
+    strategies: list[Strategy],
+    resume: pl.DataFrame | None,
+) -> pl.LazyFrame:
     bars = _place(bars, method, resume, reach=max(strategy.warmup for strategy in strategies))
     rows = bars.filter("is_wanted").hstack(compute_figures(bars, method, market.spy))
     rows = rows.hstack(signs_on(bars["date"], market.macro).filter(bars["is_wanted"]))
 
     factor = pl.col("adj_close") / pl.col("close")
-    labelled = (
+    return (
         rows.lazy()
         .with_columns(pl.col("open", "high", "low") * factor, close="adj_close", volume="adj_volume")
         .with_columns(trend_direction=regime.trend_direction(method.regime))
@@ -63,14 +80,10 @@ def label_bars(
         .with_columns(confirmed_regime=regime.confirmed_regime(method.regime))
         .pipe(with_signals, method.signals)
         .pipe(with_opinions, strategies, method.strategies)
-        .pipe(
-            with_ensemble, {each.name: each.weight for each in strategies}, method.strategies.signal_threshold
-        )
+        .pipe(with_ensemble, {each.name: each.weight for each in strategies}, method.strategies.signal_threshold)
         .pipe(with_verdict, method.market)
         .with_columns(price_date="date", is_stale=False, stale_sessions=pl.lit(0, pl.Int16))
     )
-    columns = [column for strategy in strategies for column in strategy_columns(strategy)]
-    return labelled.filter("is_kept").select(*_REGIME_COLUMNS, *columns, *_VERDICT_COLUMNS).collect()
 
 
 def number_bars(bars: pl.DataFrame, gap_days: int) -> pl.DataFrame:
@@ -92,13 +105,9 @@ def _place(bars: pl.DataFrame, method: Method, resume: pl.DataFrame | None, reac
         is_earlier = (pl.col("date") < pl.col("since")).fill_null(False)
         is_followed_by_earlier = is_earlier.shift(-1) & (pl.col("ticker") == pl.col("ticker").shift(-1))
         is_kept &= ~is_followed_by_earlier.fill_null(False)
-        known_confirmed = pl.when(is_earlier & is_kept).then(
-            pl.col("confirmed_regime").cast(MarketRegime.dtype())
-        )
+        known_confirmed = pl.when(is_earlier & is_kept).then(pl.col("confirmed_regime").cast(MarketRegime.dtype()))
         reach = max(reach, method.regime.confirmation_bars)
     bars = bars.with_columns(is_kept=is_kept, known_confirmed=known_confirmed)
     if not reach:
         return bars.with_columns(is_wanted="is_kept")
-    return bars.with_columns(
-        is_wanted=pl.col("is_kept").replace(False, None).backward_fill(reach).fill_null(False)
-    )
+    return bars.with_columns(is_wanted=pl.col("is_kept").replace(False, None).backward_fill(reach).fill_null(False))

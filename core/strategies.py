@@ -80,9 +80,7 @@ def trend(settings: TrendSettings) -> Opinion:
 def mean_reversion(settings: MeanReversionSettings) -> Opinion:
     z, band = pl.col("z_score"), pl.col(band_column(settings.band_period, settings.band_width))
     agreeing_action = pl.when(z < 0).then(Advice.BUY.lit()).otherwise(Advice.SELL.lit())
-    agreement = (
-        pl.when(pl.col("rsi_action") == agreeing_action).then(1.0).otherwise(settings.unconfirmed_factor)
-    )
+    agreement = pl.when(pl.col("rsi_action") == agreeing_action).then(1.0).otherwise(settings.unconfirmed_factor)
     return Opinion(
         signal=signal_where(
             (z < -settings.z_threshold) & (band < settings.band_margin),

@@ -31,13 +31,11 @@ class Histories:
         self.position = np.arange(self.spans.sum()) - np.repeat(self.starts, self.spans)
         last = np.repeat(lengths - 1, self.spans)
         self.is_bar = self.position <= last
-        self.source_row = np.repeat(np.cumsum(lengths) - lengths, self.spans) + np.minimum(
-            self.position, last
-        )
+        self.source_row = np.repeat(np.cumsum(lengths) - lengths, self.spans) + np.minimum(self.position, last)
         self._leading: dict[int, Ints] = {}
 
     def lay_out(self, column: pl.Series) -> Floats:
-        return np.asarray(column.to_numpy(), dtype=np.float64)[self.source_row]
+        return column.to_numpy()[self.source_row].astype(np.float64, copy=False)
 
     def leading(self, bars: int) -> Ints:
         """Indices of each history's first `bars` bars."""
@@ -81,7 +79,7 @@ class Histories:
 @cache
 def _block_response(alpha: float) -> Floats:
     steps = np.arange(_BLOCK)
-    return np.triu((1 - alpha) ** np.abs(steps - steps[:, None]))
+    return np.triu((1 - alpha) ** np.abs(steps - steps[:, None])).astype(np.float64)
 
 
 def _split(window: int) -> tuple[int, int]:

@@ -2,7 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
+
+from support.homes import regimes
 
 settings.register_profile(
     "seeded",
@@ -29,3 +32,29 @@ def real_data(request):
         pytest.skip("needs real market data: pass --real-data=FOLDER")
     assert (folder / "market").is_dir(), f"{folder} holds no market data"
     return folder.resolve()
+
+
+def _built_once(tmp_path_factory, name, build):
+    """One home for all of pytest-xdist's workers, whose temporary folders share a parent."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            result = build(folder)
+            assert result.code == 0, result.err
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_home(tmp_path_factory):
+    """Shared between tests: copy it before changing it."""
+    return _built_once(tmp_path_factory, "demo", lambda home: regimes("demo", "--direct", "--home", home))
+
+
+@pytest.fixture(scope="session")
+def real_home(tmp_path_factory, real_data):
+    """The real prices, FRED series and headlines up to 2024-03-08. Shared: copy it before changing it."""
+    market = real_data / "market"
+    inputs = ["--prices", market / "prices", "--macro", market / "fred", "--macro", market / "fred/vintages"]
+    flags = ["--offline", "--direct", "--as-of", "2024-03-08", *inputs, "--news", market / "news"]
+    return _built_once(tmp_path_factory, "real", lambda home: regimes("run", "--home", home, *flags))

@@ -12,9 +12,7 @@ _MONTHS_IN_YEAR = 12
 _NEWEST = pl.when(IS_USABLE).then(OBSERVED)
 
 
-def economy_labels(
-    series: dict[str, Series], views: dict[str, pl.DataFrame], limits: Economy
-) -> pl.DataFrame:
+def economy_labels(series: dict[str, Series], views: dict[str, pl.DataFrame], limits: Economy) -> pl.DataFrame:
     inflation = [
         usable(_with_inflation(series[name], views[name], limits.inflation_months), prefix, "yoy", "change")
         for prefix, name in _PRICE_INDICES.items()
@@ -22,9 +20,7 @@ def economy_labels(
     yields = [usable(views[YIELD_2Y], "short"), usable(views[YIELD_10Y], "long")]
     figures = pl.concat([views[CPI].select(AS_OF), *inflation, *yields], how="horizontal").with_columns(
         short_change=_change(series[YIELD_2Y], views[YIELD_2Y], 1, limits.rate_change_days),
-        funds_change=_change(
-            series[FED_FUNDS], views[FED_FUNDS], limits.fed_funds_values, limits.rate_change_days
-        ),
+        funds_change=_change(series[FED_FUNDS], views[FED_FUNDS], limits.fed_funds_values, limits.rate_change_days),
     )
     figures = _with_spread(figures, series[YIELD_2Y], series[YIELD_10Y]).with_columns(
         yield_2y="short_value",
@@ -55,9 +51,7 @@ def _looking_back(questions: pl.DataFrame, steps: int, unit: str) -> pl.DataFram
     """Each question repeated for its own observation date and those before; `back` counts the steps."""
     back = pl.int_range(steps, eager=True).to_frame("back")
     earlier = (
-        OBSERVED - pl.duration(days="back")
-        if unit == "d"
-        else OBSERVED.dt.offset_by(pl.format(f"-{{}}{unit}", "back"))
+        OBSERVED - pl.duration(days="back") if unit == "d" else OBSERVED.dt.offset_by(pl.format(f"-{{}}{unit}", "back"))
     )
     return questions.drop_nulls().join(back, how="cross").with_columns(earlier)
 
@@ -70,9 +64,7 @@ def _with_inflation(series: Series, view: pl.DataFrame, months: int) -> pl.DataF
     levels = series.look_up(_looking_back(releases, months + 2 * _MONTHS_IN_YEAR, "mo"))
     bases = levels.select(AS_OF, back - _MONTHS_IN_YEAR, base=VALUE, base_dated_by="dated_by")
     # An old vintage and today's value of a month that the vintages lack may have different base years.
-    is_mixed = pl.col("dated_by").eq(DatedBy.VINTAGE.value) & pl.col("base_dated_by").eq(
-        DatedBy.SCHEDULE.value
-    )
+    is_mixed = pl.col("dated_by").eq(DatedBy.VINTAGE.value) & pl.col("base_dated_by").eq(DatedBy.SCHEDULE.value)
     rate = (VALUE / pl.col("base") - 1) * 100
     rates = (
         levels.join(bases, on=["as_of", "back"])

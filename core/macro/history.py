@@ -113,9 +113,7 @@ def _precede_sightings(rows: pl.DataFrame) -> pl.DataFrame:
     last_real = pl.when(IS_REAL).then(RELEASED).max().over(OBSERVED)
     rows = rows.with_columns(revised_at=pl.when(SEEN.gt(last_real).fill_null(True)).then(SEEN))
     capped = pl.min_horizontal(RELEASED, pl.col("revised_at").min().over(OBSERVED))
-    return rows.with_columns(
-        released_at=pl.when(IS_REAL | SEEN.is_not_null()).then(RELEASED).otherwise(capped)
-    )
+    return rows.with_columns(released_at=pl.when(IS_REAL | SEEN.is_not_null()).then(RELEASED).otherwise(capped))
 
 
 def _name_vintages(rows: pl.DataFrame) -> pl.DataFrame:

@@ -100,9 +100,7 @@ def market_view(
     delay = {VIX: settings.markets.vix_settles_minutes, DOLLAR: settings.markets.dollar_settles_minutes}
     first, last = timeline["date"][0], timeline["date"][-1]
     # Only the newest of the earlier bars can still be in view.
-    bars = bars.filter(
-        day >= day.filter(day < first).max().fill_null(first), day <= last + dt.timedelta(days=1)
-    )
+    bars = bars.filter(day >= day.filter(day < first).max().fill_null(first), day <= last + dt.timedelta(days=1))
     sessions = calendars.sessions(
         exchange_of(symbol) or NYSE, min([first, *bars["date"].head(1)]), last + dt.timedelta(days=1)
     ).select(session=day, closes_at=pl.col("closes_at") + dt.timedelta(minutes=delay.get(symbol, 0)))
@@ -167,6 +165,4 @@ def usable(view: pl.DataFrame, prefix: str, *figures: str, where: pl.Expr = IS_U
     """A view's `value`, `date`, `age`, `weight` and `figures` as `<prefix>_...`, null where it is missing."""
     columns = {"value": "value", "date": "observation_date", "age": "age_days", "weight": "weight"}
     columns |= {name: name for name in figures}
-    return view.select(
-        pl.when(where).then(source).alias(f"{prefix}_{name}") for name, source in columns.items()
-    )
+    return view.select(pl.when(where).then(source).alias(f"{prefix}_{name}") for name, source in columns.items())

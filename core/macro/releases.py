@@ -14,9 +14,7 @@ def new_york_date(instant: pl.Expr) -> pl.Expr:
 
 
 def add_federal_days(day: pl.Expr, count: int) -> pl.Expr:
-    return day.dt.add_business_days(
-        count, holidays=_federal_holidays(), roll="backward" if count else "forward"
-    )
+    return day.dt.add_business_days(count, holidays=_federal_holidays(), roll="backward" if count else "forward")
 
 
 def release_on(day: pl.Expr, rule: ReleaseRule | None) -> pl.Expr:

@@ -40,9 +40,7 @@ def _percent(column: str) -> pl.Expr:
 
 def _verdict(settings: MacroSettings) -> pl.Expr:
     template = f"Market {{}}: the score is {{}}, and its {settings.verdict.mean_days}-day mean {{}}"
-    return pl.format(template, REGIME, _signed(SCORE), _signed(MEAN)).fill_null(
-        "No verdict: no input can vote"
-    )
+    return pl.format(template, REGIME, _signed(SCORE), _signed(MEAN)).fill_null("No verdict: no input can vote")
 
 
 def _evidence(settings: MacroSettings) -> dict[str, tuple[pl.Expr, pl.Expr]]:
@@ -59,12 +57,8 @@ def _evidence(settings: MacroSettings) -> dict[str, tuple[pl.Expr, pl.Expr]]:
         )
         return sentence, _lean(label, "bullish", "bearish")
 
-    against_mean = pl.format(
-        f", {{}} times its {settings.vix.mean_bars}-bar mean", _fixed(pl.col("vix_ratio"))
-    )
-    vix = pl.format(
-        "VIX {}: {}{} ({})", "vix_signal", _fixed(pl.col("vix")), against_mean.fill_null(""), "vix_date"
-    )
+    against_mean = pl.format(f", {{}} times its {settings.vix.mean_bars}-bar mean", _fixed(pl.col("vix_ratio")))
+    vix = pl.format("VIX {}: {}{} ({})", "vix_signal", _fixed(pl.col("vix")), against_mean.fill_null(""), "vix_date")
     curve = pl.format(
         "Yield curve {}: 10Y-2Y is {} points ({})",
         "yield_curve_signal",

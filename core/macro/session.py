@@ -38,7 +38,5 @@ def with_session(days: pl.DataFrame, hours: Sessions, calendars: Calendars) -> p
     return (
         days.join(sessions, on="date", how="left", maintain_order="left")
         .with_columns(session_context=session)
-        .with_columns(
-            risk_note=context.replace_strict(_RISK_NOTES, return_dtype=pl.String), relevance=relevance
-        )
+        .with_columns(risk_note=context.replace_strict(_RISK_NOTES, return_dtype=pl.String), relevance=relevance)
     )

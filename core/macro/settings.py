@@ -257,7 +257,5 @@ class MacroSettings(Section):
         for name, entry in entries.items():
             series_id = str(name).strip().upper()
             built_in = _BUILT_IN_RULES.get(series_id)
-            rules[series_id] = (
-                built_in.model_dump() | entry if built_in and isinstance(entry, dict) else entry
-            )
+            rules[series_id] = built_in.model_dump() | entry if built_in and isinstance(entry, dict) else entry
         return rules

@@ -1,6 +1,7 @@
 """The macro snapshot for a run of trading days, or for one instant."""
 
 import datetime as dt
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -25,9 +26,10 @@ SNAPSHOT_COLUMNS = (
     "stale_inputs", "overdue_inputs", "is_estimated", "macro_headwinds", "macro_tailwinds", "reasoning",
 )  # fmt: skip
 
-_BARS = pl.Schema(
-    {"ticker": pl.String(), "date": pl.Date(), "close": pl.Float64(), "adj_close": pl.Float64()}
-)
+_BARS = pl.Schema({"ticker": pl.String(), "date": pl.Date(), "close": pl.Float64(), "adj_close": pl.Float64()})
+
+# From instants (`date`, `as_of`) to the news' vote at each: +1, -1, or null for no say.
+NewsVotes = Callable[[pl.DataFrame], pl.Series]
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,14 @@ def compute_macro(
     end: dt.date,
     settings: MacroSettings,
     calendars: Calendars,
+    news: NewsVotes | None = None,
 ) -> Macro:
     """A row for each NYSE trading day from `start` to `end`, from what was public at `known_by` that day.
 
     `bars` has `ticker`, `date`, `close` and `adj_close`; `observations` is `STORED`. Either may be empty.
     """
     timeline = _trading_days(min(start, end), end, settings, calendars)
-    return _evaluate(bars, observations, timeline, start, settings, calendars)
+    return _evaluate(bars, observations, _with_news(timeline, news), start, settings, calendars)
 
 
 def macro_at(
@@ -60,26 +63,26 @@ def macro_at(
     instant: dt.datetime,
     settings: MacroSettings,
     calendars: Calendars,
-    news_vote: int = 0,
+    news: NewsVotes | None = None,
 ) -> Macro:
-    """One row for any instant; without a zone it is New York's. `news_vote` is +1, -1, or 0 for no say."""
-    if news_vote not in (-1, 0, 1):
-        raise ValueError(f"news_vote must be -1, 0 or 1, not {news_vote}")
+    """One row for any instant; without a zone it is New York's."""
     local = instant.astimezone(NEW_YORK) if instant.tzinfo else instant.replace(tzinfo=NEW_YORK)
     day = local.date()
     earlier = _trading_days(day, day - dt.timedelta(days=1), settings, calendars)
-    now = pl.DataFrame([(day, local.astimezone(dt.UTC), news_vote or None)], earlier.schema, orient="row")
-    return _evaluate(bars, observations, pl.concat([earlier, now]), day, settings, calendars)
+    now = pl.DataFrame([(day, local.astimezone(dt.UTC))], earlier.schema, orient="row")
+    return _evaluate(bars, observations, _with_news(pl.concat([earlier, now]), news), day, settings, calendars)
 
 
-def _trading_days(
-    start: dt.date, end: dt.date, settings: MacroSettings, calendars: Calendars
-) -> pl.DataFrame:
+def _trading_days(start: dt.date, end: dt.date, settings: MacroSettings, calendars: Calendars) -> pl.DataFrame:
     """The stored rows' timeline, beginning early enough for the first row's windows to be full."""
     warm_up = settings.economy.rate_change_days + settings.verdict.mean_days + settings.verdict.swing_days
     sessions = calendars.sessions(NYSE, start - dt.timedelta(days=2 * warm_up + 30), end)
     as_of = at_new_york(pl.col("date"), settings.known_by).cast(INSTANT)
-    return sessions.select("date", as_of=as_of, news=pl.lit(None, pl.Float64))
+    return sessions.select("date", as_of=as_of)
+
+
+def _with_news(timeline: pl.DataFrame, news: NewsVotes | None) -> pl.DataFrame:
+    return timeline.with_columns(news=pl.lit(news(timeline) if news else None, pl.Float64))
 
 
 def _conformed(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:

@@ -150,9 +150,7 @@ def _is_rebased(stored: pl.DataFrame, latest: pl.DataFrame) -> bool:
     return bool((shared["value"] != shared["value_stored"]).sum() > len(shared) / 2)
 
 
-def _first_values(
-    rows: pl.DataFrame, latest: pl.DataFrame, is_sighted: pl.Expr, seen: pl.Expr
-) -> pl.DataFrame:
+def _first_values(rows: pl.DataFrame, latest: pl.DataFrame, is_sighted: pl.Expr, seen: pl.Expr) -> pl.DataFrame:
     fresh = latest.join(rows.filter(~IS_REAL), on=_OBSERVATION, how="anti")
     is_sighted &= ~OBSERVED.is_in(rows[_OBSERVATION].implode())
     return pl.concat(
@@ -187,16 +185,10 @@ def _changed_values(
     """Latest values that differ from the current ones. A file that ends within the vintages may be older."""
     current = _newest(rows).filter(is_due)
     coverage = Coverage.of(rows)
-    if (
-        coverage
-        and not outranks_vintages
-        and latest.filter(OBSERVED.gt(coverage.last_observation)).is_empty()
-    ):
+    if coverage and not outranks_vintages and latest.filter(OBSERVED.gt(coverage.last_observation)).is_empty():
         current = current.filter(~IS_REAL)
     changed = latest.join(current.select(OBSERVED, RELEASED, was=VALUE), on=_OBSERVATION)
-    return _as_rows(
-        changed.filter(VALUE.ne(pl.col("was"))), DatedBy.FIRST_SEEN, pl.max_horizontal(seen, RELEASED)
-    )
+    return _as_rows(changed.filter(VALUE.ne(pl.col("was"))), DatedBy.FIRST_SEEN, pl.max_horizontal(seen, RELEASED))
 
 
 def _not_in(rows: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:

@@ -111,9 +111,7 @@ def _findings(clause: list[Phrase]) -> list[Finding]:
     for phrase in clause:
         role, weight = phrase.meaning
         if role in (Role.MOVE, Role.CHANGE) and (quantity := _quantity_of(phrase, quantities)):
-            findings.append(
-                Finding((phrase, quantity), -weight if quantity.meaning.role is Role.BAD else weight)
-            )
+            findings.append(Finding((phrase, quantity), -weight if quantity.meaning.role is Role.BAD else weight))
         elif role in (Role.MOVE, Role.TONE):
             findings.append(Finding((phrase,), weight))
     joined = {part for finding in findings for part in finding.parts}
@@ -135,9 +133,7 @@ def _quantities(clause: list[Phrase]) -> list[Phrase]:
             continue
         if quantities and quantities[-1].end == phrase.start:
             first = quantities.pop()
-            worse = min(
-                first.meaning, phrase.meaning, key=lambda sense: (sense.role is Role.GOOD, sense.weight)
-            )
+            worse = min(first.meaning, phrase.meaning, key=lambda sense: (sense.role is Role.GOOD, sense.weight))
             phrase = Match(first.start, phrase.end, worse)
         quantities.append(phrase)
     return quantities
@@ -145,11 +141,7 @@ def _quantities(clause: list[Phrase]) -> list[Phrase]:
 
 def _quantity_of(direction: Phrase, quantities: list[Phrase]) -> Phrase | None:
     """The nearest one. In a tie, a move looks back ("costs fall") and a change ahead ("cut costs")."""
-    before = [
-        (direction.start - q.end, q) for q in quantities if 0 <= direction.start - q.end <= _WORDS_BEFORE_MOVE
-    ]
-    after = [
-        (q.start - direction.end, q) for q in quantities if 0 <= q.start - direction.end <= _WORDS_AFTER_MOVE
-    ]
+    before = [(direction.start - q.end, q) for q in quantities if 0 <= direction.start - q.end <= _WORDS_BEFORE_MOVE]
+    after = [(q.start - direction.end, q) for q in quantities if 0 <= q.start - direction.end <= _WORDS_AFTER_MOVE]
     candidates = before + after if direction.meaning.role is Role.MOVE else after + before
     return min(candidates, key=lambda candidate: candidate[0])[1] if candidates else None

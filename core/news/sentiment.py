@@ -91,6 +91,12 @@ def daily_news(
     return _assess(scored, instants, collected_since, settings)[0]
 
 
+def news_votes(daily: pl.DataFrame) -> pl.Series:
+    """Each row of `daily_news` as a macro vote: +1, -1, or null for no say."""
+    signs = {NewsTone.BULLISH.value: 1.0, NewsTone.BEARISH.value: -1.0}
+    return daily["news_sentiment"].cast(pl.String).replace_strict(signs, default=None, return_dtype=pl.Float64)
+
+
 def _assess(
     scored: pl.DataFrame, instants: pl.DataFrame, collected_since: dt.datetime | None, settings: NewsSettings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -104,10 +110,7 @@ def _assess(
         .join(_themes(stories, settings), on="instant", how="left", maintain_order="left")
         .select(
             "date",
-            pl.when(is_collected)
-            .then(_tone(settings))
-            .otherwise(NewsTone.UNKNOWN.lit())
-            .alias("news_sentiment"),
+            pl.when(is_collected).then(_tone(settings)).otherwise(NewsTone.UNKNOWN.lit()).alias("news_sentiment"),
             "news_score",
             pl.when(is_collected).then(pl.col("headline_count").fill_null(0)),
             pl.col("key_themes", "major_concerns").fill_null([]),
@@ -116,9 +119,7 @@ def _assess(
     return verdicts, stories
 
 
-def _by_age(
-    settings: NewsSettings, breaking: pl.Expr, recent: pl.Expr, today: pl.Expr, old: pl.Expr
-) -> pl.Expr:
+def _by_age(settings: NewsSettings, breaking: pl.Expr, recent: pl.Expr, today: pl.Expr, old: pl.Expr) -> pl.Expr:
     age = pl.col("age")
     return (
         pl.when(age < dt.timedelta(minutes=settings.breaking_minutes))

@@ -42,9 +42,7 @@ class NewsSettings(Section):
     def _fade_with_age(self) -> Self:
         today, horizon = self.today_hours * 60, self.horizon_days * 24 * 60
         if not self.breaking_minutes <= self.recent_minutes <= today <= horizon:
-            raise ValueError(
-                "breaking_minutes, recent_minutes, today_hours and horizon_days must not shorten"
-            )
+            raise ValueError("breaking_minutes, recent_minutes, today_hours and horizon_days must not shorten")
         if not self.breaking_weight >= self.recent_weight >= self.today_weight >= self.old_weight:
             raise ValueError("an older story must not weigh more than a newer one")
         return self

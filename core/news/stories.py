@@ -16,9 +16,7 @@ def in_utc(instant: dt.datetime) -> dt.datetime:
 
 def numbered(instants: pl.DataFrame) -> pl.DataFrame:
     """`date` and `as_of`, with a key `instant` that tells apart two instants on one date."""
-    return instants.select(pl.col("date").cast(pl.Date), pl.col("as_of").cast(INSTANT)).with_row_index(
-        "instant"
-    )
+    return instants.select(pl.col("date").cast(pl.Date), pl.col("as_of").cast(INSTANT)).with_row_index("instant")
 
 
 def stories_at(scored: pl.DataFrame, instants: pl.DataFrame, horizon: dt.timedelta) -> pl.DataFrame:

@@ -94,9 +94,7 @@ def _near(instants: pl.DataFrame, dated: pl.DataFrame, days: int) -> pl.DataFram
     )
 
 
-def _meeting_cards(
-    instants: pl.DataFrame, meetings: pl.DataFrame, settings: WildCardSettings
-) -> pl.DataFrame:
+def _meeting_cards(instants: pl.DataFrame, meetings: pl.DataFrame, settings: WildCardSettings) -> pl.DataFrame:
     how = pl.when("is_scheduled").then(pl.lit("Scheduled")).otherwise(pl.lit("Unscheduled"))
     evidence = pl.format("{} Fed decision on {}", how, "date")
     return _cards(_near(instants, meetings, settings.meeting_days), WildCardKind.FED, evidence)
@@ -116,9 +114,7 @@ def _headline_cards(instants: pl.DataFrame, scored: pl.DataFrame, settings: Wild
     return (
         stories_at(scored, instants, dt.timedelta(hours=hours))
         .explode("themes")
-        .with_columns(
-            kind=pl.col("themes").replace_strict(FLAGGED_THEMES, default=None, return_dtype=pl.String)
-        )
+        .with_columns(kind=pl.col("themes").replace_strict(FLAGGED_THEMES, default=None, return_dtype=pl.String))
         .drop_nulls("kind")
         .group_by("instant", "kind")
         .agg(pl.col("headline", "published_at").last(), count=pl.col("story").n_unique())
@@ -126,9 +122,7 @@ def _headline_cards(instants: pl.DataFrame, scored: pl.DataFrame, settings: Wild
         .select(
             "instant",
             pl.col("kind").cast(WildCardKind.dtype()),
-            evidence=pl.format(
-                f'{{}} in {hours} hours, latest "{{}}" ({{}} New York)', stories, "headline", when
-            ),
+            evidence=pl.format(f'{{}} in {hours} hours, latest "{{}}" ({{}} New York)', stories, "headline", when),
         )
     )
 

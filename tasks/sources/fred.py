@@ -40,9 +40,7 @@ class Fred:
     def has_key(self) -> bool:
         return bool(self._key)
 
-    def observations(
-        self, series_id: str, vintages_since: dt.date | None, today: dt.datetime
-    ) -> pl.DataFrame:
+    def observations(self, series_id: str, vintages_since: dt.date | None, today: dt.datetime) -> pl.DataFrame:
         """With a key, a row per release or revision dated `vintages_since` or later: none, if nothing is new.
 
         Observations older than FRED's first vintage carry that vintage's date: later than their release,
@@ -82,9 +80,7 @@ class Fred:
         after = None if since is None else min(since - dt.timedelta(days=1), today)
         cuts: list[dt.date] = []
         if after is None or (today - after).days > _VINTAGES_PER_WINDOW:
-            dates = [
-                day for day in self._api.get_series_vintage_dates(series_id) if day > (after or dt.date.min)
-            ]
+            dates = [day for day in self._api.get_series_vintage_dates(series_id) if day > (after or dt.date.min)]
             cuts = dates[_VINTAGES_PER_WINDOW - 1 : -1 : _VINTAGES_PER_WINDOW]
         windows = zip([after, *cuts], [*cuts, None], strict=True)
         return pl.concat([self._api.releases(series_id, *window) for window in windows])

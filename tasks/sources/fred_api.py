@@ -41,9 +41,7 @@ class FredApi(fredapi.Fred):  # type: ignore[misc]
             self._clipped_at = None
         if rows.empty:
             return RELEASES.to_frame()
-        return pl.DataFrame(
-            [list(rows[name]) for name in ("date", "realtime_start", "value")], RELEASES, orient="col"
-        )
+        return pl.DataFrame([list(rows[name]) for name in ("date", "realtime_start", "value")], RELEASES, orient="col")
 
     def latest(self, series_id: str) -> pl.DataFrame:
         values = self.get_series(series_id)
@@ -81,9 +79,7 @@ class FredApi(fredapi.Fred):  # type: ignore[misc]
 
 def _refusal(message: str, status: int) -> FetchError:
     if "variable api_key" in message.lower():
-        return WrongKeyError(
-            "FRED_API_KEY is not a valid key. Correct it, or unset it to use the public files"
-        )
+        return WrongKeyError("FRED_API_KEY is not a valid key. Correct it, or unset it to use the public files")
     if "does not exist in ALFRED" in message:
         return NoVintagesError(message)
     if "series does not exist" in message:

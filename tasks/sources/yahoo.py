@@ -118,9 +118,7 @@ class Yahoo:
                 cause = "the reply is empty or malformed" if status == HTTPStatus.OK else f"HTTP {status}"
                 raise OutageError(cause) from error
             if not may_rebuild:
-                raise FetchError(
-                    f"yfinance fails even with a new cache in {self._cache_dir}: {error}"
-                ) from error
+                raise FetchError(f"yfinance fails even with a new cache in {self._cache_dir}: {error}") from error
         open_cache(self._cache_dir, afresh=True)
         return self._attempt(symbol, read, may_rebuild=False)
 

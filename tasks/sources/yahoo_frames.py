@@ -32,11 +32,7 @@ def bars_frame(symbol: str, history: Any, chart: dict[str, Any]) -> pl.DataFrame
         # yfinance adds an empty row for an event that lies past the last bar.
         .filter(pl.col("close").is_not_null() | pl.col("date").is_in(served.implode()))
     )
-    listed = [
-        {**event, "kind": kind}
-        for kind, events in chart.get("events", {}).items()
-        for event in events.values()
-    ]
+    listed = [{**event, "kind": kind} for kind, events in chart.get("events", {}).items() for event in events.values()]
     events = _events_by_bar(pl.DataFrame(listed, schema=_EVENTS).with_columns(day), prices)
     return (
         prices.join(events, on="date", how="left")

@@ -74,7 +74,7 @@ def macro(when, *prices, observations=NOTHING, settings=SETTINGS, **options):
     frame = pl.concat(prices) if prices else pl.DataFrame()
     if "T" in when:
         return macro_at(frame, observations, at(when), settings, CALENDARS, **options)
-    return compute_macro(frame, observations, day(when), day(when), settings, CALENDARS)
+    return compute_macro(frame, observations, day(when), day(when), settings, CALENDARS, **options)
 
 
 def snapshot(*args, **options):

@@ -33,9 +33,7 @@ def observations(real_data):
 
 @pytest.fixture(scope="module")
 def snapshots(prices, observations):
-    return compute_macro(
-        prices, observations, day("2005-01-03"), day("2026-01-30"), SETTINGS, CALENDARS
-    ).snapshots
+    return compute_macro(prices, observations, day("2005-01-03"), day("2026-01-30"), SETTINGS, CALENDARS).snapshots
 
 
 @pytest.mark.parametrize(
@@ -50,8 +48,7 @@ def snapshots(prices, observations):
 def test_verdicts(snapshots, date, expected):
     labels = ("inflation_trend", "fed_stance_implied", "yield_curve_signal")
     assert (
-        snapshots.filter(date=day(date)).select("market_regime", "risk_score", "confidence", *labels).row(0)
-        == expected
+        snapshots.filter(date=day(date)).select("market_regime", "risk_score", "confidence", *labels).row(0) == expected
     )
 
 

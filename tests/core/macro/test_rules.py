@@ -115,9 +115,7 @@ def test_the_earlier_yield_is_63_trading_days_back_as_since_revised(wrong_on, la
     assert snapshot(DAY, observations=rows)["fed_stance_implied"] == label
 
 
-@pytest.mark.parametrize(
-    ("spread", "label"), [(-0.01, "inverted"), (0, "flat"), (0.49, "flat"), (0.5, "normal")]
-)
+@pytest.mark.parametrize(("spread", "label"), [(-0.01, "inverted"), (0, "flat"), (0.49, "flat"), (0.5, "normal")])
 def test_yield_curve(spread, label):
     row = snapshot(DAY, observations=store(rate("DGS2", 0.1), rate("DGS10", 0.1 + spread)))
     assert (row["yield_curve_signal"], row["risk_score"]) == (label, -0.1 if spread < 0 else 0)
@@ -210,8 +208,13 @@ def test_an_instants_score_is_the_newest_of_five():
 def test_news_votes_only_when_given_a_weight():
     vix, when = bars("^VIX", DAY, [20] * 60), f"{DAY}T18:00"
     settings = MacroSettings(weights={"news": 0.1, "vix": 0.2})
-    assert snapshot(when, vix, news_vote=-1)["risk_score"] == 0
-    assert snapshot(when, vix, news_vote=-1, settings=settings)["risk_score"] == -0.1
+
+    def bearish(instants):
+        return pl.Series([-1.0] * len(instants))
+
+    assert snapshot(when, vix, news=bearish)["risk_score"] == 0
+    assert snapshot(when, vix, news=bearish, settings=settings)["risk_score"] == -0.1
+    assert snapshot(DAY, vix, news=bearish, settings=settings)["risk_score_mean"] == -0.1
     assert snapshot(when, vix, settings=settings) == snapshot(DAY, vix, settings=settings)
 
 

@@ -34,9 +34,7 @@ def market():
         return rows
 
     prices = pl.concat(with_holes(bars(symbol, str(LAST), walk(20, 320, 0.02))) for symbol in CONTEXT)
-    indices = [
-        revised(lambda s=s: monthly(s, "2024-01-01", walk(100, 40, 0.005))) for s in ("CPIAUCSL", "PCEPI")
-    ]
+    indices = [revised(lambda s=s: monthly(s, "2024-01-01", walk(100, 40, 0.005))) for s in ("CPIAUCSL", "PCEPI")]
     rates = [revised(lambda s=s: daily(s, str(LAST), walk(4, 450, 0.01))) for s in ("DGS2", "DGS10", "DFF")]
     observations = pl.concat(indices + rates)
     return prices, observations, compute_macro(prices, observations, FIRST, LAST, SETTINGS, CALENDARS)
@@ -46,9 +44,7 @@ def assert_same_rows(result, whole, first, last):
     assert_frame_equal(
         result.snapshots, whole.snapshots.filter(pl.col("date").is_between(first, last)), check_exact=True
     )
-    assert_frame_equal(
-        result.inputs, whole.inputs.filter(pl.col("date").is_between(first, last)), check_exact=True
-    )
+    assert_frame_equal(result.inputs, whole.inputs.filter(pl.col("date").is_between(first, last)), check_exact=True)
 
 
 @settings(max_examples=12)

@@ -41,9 +41,7 @@ def counts(merged):
     ],
 )
 def test_latest_values_are_dated_by_their_rule(series_id, observed, released, is_estimated):
-    assert releases(store(delivery(series_id, (observed, 1.0))), observed) == [
-        (1.0, at(released), is_estimated)
-    ]
+    assert releases(store(delivery(series_id, (observed, 1.0))), observed) == [(1.0, at(released), is_estimated)]
 
 
 def test_every_row_is_accounted_for():
@@ -102,9 +100,7 @@ def test_a_file_that_ends_within_the_vintages_revises_nothing():
 
 def test_a_change_after_the_vintages_were_passed_is_not_backdated():
     rows = merge(NOTHING, VINTAGES, LATEST).observations
-    rows = merge(
-        rows, delivery(CPI, ("2022-12-01", 102.4), ("2023-02-01", 104.0)), now="2024-02-09"
-    ).observations
+    rows = merge(rows, delivery(CPI, ("2022-12-01", 102.4), ("2023-02-01", 104.0)), now="2024-02-09").observations
     assert releases(rows, "2022-12-01")[1:] == [(102.4, at("2024-02-09"), False)]
 
 
@@ -116,9 +112,7 @@ def test_no_estimate_precedes_a_vintage_that_lacked_the_value():
 
 def test_estimates_stand_for_the_time_before_the_first_vintage():
     history = [100.0, 101.0, 102.0]
-    rows = merge(
-        store(monthly(CPI, "2020-03-01", history)), monthly(CPI, "2020-03-01", history, "2020-05-01")
-    )
+    rows = merge(store(monthly(CPI, "2020-03-01", history)), monthly(CPI, "2020-03-01", history, "2020-05-01"))
     assert releases(rows.observations, "2020-03-01")[0] == (102.0, at("2020-04-24T08:30"), True)
 
 
@@ -176,9 +170,7 @@ def test_a_month_that_has_not_ended_is_never_proved_early():
 
 
 def test_real_vintages_replace_first_seen_times():
-    rows = merge(
-        NOTHING, monthly(CPI, "2022-12-01", [100.5, 101.0, 102.0]), now="2023-01-12T18:30", is_live=True
-    )
+    rows = merge(NOTHING, monthly(CPI, "2022-12-01", [100.5, 101.0, 102.0]), now="2023-01-12T18:30", is_live=True)
     assert_frame_equal(merge(rows.observations, VINTAGES).observations, store(VINTAGES))
 
 
@@ -187,9 +179,7 @@ def test_a_rebased_index_never_meets_its_old_base(is_live):
     levels = [100 * 1.03 ** (month / 12) for month in range(20)]
     rows = store(monthly("PCEPI", "2023-07-01", levels[:-1]))
     rebased = monthly("PCEPI", "2023-08-01", [level * 0.94 for level in levels])
-    rows = merge(
-        rows, rebased, now="2023-10-05T18:30", is_live=is_live, previous="2023-10-04T18:30"
-    ).observations
+    rows = merge(rows, rebased, now="2023-10-05T18:30", is_live=is_live, previous="2023-10-04T18:30").observations
     for when in ("2023-10-04", "2023-10-05", "2023-10-06"):
         assert snapshot(when, observations=rows)["pce_yoy"] == pytest.approx(3.0)
 
@@ -212,9 +202,7 @@ def test_a_rule_added_later_dates_a_series_and_keeps_first_seen_times():
 def test_restamping_equals_merging_under_the_new_rule():
     settings = MacroSettings(releases={CPI: {"day": 15, "time": "10:00"}})
     rows = merge(NOTHING, VINTAGES, LATEST).observations
-    assert_frame_equal(
-        restamp(rows, settings), merge(NOTHING, VINTAGES, LATEST, settings=settings).observations
-    )
+    assert_frame_equal(restamp(rows, settings), merge(NOTHING, VINTAGES, LATEST, settings=settings).observations)
     assert releases(restamp(rows, settings), "2023-01-01") == [(103.0, at("2023-02-15T10:00"), True)]
 
 

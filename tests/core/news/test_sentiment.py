@@ -44,9 +44,7 @@ def test_age_bands(scored, minutes, weight, label):
 
 
 def test_future_expired_and_undated_headlines_leave_a_quiet_day(scored):
-    news = assess(
-        scored((ago(-0.01), "Stocks rally"), (ago(7 * DAY + 0.01), "Oil soars"), (None, "Dow gains"))
-    )
+    news = assess(scored((ago(-0.01), "Stocks rally"), (ago(7 * DAY + 0.01), "Oil soars"), (None, "Dow gains")))
     assert (news.overall, news.score, news.headline_count, news.headlines) == ("neutral", None, 0, ())
 
 
@@ -112,9 +110,7 @@ TEXTS = st.sampled_from(["Oil soars", "OIL SOARS", "Inflation jumps", "Profit ri
 def test_many_days_at_once_equal_each_day_seeing_only_its_own_week(scored, rows, hours):
     headlines = scored(*((ago(60 * age), text) for age, text in rows))
     as_of = [ago(60 * age) for age in hours]
-    instants = pl.DataFrame({"as_of": as_of}, schema={"as_of": INSTANT}).with_columns(
-        date=pl.col("as_of").dt.date()
-    )
+    instants = pl.DataFrame({"as_of": as_of}, schema={"as_of": INSTANT}).with_columns(date=pl.col("as_of").dt.date())
     days = daily_news(headlines, instants, SINCE, SETTINGS)
     for instant, day in zip(as_of, days.rows(), strict=True):
         week = headlines.filter(pl.col("published_at").is_between(instant - dt.timedelta(days=7), instant))
@@ -141,9 +137,7 @@ def test_real_headlines_count_only_in_their_week(scored, real_data):
     dates = pl.date_range(dt.date(2016, 12, 1), dt.date(2021, 1, 31), eager=True).to_frame("date")
     instants = dates.with_columns(as_of=at_new_york(pl.col("date"), dt.time(18)))
     expected = [
-        headlines.filter(pl.col("published_at").is_between(end - dt.timedelta(days=7), end))[
-            "story"
-        ].n_unique()
+        headlines.filter(pl.col("published_at").is_between(end - dt.timedelta(days=7), end))["story"].n_unique()
         for end in instants["as_of"]
     ]
     assert max(expected) > 20

@@ -17,9 +17,7 @@ def at(text):
 
 
 def table(times, bars=NOTHING, scored=NOTHING, meetings=NOTHING, events=NOTHING, **settings):
-    instants = pl.DataFrame(
-        {"date": [at(time).date() for time in times], "as_of": [at(time) for time in times]}
-    )
+    instants = pl.DataFrame({"date": [at(time).date() for time in times], "as_of": [at(time) for time in times]})
     return wild_cards(instants, bars, scored, meetings, events, WildCardSettings(**settings), Calendars())
 
 
@@ -115,9 +113,7 @@ def test_the_shipped_meetings_are_plausible():
     scheduled = meetings.filter("is_scheduled")["date"]
     per_year = dict(scheduled.dt.year().value_counts().rows())
     # The meeting planned for 2020-03-18 was called off.
-    assert {year: per_year[year] for year in range(2000, 2028)} == dict.fromkeys(range(2000, 2028), 8) | {
-        2020: 7
-    }
+    assert {year: per_year[year] for year in range(2000, 2028)} == dict.fromkeys(range(2000, 2028), 8) | {2020: 7}
     assert set(scheduled.dt.weekday()) == {2, 3, 4}
     for day, is_scheduled, announced_at in meetings.rows():
         assert announced_at is None if is_scheduled else announced_at.astimezone(NEW_YORK).date() == day
@@ -152,9 +148,7 @@ def test_a_users_event_counts_once_announced():
     ],
 )
 def test_a_headline_raises_its_flag_for_a_day(scored, headline, kind):
-    news = scored(
-        *((at("2024-03-05 09:00"), text) for text in (headline, headline.upper() + "!", "Oil rises"))
-    )
+    news = scored(*((at("2024-03-05 09:00"), text) for text in (headline, headline.upper() + "!", "Oil rises")))
     ((raised, evidence),) = cards("2024-03-06 09:00", scored=news)
     assert raised == kind
     assert (
@@ -171,9 +165,7 @@ def test_every_flagged_theme_is_in_the_theme_list():
 
 def test_the_carry_trade_unwind_of_august_2024(real_data):
     files = [real_data / "market/prices" / name for name in ("context.parquet", "etfs.parquet")]
-    bars = pl.concat(
-        pl.read_parquet(file, columns=["ticker", "date", "close", "adj_close"]) for file in files
-    )
+    bars = pl.concat(pl.read_parquet(file, columns=["ticker", "date", "close", "adj_close"]) for file in files)
     found = table(["2024-08-02 18:00", "2024-08-05 18:00"], bars=bars).filter(pl.col("kind") == "liquidity")
     friday, vix, yen = [f"{day} {evidence}" for day, _, evidence in found.rows()]
     assert friday.startswith("2024-08-02 Yen +3.01%")

@@ -41,9 +41,7 @@ def vintage_dates(rows, query):
 
 
 def observations(rows, query, today):
-    start, end = (
-        dt.date.fromisoformat(query.get(name, str(today))) for name in ("realtime_start", "realtime_end")
-    )
+    start, end = (dt.date.fromisoformat(query.get(name, str(today))) for name in ("realtime_start", "realtime_end"))
     if any(today < day < _FOREVER for day in (start, end)):
         return error("A real-time date can not be after today's date unless it is 9999-12-31.")
     vintages = rows["realtime_start"].drop_nulls().unique()

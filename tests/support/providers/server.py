@@ -126,9 +126,7 @@ class Providers:
         return yahoo.chart(request.name, rows, request.query, self.metadata.get(request.name, {}))
 
     def _news(self, request, fault):
-        return yahoo.news(
-            self.headlines.filter(ticker=request.name), 0 if fault else request.query["mlRecsFirst"]
-        )
+        return yahoo.news(self.headlines.filter(ticker=request.name), 0 if fault else request.query["mlRecsFirst"])
 
     def _fred(self, request, fault):
         is_published = (pl.col("realtime_start") <= self.today).fill_null(True)

@@ -48,14 +48,10 @@ def test_a_key_gives_every_vintage_with_blanks_as_null(fred):
     assert_frame_equal(fred().observations("CPI", None, NOW), CPI)
 
 
-@pytest.mark.parametrize(
-    "since", ["2020-01-01", "2023-12-12", "2023-12-13", "2024-02-09", "2024-02-10", "2024-03-12"]
-)
+@pytest.mark.parametrize("since", ["2020-01-01", "2023-12-12", "2023-12-13", "2024-02-09", "2024-02-10", "2024-03-12"])
 def test_a_night_takes_one_request_and_returns_no_clipped_row(providers, fred, since):
     client = fred()
-    assert_frame_equal(
-        client.observations("CPI", day(since), NOW), CPI.filter(pl.col("realtime_start") >= day(since))
-    )
+    assert_frame_equal(client.observations("CPI", day(since), NOW), CPI.filter(pl.col("realtime_start") >= day(since)))
     assert client.requests == len(providers.log) == 1
 
 
@@ -65,9 +61,7 @@ def test_an_evening_run_does_not_ask_about_freds_tomorrow(fred, since):
     assert_frame_equal(fred().observations("CPI", day(since), evening), CPI.clear())
 
 
-@pytest.mark.parametrize(
-    ("vintages", "since"), [(1990, None), (1991, None), (4500, None), (4500, day("2013-01-01"))]
-)
+@pytest.mark.parametrize(("vintages", "since"), [(1990, None), (1991, None), (4500, None), (4500, day("2013-01-01"))])
 def test_over_2000_vintages_all_arrive_with_their_true_dates(providers, fred, vintages, since):
     providers.observations = rows = daily(vintages)
     expected = rows.filter(pl.col("realtime_start") >= (since or dt.date.min))
@@ -129,9 +123,7 @@ def test_a_429_is_retried_and_then_reported(providers, fred, key):
 
 FAULTS = {name: getattr(fake, name) for name in ("SERVER_ERROR", "HTML", "EMPTY", "NO_BARS", "STALL")} | {
     "ECHO": Reply(400, f'<error code="400" message="Cannot serve ?api_key={KEY}"/>'),
-    "ECHO_IN_ROW": Reply(
-        200, f'<observations count="1" offset="0"><observation value="{KEY}"/></observations>'
-    ),
+    "ECHO_IN_ROW": Reply(200, f'<observations count="1" offset="0"><observation value="{KEY}"/></observations>'),
     "OTHER_SERIES": Reply(200, "observation_date,GDP\n2024-01-01,1\n"),
     "TEXT_VALUE": Reply(200, "observation_date,CPI\n2024-01-01,1\n2024-02-01,soon\n"),
 }

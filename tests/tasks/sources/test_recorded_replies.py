@@ -36,9 +36,7 @@ def wire(real_data):
 def paths(value, above=()):
     """Where each leaf of a JSON document lies, without list positions or the timestamps that key events."""
     if isinstance(value, dict):
-        return {
-            path for key, inner in value.items() for path in paths(inner, (*above, key.strip("0123456789")))
-        }
+        return {path for key, inner in value.items() for path in paths(inner, (*above, key.strip("0123456789")))}
     if isinstance(value, list):
         return {path for inner in value for path in paths(inner, above)}
     return {above}
@@ -65,9 +63,7 @@ def test_the_fake_chart_has_the_recorded_shape_stamps_and_events(providers, yaho
     recorded = wire("yahoo/chart_AAPL_split_dividend.json")
     providers.fail(CHARTS, Reply(200, recorded))
     providers.bars = bars = yahoo().bars("AAPL", None).bars
-    assert bars.filter(pl.col("dividend") + pl.col("split") > 0).select(
-        "date", "dividend", "split"
-    ).rows() == [
+    assert bars.filter(pl.col("dividend") + pl.col("split") > 0).select("date", "dividend", "split").rows() == [
         (day("2020-08-31"), 0, 4),
         (day("2020-11-06"), 0.205, 0),
     ]
@@ -137,6 +133,4 @@ def test_real_cpi_vintages_come_through_whole(providers, fred, real_data):
     providers.observations = saved.select(
         series_id=pl.lit("CPIAUCSL"), observation_date="date", realtime_start="realtime_start", value="value"
     )
-    assert_frame_equal(
-        fred().observations("CPIAUCSL", None, NOW), providers.observations, check_row_order=False
-    )
+    assert_frame_equal(fred().observations("CPIAUCSL", None, NOW), providers.observations, check_row_order=False)

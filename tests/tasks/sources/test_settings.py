@@ -36,9 +36,7 @@ def test_nonsense_is_refused(fields):
 
 def test_settings_and_errors_import_no_client():
     code = "import sys, regimes.tasks.sources.settings, regimes.tasks.sources.errors; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"yfinance", "fredapi", "curl_cffi", "pandas"} & set(loaded)
 
 

@@ -80,9 +80,7 @@ def test_an_event_after_the_last_bar_invents_no_row(providers, yahoo):
 @pytest.mark.parametrize("is_absent", [True, False])
 def test_the_events_of_a_day_without_prices_go_to_the_next_bar(providers, yahoo, start, is_absent):
     events = {"dividend": [0, 0, 0.25, 0.5, 0], "split": [0, 0, 2.0, 0, 0]}
-    providers.bars = unpriced(
-        week("AAPL", **events, is_absent=[False, False, is_absent, False, False]), DAYS[2]
-    )
+    providers.bars = unpriced(week("AAPL", **events, is_absent=[False, False, is_absent, False, False]), DAYS[2])
     bars = yahoo().bars("AAPL", start).bars
     with_events = bars.filter(pl.col("dividend") + pl.col("split") > 0)
     assert with_events.select("date", "dividend", "split").rows() == [(DAYS[3], 0.75, 2.0)]

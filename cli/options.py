@@ -1,0 +1,35 @@
+"""Options that several commands share."""
+
+import datetime as dt
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def parse_date(text: str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a date such as 2024-03-08") from None
+
+
+def date_option(name: str, meaning: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(name, parser=parse_date, metavar="DATE", help=meaning)
+    return option
+
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option("--home", metavar="DIR", help="The home folder. Default: REGIMES_HOME, else your data folder."),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print.")]
+DateOption = Annotated[dt.date | None, date_option("--date", "The day to look at. Default: the newest published.")]
+DirectOption = Annotated[bool, typer.Option("--direct", help="Run the same steps without Prefect's start-up.")]

@@ -1,0 +1,92 @@
+"""Rows go to stdout; progress and cautions go to stderr. Users' text is never read as markup."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+from rich import box
+from rich.console import Console
+from rich.measure import Measurement
+from rich.table import Table
+from rich.text import Text
+
+from regimes.cli.options import Format
+from regimes.tasks.flat_text import as_csv
+
+out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+_TABLE_ROWS = 1000
+_UNLIMITED_WIDTH = 100_000
+_CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
+_COLOURS = {
+    **dict.fromkeys(("trending_up", "risk_on", "bullish", "long", "strong_buy", "buy", "weak_buy"), "cyan"),
+    **dict.fromkeys(("trending_down", "risk_off", "bearish", "short", "strong_sell", "sell", "weak_sell"), "yellow"),
+    **dict.fromkeys(("volatile", "transitioning"), "magenta"),
+}
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a headline or a name could drive the terminal."""
+    return text.translate(_CONTROL_CHARACTERS)
+
+
+def caution(text: str) -> None:
+    err.print(printable(text), style="yellow")
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.write(json.dumps(value, indent=2, default=_as_json, allow_nan=False) + "\n")
+
+
+def print_rows(rows: pl.DataFrame, form: Format, decimals: int = 4) -> None:
+    if form is Format.CSV:
+        sys.stdout.write(as_csv(rows))
+    elif form is Format.JSON:
+        print_json(json.loads(json.dumps(rows.to_dicts(), default=_as_json), parse_constant=lambda _: None))
+    else:
+        _print_table(rows.head(_TABLE_ROWS), decimals)
+        if len(rows) > _TABLE_ROWS:
+            caution(f"These are the first {_TABLE_ROWS:,} of {len(rows):,} rows; --format csv prints them all.")
+
+
+def _as_json(value: Any) -> Any:
+    return (
+        value.isoformat() if hasattr(value, "isoformat") else float(value) if isinstance(value, Decimal) else str(value)
+    )
+
+
+def _print_table(rows: pl.DataFrame, decimals: int) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name, dtype in rows.schema.items():
+        table.add_column(Text(printable(name)), justify="right" if dtype.is_numeric() else "left")
+    for row in rows.iter_rows():
+        table.add_row(*(_cell(value, decimals) for value in row))
+    # Rich would cut figures and labels short to fit; a table that is too wide runs over instead.
+    natural = Measurement.get(out, out.options.update(width=_UNLIMITED_WIDTH), table).maximum
+    Console(width=natural + 1).print(table)
+
+
+def _cell(value: Any, decimals: int) -> Text:
+    if isinstance(value, float):
+        return Text(f"{value:.{decimals}f}")
+    if isinstance(value, bool):
+        return Text(str(value).lower())
+    text = "" if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return Text(printable(text), style=_COLOURS.get(text, ""))
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal, and a line for each step in a log."""
+    if err.is_terminal:
+        with err.status("") as status:
+            yield lambda step: status.update(Text(step))
+    else:
+        began = time.monotonic()
+        yield lambda step: err.print(f"[{time.monotonic() - began:5.1f} s] {step}")

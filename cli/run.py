@@ -1,0 +1,148 @@
+"""`regimes run` and `regimes restore`."""
+
+import datetime as dt
+import signal
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from regimes.cli.options import DirectOption, HomeOption, date_option
+from regimes.cli.output import caution, err, out, printable, progress
+from regimes.core.symbols import normalise_symbol
+from regimes.tasks.files.options import ReadOptions
+from regimes.tasks.home import Home
+from regimes.tasks.journal import Run, Status
+from regimes.tasks.request import RunRequest
+from regimes.tasks.summary import cautions, facts
+
+_PARTIAL_EXIT = 3
+
+
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+
+
+class DecimalMark(StrEnum):
+    POINT = "."
+    COMMA = ","
+
+
+def _files(name: str, what: str) -> Any:
+    return typer.Option(name, metavar="PATH", help=f"A file or folder of {what}. Repeatable.", rich_help_panel="Inputs")
+
+
+def _input(name: str, meaning: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, metavar=metavar, help=meaning, rich_help_panel="Inputs")
+
+
+def _reading(name: str, meaning: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, metavar=metavar, help=meaning, rich_help_panel="Reading files")
+
+
+def run(
+    home: HomeOption = None,
+    prices: Annotated[list[Path] | None, _files("--prices", "daily bars, in place of Yahoo")] = None,
+    macro: Annotated[list[Path] | None, _files("--macro", "FRED series or vintages, in place of FRED")] = None,
+    news: Annotated[list[Path] | None, _files("--news", "headlines, in place of Yahoo")] = None,
+    events: Annotated[list[Path] | None, _files("--events", "dated events: the whole list")] = None,
+    universe: Annotated[Path | None, _input("--universe", "A file of tickers. The home remembers it.", "FILE")] = None,
+    tickers: Annotated[str | None, _input("--tickers", "The universe. The home remembers it.", "A,B")] = None,
+    offline: Annotated[bool, _input("--offline", "Call no provider.")] = False,
+    refetch: Annotated[bool, _input("--refetch", "Fetch whole histories, to find old corrections.")] = False,
+    replace: Annotated[
+        str | None, _input("--replace", "Set these tickers' stored bars aside for the new ones.", "A,B")
+    ] = None,
+    ticker: Annotated[str | None, _reading("--ticker", "The ticker or series of a file that names none.")] = None,
+    unadjusted: Annotated[bool, _reading("--unadjusted", "Apply the dividends that the files list.")] = False,
+    date_order: Annotated[DateOrder | None, _reading("--date-order", "How to read 01/02/2024.")] = None,
+    decimal: Annotated[DecimalMark | None, _reading("--decimal", "The decimal mark in 1.234.")] = None,
+    columns: Annotated[
+        str | None, _reading("--columns", "The columns of a file with no header.", "date,-,close")
+    ] = None,
+    sheet: Annotated[str | None, _reading("--sheet", "The sheet to read from a workbook.")] = None,
+    dry_run: Annotated[bool, _reading("--dry-run", "Show how each file is understood, and change nothing.")] = False,
+    as_of: Annotated[dt.date | None, date_option("--as-of", "Take in nothing later than this day.")] = None,
+    start: Annotated[dt.date | None, date_option("--start", "How far back to fetch.")] = None,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Recompute everything from the stored inputs.")] = False,
+    allow_partial: Annotated[bool, typer.Option("--allow-partial", help="Publish although the gate fails.")] = False,
+    direct: DirectOption = False,
+) -> None:
+    """Fetch what is new, validate it, compute every day not yet computed, and publish."""
+    reading = {
+        "ticker": ticker,
+        "date_order": date_order and date_order.value,
+        "decimal": decimal and decimal.value,
+        "columns": columns,
+        "sheet": sheet,
+    }
+    request = RunRequest(
+        prices=tuple(prices or ()),
+        macro=tuple(macro or ()),
+        news=tuple(news or ()),
+        events=tuple(events or ()),
+        universe=universe,
+        tickers=_symbols(tickers, "--tickers"),
+        replace=_symbols(replace, "--replace"),
+        reading=ReadOptions.model_validate(reading),
+        unadjusted=unadjusted,
+        offline=offline,
+        as_of=as_of,
+        start=start,
+        refetch=refetch,
+        rebuild=rebuild,
+        allow_partial=allow_partial,
+    )
+    if dry_run:
+        _show_readings(Home.locate(home), request)
+    elif run_and_report(Home.locate(home), request, direct=direct).status is Status.PARTIAL:
+        raise typer.Exit(_PARTIAL_EXIT)
+
+
+def run_and_report(home: Home, request: RunRequest, *, direct: bool) -> Run:
+    from regimes.flows import runner
+
+    # A service manager's stop is as clean as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress() as show:
+            finished = runner.run(home, request, direct=direct, progress=show)
+    except KeyboardInterrupt:
+        err.print("Stopped. The last published file stands, and the next run picks up from here.")
+        raise typer.Exit(1) from None
+    out.print(f"Published {finished.as_of} to {home.published}", style="bold")
+    for line in facts(finished):
+        out.print(printable(line))
+    for line in cautions(finished):
+        caution(line)
+    return finished
+
+
+def restore(home: HomeOption = None) -> None:
+    """Rebuild a damaged or lost working file from the published one."""
+    from regimes.tasks.warehouse.restore import restore_working_file
+
+    day, set_aside = restore_working_file(Home.locate(home))
+    out.print(f"Restored the working file as of {day}. The next run takes in whatever came later.")
+    if set_aside:
+        out.print(f"The former one is kept as {set_aside}; delete it when you no longer need it.")
+
+
+def _symbols(text: str | None, flag: str) -> tuple[str, ...]:
+    symbols = tuple(normalise_symbol(part) for part in (text or "").split(",") if part.strip())
+    if text is not None and not symbols:
+        raise typer.BadParameter("it names no ticker", param_hint=flag)
+    return symbols
+
+
+def _show_readings(home: Home, request: RunRequest) -> None:
+    from regimes.tasks.opening import preview
+
+    for path, understood in preview(home, request):
+        out.print(printable(str(path)), style="bold")
+        for topic, finding in understood.items():
+            out.print(printable(f"  {topic}: {finding}"))
+    err.print("Nothing was changed.")

@@ -1,0 +1,39 @@
+"""Where a home keeps its files."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from regimes.core.errors import BadInputError
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def locate(cls, folder: str | Path | None = None) -> "Home":
+        """`folder`, else `REGIMES_HOME`, else the user's data folder."""
+        root = Path(folder or os.environ.get("REGIMES_HOME") or user_data_path("regimes")).expanduser()
+        if root.exists() and not root.is_dir():
+            raise BadInputError(f"{root}: a home is a folder, and this is a file")
+        return cls(root.resolve())
+
+    @property
+    def settings_file(self) -> Path:
+        return self.root / "regimes.toml"
+
+    @property
+    def published(self) -> Path:
+        return self.root / "regimes.duckdb"
+
+    @property
+    def work(self) -> Path:
+        """Private files, which no reader should open."""
+        return self.root / "work"
+
+    @property
+    def working(self) -> Path:
+        return self.work / "working.duckdb"

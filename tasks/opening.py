@@ -1,0 +1,117 @@
+"""Everything that can turn a run away, done before the home changes; and the run's record, whatever its end."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.config import Settings, load_settings
+from regimes.tasks.context import Context
+from regimes.tasks.gate import GateError, has_ended
+from regimes.tasks.home import Home
+from regimes.tasks.journal import Run, Status, exclusive, recent_runs, record
+from regimes.tasks.own_strategies import load_own_strategies
+from regimes.tasks.request import RunRequest
+from regimes.tasks.staging import Staged, stage
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.published import is_simulated, published_date
+from regimes.tasks.warehouse.schema import format_version, migrate
+
+
+@contextmanager
+def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) -> Iterator[Context]:
+    now = now or dt.datetime.now(dt.UTC)
+    with ExitStack() as stack:
+        # A second run is refused before it reads its files, and bad input leaves no new home behind.
+        if was_in_use := home.work.exists():
+            stack.enter_context(exclusive(home))
+        settings = load_settings(home)
+        own_strategies = load_own_strategies(home, settings)
+        staged = stage(
+            request,
+            settings.universe.renames,
+            Path(stack.enter_context(TemporaryDirectory(prefix="regimes-"))),
+        )
+        _check_request(home, request, staged, settings, now)
+        if not was_in_use:
+            stack.enter_context(exclusive(home))
+        last_run_id = max([_check_home(home, request), *(run.run_id for run in recent_runs(home))])
+
+        run = Run(
+            run_id=last_run_id + 1,
+            started_at=now,
+            is_simulated=request.is_simulated,
+            settings=settings.behind_labels(),
+        )
+        stack.enter_context(_recorded(home, run))
+        db = stack.enter_context(Database(home.working, memory_limit=f"{settings.compute.database_memory_mb}MB"))
+        migrate(db)
+        db.set_state("market", "simulated" if request.is_simulated else "real")
+        yield Context(home, settings, request, staged, own_strategies, run, db)
+
+
+@contextmanager
+def _recorded(home: Home, run: Run) -> Iterator[None]:
+    record(home, run)
+    try:
+        yield
+    except BaseException as error:
+        if not run.status.has_published:
+            is_stop = not isinstance(error, Exception)
+            run.status = (
+                Status.INTERRUPTED if is_stop else Status.BLOCKED if isinstance(error, GateError) else Status.FAILED
+            )
+            run.message = f"stopped at: {run.stage or 'start-up'}" if is_stop else str(error) or type(error).__name__
+        raise
+    finally:
+        run.finished_at = dt.datetime.now(dt.UTC)
+        # On a full disk the record cannot be saved either, and the first error is the one to report.
+        with suppress(OSError):
+            record(home, run)
+
+
+def _check_request(home: Home, request: RunRequest, staged: Staged, settings: Settings, now: dt.datetime) -> None:
+    settled_by = now - dt.timedelta(minutes=settings.fetch.settle_minutes)
+    if request.as_of and not has_ended(settings.calendars, request.as_of, settled_by):
+        raise BadInputError(f"--as-of {request.as_of}: that day's bars are not finished yet")
+    if request.start and request.start >= (request.as_of or now.date()):
+        raise BadInputError(f"--start {request.start} must be before the run's date")
+    if request.offline and not staged.price_rows and not (home.working.exists() or home.published.exists()):
+        raise BadInputError(f"{home.root} holds no prices yet, so an offline run needs --prices")
+
+
+def _check_home(home: Home, request: RunRequest) -> int:
+    """The number of the last run that the working file knows of."""
+    if not home.working.exists():
+        if home.published.exists():
+            raise RegimesError(f"{home.working} is missing; `regimes restore` rebuilds it from the published file")
+        return 0
+    try:
+        with Database(home.working, read_only=True) as db:
+            if format_version(db) == 0:
+                return 0
+            published, last_run_id = published_date(db), db.value("SELECT coalesce(max(run_id), 0) FROM runs")
+            holds_simulated = is_simulated(db) if db.state("market") else request.is_simulated
+    except duckdb.Error as error:
+        raise RegimesError(
+            f"{home.working} cannot be opened ({error}); `regimes restore` rebuilds it from the published file"
+        ) from error
+    if holds_simulated != request.is_simulated:
+        held = "the demo's simulated market" if holds_simulated else "real data"
+        raise BadInputError(f"{home.root} holds {held}, and the two never share a home: name another with --home")
+    if request.as_of and published and request.as_of < published:
+        raise BadInputError(
+            f"--as-of {request.as_of} is before the published {published}. "
+            f"To look at the past, give --date {request.as_of} to scan, macro or explain"
+        )
+    return int(last_run_id)
+
+
+def preview(home: Home, request: RunRequest) -> list[tuple[Path, dict[str, str]]]:
+    """How each file would be understood."""
+    with TemporaryDirectory(prefix="regimes-") as folder:
+        return stage(request, load_settings(home).universe.renames, Path(folder)).understood

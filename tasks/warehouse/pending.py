@@ -1,0 +1,35 @@
+"""The queue of snapshots to compute. It is written with the inputs that cause it, so a kill loses no work."""
+
+import datetime as dt
+from enum import StrEnum
+
+import polars as pl
+
+from regimes.core.symbols import SPY
+from regimes.tasks.warehouse.database import Database
+
+BEGINNING = dt.date(1800, 1, 1)
+EVERY_MEMBER = None
+
+
+class Cause(StrEnum):
+    """In rising order: of several causes, the last is the one that a revision names."""
+
+    LATE_DATA = "late_data"
+    RESTATEMENT = "restatement"
+    SETTINGS = "settings"
+
+
+def queue(db: Database, work: list[tuple[str | None, dt.date, Cause]]) -> None:
+    # Every ticker is correlated with SPY.
+    work = [*work, *((EVERY_MEMBER, since, cause) for ticker, since, cause in work if ticker == SPY)]
+    schema = {"ticker": pl.String, "since": pl.Date, "cause": pl.String}
+    db.insert("pending_recompute", pl.DataFrame(work, schema, orient="row"))
+
+
+def strongest_cause(db: Database, tickers: list[str]) -> Cause:
+    """Among the work queued for these tickers or for every member."""
+    cause = db.value(
+        "SELECT max(cause) FROM pending_recompute WHERE ticker IS NULL OR ticker IN $tickers", tickers=tickers
+    )
+    return Cause(cause or Cause.LATE_DATA)

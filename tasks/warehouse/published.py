@@ -1,0 +1,67 @@
+"""The published file: replacing it, and reading it."""
+
+import datetime as dt
+import shutil
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.atomic import replacing
+from regimes.tasks.home import Home
+from regimes.tasks.warehouse.database import Database, identifier
+from regimes.tasks.warehouse.schema import format_version
+
+_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+_SHOWN_AS_TEXT = ("INTERVAL", "UNION", "BIT", "BIGNUM", "VARIANT", "TIME WITH")
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """`source` must be closed: a copy of an open file misses what is still in its log."""
+    with replacing(target) as draft:
+        shutil.copyfile(source, draft)
+        # A client that had the old file open for writing may have left a log, which would replay onto this one.
+        target.with_name(f"{target.name}.wal").unlink(missing_ok=True)
+
+
+def open_published(home: Home) -> Database:
+    """Read-only, and shut off from every other file, so that no query can write anything."""
+    if not home.published.exists():
+        raise BadInputError(f"nothing is published in {home.root} yet: try `regimes run`, or name another --home")
+    try:
+        db = Database(home.published, read_only=True, enable_external_access=False)
+        format_version(db)
+    except duckdb.Error as error:
+        is_locked = "lock" in str(error).lower().replace("block", "")
+        advice = "Connect other programs read-only." if is_locked else "The next run publishes it again."
+        raise RegimesError(f"{home.published} cannot be opened: {error}\n{advice}") from error
+    return db
+
+
+def published_date(db: Database) -> dt.date | None:
+    day = db.state("published_as_of")
+    return dt.date.fromisoformat(day) if day else None
+
+
+def is_simulated(db: Database) -> bool:
+    return db.state("market") == "simulated"
+
+
+def user_query(db: Database, query: str, **given: Any) -> pl.DataFrame:
+    """A query that holds a user's own SQL, so that its errors are bad input."""
+    try:
+        statements = db.connection.extract_statements(query)
+        if len(statements) != 1 or statements[0].type not in _READING:
+            raise BadInputError("give one statement that only reads, such as SELECT")
+        with db.bound(given) as parameters:
+            result = db.connection.sql(query, params=parameters)
+            # Polars has no counterpart of these types.
+            columns = (
+                f"#{number}{'::VARCHAR' if str(kind).startswith(_SHOWN_AS_TEXT) else ''} AS {identifier(name)}"
+                for number, (name, kind) in enumerate(zip(result.columns, result.types, strict=True), 1)
+            )
+            return pl.DataFrame(result.select(", ".join(columns)).pl())
+    except duckdb.Error as error:
+        raise BadInputError(str(error)) from error

@@ -1,0 +1,81 @@
+"""The `tickers` table: what each symbol is, and where it trades."""
+
+import polars as pl
+
+from regimes.core.calendars import NYSE, calendar_code
+from regimes.core.symbols import exchange_of
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
+
+DETAILS = pl.Schema(dict.fromkeys(("ticker", "name", "sector", "exchange", "currency"), pl.String()))
+
+_US_VENUES = frozenset({"NYSE ARCA", "NYSEARCA", "ARCA", "AMEX", "NYSE AMERICAN", "NYSE MKT", "CBOE", "US"})
+
+
+def register(db: Database, tickers: list[str]) -> None:
+    """Adds the symbols that are new, with the exchange that each implies."""
+    named = pl.DataFrame(
+        {"ticker": tickers, "exchange": map(exchange_of, tickers)},
+        {"ticker": pl.String, "exchange": pl.String},
+    )
+    db.execute(
+        "INSERT INTO tickers BY NAME "
+        "SELECT DISTINCT *, false AS is_exchange_declared, 0 AS bars FROM named ANTI JOIN tickers USING (ticker)",
+        named=named,
+    )
+
+
+def describe(db: Database, details: pl.DataFrame, *, overrides: bool) -> None:
+    """Stores `DETAILS`. A universe `overrides` what is known; a provider only fills in what is not."""
+    register(db, details["ticker"].to_list())
+    codes = {name: exchange_code(name) for name in details["exchange"].drop_nulls().unique()}
+    details = details.group_by("ticker").agg(pl.all().drop_nulls().last())
+    details = details.with_columns(pl.col("exchange").replace_strict(codes, default=None, return_dtype=pl.String))
+    first, second = ("details", "tickers") if overrides else ("tickers", "details")
+    filled = ", ".join(f"{name} = coalesce({first}.{name}, {second}.{name})" for name in ("name", "sector", "currency"))
+    db.execute(f"UPDATE tickers SET {filled} FROM details WHERE details.ticker = tickers.ticker", details=details)
+    declared = db.frame(
+        "SELECT ticker, details.exchange FROM details JOIN tickers USING (ticker) "
+        "WHERE details.exchange IS NOT NULL AND ($overrides OR NOT is_exchange_declared)",
+        details=details,
+        overrides=overrides,
+    )
+    set_exchanges(db, declared, is_declared=True)
+
+
+def exchange_code(name: str) -> str | None:
+    return NYSE if name.strip().upper() in _US_VENUES else calendar_code(name)
+
+
+def set_exchanges(db: Database, exchanges: pl.DataFrame, *, is_declared: bool) -> None:
+    moved = db.rows(
+        "SELECT ticker FROM exchanges JOIN tickers USING (ticker) "
+        "WHERE bars > 0 AND exchanges.exchange IS DISTINCT FROM tickers.exchange",
+        exchanges=exchanges,
+    )
+    # Another calendar means other carried rows.
+    queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for (ticker,) in moved])
+    db.execute(
+        "UPDATE tickers SET exchange = exchanges.exchange, is_exchange_declared = $is_declared "
+        "FROM exchanges WHERE exchanges.ticker = tickers.ticker",
+        exchanges=exchanges,
+        is_declared=is_declared,
+    )
+
+
+def recount(db: Database, tickers: list[str]) -> None:
+    db.execute(
+        """
+        UPDATE tickers SET first_date = counted.first_date, last_date = counted.last_date, bars = counted.bars
+        FROM (
+            SELECT ticker, min(date) AS first_date, max(date) AS last_date, count(date) AS bars
+            FROM named LEFT JOIN prices USING (ticker) GROUP BY ticker
+        ) AS counted
+        WHERE counted.ticker = tickers.ticker
+        """,
+        named=as_frame(tickers),
+    )
+
+
+def as_frame(tickers: list[str]) -> pl.DataFrame:
+    return pl.DataFrame({"ticker": tickers}, {"ticker": pl.String})

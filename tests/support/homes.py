@@ -1,0 +1,73 @@
+"""Running the product in a test, as a user would."""
+
+import contextlib
+import datetime as dt
+import io
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from unittest import mock
+
+from regimes.cli.app import main
+from regimes.flows import runner
+from regimes.tasks.home import Home
+from regimes.tasks.request import RunRequest
+from regimes.tasks.warehouse.published import open_published
+
+COMMAND = [sys.executable, "-c", "from regimes.cli.app import main; main()"]
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+
+def regimes(*arguments):
+    """The command, in this process."""
+    out, err, code = io.StringIO(), io.StringIO(), 0
+    argv = mock.patch.object(sys, "argv", ["regimes", *map(str, arguments)])
+    with argv, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            main()
+        except SystemExit as stop:
+            code = stop.code or 0
+    return Result(code, out.getvalue(), err.getvalue())
+
+
+def regimes_process(*arguments, env=None, **options):
+    """The command, in a process of its own."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=600,
+        **options,
+    )
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def run(home, bars=None, *, now=None, offline=True, **request):
+    """A direct run, on a frame of bars if given. Returns its record."""
+    if bars is not None:
+        path = home.with_name(f"{home.name}-bars.parquet")
+        bars.write_parquet(path)
+        request["prices"] = [path]
+    return runner.run(Home(home), RunRequest(offline=offline, **request), direct=True, now=now)
+
+
+def query(home, sql, **given):
+    with open_published(Home(home)) as db:
+        return db.frame(sql, **given)
+
+
+def configure(home, toml):
+    home.mkdir(parents=True, exist_ok=True)
+    (home / "regimes.toml").write_text(toml)
+
+
+def day(text):
+    return dt.date.fromisoformat(text)
