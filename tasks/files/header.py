@@ -40,7 +40,8 @@ def is_number(cell: str) -> bool:
 def is_date(cell: str) -> bool:
     """Whether the cell can only be a date or a Unix time. Six digits are more often a number."""
     if cell.isascii() and cell.isdigit():
-        return len(cell) in (10, 13) or (len(cell) > 6 and parse_stamp(cell) is not None)
+        is_unix_time = len(cell) in (10, 13) or (len(cell) in (9, 12) and int(cell) % 60 == 0)
+        return is_unix_time or (len(cell) > 6 and parse_stamp(cell) is not None)
     return parse_stamp(cell) is not None
 
 

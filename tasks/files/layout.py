@@ -83,11 +83,16 @@ def _of_parquet(frame: pl.LazyFrame, kind: Kind, options: ReadOptions, arrange: 
     types = frame.drop(PARQUET_LINE).collect_schema()
     labels, kinds = types.names(), types.dtypes()
     frame = frame.rename({label: str(index) for index, label in enumerate(labels)} | {PARQUET_LINE: "line"})
-    flat = [index for index, held in enumerate(kinds) if not held.is_nested() and held != pl.Binary]
-    sample = frame.head(HEAD_ROWS).select(str(index) for index in flat).collect().rows()
+    flat = [
+        index
+        for index, held in enumerate(kinds)
+        if not held.is_nested() and held not in (pl.Binary, pl.Duration)
+    ]
+    shown = [pl.col(str(index)).cast(pl.String).fill_null("") for index in flat]
+    sample = frame.head(HEAD_ROWS).select(shown).collect().rows()
     head = []
     for number, values in enumerate(sample, 1):
-        texts = {index: str(value) for index, value in zip(flat, values, strict=True) if value is not None}
+        texts = dict(zip(flat, values, strict=True))
         head.append(Row(number, [texts.get(index, "") for index in range(len(labels))]))
     columns = [Column(index, label, kind.field(label)) for index, label in enumerate(labels)]
 
@@ -99,7 +104,6 @@ def _of_parquet(frame: pl.LazyFrame, kind: Kind, options: ReadOptions, arrange: 
             raise BadInputError(f"the {labels[index]} column holds {held}, not single values")
         return column.cast(pl.String) if held in (pl.Categorical, pl.Enum, pl.Binary) else column
 
-    shown = (pl.col(str(i)).cast(pl.String).fill_null("") for i in flat if kinds[i] != pl.Duration)
     return Layout(
         frame,
         _settle(Header([], columns, 1), head, kind, options, arrange).columns,

@@ -17,8 +17,9 @@ from regimes.tasks.files.limits import check_limit
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 
-# Left open, the choice among single-byte code pages is a coin toss on a file that is mostly digits.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A table of figures has too little language for the library to score, so it is given these few encodings and
+# next to no sample: the first in which the bytes are valid then wins.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a" + CELL_BREAK
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
@@ -29,9 +30,11 @@ def read_text(path: Path, is_packed: bool) -> tuple[str, str]:
     """The file's text with plain line ends, and its encoding."""
     _check_extent(path, is_packed)
     with gzip.open(path) if is_packed else path.open("rb") as file:
-        match = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS).best()
+        match = charset_normalizer.from_bytes(
+            file.read(), cp_isolation=_ENCODINGS, steps=1, chunk_size=1
+        ).best()
     if match is None or "\0" in (text := str(match)):
-        raise BadInputError("it is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252")
+        raise BadInputError("it is not Parquet, xlsx, or text in UTF-8, Windows-1252 or UTF-16 with its mark")
     for character in _INVISIBLE:
         text = text.replace(character, "")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"), match.encoding

@@ -134,9 +134,15 @@ def test_parquet_with_text_and_whole_numbers_for_its_types(tmp_path):
         schema_overrides={"Symbol": pl.Categorical},
     )
     frame.write_parquet(path := tmp_path / "bars[1].parquet")
-    assert read_prices(path, ReadOptions()).rows.select("ticker", "close", "line", "unreadable").collect().rows() == [
+    rows = read_prices(path, ReadOptions()).rows.collect()
+    assert rows.select("ticker", "close", "line", "unreadable").rows() == [
         ("BRK-B", 1.5, 1, None), ("BRK-B", 2.5, 2, None), ("BRK-B", 3.5, 3, "brk.b,20241399,3,5"),
     ]  # fmt: skip
+
+
+def test_a_parquet_date_beyond_pythons_range_is_passed_on(tmp_path):
+    pl.select(date=pl.date(-3, 1, 2), close=1.0).write_parquet(path := tmp_path / "ACME.parquet")
+    assert read_prices(path, ReadOptions()).rows.collect()["date"].dt.year().to_list() == [-3]
 
 
 def test_parquet_stays_a_scan_that_takes_filters(tmp_path):

@@ -107,7 +107,8 @@ def write_bars(rng, bars, path):
     path.write_bytes(text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])))
 
 
-@pytest.mark.parametrize("seed", range(150))
+# The last four: encodings that are easily confused, and Unix times before 2001 with no header.
+@pytest.mark.parametrize("seed", [*range(150), 426608011, 403911600, 511865922, 8215402])
 def test_bars_read_back_the_same(tmp_path, seed):
     rng = random.Random(seed)
     bars = random_bars(rng)
