@@ -35,7 +35,8 @@ class Histories:
         self._leading: dict[int, Ints] = {}
 
     def lay_out(self, column: pl.Series) -> Floats:
-        return column.to_numpy()[self.source_row].astype(np.float64, copy=False)
+        values: Floats = column.cast(pl.Float64).to_numpy()[self.source_row]
+        return values
 
     def leading(self, bars: int) -> Ints:
         """Indices of each history's first `bars` bars."""
@@ -79,7 +80,8 @@ class Histories:
 @cache
 def _block_response(alpha: float) -> Floats:
     steps = np.arange(_BLOCK)
-    return np.triu((1 - alpha) ** np.abs(steps - steps[:, None])).astype(np.float64)
+    response: Floats = np.triu((1 - alpha) ** np.abs(steps - steps[:, None]))
+    return response
 
 
 def _split(window: int) -> tuple[int, int]:
