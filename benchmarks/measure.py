@@ -1,0 +1,49 @@
+"""Wall time, CPU time and peak memory of a piece of work, in a process of its own."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+Work = Callable[[], object]
+
+_WHOSE = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+_BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclass(frozen=True)
+class Measurement:
+    wall_seconds: float
+    cpu_seconds: float
+    """User and system time of every thread, and of the commands that the work waited for."""
+    peak_bytes: int
+    """The largest resident size of the process or of one of its commands, imports and inputs included."""
+
+
+def measure(prepare: Callable[..., Work], *arguments: object, repeats: int = 1) -> Measurement:
+    """The best times of `repeats` runs of the work that `prepare(*arguments)` returns. Preparing is not timed.
+
+    `prepare` and its arguments must pickle. To measure a command: `measure(partial, subprocess.check_call, words)`.
+    """
+    # A spawned process would report this one's peak memory as its own.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
+        return process.submit(_measure_here, prepare, arguments, repeats).result()
+
+
+def _measure_here(prepare: Callable[..., Work], arguments: tuple[object, ...], repeats: int) -> Measurement:
+    work = prepare(*arguments)
+    walls, cpus = [], []
+    for _ in range(repeats):
+        wall, cpu = time.perf_counter(), _cpu_seconds()
+        work()
+        walls.append(time.perf_counter() - wall)
+        cpus.append(_cpu_seconds() - cpu)
+    peak = max(resource.getrusage(whose).ru_maxrss for whose in _WHOSE)
+    return Measurement(min(walls), min(cpus), peak * _BYTES_PER_RSS_UNIT)
+
+
+def _cpu_seconds() -> float:
+    return sum(usage.ru_utime + usage.ru_stime for usage in map(resource.getrusage, _WHOSE))
