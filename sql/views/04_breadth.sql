@@ -1,0 +1,45 @@
+CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's members divide among the regimes. Carried rows are left out.
+-- tickers: Number of members with a label from a bar of that day. It dips when a market is on holiday.
+-- trending_up_share: Share of them in trending_up, 0 to 1.
+-- trending_down_share: Share of them in trending_down, 0 to 1.
+-- mean_reverting_share: Share of them in mean_reverting, 0 to 1.
+-- volatile_share: Share of them in volatile, 0 to 1.
+-- sideways_share: Share of them in sideways, 0 to 1.
+-- bullish_share: Share of them whose technical_signal is bullish, 0 to 1.
+-- bearish_share: Share of them whose technical_signal is bearish, 0 to 1.
+SELECT
+    date,
+    count(*) AS tickers,
+    avg(CASE WHEN regime = 'trending_up' THEN 1 ELSE 0 END) AS trending_up_share,
+    avg(CASE WHEN regime = 'trending_down' THEN 1 ELSE 0 END) AS trending_down_share,
+    avg(CASE WHEN regime = 'mean_reverting' THEN 1 ELSE 0 END) AS mean_reverting_share,
+    avg(CASE WHEN regime = 'volatile' THEN 1 ELSE 0 END) AS volatile_share,
+    avg(CASE WHEN regime = 'sideways' THEN 1 ELSE 0 END) AS sideways_share,
+    avg(CASE WHEN technical_signal = 'bullish' THEN 1 ELSE 0 END) AS bullish_share,
+    avg(CASE WHEN technical_signal = 'bearish' THEN 1 ELSE 0 END) AS bearish_share
+FROM member_snapshots
+GROUP BY date;
+
+CREATE OR REPLACE VIEW breadth_by_sector AS -- One row per date and sector: breadth_daily within each sector.
+-- sector: Sector, as the universe gives it today; unknown if it gives none.
+-- tickers: Number of members with a label from a bar of that day. It dips when a market is on holiday.
+-- trending_up_share: Share of them in trending_up, 0 to 1.
+-- trending_down_share: Share of them in trending_down, 0 to 1.
+-- mean_reverting_share: Share of them in mean_reverting, 0 to 1.
+-- volatile_share: Share of them in volatile, 0 to 1.
+-- sideways_share: Share of them in sideways, 0 to 1.
+-- bullish_share: Share of them whose technical_signal is bullish, 0 to 1.
+-- bearish_share: Share of them whose technical_signal is bearish, 0 to 1.
+SELECT
+    date,
+    coalesce(sector, 'unknown') AS sector,
+    count(*) AS tickers,
+    avg(CASE WHEN regime = 'trending_up' THEN 1 ELSE 0 END) AS trending_up_share,
+    avg(CASE WHEN regime = 'trending_down' THEN 1 ELSE 0 END) AS trending_down_share,
+    avg(CASE WHEN regime = 'mean_reverting' THEN 1 ELSE 0 END) AS mean_reverting_share,
+    avg(CASE WHEN regime = 'volatile' THEN 1 ELSE 0 END) AS volatile_share,
+    avg(CASE WHEN regime = 'sideways' THEN 1 ELSE 0 END) AS sideways_share,
+    avg(CASE WHEN technical_signal = 'bullish' THEN 1 ELSE 0 END) AS bullish_share,
+    avg(CASE WHEN technical_signal = 'bearish' THEN 1 ELSE 0 END) AS bearish_share
+FROM member_snapshots JOIN tickers USING (ticker)
+GROUP BY date, coalesce(sector, 'unknown');
