@@ -1,0 +1,48 @@
+"""`regimes export`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+import typer
+from pydantic import SecretStr
+
+from regimes.cli.options import Format, HomeOption
+from regimes.cli.output import out, print_rows, printable
+from regimes.core.errors import BadInputError
+from regimes.tasks.config import load_settings
+from regimes.tasks.export.sending import export_folder, send
+from regimes.tasks.export.settings import ExportFormat, ExportSettings
+from regimes.tasks.home import Home
+
+
+def export(
+    home: HomeOption = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="DIR|URL", help="A folder, or a postgresql:// address. Default: the export settings."),
+    ] = None,
+    form: Annotated[ExportFormat | None, typer.Option("--format", help="Default: the setting, parquet.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Send everything, not only what changed.")] = False,
+) -> None:
+    """Keep a copy of the tables and views in Parquet, CSV or PostgreSQL."""
+    place = Home.locate(home)
+    settings = load_settings(place)
+    wanted = settings.export.model_copy(update=_overrides(settings.export, to, form))
+    sent = send(place, wanted, settings.compute.database_memory_mb, full=full)
+    print_rows(pl.DataFrame(sent), Format.TABLE)
+    is_postgres = wanted.format is ExportFormat.POSTGRES
+    target = f"the PostgreSQL schema {wanted.postgres_schema}" if is_postgres else export_folder(place, wanted)
+    out.print(printable(f"Sent {sum(each.rows_sent for each in sent):,} rows to {target}."))
+
+
+def _overrides(settings: ExportSettings, to: str | None, form: ExportFormat | None) -> dict[str, Any]:
+    if to is None:
+        return {"format": form or settings.format}
+    # These messages leave the address out, since it may hold a password.
+    if form is ExportFormat.POSTGRES or (form is None and to.startswith(("postgresql://", "postgres://"))):
+        return {"format": ExportFormat.POSTGRES, "postgres_url": SecretStr(to)}
+    if "://" in to or "password=" in to:
+        raise BadInputError("--to takes a folder on this machine for parquet or csv, or a postgresql:// address")
+    usual = ExportFormat.PARQUET if settings.format is ExportFormat.POSTGRES else settings.format
+    return {"format": form or usual, "folder": Path(to).expanduser().resolve()}

@@ -1,0 +1,149 @@
+"""Parquet and CSV files in a folder. A manifest there records what each file holds."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from filelock import FileLock, Timeout
+from pyarrow.parquet import ParquetWriter
+from pydantic import TypeAdapter, ValidationError
+
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.atomic import replacing
+from regimes.tasks.export.settings import ExportFormat
+from regimes.tasks.export.source import Sent, Source
+from regimes.tasks.flat_text import flattened
+from regimes.tasks.warehouse.database import identifier
+from regimes.tasks.warehouse.published import published_date
+
+# A spreadsheet wants a table in one file, so CSV divides only those with a row for every ticker and day.
+_ROW_PER_BAR = ("regime_snapshots", "member_snapshots", "regime_steps", "forward_returns", "prices")
+_Manifest = TypeAdapter(dict[str, str])
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    """Its path within the folder."""
+    condition: str
+    rows: int
+    digest: str
+
+    def stamp(self, path: Path) -> str:
+        """With the size in it, so that a file that was deleted or cut short is written again."""
+        return f"{self.digest} {path.stat().st_size if path.exists() else 'missing'}"
+
+
+def export_files(sources: Iterable[Source], folder: Path, form: ExportFormat, *, full: bool) -> list[Sent]:
+    if folder.exists() and not folder.is_dir():
+        raise BadInputError(f"{folder}: an export goes to a folder, and this is a file")
+    drafts = folder / ".drafts"
+    try:
+        with FileLock(folder / ".export.lock", timeout=0):
+            try:
+                drafts.mkdir(exist_ok=True)
+                return _update(sources, folder, drafts, form, full)
+            finally:
+                shutil.rmtree(drafts)
+    except Timeout:
+        raise RegimesError(f"another export is writing to {folder}") from None
+
+
+def _update(sources: Iterable[Source], folder: Path, drafts: Path, form: ExportFormat, full: bool) -> list[Sent]:
+    """Everything is written aside first, so a failure leaves the last export as it was."""
+    manifest = folder / f".{form}-manifest.json"
+    held = _read_manifest(manifest, folder, form)
+    stamps: dict[str, str] = {}
+    moves: dict[str, Path] = {}
+    sent = []
+    for source in sources:
+        files, rows_sent = _files(source, form), 0
+        for file in files:
+            path = folder / file.name
+            if file.name not in held and path.exists():
+                raise BadInputError(f"{path} was not written by an export: move it, or choose another folder")
+            if full or held.get(file.name) != file.stamp(path):
+                path = moves[file.name] = drafts / str(len(moves))
+                _write(_rows(source, file), path, form)
+                rows_sent += file.rows
+            stamps[file.name] = file.stamp(path)
+        sent.append(Sent(source.name, sum(file.rows for file in files), rows_sent))
+
+    if moves or stamps != held:
+        # Until they have moved, these files are recorded as ours and out of date.
+        _write_manifest(manifest, held | dict.fromkeys(moves, ""))
+        _put_in_place(folder, moves, gone=held.keys() - stamps.keys())
+        _write_manifest(manifest, stamps)
+    return sent
+
+
+def _files(source: Source, form: ExportFormat) -> list[_File]:
+    is_history = "date" in source.types and source.name not in ("latest_scan", "quarantine")
+    is_yearly = is_history if form is ExportFormat.PARQUET else source.name in _ROW_PER_BAR
+    parts = source.db.rows(
+        f"SELECT {'year(date)' if is_yearly else '0'} AS part, count(*), sum({source.row_hash})::VARCHAR "
+        f"FROM {source.relation} GROUP BY part ORDER BY part"
+    )
+    published = published_date(source.db)
+    return [
+        _File(
+            name=f"{source.name}/year={year}/data.{form}" if is_yearly else f"{source.name}.{form}",
+            condition=f"date BETWEEN DATE '{year:04}-01-01' AND DATE '{year:04}-12-31'" if is_yearly else "true",
+            rows=rows,
+            digest=hashlib.sha256(json.dumps([source.types, rows, total]).encode()).hexdigest(),
+        )
+        for year, rows, total in parts or [(published and published.year, 0, None)]
+    ]
+
+
+def _rows(source: Source, file: _File) -> Iterator[pl.DataFrame]:
+    keys = [key for key in ("date", "ticker", "start_date") if key in source.types]
+    order = f"ORDER BY {', '.join(map(identifier, keys))}" if keys else ""
+    return source.batches(f"FROM {source.relation} WHERE {file.condition} {order}")
+
+
+def _write(batches: Iterator[pl.DataFrame], path: Path, form: ExportFormat) -> None:
+    shape = next(batches)
+    with path.open("wb") as file:
+        if form is ExportFormat.PARQUET:
+            with ParquetWriter(file, shape.to_arrow().schema) as writer:
+                for batch in batches:
+                    writer.write_table(batch.to_arrow())
+        else:
+            shape.pipe(flattened).write_csv(file)
+            for batch in batches:
+                flattened(batch).write_csv(file, include_header=False)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _put_in_place(folder: Path, moves: dict[str, Path], gone: set[str]) -> None:
+    for name, draft in moves.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(folder / name)
+    for name in gone:
+        (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):  # the folder holds other files
+            for parent in Path(name).parents[:-1]:
+                (folder / parent).rmdir()
+
+
+def _read_manifest(path: Path, folder: Path, form: ExportFormat) -> dict[str, str]:
+    try:
+        held = _Manifest.validate_json(path.read_bytes()) if path.exists() else {}
+    except ValidationError:
+        raise BadInputError(f"{path} is damaged: export to an empty folder") from None
+    if any(not name.endswith(f".{form}") or Path(name).is_absolute() or ".." in Path(name).parts for name in held):
+        raise BadInputError(f"{path} names a file that is not an export in {folder}: export to an empty folder")
+    return held
+
+
+def _write_manifest(path: Path, stamps: dict[str, str]) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(_Manifest.dump_json(stamps, indent=1))

@@ -1,0 +1,1 @@
+"""Filtering and ranking the universe on one day."""
