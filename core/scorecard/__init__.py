@@ -1,0 +1,1 @@
+"""Whether the labels say anything about what follows them."""
