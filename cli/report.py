@@ -1,0 +1,30 @@
+"""`regimes report`."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regimes.cli.options import HomeOption
+from regimes.cli.output import out, printable
+from regimes.tasks.config import load_settings
+from regimes.tasks.home import Home
+
+
+def report(
+    home: HomeOption = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", metavar="FILE", help="Where to write. Default: report.html in the home.")
+    ] = None,
+    tickers: Annotated[
+        list[str] | None,
+        typer.Option("--ticker", metavar="TICKER", help="Chart this in place of the watch list. Repeatable."),
+    ] = None,
+) -> None:
+    """One HTML file that opens offline: the verdict, charts, the scan, the scorecard and data quality."""
+    from regimes.tasks.report.page import write_report
+
+    place = Home.locate(home)
+    path = write_report(place, load_settings(place), dt.datetime.now(dt.UTC), output, tickers or ())
+    out.print(printable(f"Wrote {path.resolve()} ({path.stat().st_size / 1e6:.1f} MB)"))
