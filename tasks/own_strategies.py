@@ -3,20 +3,29 @@
 import hashlib
 import pkgutil
 import runpy
+import traceback
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from regimes.core import Opinion, Strategy, compute_snapshots
+from regimes.core import Opinion, Strategy
 from regimes.core.ensemble import strategy_columns
-from regimes.core.errors import BadInputError
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.core.labels import Signal
 from regimes.core.simulation import random_walks
-from regimes.core.snapshots import rule_columns
+from regimes.core.snapshots import Market, label_bars, rule_columns
 from regimes.tasks.config import Settings
 from regimes.tasks.home import Home
 from regimes.tasks.settings import OwnStrategySettings
+from regimes.tasks.warehouse.database import Database
+
+_COMMENT = "From the user's strategy {}, in its own unit."
+# Queries set these beside the snapshots' columns.
+_JOINED_COLUMNS = ("cause", "name", "sector", "exchange", "currency")
+_TRIAL_TICKERS, _TRIAL_BARS = 12, 300
 
 
 @dataclass(frozen=True)
@@ -30,22 +39,41 @@ class OwnStrategies:
         return max((strategy.warmup for strategy in self.strategies), default=0)
 
 
+def column_comment(strategy: str) -> str:
+    return _COMMENT.format(strategy)
+
+
+def stored_own_columns(db: Database) -> list[tuple[str, str, str]]:
+    """The name, strategy and type of each such column in `regime_snapshots`. Its comment says whose it is."""
+    return db.rows(
+        "SELECT column_name, regexp_extract(comment, $pattern, 1), data_type FROM duckdb_columns() "
+        "WHERE table_name = 'regime_snapshots' AND regexp_full_match(comment, $pattern) ORDER BY column_index",
+        pattern=column_comment(r"(\w+)"),
+    )
+
+
 def load_own_strategies(home: Home, settings: Settings) -> OwnStrategies:
     strategies: list[Strategy] = []
     digest = hashlib.sha256()
     for name, entry in settings.own_strategies.items():
         try:
             opinion, code = _load(home, entry)
-            strategy = Strategy(name, entry.weight, opinion, entry.warmup)
+            strategy = Strategy(name, entry.weight, _guarded(name, opinion), entry.warmup)
             _check_names(strategy, strategies, settings)
             digest.update(code + _trial(strategy, settings).write_csv(float_precision=6).encode())
-        except Exception as error:  # it is the user's code, which may raise anything
-            cause = str(error) if isinstance(error, BadInputError) else f"{type(error).__name__}: {error}"
-            raise BadInputError(
-                f"{home.settings_file}: own_strategies.{name} ({entry.function}): {cause.splitlines()[0]}"
-            ) from error
+        except (Exception, SystemExit, pl.exceptions.PanicException) as error:  # the user's code may raise anything
+            place = f"{home.settings_file}: own_strategies.{name} ({entry.function})"
+            raise BadInputError(f"{place}: {_cause(error, entry)}") from error
         strategies.append(strategy)
     return OwnStrategies(tuple(strategies), digest.hexdigest() if strategies else "")
+
+
+def _cause(error: BaseException, entry: OwnStrategySettings) -> str:
+    text = str(error) if isinstance(error, RegimesError) else f"{type(error).__name__}: {error}"
+    file = Path(entry.function.rpartition(":")[0]).name
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).name == file]
+    # Polars goes on to list every column and the whole query plan.
+    return text.splitlines()[0].partition("; valid columns")[0] + "".join(f" (line {line})" for line in lines[-1:])
 
 
 def _load(home: Home, entry: OwnStrategySettings) -> tuple[Opinion, bytes]:
@@ -68,11 +96,23 @@ def _load(home: Home, entry: OwnStrategySettings) -> tuple[Opinion, bytes]:
         isinstance(part, pl.Expr) for part in (result.signal, result.confidence, *result.metrics.values())
     ):
         raise BadInputError("it must return an Opinion whose signal, confidence and metrics are Polars expressions")
-    return replace(result, confidence=result.confidence.cast(pl.Float64)), path.read_bytes()
+    return result, path.read_bytes()
+
+
+def _guarded(name: str, opinion: Opinion) -> Opinion:
+    """Checked on every batch, since a misspelt signal may sit in a branch that only real prices reach."""
+    signal = opinion.signal.cast(pl.String).map_batches(partial(_known_signals, name), pl.String, is_elementwise=True)
+    return replace(opinion, signal=signal, confidence=opinion.confidence.cast(pl.Float64))
+
+
+def _known_signals(name: str, signals: pl.Series) -> pl.Series:
+    if len(unknown := signals.filter(~signals.is_in([signal.value for signal in Signal]))):
+        raise RegimesError(f"the strategy {name} gave the signal {unknown[0]!r}, not bullish, neutral or bearish")
+    return signals
 
 
 def _check_names(strategy: Strategy, others: list[Strategy], settings: Settings) -> None:
-    taken = {*rule_columns(settings), *(column for other in others for column in strategy_columns(other))}
+    taken = {*rule_columns(settings), *_JOINED_COLUMNS, *(name for one in others for name in strategy_columns(one))}
     for column in strategy_columns(strategy):
         if not (column.isidentifier() and column.isascii() and column.islower()):
             raise BadInputError(f"the column name {column!r} is not in lower-case letters, digits and _")
@@ -82,32 +122,35 @@ def _check_names(strategy: Strategy, others: list[Strategy], settings: Settings)
 
 
 def _trial(strategy: Strategy, settings: Settings) -> pl.DataFrame:
-    """Its columns on simulated bars, once it has shown that it reads no later bar and no more than its warm-up."""
-    earlier = settings.warmup_bars + strategy.warmup
-    bars = random_walks(tickers=2, bars=earlier + 400, seed=0)
+    """Its columns on simulated bars, once it has shown that a nightly run and a backfill would agree on them."""
+    walks = random_walks(_TRIAL_TICKERS, settings.first_label_bar + strategy.warmup + 2 * _TRIAL_BARS, seed=0)
+    bars = walks.with_columns(source_adj_close=pl.lit(None, pl.Float64), adj_close="close", adj_volume="volume")
     days = bars["date"].unique().sort()
-    is_compared = pl.col("date").is_between(days[-300], days[-100])
+    first, last = days[-_TRIAL_BARS], days[-_TRIAL_BARS // 2]
+    # A neutral signal hides the confidence, which the trial must see on every bar.
+    metrics = {**strategy.opinion.metrics, "raw confidence": strategy.opinion.confidence}
+    tried = replace(strategy, opinion=replace(strategy.opinion, metrics=metrics))
 
-    def columns(rows: pl.DataFrame, rule: Strategy = strategy) -> pl.DataFrame:
-        snapshots = compute_snapshots(rows, settings, strategies=[rule])
-        return snapshots.filter(is_compared).select(strategy_columns(rule))
+    def labelled(rows: pl.DataFrame, resume: pl.DataFrame | None = None) -> pl.DataFrame:
+        return label_bars(rows, settings, Market(), [tried], resume).filter(pl.col("date").is_between(first, last))
 
-    whole = columns(bars)
-    if unstorable := [name for name, dtype in whole.schema.items() if dtype.is_nested() or dtype == pl.Null]:
-        raise BadInputError(f"{unstorable[0]} must be a number, text or boolean")
-    prices = pl.col("open", "high", "low", "close")
+    backfill = labelled(bars)
+    whole = backfill.select(strategy_columns(tried))
+    for name, dtype in whole.schema.items():
+        if not (dtype.is_float() or dtype.is_integer() or dtype in (pl.String, pl.Enum, pl.Boolean)):
+            raise BadInputError(f"{name} must be a number, text or boolean, but is {dtype}")
+    tonight = backfill.filter(date=first).select("ticker", "confirmed_regime", since=days[1 - _TRIAL_BARS])
+    # Powers of two, so that every ratio comes out to the same last bit.
+    restated = bars.with_columns(pl.col("open", "high", "low", "close", "adj_close") / 1024, pl.col("adj_volume") * 64)
     cases = {
-        "it looks ahead: a day's result changes when later bars are removed": bars.filter(pl.col("date") <= days[-100]),
-        f"it reads further back than a nightly run does: raise its warmup, now {strategy.warmup}": bars.filter(
-            pl.col("date") >= days[100]
-        ),
-        "it depends on the level of prices or volume, which every split and dividend restates: use ratios": (
-            bars.with_columns(prices / 8, pl.col("volume") * 8)
-        ),
+        "it looks ahead: a day's result changes when later bars are removed": bars.filter(pl.col("date") <= last),
+        "it depends on the level of prices or volume, which every split and dividend restates: use ratios": restated,
     }
-    for problem, rows in cases.items():
+    results = {problem: labelled(rows) for problem, rows in cases.items()}
+    results[f"it reads further back than its warmup of {strategy.warmup} bars: raise that"] = labelled(bars, tonight)
+    for problem, rows in results.items():
         try:
-            assert_frame_equal(columns(rows), whole, rel_tol=1e-6, abs_tol=1e-6)
+            assert_frame_equal(rows.select(whole.columns), whole, rel_tol=1e-6, abs_tol=1e-6)
         except AssertionError:
             raise BadInputError(problem) from None
     return whole

@@ -12,6 +12,7 @@ from regimes.core.schemas import ADJUSTED_BARS
 from regimes.core.snapshots import Market, label_bars
 from regimes.core.symbols import SPY
 from regimes.tasks.context import Context
+from regimes.tasks.own_strategies import column_comment, stored_own_columns
 from regimes.tasks.warehouse.database import identifier
 from regimes.tasks.warehouse.pending import BEGINNING, EVERY_MEMBER, Cause, queue
 from regimes.tasks.warehouse.prices import bars_since
@@ -20,7 +21,6 @@ from regimes.tasks.warehouse.revisions import label_columns, record_revisions
 from regimes.tasks.warehouse.schema import comment_on_column
 
 _BAR_COLUMNS = ", ".join(ADJUSTED_BARS)
-_OWN_COLUMN = "From the user's strategy "
 
 
 def plan_batches(context: Context) -> list[pl.DataFrame]:
@@ -126,17 +126,11 @@ def _fit_own_columns(context: Context) -> None:
     shape = label_bars(ADJUSTED_BARS.to_frame(), context.settings, Market(), strategies).select(list(owners))
     shape = shape.cast({name: pl.String for name, dtype in shape.schema.items() if dtype in (pl.Enum, pl.Categorical)})
     wanted = {name: kind for name, kind, *_ in db.rows("FROM (DESCRIBE shape)", shape=shape)} if owners else {}
-    stored = dict(
-        db.rows(
-            "SELECT column_name, data_type FROM duckdb_columns() "
-            "WHERE table_name = 'regime_snapshots' AND starts_with(comment, $mark)",
-            mark=_OWN_COLUMN,
-        )
-    )
+    stored = {name: kind for name, _, kind in stored_own_columns(db)}
     for name, kind in stored.items():
         if wanted.get(name) != kind:
             db.execute(f"ALTER TABLE regime_snapshots DROP COLUMN {identifier(name)}")
     for name, kind in wanted.items():
         if stored.get(name) != kind:
             db.execute(f"ALTER TABLE regime_snapshots ADD COLUMN {identifier(name)} {kind}")
-            comment_on_column(db, "regime_snapshots", name, f"{_OWN_COLUMN}{owners[name]}, in its own unit.")
+        comment_on_column(db, "regime_snapshots", name, column_comment(owners[name]))

@@ -1,0 +1,45 @@
+"""Prints a verdict or an explanation in each format."""
+
+import json
+import re
+from typing import Annotated, Any
+
+import polars as pl
+import typer
+from pydantic import BaseModel
+from rich.text import Text
+
+from regimes.cli.options import Format
+from regimes.cli.output import out, print_json, print_rows
+
+TickerOption = Annotated[str | None, typer.Option("--ticker", metavar="TICKER", help="Set this ticker against it.")]
+
+_STYLES = {
+    r"\A.*|^\S.{10} ": "bold",
+    r"\b(trending_up|risk_on|bullish|supports|(strong_|weak_)buy)\b": "cyan",
+    r"\b(trending_down|risk_off|bearish|challenges|(strong_|weak_)sell)\b": "yellow",
+    r"^Warning.*(\n {14}.*)*": "red",
+}
+
+
+def print_answer(answer: BaseModel, text: str, form: Format) -> None:
+    if form is Format.JSON:
+        print_json(answer.model_dump(mode="json"))
+    elif form is Format.CSV:
+        print_rows(pl.DataFrame([_flat(answer.model_dump(mode="json"))]), form)
+    else:
+        styled = Text(text)
+        for pattern, style in _STYLES.items():
+            styled.highlight_regex(re.compile(pattern, re.MULTILINE), style)
+        out.print(styled)
+
+
+def _flat(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A column for each field, named by its path. A list is one cell of JSON."""
+    cells: dict[str, Any] = {}
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            cells |= _flat(value, f"{prefix}{name}.")
+        else:
+            cells[prefix + name] = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
+    return cells

@@ -1,0 +1,22 @@
+"""`regimes explain`."""
+
+from typing import Annotated
+
+import typer
+
+from regimes.cli.answers import print_answer
+from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
+
+
+def explain(
+    ticker: Annotated[str, typer.Argument(metavar="TICKER", help="The symbol, such as AAPL.")],
+    home: HomeOption = None,
+    date: DateOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Why a ticker has its label, and how near it is to another."""
+    from regimes.core.verdict.wording import explanation_text
+    from regimes.tasks.verdict import explain_ticker
+
+    explanation = explain_ticker(ticker, home, date=date)
+    print_answer(explanation, explanation_text(explanation), form)

@@ -1,0 +1,179 @@
+"""The macro verdict as a typed object. Its docstrings are the descriptions in the JSON Schema."""
+
+import datetime as dt
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from regimes.core.labels import Alignment, Direction, Label, Linkage, MarketRegime, Signal, Stance
+from regimes.core.macro import labels as macro
+from regimes.core.news.sentiment import NewsSentiment
+from regimes.core.news.wild_cards import WildCardKind
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class NoticeKind(Label):
+    SIMULATED = "simulated"
+    OUT_OF_DATE = "out_of_date"
+    NOT_A_TRADING_DAY = "not_a_trading_day"
+    OVERDUE_INPUTS = "overdue_inputs"
+    ESTIMATED_RELEASES = "estimated_releases"
+    STALE_TICKER = "stale_ticker"
+    FED_MEETINGS = "fed_meetings"
+    FETCH_FAILED = "fetch_failed"
+    MISSING_BAR = "missing_bar"
+    RESTATED = "restated"
+    NOT_REFRESHED = "not_refreshed"
+
+
+class Notice(Answer):
+    """Something to know before relying on the answer."""
+
+    kind: NoticeKind
+    message: str
+
+
+class StrategyView(Answer):
+    """One strategy's opinion of the ticker."""
+
+    signal: Signal | None
+    """Null during its warm-up, and when the ticker is stale."""
+    confidence: float | None = Field(ge=0, le=1)
+    metrics: dict[str, bool | int | float | str | None]
+    """Its other columns in `regime_snapshots`."""
+
+
+class Technical(Answer):
+    """The ticker's own labels, which the market never changes."""
+
+    date: dt.date
+    """Date of the ticker's row."""
+    price_date: dt.date
+    """Date of the bar behind that row."""
+    is_stale: bool
+    """Whether a later session has closed without a bar. Every signal is then null."""
+    regime: MarketRegime
+    confirmed_regime: MarketRegime | None
+    signal: Signal | None
+    """The ensemble's signal."""
+    score: float | None = Field(ge=-1, le=1)
+    """The strategies' weighted vote."""
+    confidence: float | None = Field(ge=0, le=1)
+    """The strategies' weighted mean confidence."""
+    strategies: dict[str, StrategyView]
+    """The built-in strategies, then the user's own."""
+
+
+class SessionContext(Answer):
+    """Where `as_of` falls in New York's trading day."""
+
+    session: macro.Session
+    risk_note: str
+
+
+class EconomicAssessment(Answer):
+    """Inflation and rates as they were known at `as_of`. Rates are in percent."""
+
+    inflation_trend: macro.InflationTrend
+    fed_stance_implied: macro.FedStance
+    yield_curve_signal: macro.YieldCurve
+    cpi_yoy: float | None
+    pce_yoy: float | None
+    core_cpi_yoy: float | None
+    core_pce_yoy: float | None
+    yield_2y: float | None
+    yield_10y: float | None
+    yield_spread: float | None
+    """10-year less 2-year yield, in percentage points."""
+    macro_headwinds: tuple[str, ...]
+    macro_tailwinds: tuple[str, ...]
+
+
+class InternationalAssessment(Answer):
+    """The last closed sessions in Asia and Europe."""
+
+    asia_sentiment: macro.RegionSentiment
+    europe_sentiment: macro.RegionSentiment
+    gap_bias: macro.GapBias
+    relevance: macro.Relevance
+
+
+class WildCard(Answer):
+    """A flag, which never changes a label."""
+
+    kind: WildCardKind
+    evidence: str
+
+
+class Input(Answer):
+    """The newest value of a series or market that was public at `as_of`."""
+
+    input: str
+    """FRED series id, or symbol."""
+    value: float | None
+    observation_date: dt.date
+    """The day or month that the value measures."""
+    released_at: AwareDatetime
+    age_days: int = Field(ge=0)
+    """Calendar days since the release."""
+    freshness: macro.Freshness
+    weight: float = Field(ge=0, le=1)
+    """What its vote is multiplied by."""
+    is_stale: bool
+    """Whether it is old enough to count for least, which is normal for a monthly series."""
+    is_overdue: bool
+    """Whether its next value should have come."""
+    is_estimated: bool
+    """Whether `released_at` is an estimate."""
+
+
+class MacroVerdict(Answer):
+    """What the market was doing at an instant, from what was public then, and whether that supports a trade."""
+
+    as_of: AwareDatetime
+    """The instant up to which inputs count, in New York's time."""
+    published_as_of: dt.date
+    """The last day in the published file."""
+    is_out_of_date: bool
+    """Whether the question reaches past what has been collected. `warnings` says how."""
+    is_simulated: bool
+    """Whether the market is the demo's."""
+    warnings: tuple[Notice, ...]
+    market_regime: macro.RiskRegime | None
+    """Null when no input can vote."""
+    macro_bias: macro.MacroBias
+    confidence: float = Field(ge=0, le=100)
+    """How well the votes support `market_regime`. It is not a probability."""
+    risk_score: float | None
+    """The weighted votes, from -1 to 1."""
+    risk_score_mean: float | None
+    """The mean of the last few days' scores, which decides `market_regime`."""
+    spy_direction: macro.Move
+    qqq_direction: macro.Move
+    dxy_direction: macro.Move
+    vix_signal: macro.VixSignal
+    vix: float | None
+    ticker: str | None
+    """The ticker asked about. Without one, this and the next six fields are null."""
+    cross_asset_alignment: Alignment | None
+    intermarket_divergence: Linkage | None
+    direction: Direction | None
+    """From the ticker's own signal alone."""
+    macro_stance: Stance | None
+    conviction: float | None = Field(ge=0, le=1)
+    """The size of the ticker's score, raised or cut by `macro_stance`."""
+    technical: Technical | None
+    session_context: SessionContext
+    economic_assessment: EconomicAssessment
+    news_sentiment: NewsSentiment
+    international_assessment: InternationalAssessment
+    wild_cards: tuple[WildCard, ...]
+    reasoning: tuple[str, ...]
+    """Sentences with their evidence."""
+    inputs: tuple[Input, ...]
+    stale_inputs: tuple[str, ...]
+    overdue_inputs: tuple[str, ...]
+    is_estimated: bool
+    """Whether an input in use has an estimated release time."""

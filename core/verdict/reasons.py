@@ -1,0 +1,120 @@
+"""Works out the parts of an explanation from stored rows. Every outcome comes from the code that labels."""
+
+import math
+from collections.abc import Mapping
+
+import polars as pl
+
+from regimes.core.figures import band_column, macd_column, rsi_column
+from regimes.core.labels import MarketRegime, Signal, TrendDirection
+from regimes.core.nightly import STORED_DECIMALS
+from regimes.core.regime import regime, trend_direction
+from regimes.core.settings import RegimeSettings, SignalSettings
+from regimes.core.signals import with_signals
+from regimes.core.snapshots import number_bars
+from regimes.core.verdict.explanation import Boundary, Rsi, RsiReading, Spell, Step, StrategyShare
+from regimes.core.verdict.models import StrategyView
+from regimes.core.verdict.ticker import Row
+
+_SIGNS = {Signal.BULLISH: 1, Signal.NEUTRAL: 0, Signal.BEARISH: -1}
+
+
+def path(row: Row, settings: RegimeSettings) -> list[Step]:
+    """The tests that the tree made on its way to the row's regime."""
+    volatility, trend, rising, reverting = _tests(row, settings)
+    return [volatility] if volatility.holds else [volatility, trend, rising if trend.holds else reverting]
+
+
+def _tests(row: Row, settings: RegimeSettings) -> list[Step]:
+    """A stored figure is rounded and may sit on its threshold, so a stored label says which side it was on."""
+    label, trend = row["regime"], row["trend_direction"]
+    is_trending = trend != TrendDirection.NONE
+    is_rising = trend == TrendDirection.UP if is_trending else row["cumulative_return"] > 0
+    reverts = label != MarketRegime.SIDEWAYS and row["hurst"] is not None and row["hurst"] <= settings.hurst_threshold
+    return [
+        Step.model_validate(dict(zip(Step.model_fields, (figure, row[figure], *rest), strict=True)))
+        for figure, *rest in (
+            ("volatility", ">", settings.volatility_threshold, label == MarketRegime.VOLATILE),
+            ("adx", ">", settings.adx_threshold, is_trending),
+            ("cumulative_return", ">", 0, is_rising),
+            ("hurst", "<", settings.hurst_threshold, reverts),
+        )
+    ]
+
+
+def next_labels(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> list[Boundary]:
+    """The labels that are one crossing away, nearest first. `history` ends with the row's own bar."""
+    tests, boundaries = _tests(row, settings), []
+    for crossed in path(row, settings):
+        if crossed.value is None:
+            continue
+        sides = {
+            test.figure: test.threshold + (1.0 if (test.holds != (test == crossed)) == (test.comparison == ">") else -1)
+            for test in tests
+        }
+        label = pl.DataFrame([sides]).with_columns(trend_direction=trend_direction(settings)).select(regime(settings))
+        typical = history.select(pl.col(crossed.figure).diff().tail(settings.window).abs().mean()).item()
+        distance = round(crossed.threshold - crossed.value, STORED_DECIMALS)
+        boundaries.append(
+            Boundary(
+                regime=label.item(),
+                figure=crossed.figure,
+                value=crossed.value,
+                threshold=crossed.threshold,
+                distance=distance,
+                typical_moves=round(abs(distance) / typical, STORED_DECIMALS) if typical else None,
+            )
+        )
+    return sorted(boundaries, key=lambda one: math.inf if one.typical_moves is None else one.typical_moves)
+
+
+def latest_history(rows: pl.DataFrame, gap_days: int) -> pl.DataFrame:
+    """One ticker's rows since its last long gap, before which the symbol may have been another company's."""
+    return number_bars(rows, gap_days).filter(pl.col("history") == pl.col("history").max())
+
+
+def spell(history: pl.DataFrame) -> Spell:
+    runs = history["regime"].rle().struct.unnest()
+    bars = runs["len"][-1]
+    return Spell(since=history["date"][-bars], bars=bars, previous_regime=runs["value"].shift()[-1])
+
+
+def rsi_readings(row: Row, settings: SignalSettings) -> Rsi:
+    rules = settings.by_regime()
+    # A carried row invites no trade, in its own regime or in any other.
+    value = None if row["is_stale"] else row["rsi"]
+    figures = {
+        column: pl.lit(value, pl.Float64)
+        for rule in rules.values()
+        for column in (
+            rsi_column(rule.rsi_period),
+            macd_column(rule.macd),
+            band_column(rule.band_period, rule.band_width),
+        )
+    }
+    regimes = pl.LazyFrame({"regime": list(rules)}, {"regime": MarketRegime.dtype()})
+    read = with_signals(regimes.with_columns(**figures), settings).collect().to_dicts()
+    readings = {}
+    for (label, rule), outcome in zip(rules.items(), read, strict=True):
+        source = row if label == row["regime"] else outcome
+        readings[label] = RsiReading(
+            regime=label,
+            period=rule.rsi_period,
+            oversold=rule.oversold,
+            overbought=rule.overbought,
+            signal=source["rsi_signal"],
+            confidence=source["rsi_confidence"],
+        )
+    return Rsi(value=row["rsi"], applied=readings.pop(row["regime"]), elsewhere=tuple(readings.values()))
+
+
+def shares(strategies: Mapping[str, StrategyView], weights: Mapping[str, float]) -> dict[str, StrategyShare]:
+    says = {name: weights[name] * (view.confidence or 0) for name, view in strategies.items()}
+    total, parts = sum(says.values()), {}
+    for name, view in strategies.items():
+        share = contribution = None
+        if view.signal and total:
+            share = round(says[name] / total, STORED_DECIMALS)
+            contribution = share * _SIGNS[view.signal]
+        parts[name] = StrategyShare(**dict(view), weight=weights[name], share=share, contribution=contribution)
+    return parts
