@@ -7,8 +7,7 @@ import polars as pl
 import typer
 
 from regimes.cli.options import Format, FormatOption, HomeOption
-from regimes.cli.output import out, print_json, print_rows, printable
-from regimes.tasks.config import load_settings
+from regimes.cli.output import caution, out, print_json, print_rows, printable
 from regimes.tasks.health import Health, check_health
 from regimes.tasks.home import Home
 from regimes.tasks.journal import Run, Status
@@ -25,13 +24,15 @@ def status(
 ) -> None:
     """The last runs, coverage, and anything stale or overdue. Works during a run."""
     place = Home.locate(home)
-    health = check_health(place, load_settings(place), dt.datetime.now(dt.UTC))
+    health = check_health(place, dt.datetime.now(dt.UTC))
     if form is Format.JSON:
         runs = [run.model_dump(mode="json", exclude={"settings"}) for run in reversed(health.runs)]
         published = health.published and health.published.model_dump(mode="json", exclude={"settings"})
         print_json({"home": place.root, "problems": health.problems, "published": published, "runs": runs})
     elif form is Format.CSV:
         print_rows(_run_rows(health.runs), form)
+        for problem in health.problems:
+            caution(f"Problem: {problem}")
     else:
         _describe(place, health)
     if check and health.problems:

@@ -1,10 +1,27 @@
-"""Prefect's settings, which it reads from the environment when it is first imported."""
+"""Finds or starts the Prefect server for a home. Prefect reads its settings on import, so that comes last."""
 
+import logging
 import os
+import sqlite3
+import subprocess
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
 
+from filelock import FileLock, Timeout
+
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.flows.prefect_server import LOOPBACK
+from regimes.flows.stopping import child
+from regimes.tasks.atomic import replacing
 from regimes.tasks.home import Home
+
+API_URL = "PREFECT_API_URL"
+_START_SECONDS, _REPLY_SECONDS, _STOP_SECONDS = 180, 20, 10
+_WAY_ROUND = "`regimes run --direct` needs no Prefect"
 
 _NO_CALLS_OUT = {
     "DO_NOT_TRACK": "1",
@@ -12,19 +29,144 @@ _NO_CALLS_OUT = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
 }
+# Its log lines still reach the flow run's page.
+_QUIET = {f"PREFECT_LOGGING_HANDLERS_{handler}_LEVEL": "CRITICAL" for handler in ("CONSOLE", "DEBUG")}
+_BOUNDED_HISTORY = {
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": "P90D",
+}
 
 
-def configure_prefect(home: Home) -> None:
-    """Prefect keeps its records in the home, and uses a server only if `PREFECT_API_URL` names one."""
-    defaults = {
-        "PREFECT_HOME": str(home.work / "prefect"),
-        "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
-        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
-    }
-    os.environ.update(defaults | dict(os.environ) | _NO_CALLS_OUT)
+@dataclass(frozen=True)
+class Server:
+    api_url: str
+    process: subprocess.Popen[str] | None = None
+    """Set if this process started it."""
+
+    @property
+    def shown(self) -> str:
+        """The address without any login."""
+        parts = urlsplit(self.api_url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def prefect_folder(home: Home) -> Path:
+    return home.work / "prefect"
 
 
 @contextmanager
-def prefect_session(home: Home) -> Iterator[None]:
-    configure_prefect(home)
-    yield
+def prefect_session(home: Home, ui_port: int | None = None) -> Iterator[Server]:
+    """Connects to `PREFECT_API_URL`, else to the home's running server, else to one that lasts for this block."""
+    prefect_folder(home).mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        given = os.environ.get(API_URL)
+        server = Server(given) if given else _home_server(home, ui_port, stack)
+        stack.enter_context(_client_environment(home, server))
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        from regimes.flows import history
+
+        stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
+        if problem := history.unreachable(_REPLY_SECONDS if given else _START_SECONDS):
+            raise RegimesError(
+                f"{API_URL} names {server.shown}, where no Prefect server answers ({problem}). "
+                f"Start it, or unset the variable; {_WAY_ROUND}"
+                if given
+                else server_failure(home, "did not start")
+            )
+        if server.process:
+            history.close_abandoned_runs()
+        stack.callback(history.flush)
+        yield server
+
+
+def server_failure(home: Home, what: str) -> str:
+    folder = prefect_folder(home)
+    return (
+        f"Prefect's server {what}; see {folder / 'server.log'}. "
+        f"It is safe to delete {folder}, which holds only Prefect's own history; {_WAY_ROUND}"
+    )
+
+
+def _home_server(home: Home, ui_port: int | None, stack: ExitStack) -> Server:
+    """One server at a time has the database. A run shares that of `serve`, and `serve` waits for a run's to end."""
+    lock, address = FileLock(home.work / "prefect.lock"), home.work / "prefect.url"
+    while True:
+        with suppress(Timeout):
+            stack.enter_context(lock.acquire(timeout=0))
+            break
+        if ui_port is None:
+            with suppress(FileNotFoundError):
+                return Server(address.read_text())
+        time.sleep(0.5)
+    address.unlink(missing_ok=True)
+    server = stack.enter_context(_started(home, ui_port))
+    stack.callback(address.unlink, missing_ok=True)
+    with replacing(address) as draft:
+        draft.write_text(server.api_url)
+    return server
+
+
+@contextmanager
+def _started(home: Home, ui_port: int | None) -> Iterator[Server]:
+    folder = prefect_folder(home)
+    _check_database(folder / "prefect.db")
+    # None of the user's Prefect settings applies: one could name their own database, which this server would prune.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+    environment |= _isolated(home) | _BOUNDED_HISTORY
+    environment |= {
+        "PREFECT_SERVER_UI_ENABLED": str(ui_port is not None),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    }
+    with (folder / "server.log").open("w") as log:
+        options = {"env": environment, "cwd": folder, "stdout": subprocess.PIPE, "stderr": log}
+        with child("regimes.flows.prefect_server", ui_port or 0, patience_seconds=_STOP_SECONDS, **options) as process:
+            assert process.stdout
+            if (reply := process.stdout.readline().strip()).isdigit():
+                yield Server(f"http://{LOOPBACK}:{reply}/api", process)
+            elif reply and ui_port:
+                raise BadInputError(f"port {ui_port} cannot be used ({reply}): name another with --port")
+            else:
+                raise RegimesError(server_failure(home, f"did not start ({reply or 'it ended at once'})"))
+
+
+def _check_database(path: Path) -> None:
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            (finding,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        finding = str(error)
+    if finding != "ok":
+        raise RegimesError(
+            f"Prefect's database {path} is damaged ({' '.join(finding.split())}). "
+            f"Delete {path.parent}, which holds only Prefect's own history; {_WAY_ROUND}"
+        )
+
+
+def _isolated(home: Home) -> dict[str, str]:
+    """Keeps the user's own Prefect profiles out, and loopback requests away from any proxy."""
+    folder = prefect_folder(home)
+    unproxied = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
+    return _NO_CALLS_OUT | {
+        "PREFECT_HOME": str(folder),
+        "PREFECT_PROFILES_PATH": str(folder / "profiles.toml"),
+        "PREFECT_PROFILE": "ephemeral",
+        "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+        **({} if unproxied.startswith("*") else {"no_proxy": unproxied}),
+    }
+
+
+@contextmanager
+def _client_environment(home: Home, server: Server) -> Iterator[None]:
+    former = dict(os.environ)
+    ours = _isolated(home) | _QUIET | {API_URL: server.api_url}
+    os.environ.update(ours)
+    # Prefect prints a traceback for each log line that it cannot deliver, unless this is off.
+    logging.raiseExceptions = False
+    try:
+        yield
+    finally:
+        for name in ours:
+            del os.environ[name]
+        os.environ.update(former)

@@ -1,0 +1,126 @@
+"""A home's deployments, and the loop that carries out their flow runs one at a time.
+
+Prefect's own runner would start a process for every late slot and holiday, and run whatever code the server names.
+"""
+
+import datetime as dt
+import os
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from uuid import UUID
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.states import Cancelled, Pending
+
+from regimes.core.calendars import NEW_YORK
+from regimes.core.errors import BadInputError
+from regimes.flows import history
+from regimes.flows.nightly import FLOW_NAME, home_label
+from regimes.flows.runner import report_failure
+from regimes.flows.stopping import child
+from regimes.flows.timetable import Timetable
+from regimes.tasks.alerts import WEBHOOK_VARIABLE
+from regimes.tasks.config import Settings, load_settings
+from regimes.tasks.health import is_running
+from regimes.tasks.home import Home
+from regimes.tasks.schedule import Job
+
+POLL_SECONDS = 3
+_STOP_SECONDS = 45
+_DESCRIPTIONS = {
+    Job.NIGHTLY: "Fetch what is new, compute and publish",
+    Job.REFETCH: "Fetch whole histories again, to find old corrections",
+    Job.BRIEF: "The macro verdict before the open",
+}
+
+
+class Deployments:
+    def __init__(self, home: Home, settings: Settings, client: SyncPrefectClient, say: Callable[[str], None]) -> None:
+        self._home, self._client, self._say = home, client, say
+        self._timetable = Timetable(home, settings)
+        self._ids = self._register(settings)
+
+    def run_next(self, now: dt.datetime) -> None:
+        """Carries out at most one flow run."""
+        self._follow_settings()
+        if is_running(self._home):
+            return
+        jobs = {deployment: job for job, deployment in self._ids.items()}
+        due = self._client.get_scheduled_flow_runs_for_deployments(list(jobs), scheduled_before=now)
+        for flow_run in sorted(due, key=lambda flow_run: flow_run.expected_start_time or now):
+            assert flow_run.deployment_id
+            job, slot = jobs[flow_run.deployment_id], flow_run.expected_start_time or now
+            if flow_run.auto_scheduled and (reason := self._timetable.reason_to_skip(job, slot, now)):
+                self._client.delete_flow_run(flow_run.id)
+                self._say(f"{job} of {slot.astimezone(NEW_YORK):%Y-%m-%d}: skipped, since {reason}")
+            else:
+                self._carry_out(job, flow_run.id, now)
+                return
+        if self._timetable.is_night_owed(now) and not self._is_paused(Job.NIGHTLY):
+            catch_up = self._client.create_flow_run_from_deployment(self._ids[Job.NIGHTLY], name="catch-up")
+            self._carry_out(Job.NIGHTLY, catch_up.id, now)
+
+    def _register(self, settings: Settings) -> dict[Job, UUID]:
+        flow_id, label = self._client.create_flow_from_name(FLOW_NAME), home_label(self._home)
+        ids = {}
+        for job in Job:
+            cron = CronSchedule(cron=settings.schedule.cron(job), timezone=NEW_YORK.key)
+            ids[job] = self._client.create_deployment(
+                flow_id,
+                f"{job}-{label}",
+                schedules=[DeploymentScheduleCreate(schedule=cron)],
+                description=f"{_DESCRIPTIONS[job]}, in `{self._home.root}`.",
+                tags=[label],
+                paused=False,
+            )
+            self._say(f"Deployment {FLOW_NAME}/{job}-{label}: {cron.cron}, New York time")
+        return ids
+
+    def _follow_settings(self) -> None:
+        # The last good settings keep the schedule going, and each run reports the bad ones.
+        with suppress(BadInputError):
+            settings = load_settings(self._home)
+            if settings.schedule != self._timetable.settings.schedule:
+                self._ids = self._register(settings)
+            self._timetable.settings = settings
+
+    def _is_paused(self, job: Job) -> bool:
+        deployment = self._client.read_deployment(self._ids[job])
+        return deployment.paused or not any(schedule.active for schedule in deployment.schedules)
+
+    def _carry_out(self, job: Job, flow_run_id: UUID, now: dt.datetime) -> None:
+        if job is not Job.BRIEF:
+            self._timetable.note_try(now)
+        self._client.set_flow_run_state(flow_run_id, Pending())
+        self._say(f"{job}: started")
+        # With the last good webhook, a run can report a settings file that no longer parses.
+        webhook = self._timetable.settings.alerts.webhook
+        environment = dict(os.environ) | ({WEBHOOK_VARIABLE: webhook.get_secret_value()} if webhook else {})
+        arguments = (self._home.root, job, flow_run_id)
+        try:
+            with child("regimes.flows.served", *arguments, patience_seconds=_STOP_SECONDS, env=environment) as process:
+                is_cancelled = self._wait(process, flow_run_id)
+            if is_cancelled:
+                self._client.set_flow_run_state(flow_run_id, Cancelled(), force=True)
+            elif process.returncode:
+                report_failure(self._home, f"the {job} run died", f"its process ended with code {process.returncode}")
+        finally:
+            with suppress(Exception):
+                history.close_abandoned_runs(only=flow_run_id)
+        if state := self._client.read_flow_run(flow_run_id).state:
+            self._say(f"{job}: {state.name}. {state.message or ''}")
+
+    def _wait(self, process: subprocess.Popen[str], flow_run_id: UUID) -> bool:
+        """Until the process ends, or its run is cancelled in the UI, which is then the answer."""
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(POLL_SECONDS)
+                return False
+            # A server that is away for a moment is no reason to stop a run.
+            with suppress(Exception):
+                state = self._client.read_flow_run(flow_run_id).state
+                if state and (state.is_cancelling() or state.is_cancelled()):
+                    return True

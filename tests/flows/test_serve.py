@@ -1,0 +1,141 @@
+import datetime as dt
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+
+import httpx
+import pytest
+
+from regimes.core.calendars import NYSE, Calendars
+from support.homes import configure, query, regimes, regimes_process
+from support.operations import (
+    TOKEN,
+    closed_port,
+    files_holding,
+    live_market,
+    processes_with,
+    started,
+    wait_for,
+    webhook,
+)
+from support.providers import CHARTS, KEY, SERVER_ERROR, STALL
+
+
+class Api:
+    """What a person does and sees in Prefect's UI."""
+
+    def __init__(self, port, process):
+        self.client = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=200, trust_env=False)
+        self.process = process
+
+    def find(self, kind, **where):
+        with suppress(httpx.ConnectError):
+            return self.client.post(f"/{kind}/filter", json=where).raise_for_status().json()
+        return []
+
+    def deployments(self):
+        return {found["name"].partition("-")[0]: found for found in self.find("deployments")}
+
+    def trigger(self, job):
+        path = f"/deployments/{self.deployments()[job]['id']}/create_flow_run"
+        return self.client.post(path, json={}).json()["name"]
+
+    def ended(self, name, *, as_one_of=("COMPLETED", "FAILED", "CRASHED", "CANCELLED")):
+        where = {"name": {"any_": [name]}, "state": {"type": {"any_": as_one_of}}}
+        return wait_for(lambda: self.find("flow_runs", flow_runs=where), self.process)[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
+def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_path):
+    home, now = tmp_path / "home", dt.datetime.now(dt.UTC)
+    weeks_ago = Calendars().last_closed(NYSE, now - dt.timedelta(days=14))
+    with closed_port() as port:
+        pass
+    with live_market(now.date()) as providers, webhook() as receiver:
+        configure(home, f'[alerts]\nwebhook = "{receiver.url}"\n')
+        env = providers.env | {"FRED_API_KEY": KEY, "STARTED_BY": str(tmp_path), "REGIMES_YAHOO__TIMEOUT_SECONDS": "3"}
+        first = regimes_process("run", "--direct", "--home", home, "--tickers", "AAA", "--as-of", weeks_ago, env=env)
+        assert first.code == 3, first.err
+
+        with started("serve", "--home", home, "--port", port, env=env) as process:
+            api = Api(port, process)
+            # Two weeks of missed nights take one run.
+            assert api.ended("catch-up")["state_name"] == "Partial"
+            assert query(home, "SELECT max(date) FROM regime_snapshots").item() > now.date() - dt.timedelta(days=6)
+            schedules = {job: found["schedules"][0]["schedule"] for job, found in api.deployments().items()}
+            assert {job: (schedule["cron"], schedule["timezone"]) for job, schedule in schedules.items()} == {
+                "nightly": ("30 18 * * mon-fri", "America/New_York"),
+                "refetch": ("0 10 * * sat", "America/New_York"),
+                "brief": ("0 8 * * mon-fri", "America/New_York"),
+            }
+            assert "<html" in api.client.get(f"http://127.0.0.1:{port}/", follow_redirects=True).text
+            assert "another `regimes serve`" in regimes("serve", "--home", home).err
+
+            # By hand it runs although no night is owed, as one flow run with the steps as its tasks.
+            nightly = api.ended(api.trigger("nightly"))
+            assert query(home, "SELECT run_id FROM runs ORDER BY 1")["run_id"].to_list() == [1, 2, 3]
+            tasks = api.find("task_runs", flow_runs={"id": {"any_": [nightly["id"]]}})
+            assert {task["name"]: task["state_name"] for task in tasks}["Publish"] == "Completed"
+            assert len(api.find("flow_runs", flow_runs={"state": {"type": {"any_": ["COMPLETED"]}}})) == 2
+
+            brief = api.ended(api.trigger("brief"))
+            assert brief["state_name"] == "Completed", brief["state"]["message"]
+            [artifact] = api.find("artifacts", flow_runs={"id": {"any_": [brief["id"]]}})
+            assert artifact["data"].split() == (home / "brief.txt").read_text().split() != []
+
+            # A manual run shares the server, and a blocked gate is one message.
+            providers.fail(CHARTS, SERVER_ERROR)
+            manual = regimes_process("run", "--home", home, "--tickers", "NEW1,NEW2", env=env)
+            assert manual.code == 1
+            [message] = [line for line in manual.err.splitlines() if not line.startswith("[")]
+            assert "the gate needs 80%" in message
+            assert api.ended("run-4")["state_name"] == "Failed"
+            providers.heal()
+
+            configure(home, "[alerts\n")
+            assert "regimes.toml" in api.ended(api.trigger("nightly"))["state"]["message"]
+            configure(home, f'[alerts]\nwebhook = "{receiver.url}"\n')
+
+            # A run whose process is killed is reported, and the schedule goes on.
+            providers.fail(CHARTS, STALL)
+            others = set(processes_with(f"STARTED_BY={tmp_path}"))
+            providers.log.clear()
+            name = api.trigger("refetch")
+            wait_for(lambda: providers.asked(CHARTS), process)
+            [victim] = set(processes_with(f"STARTED_BY={tmp_path}")) - others
+            os.kill(victim, signal.SIGKILL)
+            assert api.ended(name)["state_name"] == "Crashed"
+            assert api.find("task_runs", task_runs={"state": {"type": {"any_": ["RUNNING"]}}}) == []
+
+            providers.log.clear()
+            api.trigger("nightly")
+            wait_for(lambda: providers.asked(CHARTS), process)
+            process.send_signal(signal.SIGTERM)
+            output = process.communicate()[0]
+
+    assert process.returncode == 0, output
+    assert processes_with(f"STARTED_BY={tmp_path}") == []
+    assert "the last run (6) ended as interrupted: stopped at: Fetch prices" in regimes("status", "--home", home).out
+    assert [line for line in output.splitlines() if not line[:4].isdigit()] == []
+    assert [body["status"] for body in receiver.bodies] == [*["partial"] * 3, "blocked", "failed", "failed"]
+    assert "regimes.toml" in receiver.bodies[-2]["text"]
+    assert "the refetch run died" in receiver.bodies[-1]["text"]
+    for secret in (KEY, TOKEN):
+        assert files_holding(secret, home) == []
+        assert secret not in output
+
+
+def test_a_taken_port_is_refused_at_once(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = regimes("serve", "--home", tmp_path, "--port", port)
+    assert result.code == 2
+    assert f"port {port} cannot be used (Address already in use): name another with --port" in result.err
+
+
+def test_the_demo_is_not_served(demo_home):
+    result = regimes("serve", "--home", demo_home)
+    assert result.code == 2
+    assert "simulated market" in result.err
