@@ -24,7 +24,7 @@ from regimes.tasks.warehouse.database import Database
 
 _COMMENT = "From the user's strategy {}, in its own unit."
 # Queries set these beside the snapshots' columns.
-_JOINED_COLUMNS = ("cause", "name", "sector", "exchange", "currency")
+_JOINED_COLUMNS = ("cause", "name", "sector", "exchange", "previous_regime", "previous_confirmed_regime")
 _TRIAL_TICKERS, _TRIAL_BARS = 12, 300
 
 
