@@ -58,7 +58,7 @@ def scan(
         day = scan_date(db, date)
         found = search(db, day, screens[name] if name else EVERYONE, flags)
         title = f"{f'Screen {name}' if name else 'Scan'} on {day}: {macro_verdict(db, day)}"
-        warnings = cautions(db, day, found.universe, settings, dt.datetime.now(dt.UTC))
+        warnings = cautions(db, day, found.universe, dt.datetime.now(dt.UTC))
 
     console = out if form is Format.TABLE else err
     console.print(printable(title), style="bold")

@@ -1,0 +1,175 @@
+"""Each view against a plain loop over the tables."""
+
+import json
+import shutil
+from collections import Counter, defaultdict
+from itertools import groupby, pairwise
+
+import duckdb
+import pytest
+
+from support.homes import day, query, regimes
+
+LEFT_STAYS = [(day("2022-06-01"), day("2022-12-30")), (day("2023-06-01"), day("2023-12-29"))]
+
+
+def stay(row):
+    """Which stay in the universe a row falls in, if any."""
+    if row["ticker"] != "LEFT":
+        return "always"
+    return next((span for span in LEFT_STAYS if span[0] <= row["date"] <= span[1]), None)
+
+
+def histories(home, relation):
+    found = []
+    for row in query(home, f"FROM {relation} ORDER BY ticker, date").to_dicts():
+        last = found[-1][-1] if found else None
+        if not last or last["ticker"] != row["ticker"] or (row["date"] - last["date"]).days > 365:
+            found.append([])
+        found[-1].append(row)
+    return found
+
+
+@pytest.fixture(scope="module")
+def labelled(awkward_home):
+    found = histories(awkward_home, "regime_snapshots WHERE date = price_date")
+    assert [history[0]["ticker"] for history in found].count("REBORN") == 2
+    return found
+
+
+def rows(home, sql):
+    return Counter(query(home, sql).rows())
+
+
+def test_changes_and_transitions(awkward_home, labelled):
+    steps = [(old, new) for history in labelled for old, new in pairwise(history) if stay(new)]
+    assert rows(awkward_home, "SELECT ticker, date, previous_date, previous_regime, regime FROM regime_changes") == (
+        Counter(
+            (new["ticker"], new["date"], old["date"], old["regime"], new["regime"])
+            for old, new in steps
+            if old["regime"] != new["regime"]
+        )
+    )
+    pairs, origins = Counter((a["regime"], b["regime"]) for a, b in steps), Counter(a["regime"] for a, _ in steps)
+    assert rows(awkward_home, "FROM regime_transitions") == Counter(
+        (old, new, count, count / origins[old]) for (old, new), count in pairs.items()
+    )
+
+
+def test_spells(awkward_home, labelled):
+    expected = Counter()
+    for member_rows in (list(group) for history in labelled for key, group in groupby(history, stay) if key):
+        spells = [list(group) for _, group in groupby(member_rows, lambda row: row["regime"])]
+        regimes = [None, *(spell[0]["regime"] for spell in spells), None]
+        for spell, before, own, after in zip(spells, regimes, regimes[1:], regimes[2:], strict=False):
+            expected[spell[0]["ticker"], own, spell[0]["date"], spell[-1]["date"], len(spell), before, after] += 1
+    assert rows(awkward_home, "FROM regime_spells") == expected
+
+
+@pytest.mark.parametrize("view", ["breadth_daily", "breadth_by_sector"])
+def test_breadth(awkward_home, labelled, view):
+    sectors, groups = dict(query(awkward_home, "SELECT ticker, sector FROM tickers").rows()), defaultdict(list)
+    for row in (row for history in labelled for row in history if stay(row)):
+        groups[row["date"], None if view == "breadth_daily" else sectors[row["ticker"]] or "unknown"].append(row)
+    found = query(awkward_home, f"FROM {view}").to_dicts()
+    assert len(found) == len(groups)
+    for row in found:
+        members = groups[row.pop("date"), row.pop("sector", None)]
+        labels = Counter(member[name] for member in members for name in ("regime", "technical_signal"))
+        assert row.pop("tickers") == len(members)
+        assert row == pytest.approx({name: labels[name.removesuffix("_share")] / len(members) for name in row})
+
+
+def test_forward_returns_start_at_the_next_close_and_stop_at_a_break(awkward_home):
+    expected = {}
+    for bars in histories(awkward_home, "prices"):
+        closes = [bar["adj_close"] for bar in bars]
+        for at, bar in enumerate(bars):
+            if at >= 60 and stay(bar):
+                expected[bar["ticker"], bar["date"]] = (
+                    bars[at + 1]["date"] if at + 1 < len(bars) else None,
+                    *(closes[at + 1 + n] / closes[at + 1] - 1 if at + 1 + n < len(bars) else None for n in (5, 21, 63)),
+                )
+    assert rows(awkward_home, "SELECT * EXCLUDE (regime) FROM forward_returns") == Counter(
+        (*key, *values) for key, values in expected.items()
+    )
+
+
+def test_latest_scan_keeps_a_market_on_holiday_and_marks_a_carried_row(awkward_home):
+    today, friday = day("2024-05-06"), day("2024-05-03")
+    assert query(awkward_home, "SELECT ticker, date, is_stale FROM latest_scan ORDER BY ticker").rows() == [
+        ("HOLES", today, True),
+        ("PLAIN", today, False),
+        ("REBORN", today, False),
+        ("SPY", today, False),
+        ("VOD.L", friday, False),
+    ]
+    result = regimes("scan", "--home", awkward_home, "--format", "json", "--sector", "telecoms", "--sort", "mine_range")
+    [row] = json.loads(result.out)
+    assert (row["ticker"], row["date"]) == ("VOD.L", "2024-05-03")
+    assert row["mine_range"] > 1
+    assert "earlier date: VOD.L." in result.err
+    assert "GONE, NOBARS, REBORN2, YOUNG" in result.err
+
+
+def test_a_past_scan_has_that_days_members_and_rows(awkward_home, labelled):
+    previous = {(b["ticker"], b["date"]): a["regime"] for history in labelled for a, b in pairwise(history)}
+    edges = {history[end]["date"] for history in labelled for end in (0, -1)}
+    last_carried = query(awkward_home, "SELECT date + 1 FROM regime_snapshots WHERE stale_sessions = 10").to_series()
+    resumed = [b["date"] for history in labelled for a, b in pairwise(history) if (b["date"] - a["date"]).days > 20]
+    stored = query(awkward_home, "FROM regime_snapshots WHERE ticker <> 'VOD.L'").to_dicts()
+    days = {*edges, *last_carried, *resumed, *LEFT_STAYS[0], day("2023-01-03")} & {row["date"] for row in stored}
+    assert resumed
+    for date in days:
+        found = query(awkward_home, "FROM scan_as_of($day) WHERE ticker <> 'VOD.L'", day=date).to_dicts()
+        expected = [row["ticker"] for row in stored if row["date"] == date and stay(row)]
+        assert sorted(row["ticker"] for row in found) == sorted(expected), date
+        for row in found:
+            assert row["is_stale"] or row["previous_regime"] == previous.get((row["ticker"], date))
+
+
+def test_coverage_says_why(awkward_home):
+    found = query(awkward_home, "SELECT ticker, status, bars_needed, reason FROM ticker_coverage").rows()
+    assert {ticker: (status, needed) for ticker, status, needed, _ in found} == {
+        **dict.fromkeys(("SPY", "PLAIN", "REBORN", "VOD.L"), ("current", 0)),
+        "HOLES": ("carried", 0),
+        "GONE": ("dropped_out", 0),
+        "YOUNG": ("warming_up", 61 - 40),
+        "REBORN2": ("warming_up", 61 - 20),
+        "NOBARS": ("no_bars", 61),
+        "LEFT": ("not_member", 0),
+    }
+    assert all(str(needed) in reason for _, status, needed, reason in found if status == "warming_up")
+
+
+def test_views_follow_the_stored_settings(awkward_home, tmp_path):
+    shutil.copy(awkward_home / "regimes.duckdb", tmp_path)
+    with duckdb.connect(tmp_path / "regimes.duckdb") as db:
+        change = json.dumps({"regime.window": 99, "bars.history_gap_days": 20})
+        db.execute("UPDATE warehouse_state SET value = json_merge_patch(value, ?) WHERE key = 'method'", [change])
+    assert query(tmp_path, "SELECT bars_needed FROM ticker_coverage WHERE ticker = 'YOUNG'").item() == 100 - 40
+    starts = "SELECT count(*) FROM regime_spells WHERE ticker = 'HOLES' AND previous_regime IS NULL"
+    assert (query(awkward_home, starts).item(), query(tmp_path, starts).item()) == (1, 2)
+
+
+def test_macro_as_of_never_gives_a_later_row(demo_home):
+    assert query(demo_home, "SELECT date FROM macro_as_of(DATE '2024-03-10')").item() == day("2024-03-08")
+    assert query(demo_home, "FROM macro_as_of('1990-01-01')").is_empty()
+
+
+def test_everything_has_a_comment(awkward_home):
+    described = query(
+        awkward_home,
+        """
+        SELECT table_name AS name, comment FROM duckdb_tables()
+        UNION ALL SELECT view_name, comment FROM duckdb_views() WHERE NOT internal
+        UNION ALL SELECT function_name, comment FROM duckdb_functions() WHERE NOT internal
+        UNION ALL SELECT table_name || '.' || column_name, comment FROM duckdb_columns() WHERE NOT internal
+        """,
+    )
+    comments = dict(described.rows())
+    assert [name for name, comment in comments.items() if not comment] == []
+    assert {"macro_as_of", "latest_scan.mine_range", "prices.close"} <= set(comments)
+    assert "LOOKS AHEAD" in comments["forward_returns"]
+    listed = query(awkward_home, "SELECT table_name || '.' || column_name, comment FROM data_dictionary").rows()
+    assert dict(listed) == {name: comment for name, comment in comments.items() if "." in name}
