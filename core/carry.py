@@ -1,5 +1,6 @@
 """Carried rows: a ticker with no bar on a trading day keeps its last regime for a while, marked as stale."""
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -14,18 +15,19 @@ def carried_rows(snapshots: pl.DataFrame, sessions: pl.Series, limit: int) -> pl
 
     `snapshots` is sorted by ticker and date. `sessions` are their exchange's trading days, up to its last closed.
     """
-    days, day = pl.lit(sessions), pl.col("date")
-    is_followed = pl.col("ticker") == pl.col("ticker").shift(-1)
-    first_missed = days.search_sorted(day, side="right").cast(pl.Int32)
-    resumed = pl.when(is_followed).then(days.search_sorted(day.shift(-1))).otherwise(len(sessions)).cast(pl.Int32)
-    missed = snapshots.with_columns(first_missed=first_missed, missed=(resumed - first_missed).clip(0, limit))
+    days, day = sessions.to_physical().to_numpy(), snapshots["date"].to_physical().to_numpy()
+    is_followed = (snapshots["ticker"] == snapshots["ticker"].shift(-1)).fill_null(False).to_numpy()
+    first_missed = days.searchsorted(day, side="right")
+    resumed = np.where(is_followed, days.searchsorted(np.roll(day, -1)), len(days))
+    missed = pl.DataFrame({"first_missed": first_missed, "missed": np.minimum(resumed - first_missed, limit)})
     return (
-        missed.filter(pl.col("missed") > 0)
+        snapshots.hstack(missed)
+        .filter(pl.col("missed") > 0)
         .with_columns(stale_sessions=pl.int_ranges(1, pl.col("missed") + 1, dtype=pl.Int16))
         .explode("stale_sessions")
         .with_columns(
             pl.when(False).then(_WITHHELD.as_expr()).name.keep(),
-            date=days.gather(pl.col("first_missed") + pl.col("stale_sessions") - 1),
+            date=pl.lit(sessions).gather(pl.col("first_missed") + pl.col("stale_sessions") - 1),
             is_stale=True,
         )
         .select(snapshots.columns)

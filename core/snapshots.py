@@ -51,7 +51,9 @@ def label_bars(
     strategies = [*built_in_strategies(method.strategies), *own_strategies]
     columns = [column for strategy in strategies for column in strategy_columns(strategy)]
     labelled = _labelled(_ONE_BAR if bars.is_empty() else bars, method, market, strategies, resume)
-    return labelled.filter("is_kept").select(*_REGIME_COLUMNS, *columns, *_VERDICT_COLUMNS).collect()
+    snapshots = labelled.filter("is_kept").select(*_REGIME_COLUMNS, *columns, *_VERDICT_COLUMNS)
+    # The batch is in memory already, and streaming would only cut it up and join it again.
+    return snapshots.collect(engine="in-memory")
 
 
 def rule_columns(method: Method) -> list[str]:

@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -17,6 +18,8 @@ Ints = NDArray[np.int64]
 _BLOCK = 16
 # Small enough that BLAS multiplies on the calling thread, and leaves the other cores to other histories.
 _BLOCKS_PER_PRODUCT = 64
+# Few enough that the comparisons stay in the cache, and that their count fits a byte.
+_LAGS_PER_COUNT = 32
 # Values this close to each other, relative to their size, differ by rounding alone.
 _ROUNDING = 1e-10
 
@@ -32,16 +35,17 @@ class Histories:
         last = np.repeat(lengths - 1, self.spans)
         self.is_bar = self.position <= last
         self.source_row = np.repeat(np.cumsum(lengths) - lengths, self.spans) + np.minimum(self.position, last)
+        self._block_position = self.position[::_BLOCK] // _BLOCK
         self._leading: dict[int, Ints] = {}
 
     def lay_out(self, column: pl.Series) -> Floats:
-        values: Floats = column.cast(pl.Float64).to_numpy()[self.source_row]
-        return values
+        return np.asarray(column.to_numpy(), np.float64).take(self.source_row)
 
     def leading(self, bars: int) -> Ints:
         """Indices of each history's first `bars` bars."""
         if bars not in self._leading:
-            self._leading[bars] = np.flatnonzero(self.position < bars)
+            steps = np.arange(bars)
+            self._leading[bars] = (self.starts[:, None] + steps)[steps < self.spans[:, None]]
         return self._leading[bars]
 
     def from_bar(self, position: int, tail: Floats) -> Floats:
@@ -66,12 +70,13 @@ class Histories:
         response = _block_response(alpha)
         blocks = inflow.reshape(-1, _BLOCKS_PER_PRODUCT, _BLOCK)
         ends = (blocks @ response[:, -1].copy()).ravel()
-        block_position = self.position[::_BLOCK] // _BLOCK
         reach, decay = 1, (1 - alpha) ** _BLOCK
         while decay > 1e-30 and reach < len(ends):
-            ends[reach:] += np.where(block_position[reach:] >= reach, ends[:-reach] * decay, 0)
+            inherited = ends[:-reach] * decay
+            inherited[self._block_position[reach:] < reach] = 0
+            ends[reach:] += inherited
             reach, decay = 2 * reach, decay**2
-        inflow[_BLOCK::_BLOCK] += np.where(block_position[1:] > 0, ends[:-1] * (1 - alpha), 0)
+        inflow[_BLOCK::_BLOCK] += np.where(self._block_position[1:] > 0, ends[:-1] * (1 - alpha), 0)
         smoothed: Floats = (blocks @ response).ravel()
         smoothed[self.leading(first)] = np.nan
         return smoothed
@@ -149,5 +154,19 @@ def spread(squares: Floats, total: Floats, count: int) -> Floats:
 
 def rolling_percentile(histories: Histories, values: Floats, window: int) -> Floats:
     """The newest value's rank within its window, up to 100. Equal values share their mean rank."""
-    ranks = pl.Series(values, nan_to_null=True).rolling_rank(window, method="average")
-    return histories.from_bar(window - 1, ranks.to_numpy() * (100 / window))
+    if len(values) < window:
+        return np.full_like(values, np.nan)
+    # Comparing every pair is ten times as fast as keeping a sorted window, once the values are small integers.
+    is_known = ~np.isnan(values)
+    distinct, order, repeats = np.unique(np.where(is_known, values, np.inf), return_inverse=True, return_counts=True)
+    windows = sliding_window_view(order.astype(np.min_scalar_type(len(distinct))), window)
+    newest = windows[:, -1]
+    lower = np.zeros(len(windows), np.min_scalar_type(window))
+    for start in range(0, window, _LAGS_PER_COUNT):
+        is_lower = windows.T[start : start + _LAGS_PER_COUNT] < newest
+        lower += is_lower.view(np.uint8).sum(axis=0, dtype=np.uint8)
+
+    ranks = lower + np.where(np.isnan(Sums(values).over(window)), np.nan, 1)
+    tied = np.flatnonzero((repeats[newest] > 1) & ~np.isnan(ranks))
+    ranks[tied] += (windows[tied, :-1] == newest[tied, None]).sum(axis=1) / 2
+    return histories.from_bar(window - 1, ranks * (100 / window))
