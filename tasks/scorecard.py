@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import polars.selectors as cs
 from regimes.core import Strategy, compute_snapshots
 from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError
-from regimes.core.scorecard.evidence import conclusions, judge
+from regimes.core.scorecard.evidence import HABITS, conclusions, judge
 from regimes.core.scorecard.measures import TALLY, combined, measure
 from regimes.core.scorecard.walks import choose_models, matched_walk
 from regimes.core.symbols import SPY
@@ -112,7 +112,7 @@ def build_scorecard(db: Database, home: Home, settings: Settings) -> Scorecard:
             simulated = combined(simulated, _tally(scratch, built_with, like_spy, _MACRO_ROWS, MACRO_LABELS, **given))
 
     options = settings.scorecard
-    habits = pl.col("share", "spell_bars", "changes_a_year")
+    habits = pl.col(HABITS)
     on_walks = measure(simulated, options).with_columns(pl.when(~pl.col("label").is_in(MACRO_LABELS)).then(habits))
     order = pl.col("label").cast(pl.Enum([*labels, *MACRO_LABELS]))
     scores = judge(measure(real, options), on_walks, options).sort(order, "state")
@@ -184,7 +184,7 @@ def _tally(
     settings: Settings,
     batch: pl.DataFrame,
     rows: str,
-    labels: list[str] | tuple[str, ...],
+    labels: Sequence[str],
     **tables: pl.DataFrame,
 ) -> pl.DataFrame:
     states = (

@@ -9,19 +9,21 @@ import numpy as np
 from regimes.core.windows import Floats
 
 
-def draw_dates(dates: int, block: int, resamples: int, seed: int) -> Floats:
-    """How often each date is drawn, with a row for each resample."""
-    random = np.random.RandomState(seed)
-    starts = random.randint(dates, size=(resamples, -(-dates // block)))
-    drawn = (((first[:, None] + np.arange(block)).ravel()[:dates] % dates) for first in starts)
-    return np.array([np.bincount(sample, minlength=dates) for sample in drawn], dtype=np.float64)
+def excess_with_error(sums: Floats, counts: Floats, block: int, resamples: int, seed: int) -> tuple[Floats, Floats]:
+    """Each state's mean less the mean of all the states, and its standard error."""
+    dates = len(counts)
+    lengths = np.diff([*range(0, dates, block), dates])
+    starts = np.random.RandomState(seed).randint(dates, size=(resamples, len(lengths)))
 
+    def resampled(daily: Floats) -> Floats:
+        running = np.concatenate([np.zeros_like(daily[:1]), daily, daily]).cumsum(axis=0)
+        totals: Floats = (running[starts + lengths] - running[starts]).sum(axis=1)
+        return totals
 
-def excess_with_error(sums: Floats, counts: Floats, draws: Floats) -> tuple[Floats, Floats]:
-    """Each state's mean less the mean of all the states, and its standard error. NaN for a state with no count."""
     whole = _excess(sums.sum(axis=0, keepdims=True), counts.sum(axis=0, keepdims=True))[0]
-    resampled = np.ma.masked_invalid(_excess(draws @ sums, draws @ counts))
-    return whole, resampled.std(axis=0).filled(np.nan)
+    # A sample may miss a rare state altogether.
+    samples = np.ma.masked_invalid(_excess(resampled(sums), resampled(counts)))
+    return whole, samples.std(axis=0).filled(np.nan)
 
 
 def effective_blocks(counts: Floats, block: int) -> Floats:

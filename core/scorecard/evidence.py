@@ -87,7 +87,9 @@ def _conclusion(judged: pl.DataFrame, outcome: str, horizon: int) -> str:
     found = judged.filter(evidence != Evidence.NONE.value)
     if found.is_empty():
         return f"There is no evidence that any of the {len(judged)} states judged says anything about {subject}."
-    name = pl.format("{} = {}", "label", "state")
-    groups = found.group_by(evidence).agg(name.str.join(", ")).sort(evidence).rows()
+    by_label = found.group_by(evidence, "label", maintain_order=True).agg(pl.col("state").str.join(", "))
+    groups = (
+        by_label.group_by(evidence).agg(pl.format("{} ({})", "label", "state").str.join(", ")).sort(evidence).rows()
+    )
     listing = "; ".join(f"{side} than usual after {names}" for side, names in groups)
     return f"For {len(found)} of the {len(judged)} states judged, {subject} differs beyond chance: {listing}."

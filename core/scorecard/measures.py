@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from regimes.core.scorecard.bootstrap import draw_dates, effective_blocks, excess_with_error
+from regimes.core.scorecard.bootstrap import effective_blocks, excess_with_error
 from regimes.core.scorecard.settings import ScorecardSettings
 from regimes.core.windows import Floats
 
@@ -65,9 +65,10 @@ def _estimate(tally: pl.DataFrame, settings: ScorecardSettings) -> pl.DataFrame:
         return table
 
     counts = by_date("followed")
-    draws = draw_dates(len(counts), settings.block_days, settings.resamples, settings.seed)
     figures = {"blocks": effective_blocks(counts, settings.block_days)}
     for outcome in OUTCOMES:
-        excess, error = excess_with_error(by_date(f"{outcome}_above"), counts, draws)
+        excess, error = excess_with_error(
+            by_date(f"{outcome}_above"), counts, settings.block_days, settings.resamples, settings.seed
+        )
         figures |= {f"{outcome}_excess": excess, f"{outcome}_error": error}
     return tally.select(STATE).unique().sort("state").hstack(pl.DataFrame(figures))

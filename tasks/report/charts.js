@@ -108,8 +108,8 @@ function drawSectors(node, sectors) {
   const traces = REGIMES.map((regime, column) => ({
     type: "heatmap", x0: column, dx: 1, y0: 0, dy: 1, z: sectors[`${regime}_share`].map((share) => [100 * share]),
     customdata: sectors.sector.map((name) => [plain(name)]), zmin: 0, zmax: 100, xgap: 2, ygap: 2,
-    colorscale: [[0, "#f8f9fb"], [1, colour(regime)]], showscale: false, texttemplate: "%{z:.0f}",
-    textfont: { size: 12 }, hovertemplate: `%{customdata}: %{z:.0f}% ${words(regime)}<extra></extra>`,
+    colorscale: [[0, "#f8f9fb"], [1, `${colour(regime)}a0`]], showscale: false, texttemplate: "%{z:.0f}",
+    textfont: { size: 12, color: INK }, hovertemplate: `%{customdata}: %{z:.0f}% ${words(regime)}<extra></extra>`,
   }));
   node.style.height = `${50 + Math.min(Math.max(250 / places.length, 23), 50) * places.length}px`;
   draw(node, traces, {
@@ -127,17 +127,18 @@ function drawSectors(node, sectors) {
 
 function drawScores(node, outcome) {
   if (!node) return;
-  const rows = data.scores.filter((row) => row.label in CHARTED_LABELS);
+  const rows = data.scores.filter((row) => row.label in CHARTED_LABELS && row.return_evidence !== "too few");
+  if (isEmpty(node, rows, "Nothing can be judged yet.")) return;
   const y = rows.map((row) => CHARTED_LABELS[row.label] + words(row.state));
   const points = (key) => rows.map((row) => (row[key] === null ? null : 100 * row[key]));
   const [x, high] = [points(`${outcome}_excess`), points(`${outcome}_high`)];
   const evidence = rows.map((row) => row[`${outcome}_evidence`]);
   const real = {
     x, y, text: evidence, mode: "markers", hovertemplate: "%{x:+.2f} points: %{text}<extra></extra>",
-    error_x: { array: high.map((end, row) => (end === null ? null : end - x[row])), color: "#0072b2", width: 0 },
+    error_x: { array: high.map((end, row) => end - x[row]), color: "#0072b2", width: 0 },
     marker: {
       size: 10, line: { color: "#0072b2", width: 2 },
-      color: evidence.map((found) => (["higher", "lower"].includes(found) ? "#0072b2" : "#fff")),
+      color: evidence.map((found) => (found === "no evidence" ? "#fff" : "#0072b2")),
     },
   };
   const walks = {

@@ -1,5 +1,5 @@
 // The scan and the day's changes. Text reaches the page only as text nodes.
-const PAGE_ROWS = 40;
+const PAGE_ROWS = 25;
 const DAY_MS = 86400000;
 
 const words = (label) => label.replaceAll("_", " ");
@@ -19,11 +19,12 @@ function chip(state) {
 
 const signed = (value, decimals) => (value > 0 ? "+" : "") + value.toFixed(decimals);
 const text = (title, show = String) => ({ title, show });
+const wideOnly = (title) => ({ ...text(title), className: "wide-only" });
 const figure = (title, show) => ({ title, show, className: "figure" });
 const COLUMNS = {
   ticker: text("Ticker"),
-  name: text("Name"),
-  sector: text("Sector"),
+  name: wideOnly("Name"),
+  sector: wideOnly("Sector"),
   previous_regime: text("Was", chip),
   regime: text("Regime", chip),
   confirmed_regime: text("Confirmed", words),
@@ -33,7 +34,7 @@ const COLUMNS = {
   macro_stance: text("Macro", words),
   rsi: figure("RSI", (value) => value.toFixed(0)),
   rsi_signal: text("RSI says", words),
-  recent_return: figure("Recent", (value) => `${signed(100 * value, 1)}%`),
+  recent_return: figure("Recent return", (value) => `${signed(100 * value, 1)}%`),
   volatility: figure("Volatility", (value) => `${(100 * value).toFixed(0)}%`),
   adx: figure("ADX", (value) => value.toFixed(0)),
 };
@@ -41,7 +42,7 @@ const COLUMNS = {
 function cell(row, key) {
   const { show, className = "" } = COLUMNS[key];
   const node = element("td", { className }, row[key] === null ? "" : show(row[key]));
-  if (key === "name") node.title = row.name ?? "";
+  if (key === "name" || key === "ticker") node.title = row.name ?? "";
   if (key === "ticker" && row.is_stale) {
     node.append(" ", element("span", { className: "flag", title: `Last bar ${isoDate(row.price_date)}` }, "stale"));
   }
@@ -67,7 +68,7 @@ function showTable(section, rows, wanted) {
     const found = rows.filter((row) => terms.every((term) => row.searched.includes(term)));
     const shown = found.slice(0, limit);
     body.replaceChildren(...shown.map((row) => element("tr", {}, ...keys.map((key) => cell(row, key)))));
-    count.textContent = found.length ? `${shown.length} of ${found.length} tickers.` : "No tickers.";
+    count.textContent = found.length ? `Showing ${shown.length} of ${found.length}.` : "None.";
     more.hidden = shown.length === found.length;
   }
 
@@ -76,7 +77,7 @@ function showTable(section, rows, wanted) {
     const head = element("th", { className }, element("button", {}, title));
     if (key === "conviction") head.ariaSort = "descending";
     head.onclick = () => {
-      const isRising = head.ariaSort ? head.ariaSort === "descending" : !className;
+      const isRising = head.ariaSort ? head.ariaSort === "descending" : className !== "figure";
       for (const other of heads) other.ariaSort = null;
       head.ariaSort = isRising ? "ascending" : "descending";
       rows.sort(byColumn(key, isRising ? 1 : -1));
