@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 Work = Callable[[], object]
 
@@ -24,25 +24,28 @@ class Measurement:
 
 
 def measure(prepare: Callable[..., Work], *arguments: object, repeats: int = 1) -> Measurement:
-    """The best times of `repeats` runs of the work that `prepare(*arguments)` returns. Preparing is not timed.
+    """The best of `repeats` runs of the work that `prepare(*arguments)` returns. Preparing is not timed.
 
-    `prepare` and its arguments must pickle. To measure a command: `measure(partial, subprocess.check_call, words)`.
+    Each run has a new process, so `prepare` and its arguments must pickle.
+    To measure a command: `measure(partial, subprocess.check_call, words)`.
     """
-    # A spawned process would report this one's peak memory as its own.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
-        return process.submit(_measure_here, prepare, arguments, repeats).result()
-
-
-def _measure_here(prepare: Callable[..., Work], arguments: tuple[object, ...], repeats: int) -> Measurement:
-    work = prepare(*arguments)
-    walls, cpus = [], []
+    # A spawned process would report this one's peak memory as its own, and Polars' threads do not survive a fork.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([])
+    runs = []
     for _ in range(repeats):
-        wall, cpu = time.perf_counter(), _cpu_seconds()
-        work()
-        walls.append(time.perf_counter() - wall)
-        cpus.append(_cpu_seconds() - cpu)
+        with ProcessPoolExecutor(1, context) as process:
+            runs.append(process.submit(_measure_here, prepare, arguments).result())
+    return Measurement(*map(min, zip(*map(astuple, runs), strict=True)))
+
+
+def _measure_here(prepare: Callable[..., Work], arguments: tuple[object, ...]) -> Measurement:
+    work = prepare(*arguments)
+    wall, cpu = time.perf_counter(), _cpu_seconds()
+    work()
+    wall, cpu = time.perf_counter() - wall, _cpu_seconds() - cpu
     peak = max(resource.getrusage(whose).ru_maxrss for whose in _WHOSE)
-    return Measurement(min(walls), min(cpus), peak * _BYTES_PER_RSS_UNIT)
+    return Measurement(wall, cpu, peak * _BYTES_PER_RSS_UNIT)
 
 
 def _cpu_seconds() -> float:
