@@ -5,7 +5,6 @@ import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -15,8 +14,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
+from regimes.core.errors import RegimesError
 from regimes.flows import history
-from regimes.flows.steps import RETRIED, RETRIES, RETRY_SECONDS, Progress, run_steps
+from regimes.flows.steps import RETRIED, RETRIES, RETRY_SECONDS, Progress, call_directly, run_steps
 from regimes.flows.stopping import stoppable
 from regimes.tasks.context import Context
 from regimes.tasks.home import Home
@@ -25,6 +25,8 @@ from regimes.tasks.summary import as_markdown
 
 T = TypeVar("T")
 FLOW_NAME = "regimes"
+_REPLY_SECONDS = 20
+_INCOMPLETE = "Prefect's server stopped answering, so its record of this run is incomplete"
 
 
 def home_label(home: Home) -> str:
@@ -37,26 +39,45 @@ def home_label(home: Home) -> str:
 
 
 def run_as_flow(context: Context, progress: Progress) -> None:
+    failures: list[Exception] = []
+
     @flow(name=FLOW_NAME, flow_run_name=f"run-{context.run.run_id}", persist_result=False)
     def by_hand() -> State[Any]:
-        return run_as_tasks(context, progress)
+        try:
+            return run_as_tasks(context, progress)
+        except Exception as error:
+            failures.append(error)
+            raise
 
     try:
         with tags(home_label(context.home)):
             by_hand()
     except Exception as error:
+        # An error of Prefect's must neither replace the run's own nor undo its success.
+        if failures:
+            raise failures[0] from None
         if not context.run.status.has_published:
-            raise
-        context.run.notes.append(f"Prefect's record of this run is incomplete ({type(error).__name__})")
+            raise RegimesError(f"Prefect failed before the run began ({history.in_brief(error)})") from error
+        if _INCOMPLETE not in context.run.notes:
+            context.run.notes.append(_INCOMPLETE)
 
 
 def run_as_tasks(context: Context, progress: Progress) -> State[Any]:
     """For use inside a flow, whose final state it returns."""
     problem: str | None = "The run was stopped."
     started: list[UUID] = []
+
+    def carry_out(name: str, work: Callable[[], T], *, may_retry: bool = False) -> T:
+        # With the server gone every task would wait out its retries, and the labels matter more than the record.
+        if _INCOMPLETE not in context.run.notes and history.unreachable(_REPLY_SECONDS):
+            context.run.notes.append(_INCOMPLETE)
+        if _INCOMPLETE in context.run.notes:
+            return call_directly(name, work, may_retry=may_retry)
+        return call_as_task(name, work, may_retry=may_retry, started=started)
+
     try:
         with stoppable():
-            run_steps(context, partial(call_as_task, started=started), progress)
+            run_steps(context, carry_out, progress)
         problem = None
     except Exception as error:
         problem = str(error) or type(error).__name__

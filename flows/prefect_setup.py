@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -111,6 +112,8 @@ def _home_server(home: Home, ui_port: int | None, stack: ExitStack) -> Server:
 def _started(home: Home, ui_port: int | None) -> Iterator[Server]:
     folder = prefect_folder(home)
     _check_database(folder / "prefect.db")
+    # Prefect saves each failure's exception here, and never removes one.
+    shutil.rmtree(folder / "storage", ignore_errors=True)
     # None of the user's Prefect settings applies: one could name their own database, which this server would prune.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     environment |= _isolated(home) | _BOUNDED_HISTORY
@@ -160,7 +163,8 @@ def _isolated(home: Home) -> dict[str, str]:
 @contextmanager
 def _client_environment(home: Home, server: Server) -> Iterator[None]:
     former = dict(os.environ)
-    ours = _isolated(home) | _QUIET | {API_URL: server.api_url}
+    # The default of five retries costs a minute for each request to a server that has gone.
+    ours = _isolated(home) | _QUIET | {API_URL: server.api_url, "PREFECT_CLIENT_MAX_RETRIES": "2"}
     os.environ.update(ours)
     # Prefect prints a traceback for each log line that it cannot deliver, unless this is off.
     logging.raiseExceptions = False

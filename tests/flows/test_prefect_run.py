@@ -2,10 +2,9 @@
 
 import datetime as dt
 import json
+import os
 import signal
-import sqlite3
 import sys
-from contextlib import closing
 
 import pytest
 
@@ -14,6 +13,7 @@ from support.operations import (
     TOKEN,
     closed_port,
     files_holding,
+    in_history,
     live_market,
     processes_with,
     started,
@@ -42,11 +42,6 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 note("127.0.0.1")
 """
-
-
-def in_history(home, sql):
-    with closing(sqlite3.connect(home / "work/prefect/prefect.db", timeout=60)) as database, database:
-        return database.execute(sql).fetchall()
 
 
 def is_ours(line):
@@ -131,3 +126,19 @@ def test_an_unreachable_server_is_named_without_its_login(tmp_path):
     assert f"PREFECT_API_URL names http://127.0.0.1:{port}/api, where no Prefect server answers" in result.err
     assert "hunter2" not in result.err
     assert "Traceback" not in result.err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
+def test_a_run_outlives_its_server(tmp_path):
+    with live_market(DAY) as providers:
+        providers.fail(CHARTS, STALL)
+        env = providers.env | {"STARTED_BY": str(tmp_path)}
+        with started("run", "--home", tmp_path, *FLAGS, env=env) as process:
+            wait_for(lambda: providers.asked(CHARTS), process)
+            [server] = set(processes_with(f"STARTED_BY={tmp_path}")) - {process.pid}
+            os.kill(server, signal.SIGKILL)
+            providers.heal()
+            output = process.communicate(timeout=200)[0]
+    assert process.returncode == 3, output
+    assert "Note: Prefect's server stopped answering" in output
+    assert [line for line in output.splitlines() if not is_ours(line)] == []

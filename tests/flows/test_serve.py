@@ -1,5 +1,6 @@
 import datetime as dt
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -14,6 +15,7 @@ from support.operations import (
     TOKEN,
     closed_port,
     files_holding,
+    in_history,
     live_market,
     processes_with,
     started,
@@ -78,7 +80,13 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
             assert query(home, "SELECT run_id FROM runs ORDER BY 1")["run_id"].to_list() == [1, 2, 3]
             tasks = api.find("task_runs", flow_runs={"id": {"any_": [nightly["id"]]}})
             assert {task["name"]: task["state_name"] for task in tasks}["Publish"] == "Completed"
-            assert len(api.find("flow_runs", flow_runs={"state": {"type": {"any_": ["COMPLETED"]}}})) == 2
+
+            # After a long suspend every slot is late, and none of them starts a run.
+            wait_for(lambda: len(in_history(home, "SELECT 1 FROM flow_run WHERE auto_scheduled")) >= 9, process)
+            late = "expected_start_time = '2024-03-08 23:30:00.000000'"
+            in_history(home, f"UPDATE flow_run SET {late}, next_scheduled_start_time = created WHERE auto_scheduled")
+            wait_for(lambda: not in_history(home, f"SELECT 1 FROM flow_run WHERE {late}"), process)
+            assert len(in_history(home, "SELECT 1 FROM flow_run WHERE start_time IS NOT NULL")) == 2
 
             brief = api.ended(api.trigger("brief"))
             assert brief["state_name"] == "Completed", brief["state"]["message"]
@@ -109,8 +117,17 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
             assert api.ended(name)["state_name"] == "Crashed"
             assert api.find("task_runs", task_runs={"state": {"type": {"any_": ["RUNNING"]}}}) == []
 
+            # A copy of the home, of the same name, gets deployments of its own on this server.
+            ours = api.deployments()
+            twin = shutil.copytree(home, tmp_path / "twin/home", ignore=shutil.ignore_patterns("prefect"))
+            with started("serve", "--home", twin, env=env | {"PREFECT_API_URL": str(api.client.base_url)}) as second:
+                wait_for(lambda: len(api.find("deployments")) == 6, second)
+                second.send_signal(signal.SIGINT)
+                assert second.wait() == 0
+            assert not (twin / "work/prefect/prefect.db").exists()
+
             providers.log.clear()
-            api.trigger("nightly")
+            api.client.post(f"/deployments/{ours['nightly']['id']}/create_flow_run", json={})
             wait_for(lambda: providers.asked(CHARTS), process)
             process.send_signal(signal.SIGTERM)
             output = process.communicate()[0]

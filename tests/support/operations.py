@@ -4,10 +4,11 @@ import datetime as dt
 import json
 import os
 import socket
+import sqlite3
 import subprocess
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -111,3 +112,9 @@ def processes_with(variable):
 def files_holding(secret, home):
     files = [path for path in home.rglob("*") if path.is_file() and path.name != "regimes.toml"]
     return [path.name for path in files if secret.encode() in path.read_bytes()]
+
+
+def in_history(home, sql):
+    """Runs a statement on the database of the home's own Prefect server."""
+    with closing(sqlite3.connect(home / "work/prefect/prefect.db", timeout=60)) as database, database:
+        return database.execute(sql).fetchall()
