@@ -12,7 +12,7 @@ from regimes.core.errors import BadInputError, RegimesError
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
-_DEFAULTS = {"connect_timeout": 15, "application_name": "regimes", "client_encoding": "UTF8"}
+_DEFAULTS: dict[str, Any] = {"connect_timeout": 15, "application_name": "regimes", "client_encoding": "UTF8"}
 _LOCK_WAIT = "60s"
 _BAD_ADDRESS = (
     "the PostgreSQL address must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
