@@ -38,7 +38,7 @@ def demo(
     out.print()
     macro(home=home)
     out.print()
-    scan(home=home)
+    scan(home=home, limit=12)
     # Under `uv run`, the bare command is not on the user's path.
     program = f"{os.path.relpath(os.environ['UV'])} run regimes" if "UV" in os.environ else "regimes"
     out.print("\nWhat to type next", style="bold")

@@ -1,4 +1,4 @@
-"""`regimes run` and `regimes restore`."""
+"""`regimes run`."""
 
 import datetime as dt
 import signal
@@ -69,6 +69,9 @@ def run(
     start: Annotated[dt.date | None, date_option("--start", "How far back to fetch.")] = None,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Recompute everything from the stored inputs.")] = False,
     allow_partial: Annotated[bool, typer.Option("--allow-partial", help="Publish although the gate fails.")] = False,
+    dask: Annotated[
+        str | None, typer.Option("--dask", metavar="local|ADDRESS", help="Compute on a Dask cluster.")
+    ] = None,
     direct: DirectOption = False,
 ) -> None:
     """Fetch what is new, validate it, compute every day not yet computed, and publish."""
@@ -95,6 +98,7 @@ def run(
         refetch=refetch,
         rebuild=rebuild,
         allow_partial=allow_partial,
+        dask=dask,
     )
     if dry_run:
         _show_readings(Home.locate(home), request)
@@ -119,16 +123,6 @@ def run_and_report(home: Home, request: RunRequest, *, direct: bool) -> Run:
     for line in cautions(finished):
         caution(line)
     return finished
-
-
-def restore(home: HomeOption = None) -> None:
-    """Rebuild a damaged or lost working file from the published one."""
-    from regimes.tasks.warehouse.restore import restore_working_file
-
-    day, set_aside = restore_working_file(Home.locate(home))
-    out.print(f"Restored the working file as of {day}. The next run takes in whatever came later.")
-    if set_aside:
-        out.print(f"The former one is kept as {set_aside}; delete it when you no longer need it.")
 
 
 def _symbols(text: str | None, flag: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from functools import cache
 from zoneinfo import ZoneInfo
 
 import polars as pl
-from pydantic import field_validator
+from pydantic import PrivateAttr, field_validator
 
 from regimes.core.section import Section
 
@@ -13,6 +13,8 @@ NYSE, FOREX, ALWAYS_OPEN = "XNYS", "24/5", "24/7"
 NEW_YORK = ZoneInfo("America/New_York")
 INSTANT = pl.Datetime("us", "UTC")
 
+# Well within what pandas can hold.
+_FIRST_TIMESTAMP, _LAST_TIMESTAMP = dt.date(1800, 1, 1), dt.date(2199, 12, 31)
 _LONGEST_CLOSURE = dt.timedelta(days=60)
 
 
@@ -21,6 +23,8 @@ class Calendars(Section):
 
     closures: dict[str, tuple[dt.date, ...]] = {}
     """Days on which an exchange was shut although its calendar says open, as `XNYS = [2025-01-09]`."""
+
+    _known: dict[str, pl.DataFrame] = PrivateAttr(default_factory=dict)
 
     @field_validator("closures")
     @classmethod
@@ -32,10 +36,17 @@ class Calendars(Section):
             named[exchange] = tuple(sorted({*named.get(exchange, ()), *days}))
         return named
 
+    def remember(self, trading_days: pl.DataFrame) -> None:
+        """Takes stored `sessions`, with their `exchange`, in place of calendars that take a second to build."""
+        by_exchange = trading_days.sort("date").partition_by("exchange", as_dict=True, include_key=False)
+        self._known = {exchange: days for (exchange,), days in by_exchange.items()}
+
     def sessions(self, exchange: str, start: dt.date, end: dt.date) -> pl.DataFrame:
         """`date`, `opens_at` and `closes_at` of each trading day from `start` to `end`, both included."""
-        # Whole decades, so that nearby questions share one cached calendar.
-        schedule = _schedule(exchange, start.year // 10 * 10, max(start, end).year // 10 * 10 + 9)
+        schedule = self._known.get(exchange)
+        if schedule is None or start < schedule["date"][0] or end > schedule["date"][-1]:
+            # Whole decades, so that nearby questions share one cached calendar.
+            schedule = _schedule(exchange, max(start.year // 10 * 10, 1), max(start, end).year // 10 * 10 + 9)
         is_closure = pl.col("date").is_in(list(self.closures.get(exchange, ())))
         return schedule.filter(pl.col("date").is_between(start, end), ~is_closure)
 
@@ -83,8 +94,8 @@ def _schedule(exchange: str, first_year: int, last_year: int) -> pl.DataFrame:
 
     # The bounds belong to the class, which the library hands out only through an instance.
     calendar = type(exchange_calendars.get_calendar(exchange, start="2024-01-02", end="2024-01-31"))
-    first = max(start, calendar.bound_min().date()) if calendar.bound_min() else start
-    last = min(end, calendar.bound_max().date()) if calendar.bound_max() else end
+    first = max(start, calendar.bound_min().date() if calendar.bound_min() else _FIRST_TIMESTAMP)
+    last = min(end, calendar.bound_max().date() if calendar.bound_max() else _LAST_TIMESTAMP)
     # Outside the years whose holidays are on record, every weekday counts: a holiday then reads as stale.
     unrecorded = weekdays.filter(~day.is_between(first, last)).with_columns(**whole_day)
     if first >= last:

@@ -4,6 +4,9 @@ from regimes.core.section import Section
 from regimes.core.settings import BarSettings, MarketSettings, RegimeSettings, SignalSettings
 from regimes.core.strategy_settings import StrategySettings
 
+# Raise this when a release changes a formula, so that stored homes rebuild.
+FORMULA_REVISION = 1
+
 # After this many periods, Wilder's smoothing keeps e^-30 of where it started: less than rounding.
 _PERIODS_TO_FORGET = 30
 

@@ -19,15 +19,14 @@ _EVENTS = ("dividend", "split")
 _MOVED_EVENT_DAYS = 10
 _FEWEST_BARS_FOR_A_RATIO = 3
 _HALF_CENT = 0.005
+_ROUNDING = 1e-12
 
 
 class RestatementSettings(Section):
     """How a delivery that differs from the stored bars is judged. Tolerances are relative."""
 
-    repeat_tolerance: Positive = 1e-6
-    """A price this near the stored one is a repeat."""
     wobble_tolerance: Positive = 5e-5
-    """The same for the adjusted close, which Yahoo varies from one request to the next."""
+    """An adjusted close this near the stored one is a repeat: Yahoo varies it from one request to the next."""
     ratio_threshold: Positive = 1e-4
     """A constant ratio further than this from 1 is a restatement."""
     ratio_tolerance: Positive = 1e-3
@@ -78,8 +77,8 @@ def reconcile(
     else:
         stored = _rescale(stored, *scales)
     is_restated = ratio != 1 and not is_older_copy
-    # Restated prices are rounded afresh, so they are all taken, and those of an older copy are not.
-    tolerance = settings.repeat_tolerance if ratio == 1 else 0 if is_restated else settings.ratio_tolerance
+    # An older copy was rounded on its own basis, which is no reason to correct the stored bars.
+    tolerance = settings.ratio_tolerance if ratio != 1 and is_older_copy else _ROUNDING
     taken = _new_or_different(stored, incoming, tolerance, settings)
     merged = _overlay(stored, taken)
     _refuse_new_jumps(stored, merged, pairs["date"], bar_settings, settings)

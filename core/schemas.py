@@ -36,6 +36,14 @@ HEADLINES = pl.Schema(
 # `announced_at` is when the event became known, and null if it always was.
 EVENTS = pl.Schema({"date": pl.Date(), "kind": pl.String(), "description": pl.String(), "announced_at": INSTANT})
 
+_INFINITY = float("inf")
+IS_VALID_BAR = pl.all_horizontal(
+    pl.col("open", "high", "low", "close").is_between(0, _INFINITY, closed="none"),
+    pl.col("high") >= pl.col("low"),
+    pl.col("adj_close").is_between(0, _INFINITY, closed="none").fill_null(True),
+    pl.col("volume").fill_nan(None).is_between(0, _INFINITY, closed="left").fill_null(True),
+).fill_null(False)
+
 # Valid bars before adjustment. `basis` is one of `adjust.Basis`, and `source` a provider or a file's name.
 SOURCE_BARS = pl.Schema(
     {

@@ -9,24 +9,27 @@ import polars as pl
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from regimes.core.batches import in_batches
-from regimes.core.nightly import compute_batch
-from regimes.core.snapshots import Market
+from regimes.flows.cluster import computer
 from regimes.tasks import gate, publishing, snapshot_stage
 from regimes.tasks.context import Context
+from regimes.tasks.export.nightly import nightly_export
 from regimes.tasks.journal import record
 from regimes.tasks.macro_intake import take_in_observations
 from regimes.tasks.macro_stage import update_macro
 from regimes.tasks.news_intake import take_in_events, take_in_headlines
+from regimes.tasks.own_strategies import blamed_on_own_strategies
 from regimes.tasks.price_intake import load_price_files
 from regimes.tasks.rebuild import adopt_method
+from regimes.tasks.report.nightly import nightly_report
 from regimes.tasks.warehouse.renames import apply_renames
 from regimes.tasks.warehouse.universe import update_universe
 
 T = TypeVar("T")
 Progress = Callable[[str], None]
 
-# Windows refuses to replace a file that a reader holds open, and readers come and go. Fetches retry by themselves.
-RETRIED = PermissionError
+# Windows refuses to replace a file that a reader holds open, and a database server may be restarting.
+# Fetches retry by themselves, request by request.
+RETRIED = (PermissionError, ConnectionError)
 RETRIES, RETRY_SECONDS = 3, 2
 
 
@@ -54,11 +57,26 @@ def run_steps(context: Context, carry_out: Step, progress: Progress) -> None:
     step("Check the gate", partial(gate.check_gate, context))
     step("Compute the macro snapshots", partial(update_macro, context))
     plans = step("Plan the batches", partial(snapshot_stage.plan_batches, context))
-    market = snapshot_stage.read_market(context)
-    for number, plan in enumerate(plans, 1):
-        step(f"Compute regimes: {number} of {len(plans)}", partial(_compute, context, plan, market))
+    _compute(context, step, plans)
     step("Seal the warehouse", partial(publishing.seal, context))
+    step("Compact the warehouse", partial(publishing.compact, context))
     step("Publish", partial(publishing.publish, context), may_retry=True)
+    _share(context, step)
+
+
+def _share(context: Context, step: Step) -> None:
+    """The labels are out by now, so a failure here makes the run partial and no worse."""
+    settings = context.settings
+    for name, is_wanted, share in (
+        ("report", settings.report.nightly, nightly_report),
+        ("export", settings.export.nightly, nightly_export),
+    ):
+        try:
+            if is_wanted:
+                step(f"Write the {name}", partial(share, context.home, settings), may_retry=True)
+        except Exception as error:
+            context.run.failures[name] = str(error) or type(error).__name__
+            context.run.status = publishing.outcome(context.run)
 
 
 def _load_files(context: Context, step: Step) -> None:
@@ -99,8 +117,18 @@ def _fetch(context: Context, step: Step) -> None:
         step("Fetch news from Yahoo", yahoo.fetch_news)
 
 
-def _compute(context: Context, plan: pl.DataFrame, market: Market) -> None:
-    snapshot_stage.store_batch(context, plan, compute_batch(snapshot_stage.read_batch(context, plan, market)))
+def _compute(context: Context, step: Step, plans: list[pl.DataFrame]) -> None:
+    market = snapshot_stage.read_market(context)
+    with computer(context.request.dask or context.settings.compute.dask) as compute:
+        results = compute(snapshot_stage.read_batch(context, plan, market) for plan in plans)
+
+        def store_next(plan: pl.DataFrame) -> None:
+            with blamed_on_own_strategies(context.settings):
+                rows = next(results)
+            snapshot_stage.store_batch(context, plan, rows)
+
+        for number, plan in enumerate(plans, 1):
+            step(f"Compute regimes: {number} of {len(plans)}", partial(store_next, plan))
 
 
 def _observed(context: Context, carry_out: Step, progress: Progress) -> Step:

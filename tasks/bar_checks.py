@@ -1,11 +1,10 @@
 """What is expected of a bar. A rejected row's reason is the first check that it fails."""
 
 import datetime as dt
-import sys
 
 import polars as pl
 
-from regimes.core.schemas import BAR_VALUES
+from regimes.core.schemas import BAR_VALUES, IS_VALID_BAR
 from regimes.tasks.settings import QualitySettings
 from regimes.tasks.validation import Check, Severity, never, present, within
 
@@ -15,7 +14,7 @@ _OHLC = ("open", "high", "low", "close")
 _high, _low, _close, _volume = pl.col("high"), pl.col("low"), pl.col("close"), pl.col("volume")
 _prices = pl.col(*_OHLC, "adj_close")
 
-IS_PRICED = pl.all_horizontal(pl.col(_OHLC).is_between(0, sys.float_info.max, closed="right")).fill_null(False)
+SPAN = pl.max_horizontal(_OHLC) / pl.min_horizontal(_OHLC)
 # A file of closes has no range and no volume on any day, so there only an unchanged close gives filler away.
 IS_IDLE = (_high == _low) & (_volume == 0).fill_null((_close == pl.col("previous_close")).fill_null(True))
 
@@ -24,11 +23,10 @@ def bar_checks(settings: QualitySettings, today: dt.date) -> list[Check]:
     """The rows have `previous_close`, `previous_adjusted`, `missed_sessions` and `is_shut` beside `BARS`."""
     move = (pl.coalesce("adj_close", "close") / pl.col("previous_adjusted")).fill_nan(None)
     overshoot = pl.max_horizontal(pl.max_horizontal("open", "close") - _high, _low - pl.min_horizontal("open", "close"))
-    # Of two rows for one day, a priceless one is rejected for that, and does not drag the other down.
-    versions = pl.when(IS_PRICED & pl.col("is_repeated")).then(
-        (IS_PRICED & pl.col("is_repeated")).sum().over("ticker", "date")
+    # Of two rows for one day, an invalid one is rejected for that, and does not drag the other down.
+    versions = pl.when(IS_VALID_BAR & pl.col("is_repeated")).then(
+        (IS_VALID_BAR & pl.col("is_repeated")).sum().over("ticker", "date")
     )
-    span = pl.max_horizontal(_OHLC) / pl.min_horizontal(_OHLC)
     dividend, split = pl.col("dividend"), pl.col("split")
     return [
         never("unreadable_value", QUARANTINE, pl.col("unreadable").is_not_null()),
@@ -42,7 +40,7 @@ def bar_checks(settings: QualitySettings, today: dt.date) -> list[Check]:
         within("negative_volume", QUARANTINE, _volume, min_value=0),
         never("non_finite_volume", QUARANTINE, _volume.is_infinite()),
         within("conflicting_repeat", QUARANTINE, versions, max_value=1),
-        within("mixed_units", QUARANTINE, span, max_value=settings.mixed_units),
+        within("mixed_units", QUARANTINE, SPAN, max_value=settings.mixed_units),
         never("holiday_filler", QUARANTINE, pl.col("is_shut") & IS_IDLE),
         never("impossible_dividend", EVENT, (dividend < 0) | (dividend >= pl.coalesce("previous_close", "close"))),
         never("impossible_split", EVENT, (split < 0) | split.is_infinite()),
@@ -69,7 +67,7 @@ def without_repeats(rows: pl.DataFrame) -> pl.DataFrame:
     rows = marked(rows)
     if not rows["is_repeated"].any():
         return rows
-    day = ["ticker", "date", IS_PRICED.alias("is_priced"), "unreadable"]
+    day = ["ticker", "date", IS_VALID_BAR.alias("is_valid"), "unreadable"]
     agree = pl.all_horizontal(pl.col(name).drop_nulls().n_unique().over(day) <= 1 for name in BAR_VALUES)
     repeated = rows.filter("is_repeated").with_columns(
         pl.when(agree).then(pl.col(name).drop_nulls().first().over(day)).otherwise(name) for name in BAR_VALUES

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from charset_normalizer import from_bytes
 from pydantic import BaseModel, Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from regimes.core.calendars import Calendars
 from regimes.core.coverage import GateSettings
@@ -16,7 +15,12 @@ from regimes.core.macro.settings import MacroSettings
 from regimes.core.method import Method
 from regimes.core.news.settings import NewsSettings, WildCardSettings
 from regimes.core.reconcile import RestatementSettings
+from regimes.core.scorecard.settings import ScorecardSettings
+from regimes.tasks.alerts import AlertSettings
+from regimes.tasks.export.settings import ExportSettings
 from regimes.tasks.home import Home
+from regimes.tasks.report.settings import ReportSettings
+from regimes.tasks.scan.settings import Screen
 from regimes.tasks.schedule import ScheduleSettings
 from regimes.tasks.settings import (
     ComputeSettings,
@@ -50,13 +54,18 @@ class Settings(LabelSettings):
     fred: FredSettings = FredSettings()
     compute: ComputeSettings = ComputeSettings()
     schedule: ScheduleSettings = ScheduleSettings()
+    alerts: AlertSettings = AlertSettings()
+    screens: dict[str, Screen] = {}
+    scorecard: ScorecardSettings = ScorecardSettings()
+    report: ReportSettings = ReportSettings()
+    export: ExportSettings = ExportSettings()
+
+    def method(self) -> Method:
+        """The part that a worker needs, which holds no secret."""
+        return Method(**{name: getattr(self, name) for name in Method.model_fields})
 
     def behind_labels(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(LabelSettings.model_fields))
-
-
-class _Variables(Settings, BaseSettings):  # type: ignore[misc]
-    """The same fields, in the form that pydantic-settings reads variables for."""
 
 
 def load_settings(home: Home) -> Settings:
@@ -87,12 +96,21 @@ def _read_file(home: Home) -> dict[str, Any]:
 
 
 def _read_variables() -> dict[str, Any]:
-    for name in os.environ:
-        table = name.removeprefix(_PREFIX).partition(_NESTING)[0].lower()
-        if name.startswith(_PREFIX) and table not in ("home", *Settings.model_fields):
+    names = [name for name in os.environ if name.startswith(_PREFIX) and name != f"{_PREFIX}HOME"]
+    if not names:
+        return {}
+    for name in names:
+        if name.removeprefix(_PREFIX).partition(_NESTING)[0].lower() not in Settings.model_fields:
             raise BadInputError(f"{name}: unknown setting; the form is {_PREFIX}TABLE{_NESTING}KEY")
+
+    # Imported here because it would add a tenth to the time of every scan.
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+    class Variables(Settings, BaseSettings):  # type: ignore[misc]
+        pass
+
     try:
-        return EnvSettingsSource(_Variables, env_prefix=_PREFIX, env_nested_delimiter=_NESTING)()
+        return EnvSettingsSource(Variables, env_prefix=_PREFIX, env_nested_delimiter=_NESTING)()
     except SettingsError as error:
         raise BadInputError(f"a {_PREFIX} variable that holds a list or a table must be JSON: {error}") from None
 

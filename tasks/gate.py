@@ -7,7 +7,7 @@ import polars as pl
 from regimes.core.calendars import NEW_YORK, NYSE, Calendars
 from regimes.core.coverage import Coverage, measure_coverage
 from regimes.core.errors import RegimesError
-from regimes.tasks.bar_checks import IS_PRICED
+from regimes.core.schemas import IS_VALID_BAR
 from regimes.tasks.context import Context
 from regimes.tasks.warehouse.published import published_date
 from regimes.tasks.warehouse.universe import IS_MEMBER_ON_DAY, everyone
@@ -75,7 +75,7 @@ def _newest_passing_day(context: Context) -> dt.date | None:
     members, day = everyone(context.db), pl.col("date")
     recent = [context.db.frame("SELECT ticker, last_date AS date FROM tickers WHERE bars > 0").lazy()]
     if in_files := [ticker for ticker in members if ticker in context.staged.price_rows]:
-        delivered = context.staged.prices(in_files).filter(IS_PRICED, day <= context.now.date())
+        delivered = context.staged.prices(in_files).filter(IS_VALID_BAR, day <= context.now.date())
         recent.append(delivered.select("ticker", "date"))
     bars = pl.concat(recent).filter(pl.col("ticker").is_in(members))
     newest = bars.select(day.max()).collect().item()

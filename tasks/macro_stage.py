@@ -1,14 +1,17 @@
 """Computes every macro row afresh, which is quick, and queues the tickers' rows that a difference affects."""
 
+import datetime as dt
+
 import polars as pl
 
+from regimes.core.calendars import NYSE, Calendars
 from regimes.core.macro.snapshots import compute_macro
 from regimes.core.market import MACRO_COLUMNS
 from regimes.core.news.scoring import SCORED_HEADLINES
 from regimes.core.news.sentiment import daily_news, news_votes
 from regimes.core.news.wild_cards import meeting_list_warning, wild_cards
 from regimes.core.schemas import EVENTS
-from regimes.core.symbols import CONTEXT
+from regimes.core.symbols import CONTEXT, exchange_of
 from regimes.tasks.context import Context
 from regimes.tasks.macro_intake import stored_observations
 from regimes.tasks.news_intake import collected_since
@@ -45,12 +48,21 @@ def update_macro(context: Context) -> None:
         db.replace("macro_snapshots", snapshots)
         db.replace("macro_inputs", macro.inputs)
         db.replace("wild_cards", cards)
+        db.replace("trading_days", _trading_days(settings.calendars, start, as_of))
         db.set_state("macro_cause", Cause.LATE_DATA)
     if len(snapshots):
         context.run.stale_inputs = snapshots["stale_inputs"][-1].to_list()
         context.run.overdue_inputs = snapshots["overdue_inputs"][-1].to_list()
     if warning := meeting_list_warning(meetings, context.cutoff):
         context.run.notes.append(warning)
+
+
+def _trading_days(calendars: Calendars, start: dt.date, end: dt.date) -> pl.DataFrame:
+    year = dt.timedelta(days=365)
+    return pl.concat(
+        calendars.sessions(exchange, start - year, end + year).with_columns(exchange=pl.lit(exchange))
+        for exchange in sorted({exchange_of(symbol) or NYSE for symbol in CONTEXT})
+    )
 
 
 def _follow_changes(context: Context, new: pl.DataFrame) -> None:

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,10 +22,13 @@ from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.published import is_simulated, published_date
 from regimes.tasks.warehouse.schema import format_version, migrate
 
+_SIGNS_OF_DAMAGE = ("corrupt", "checksum", "could not read")
+_WAY_BACK = "`regimes restore` rebuilds it from the published file"
+
 
 @contextmanager
 def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) -> Iterator[Context]:
-    now = now or dt.datetime.now(dt.UTC)
+    now = now.astimezone(dt.UTC) if now else dt.datetime.now(dt.UTC)
     with ExitStack() as stack:
         # A second run is refused before it reads its files, and bad input leaves no new home behind.
         if was_in_use := home.work.exists():
@@ -48,7 +52,8 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
             settings=settings.behind_labels(),
         )
         stack.enter_context(_recorded(home, run))
-        db = stack.enter_context(Database(home.working, memory_limit=f"{settings.compute.database_memory_mb}MB"))
+        stack.enter_context(_naming_damage(home))
+        db = stack.enter_context(Database(home.working, memory_limit=settings.compute.memory_limit))
         migrate(db)
         db.set_state("market", "simulated" if request.is_simulated else "real")
         yield Context(home, settings, request, staged, own_strategies, run, db)
@@ -74,12 +79,24 @@ def _recorded(home: Home, run: Run) -> Iterator[None]:
             record(home, run)
 
 
+@contextmanager
+def _naming_damage(home: Home) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        if not any(sign in str(error).lower() for sign in _SIGNS_OF_DAMAGE):
+            raise
+        raise RegimesError(f"{home.working} is damaged ({error}); {_WAY_BACK}") from error
+
+
 def _check_request(home: Home, request: RunRequest, staged: Staged, settings: Settings, now: dt.datetime) -> None:
     settled_by = now - dt.timedelta(minutes=settings.fetch.settle_minutes)
     if request.as_of and not has_ended(settings.calendars, request.as_of, settled_by):
         raise BadInputError(f"--as-of {request.as_of}: that day's bars are not finished yet")
     if request.start and request.start >= (request.as_of or now.date()):
         raise BadInputError(f"--start {request.start} must be before the run's date")
+    if (request.dask or settings.compute.dask) and not find_spec("prefect_dask"):
+        raise BadInputError("computing on Dask needs the `dask` extra: install this package again with [dask]")
     if request.offline and not staged.price_rows and not (home.working.exists() or home.published.exists()):
         raise BadInputError(f"{home.root} holds no prices yet, so an offline run needs --prices")
 
@@ -88,7 +105,7 @@ def _check_home(home: Home, request: RunRequest) -> int:
     """The number of the last run that the working file knows of."""
     if not home.working.exists():
         if home.published.exists():
-            raise RegimesError(f"{home.working} is missing; `regimes restore` rebuilds it from the published file")
+            raise RegimesError(f"{home.working} is missing; {_WAY_BACK}")
         return 0
     try:
         with Database(home.working, read_only=True) as db:
@@ -97,9 +114,7 @@ def _check_home(home: Home, request: RunRequest) -> int:
             published, last_run_id = published_date(db), db.value("SELECT coalesce(max(run_id), 0) FROM runs")
             holds_simulated = is_simulated(db) if db.state("market") else request.is_simulated
     except duckdb.Error as error:
-        raise RegimesError(
-            f"{home.working} cannot be opened ({error}); `regimes restore` rebuilds it from the published file"
-        ) from error
+        raise RegimesError(f"{home.working} cannot be opened ({error}); {_WAY_BACK}") from error
     if holds_simulated != request.is_simulated:
         held = "the demo's simulated market" if holds_simulated else "real data"
         raise BadInputError(f"{home.root} holds {held}, and the two never share a home: name another with --home")

@@ -4,6 +4,8 @@ import hashlib
 import pkgutil
 import runpy
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -74,6 +76,18 @@ def _cause(error: BaseException, entry: OwnStrategySettings) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).name == file]
     # Polars goes on to list every column and the whole query plan.
     return text.splitlines()[0].partition("; valid columns")[0] + "".join(f" (line {line})" for line in lines[-1:])
+
+
+@contextmanager
+def blamed_on_own_strategies(settings: Settings) -> Iterator[None]:
+    """A rule that passed its trial can still fail on real bars."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        if not settings.own_strategies:
+            raise
+        names = ", ".join(settings.own_strategies)
+        raise RegimesError(f"one of own_strategies ({names}) failed: {str(error).splitlines()[0]}") from error
 
 
 def _load(home: Home, entry: OwnStrategySettings) -> tuple[Opinion, bytes]:

@@ -6,9 +6,9 @@ import polars as pl
 
 from regimes.core.adjust import Basis
 from regimes.core.calendars import NYSE
-from regimes.core.schemas import BAR_VALUES, SOURCE_BARS
+from regimes.core.schemas import BAR_VALUES, IS_VALID_BAR, SOURCE_BARS
 from regimes.core.symbols import is_plain
-from regimes.tasks.bar_checks import IS_IDLE, IS_PRICED, bar_checks, without_repeats
+from regimes.tasks.bar_checks import IS_IDLE, SPAN, bar_checks, without_repeats
 from regimes.tasks.context import Context
 from regimes.tasks.validation import Check, Severity, validate
 from regimes.tasks.warehouse.prices import store_bars, stored_tails
@@ -65,7 +65,8 @@ def take_in_bars(context: Context, rows: pl.DataFrame) -> None:
 
         tails = stored_tails(context, distinct)
         checks = bar_checks(context.settings.quality, context.now.date())
-        placed = _on_calendars(context, _with_previous(distinct, tails))
+        is_sound = IS_VALID_BAR & (context.settings.quality.mixed_units >= SPAN)
+        placed = _on_calendars(context, _with_previous(distinct.with_columns(is_sound=is_sound), tails))
         valid = _sort_out(context, validate(context, "prices", placed, checks), checks)
         store_bars(context, valid.rename({"adj_close": "source_adj_close"}).select(*SOURCE_BARS, "line"), tails)
 
@@ -91,14 +92,14 @@ def _due(context: Context, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_previous(rows: pl.DataFrame, tails: pl.DataFrame) -> pl.DataFrame:
-    """Each row beside the priced bar before it, which for a delivery that only adds bars is the last stored."""
+    """Each row beside the sound bar before it, which for a delivery that only adds bars is the last stored."""
     last = tails.filter(pl.col("ticker").is_last_distinct()).select(
         "ticker", last_date="date", last_close="close", last_adjusted="close"
     )
-    rows = rows.join(last, on="ticker", how="left", maintain_order="left").with_columns(is_priced=IS_PRICED)
+    rows = rows.join(last, on="ticker", how="left", maintain_order="left")
 
     def before(value: pl.Expr) -> pl.Expr:
-        return pl.when("is_priced").then(value).shift().forward_fill()
+        return pl.when("is_sound").then(value).shift().forward_fill()
 
     is_own = before(pl.col("ticker").rle_id()) == pl.col("ticker").rle_id()
     follows_stored = pl.col("date") > pl.col("last_date")
@@ -125,7 +126,7 @@ def _on_calendars(context: Context, rows: pl.DataFrame) -> pl.DataFrame:
         tickers = set(listed["ticker"])
         if exchange == NYSE:
             tickers -= _off_nyse(
-                context, rows.filter(is_shut, day <= context.as_of, "is_priced", ~IS_IDLE), rows, listed
+                context, rows.filter(is_shut, day <= context.as_of, "is_sound", ~IS_IDLE), rows, listed
             )
         is_listed, days = pl.col("ticker").is_in(tickers), pl.lit(sessions)
         missed = days.search_sorted(day).cast(pl.Int64) - days.search_sorted(pl.col("previous_date"), side="right")

@@ -8,6 +8,8 @@ import polars as pl
 
 from regimes.tasks.context import Context
 from regimes.tasks.journal import FATES, Run, Status, recent_runs
+from regimes.tasks.warehouse.compaction import compact_if_bloated
+from regimes.tasks.warehouse.database import Database, identifier
 from regimes.tasks.warehouse.published import copy_database
 from regimes.tasks.warehouse.schema import create_views
 
@@ -20,6 +22,7 @@ def seal(context: Context) -> None:
     """Makes the working file exactly what readers are to see."""
     db = context.db
     assert db.value("SELECT count(*) FROM pending_recompute") == 0, "a published file has no work left to do"
+    _read_every_block(db)
     create_views(db)
     this_run = context.run.model_copy(update={"status": outcome(context.run), "finished_at": dt.datetime.now(dt.UTC)})
     runs = [*(run for run in recent_runs(context.home) if run.run_id != this_run.run_id), this_run]
@@ -37,6 +40,16 @@ def seal(context: Context) -> None:
         db.set_state("published_run", this_run.model_dump_json())
     db.execute("CHECKPOINT")
     db.close()
+
+
+def _read_every_block(db: Database) -> None:
+    """DuckDB checks a block when it reads it. Damage that went unread would be copied over the one good file."""
+    for (table,) in db.rows("SELECT table_name FROM duckdb_tables()"):
+        db.execute(f"SELECT bit_xor(hash(COLUMNS(*))) FROM {identifier(table)}")
+
+
+def compact(context: Context) -> None:
+    compact_if_bloated(context.home.working, context.settings.compute.memory_limit)
 
 
 def publish(context: Context) -> None:

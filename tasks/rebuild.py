@@ -7,6 +7,7 @@ import polars as pl
 
 from regimes.core.adjust import adjust
 from regimes.core.batches import in_batches
+from regimes.core.method import FORMULA_REVISION
 from regimes.core.news.scoring import scorer_version
 from regimes.tasks.context import Context
 from regimes.tasks.macro_intake import restamp_observations
@@ -14,9 +15,6 @@ from regimes.tasks.news_intake import rescore_headlines
 from regimes.tasks.reference import load_lexicon
 from regimes.tasks.warehouse.pending import BEGINNING, EVERY_MEMBER, Cause, queue
 from regimes.tasks.warehouse.prices import rewrite, whole_histories
-
-# Raise this when a release changes a formula, so that stored homes rebuild.
-FORMULA_REVISION = 1
 
 
 def adopt_method(context: Context) -> None:

@@ -28,4 +28,5 @@ class RunRequest(BaseModel):
     refetch: bool = False
     rebuild: bool = False
     allow_partial: bool = False
+    dask: str | None = None
     is_simulated: bool = False

@@ -65,6 +65,12 @@ class ComputeSettings(Section):
     """Bars in one batch of tickers. Memory grows with this, not with the universe."""
     database_memory_mb: Annotated[int, Field(ge=200)] = 1000
     """Memory that DuckDB may use before it spills to disk."""
+    dask: str | None = None
+    """`local` or a scheduler's address, to compute the batches on Dask as `--dask` does."""
+
+    @property
+    def memory_limit(self) -> str:
+        return f"{self.database_memory_mb}MB"
 
 
 class OwnStrategySettings(Section):

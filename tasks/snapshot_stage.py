@@ -79,7 +79,7 @@ def read_batch(context: Context, plan: pl.DataFrame, market: Market) -> Batch:
         for exchange in plan["exchange"].drop_nulls().unique()
     }
     tickers = plan.join(confirmed, on="ticker", how="left")
-    return Batch(bars, tickers, sessions, market, context.settings, context.own_strategies.strategies)
+    return Batch(bars, tickers, sessions, market, context.settings.method(), context.own_strategies.strategies)
 
 
 def store_batch(context: Context, plan: pl.DataFrame, rows: pl.DataFrame) -> None:

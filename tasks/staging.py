@@ -40,9 +40,12 @@ def stage(request: RunRequest, renames: dict[str, str], folder: Path) -> Staged:
     problems: list[str] = []
 
     def read(paths: Sequence[Path], reader: Reader) -> Iterator[tuple[Path, pl.LazyFrame]]:
+        # A ticker given for the price files is not the name of a FRED series or the subject of the news.
+        is_named = paths is (request.prices or request.macro or request.news)
+        options = request.reading if is_named else request.reading.model_copy(update={"ticker": None})
         for path in _listed(paths, problems):
             try:
-                reading = reader(path, request.reading)
+                reading = reader(path, options)
             except BadInputError as error:
                 problems.append(str(error))
                 continue

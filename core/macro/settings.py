@@ -202,7 +202,7 @@ class VoteWeights(Section):
     international: Share = 0.05
     """Asia and Europe."""
     news: Share = 0.0
-    """Headlines. They vote only in a verdict for an instant, never in a stored row."""
+    """The tone of the headlines. It is 0 because news has no history to weigh it by."""
 
     @model_validator(mode="after")
     def _check_total(self) -> Self:

@@ -65,3 +65,10 @@ CREATE TABLE events ( -- One row per event in the user's files.
     description VARCHAR, -- The user's own text.
     announced_at TIMESTAMPTZ -- When it became known; NULL if it always was.
 );
+
+CREATE TABLE trading_days ( -- One row per exchange and trading day, for the markets behind the macro snapshot.
+    exchange VARCHAR NOT NULL, -- Trading calendar, by ISO 10383 code; 24/5 for currencies.
+    date DATE NOT NULL, -- Trading day, in the exchange's own time zone. Up to a year ahead is listed.
+    opens_at TIMESTAMPTZ NOT NULL, -- When the session opens.
+    closes_at TIMESTAMPTZ NOT NULL -- When the session closes.
+);

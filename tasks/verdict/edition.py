@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import polars as pl
-
 from regimes.core.calendars import NEW_YORK, NYSE, new_york_instant
 from regimes.core.errors import BadInputError
 from regimes.core.strategies import built_in_strategies
@@ -20,7 +18,7 @@ from regimes.tasks.warehouse.published import is_simulated, open_published
 
 HomeLike = Home | Path | str | None
 
-# NYSE has not been shut for this long since 1933, so a longer gap needs no calendar, which is slow to load.
+# NYSE has not been shut for this long since 1933, so a longer gap needs no calendar.
 _LONGEST_CLOSURE_DAYS = 14
 
 
@@ -30,6 +28,7 @@ class Edition:
         self.db = db
         self.date: dt.date = day
         self.settings = LabelSettings.model_validate_json(settings)
+        self.settings.calendars.remember(db.frame("FROM trading_days"))
         self.is_simulated = is_simulated(db)
         self.collected_until: dt.datetime = min(started_at, self.row_time(day))
 
@@ -54,8 +53,7 @@ class Edition:
         if (last - self.date).days > _LONGEST_CLOSURE_DAYS:
             return True
         first = self.date + dt.timedelta(days=1)
-        has_weekday = (pl.date_range(first, last, eager=True).dt.weekday() <= 5).any()
-        return has_weekday and not self.settings.calendars.sessions(NYSE, first, last).is_empty()
+        return not self.settings.calendars.sessions(NYSE, first, last).is_empty()
 
     def day_notices(self, day: dt.date | None, macro: Row, now: dt.datetime) -> list[Notice]:
         """How the stored `macro` row falls short of the day asked for, which with no day is the present."""
