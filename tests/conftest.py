@@ -23,6 +23,7 @@ for name in [name for name in os.environ if name.startswith(("REGIMES_", "PREFEC
 
 def pytest_addoption(parser):
     parser.addoption("--real-data", type=Path, help="folder of real market data; its tests skip without it")
+    parser.addoption("--kill-points", type=int, default=6, help="how many runs the fault tests kill")
 
 
 @pytest.fixture(scope="session")

@@ -157,7 +157,7 @@ def test_detect_regime_needs_61_valid_bars_of_one_ticker():
 
 
 def test_bull_and_bear_are_aliases():
-    assert (MarketRegime.BULL, MarketRegime.BEAR) == (MarketRegime("trending_up"), MarketRegime("trending_down"))
+    assert (MarketRegime("trending_up"), MarketRegime("trending_down")) == (MarketRegime.BULL, MarketRegime.BEAR)
     assert len(MarketRegime) == 5
 
 

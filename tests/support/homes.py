@@ -12,8 +12,10 @@ from unittest import mock
 from regimes.cli.app import main
 from regimes.flows import runner
 from regimes.tasks.home import Home
+from regimes.tasks.journal import FATES
 from regimes.tasks.request import RunRequest
 from regimes.tasks.warehouse.published import open_published
+from support.bars import assert_same
 
 COMMAND = [sys.executable, "-c", "from regimes.cli.app import main; main()"]
 
@@ -71,3 +73,22 @@ def configure(home, toml):
 
 def day(text):
     return dt.date.fromisoformat(text)
+
+
+def table(home, name):
+    return query(home, f"FROM {name} ORDER BY ALL")
+
+
+def assert_same_labels(home, other):
+    for name in ("regime_snapshots", "macro_snapshots"):
+        assert_same(table(home, name), table(other, name))
+
+
+def fates(record, dataset="prices"):
+    """Stored, repeated, deferred, quarantined."""
+    return tuple(record.counts[f"{dataset}_{fate}"] for fate in FATES)
+
+
+def fingerprint(home):
+    """Every file's bytes, apart from the lock's."""
+    return {path: path.read_bytes() for path in home.rglob("*") if path.is_file() and path.suffix != ".lock"}

@@ -1,0 +1,193 @@
+"""All or nothing: whatever breaks, the published file is the old one or the new one, and the next run completes."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+
+import support
+from regimes.tasks.home import Home
+from regimes.tasks.journal import recent_runs
+from regimes.tasks.warehouse import schema
+from regimes.tasks.warehouse.database import Database
+from support.bars import LAST_DAY, market, on, scaled, sessions
+from support.homes import COMMAND, configure, fingerprint, query, regimes, regimes_process, run, table
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
+
+KILLED_RUN = [sys.executable, Path(support.__file__).with_name("killed_run.py")]
+TABLES = ("prices", "tickers", "regime_snapshots", "macro_snapshots", "macro_inputs", "universe_membership")
+BARS = market("A", "B", "C", "SPY", "^VIX", bars=120)
+
+
+def contents(home):
+    revisions = table(home, "label_revisions").drop("run_id").sort(pl.all())
+    return [table(home, name).rows() for name in TABLES] + [revisions.rows()]
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    """A published home, a night's flags with new bars, a split and a correction, and what they should lead to."""
+    folder = tmp_path_factory.mktemp("faults")
+    old, new = folder / "old", folder / "new"
+    configure(old, "[compute]\nbatch_bars = 250\n")
+    run(old, BARS, as_of=sessions(5)[0])
+    night = scaled(scaled(BARS, 0.5, pl.col("ticker") == "A"), 1.2, on("B", sessions(30)[0]))
+    night.write_parquet(folder / "night.parquet")
+    flags = ["run", "--offline", "--direct", "--prices", folder / "night.parquet", "--home"]
+    assert regimes(*flags, shutil.copytree(old, new)).code == 0
+    return old, flags, contents(new)
+
+
+@pytest.fixture
+def night(scene, home):
+    old, flags, _ = scene
+    return [*flags, shutil.copytree(old, home)]
+
+
+def assert_recovers(scene, home, night):
+    assert regimes(*night).code == 0
+    assert contents(home) == scene[2]
+
+
+def killed(point, delay, *arguments):
+    # Under -P the script's folder stays off the path, where its neighbours would hide real packages.
+    command = [KILLED_RUN[0], "-P", KILLED_RUN[1], point, delay, *arguments]
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300)
+
+
+@pytest.mark.parametrize("is_first_run", [False, True])
+def test_kill_9_at_seeded_points(scene, tmp_path, request, is_first_run):
+    old, flags, _ = scene
+    start = tmp_path / "start"
+    configure(start, (old / "regimes.toml").read_text()) if is_first_run else shutil.copytree(old, start)
+    undisturbed = shutil.copytree(start, tmp_path / "undisturbed")
+    points = killed(0, 0, *flags, undisturbed).stdout.splitlines()[-1].split()
+    before, after = None if is_first_run else contents(old), contents(undisturbed)
+
+    # The first run has the migration. Either way the commits and the publishing are the likeliest to go wrong.
+    seeded, count = random.Random(is_first_run), request.config.getoption("--kill-points") // 2
+    numbered = list(enumerate(points, 1))
+    publishing = [number for number, name in numbered if name == "PUBLISH"]
+    telling = [number for number, name in numbered if name == "CREATE"][:2] if is_first_run else publishing[::-1][1:]
+    anywhere = [number for number, name in numbered if name != "COMMENT" and number < publishing[0] - 2]
+    certain = telling[: max(1, count // 6)]
+    chosen = [(point, 0) for point in certain]
+    chosen += [(point, seeded.uniform(0, 0.004)) for point in seeded.sample(anywhere, count - len(certain))]
+    for point, delay in chosen:
+        home = shutil.copytree(start, tmp_path / f"{point}-{delay}")
+        assert killed(point, delay, *flags, home).returncode == -signal.SIGKILL
+        assert (contents(home) if (home / "regimes.duckdb").exists() else None) in (before, after), point
+        assert recent_runs(Home(home))[-1].status != "running"
+        assert regimes(*flags, home).code == 0
+        assert contents(home) == after, point
+
+
+@pytest.mark.parametrize("room", [1000, 300_000])
+def test_a_full_disk(scene, home, night, room):
+    """A limit on the size of files fails the same writes, and needs no mount."""
+    published = (home / "regimes.duckdb").read_bytes()
+    result = regimes_process(*night, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    assert (result.code, (home / "regimes.duckdb").read_bytes()) == (1, published)
+    assert "File too large" in result.err and "Traceback" not in result.err
+    assert_recovers(scene, home, night)
+
+
+def test_a_read_only_home(home, night):
+    before = fingerprint(home)
+    subprocess.run(["chmod", "-R", "a-w", home], check=True)
+    # Root may write anywhere, unless it gives that up.
+    command = [*(["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []), *COMMAND]
+    done = subprocess.run([*command, *night], capture_output=True, text=True)
+    reader = subprocess.run([*command, "status", "--home", home], capture_output=True, text=True)
+    subprocess.run(["chmod", "-R", "u+w", home], check=True)
+    assert (done.returncode, reader.returncode, fingerprint(home)) == (1, 0, before)
+    assert "Permission denied" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_second_run_is_refused_and_a_stop_is_clean(scene, home, night, stop):
+    def hear_ctrl_c():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen([*COMMAND, *night], stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as first:
+        next(line for line in first.stderr if "Validate" in line)
+        first.send_signal(signal.SIGSTOP)
+        second, status = regimes(*night), regimes("status", "--home", home)
+        first.send_signal(stop)
+        first.send_signal(signal.SIGCONT)
+        said = first.stderr.read()
+    assert second.code == 1 and "another run is in progress" in second.err
+    assert "running" in status.out
+    assert first.returncode == 1 and "Stopped" in said and "Traceback" not in said
+    assert "interrupted" in regimes("status", "--home", home).out
+    assert_recovers(scene, home, night)
+
+
+def test_a_client_that_holds_the_file_for_writing_disturbs_nothing(scene, home, night):
+    code = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); c.sql('DELETE FROM prices'); print(); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", code, home / "regimes.duckdb"], **pipes) as client:
+        client.stdout.readline()
+        try:
+            assert_recovers(scene, home, night)
+        finally:
+            client.kill()
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"rubbish" * 5000)])
+def test_a_lost_published_file_is_published_again(scene, home, night, damage):
+    damage(home / "regimes.duckdb")
+    assert regimes("scan", "--home", home).code != 0
+    assert_recovers(scene, home, night)
+
+
+def overwrite_the_middle(path):
+    size = path.stat().st_size
+    with path.open("r+b") as file:
+        file.seek(size // 2)
+        file.write(b"\xa5" * (size // 3))
+
+
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, lambda path: path.write_bytes(b"rubbish" * 5000), overwrite_the_middle]
+)
+def test_a_damaged_working_file_is_restored_from_the_published_one(scene, home, night, damage):
+    published = (home / "regimes.duckdb").read_bytes()
+    damage(home / "work/working.duckdb")
+    result = regimes(*night)
+    assert (result.code, (home / "regimes.duckdb").read_bytes()) == (1, published)
+    assert "regimes restore" in result.err
+    assert regimes("restore", "--home", home).code == 0
+    assert_recovers(scene, home, night)
+
+
+def test_a_home_from_a_newer_release_is_refused_untouched(home, night):
+    for path in (home / "work/working.duckdb", home / "regimes.duckdb"):
+        with Database(path) as db:
+            db.set_state("format_version", "999")
+    before = fingerprint(home)
+    for arguments in (night, ["scan", "--home", home], ["restore", "--home", home]):
+        result = regimes(*arguments)
+        assert result.code == 2 and "newer release" in result.err
+    assert fingerprint(home) == before
+
+
+def test_a_migration_applies_whole_or_not_at_all(scene, home, night, monkeypatch):
+    scripts = schema._scripts
+    added = ["ALTER TABLE tickers ADD COLUMN isin VARCHAR", "SELECT error('halfway')"]
+    monkeypatch.setattr(schema, "_scripts", lambda folder: scripts(folder) + added * (folder == "migrations"))
+    assert regimes(*night).code == 1
+    with duckdb.connect(home / "work/working.duckdb", read_only=True) as db:
+        assert "isin" not in db.table("tickers").columns
+    added.pop()
+    assert regimes(*night).code == 0
+    assert query(home, "SELECT count(isin), count(*), max(last_date) FROM tickers").row(0) == (0, 5, LAST_DAY)
