@@ -138,7 +138,8 @@ def _profiles(db: Database, settings: Settings, tickers: list[str]) -> pl.DataFr
     """Each ticker's number of bars, daily deviation and trading days in a year."""
     sizes = db.frame("SELECT ticker, bars FROM tickers").filter(pl.col("ticker").is_in(tickers)).sort("ticker")
     query = f"""
-        SELECT ticker, count(*) AS bars, stddev_samp(ln(1 + step)) AS deviation, avg((isodow(date) > 5)::INT) AS weekends
+        SELECT ticker, count(*) AS bars, stddev_samp(ln(1 + step)) AS deviation,
+            avg((isodow(date) > 5)::INT) AS weekends
         FROM ({_STEPS}) GROUP BY ticker HAVING deviation IS NOT NULL
     """
     parts = [

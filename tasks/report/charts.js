@@ -74,7 +74,7 @@ function drawPrices(node, series) {
     mode: "lines", line: { color: INK, width: 1.4 }, hovertemplate: "%{y:,.6~r}, %{text}<extra></extra>",
   };
   draw(node, [...shading(series), line], {
-    xaxis: { type: "date", range: [series.x[0], isoDate(series.date.at(-1) + 1)] },
+    xaxis: { type: "date", range: [series.x[series.close.indexOf(closes[0])], isoDate(series.date.at(-1) + 1)] },
     yaxis: { range: [0, 1], visible: false },
     yaxis2: {
       overlaying: "y", side: "right", type: isLog ? "log" : "linear", tickmode: "auto", minorloglabels: "complete",
