@@ -130,7 +130,7 @@ def test_the_seed_alone_decides_the_result_whatever_the_batches(patchy_home, mon
 
 def test_an_own_strategy_is_scored_until_its_code_changes(patchy_home, tmp_path):
     home = shutil.copytree(patchy_home, tmp_path / "home")
-    configure(home, QUICK + '[own_strategies.mine]\nfunction = "mine.py:opinion"\nweight = 0.2\nwarmup = 0\n')
+    configure(home, QUICK + '[own_strategies.mine]\nfunction = "mine.py:opinion"\nweight = 0.2\nwarmup = 1\n')
     (home / "mine.py").write_text(OWN)
     run(home)
     assert 0.1 < states(card(home), "mine_signal")["bullish"]["walk_share"] < 0.3
