@@ -58,6 +58,8 @@ def stage(request: RunRequest, renames: dict[str, str], folder: Path) -> Staged:
         try:
             rows.with_columns(file=number).sink_parquet(copy, compression="lz4", row_group_size=100_000)
         except pl.exceptions.PolarsError as error:
+            if "os error" in str(error):
+                raise OSError(f"{path} cannot be staged in {folder}: {error}") from error
             problems.append(f"{path}: it cannot be read ({str(error).splitlines()[0]})")
             continue
         for ticker, count in pl.scan_parquet(copy, glob=False).group_by("ticker").len().collect().rows():

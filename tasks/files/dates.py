@@ -133,9 +133,7 @@ def _contradiction(readings: dict[str, dict[DateOrder, dt.date]]) -> tuple[str, 
     return narrowest, next(text for text, days in readings.items() if order not in days)
 
 
-def _likely(
-    orders: list[DateOrder], readings: list[dict[DateOrder, dt.date]], daily: bool
-) -> list[DateOrder]:
+def _likely(orders: list[DateOrder], readings: list[dict[DateOrder, dt.date]], daily: bool) -> list[DateOrder]:
     """Taking a day for a two-digit year spreads the dates over decades, which tells the two apart."""
     year_last: list[DateOrder] = [order for order in orders if order != "ymd"]
     if not year_last or year_last == orders:

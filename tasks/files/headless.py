@@ -31,11 +31,7 @@ def infer_header(head: list[Row], kind: Kind) -> Header:
     start = _first_data(head, kind)
     rows = [row for row in head if row.line >= start.first_data_line]
     holds = [what_column_holds(rows, index) for index in range(_usual_width(rows))]
-    if (
-        kind is PRICES
-        and holds[:2] == ["number", "date"]
-        and len({r.cells[0] for r in rows}) * 2 <= len(rows)
-    ):
+    if kind is PRICES and holds[:2] == ["number", "date"] and len({r.cells[0] for r in rows}) * 2 <= len(rows):
         holds[0] = "text"  # a number that repeats before the date is a ticker, such as 0700
     numbers = holds.count("number")
     plans: dict[Kind, dict[str, tuple[str, ...]]] = {
@@ -88,9 +84,7 @@ def _first_data(head: list[Row], kind: Kind) -> Header:
         width = _usual_width(head)
         full = [row for row in head if len(row.cells) >= width and not row.cells[0].endswith(":")]
         # A spreadsheet's day number is not known for a date until --columns calls it one.
-        data = [row for row in full if is_dated(row)] or [
-            row for row in full if any(map(is_number, row.cells))
-        ]
+        data = [row for row in full if is_dated(row)] or [row for row in full if any(map(is_number, row.cells))]
     if not data:
         raise BadInputError(f"it needs {kind.needs}, and has neither such a header nor such rows")
     return Header([], [], data[0].line)

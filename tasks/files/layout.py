@@ -83,11 +83,7 @@ def _of_parquet(frame: pl.LazyFrame, kind: Kind, options: ReadOptions, arrange: 
     types = frame.drop(PARQUET_LINE).collect_schema()
     labels, kinds = types.names(), types.dtypes()
     frame = frame.rename({label: str(index) for index, label in enumerate(labels)} | {PARQUET_LINE: "line"})
-    flat = [
-        index
-        for index, held in enumerate(kinds)
-        if not held.is_nested() and held not in (pl.Binary, pl.Duration)
-    ]
+    flat = [index for index, held in enumerate(kinds) if not held.is_nested() and held not in (pl.Binary, pl.Duration)]
     shown = [pl.col(str(index)).cast(pl.String).fill_null("") for index in flat]
     sample = frame.head(HEAD_ROWS).select(shown).collect().rows()
     head = []
@@ -113,9 +109,7 @@ def _of_parquet(frame: pl.LazyFrame, kind: Kind, options: ReadOptions, arrange: 
     )
 
 
-def _settle(
-    found: Header | None, head: list[Row], kind: Kind, options: ReadOptions, arrange: Arrange
-) -> Header:
+def _settle(found: Header | None, head: list[Row], kind: Kind, options: ReadOptions, arrange: Arrange) -> Header:
     """The file's own header if it will do, or else `--columns`, or else what the columns hold."""
 
     def arranged(header: Header) -> Header | None:
@@ -164,9 +158,7 @@ def _misaligned(body: pl.DataFrame, header: Header, kind: Kind) -> pl.Expr | Non
     cells = pl.col("cells")
     is_long = cells.list.slice(width).list.join("").str.contains(r"\S")
     # Some programs leave out the empty cells that end a row, so a short row is odd only where it is rare.
-    needed = max(
-        (c.index + 1 for c in header.columns if c.field not in (None, "dividend", "split")), default=0
-    )
+    needed = max((c.index + 1 for c in header.columns if c.field not in (None, "dividend", "split")), default=0)
     if kind.is_daily and (counts < needed).sum() * 10 <= body.height:
         return is_long | cells.list.len().is_between(3, needed - 1)
     return is_long

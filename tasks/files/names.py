@@ -13,9 +13,7 @@ _SYMBOL = re.compile(r"\^?[A-Z0-9][A-Z0-9&]{0,19}(-[A-Z]{1,4}){0,2}(\.[A-Z]{1,3}
 _COPY_MARK = re.compile(r"^copy of |( ?\(\d+\)| - (copy|kopie)| copy( \d+)?)+$", re.IGNORECASE)
 _DATE_OR_PERIOD = re.compile(r"(19|20)\d\d(\d{4})?|\d[DY]|\d\dY|[QHV]\d")
 # A currency pair with its minutes to the bar, a share class, or a ticker marked as American.
-_MARKED = re.compile(
-    r"(?:^|_)([A-Z]{6})1440$|^([A-Z]+[_ ][ABC])$|^([a-z-]+)(?:_us_d|\.us)$|_([a-z-]{3,})_us_d$"
-)
+_MARKED = re.compile(r"(?:^|_)([A-Z]{6})1440$|^([A-Z]+[_ ][ABC])$|^([a-z-]+)(?:_us_d|\.us)$|_([a-z-]{3,})_us_d$")
 _ALSO_TICKERS = frozenset(("ALL", "BAR", "DAY", "OUT", "US30", "US100", "US500"))
 _PUBLISHERS = frozenset(("BBC", "CNBC", "CNN", "FED", "FOMC", "FT", "REUTERS", "RSS", "WSJ"))
 _LONGEST_LOWER_CASE = 5  # a longer word in lower case is more likely a word than a ticker

@@ -35,16 +35,11 @@ def read_news(path: Path, options: ReadOptions) -> Reading:
         return finish(table, schemas.HEADLINES, values, {"date": moments.wall})
     # One cell may list several tickers, and each gets the headline.
     table.rewrite(
-        ticker=pl.col("ticker")
-        .cast(pl.String)
-        .str.replace_all(r"""[\[\]"$]""", "")
-        .str.replace_all("[;|]", ",")
+        ticker=pl.col("ticker").cast(pl.String).str.replace_all(r"""[\[\]"$]""", "").str.replace_all("[;|]", ",")
     )
     table.frame = table.frame.with_columns(pl.col("ticker").str.split(",")).explode("ticker")
     table.notes["ticker"] = f"from the {table.labels['ticker']} column"
-    return finish(
-        table, schemas.HEADLINES, values | {"ticker": table.symbols("ticker")}, {"date": moments.wall}
-    )
+    return finish(table, schemas.HEADLINES, values | {"ticker": table.symbols("ticker")}, {"date": moments.wall})
 
 
 def read_calendar(path: Path, options: ReadOptions) -> Reading:
@@ -64,9 +59,7 @@ def _with_time(table: Table) -> pl.Expr:
     is_whole_stamp = time.str.contains(r"^[0-9]{9}|^[0-9]+[-/.][0-9]+[-/.]")
     joined = pl.concat_str(date.str.replace(r"[ T]00:00:00(\.0+)?$", ""), time, separator=" ")
     has_own_time = date.str.contains(":") & ~date.str.contains("00:00:00")
-    return (
-        pl.when(has_own_time).then(date).when(is_whole_stamp).then(time).otherwise(pl.coalesce(joined, date))
-    )
+    return pl.when(has_own_time).then(date).when(is_whole_stamp).then(time).otherwise(pl.coalesce(joined, date))
 
 
 def _known_at(table: Table, moments: Moments) -> pl.Expr:

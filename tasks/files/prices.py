@@ -117,8 +117,7 @@ def _ticker(table: Table, path: Path) -> pl.Expr:
 
 def _complete(table: Table, numbers: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
     values = {
-        field: value.fill_nan(None) if table.types[field] == pl.String else value
-        for field, value in numbers.items()
+        field: value.fill_nan(None) if table.types[field] == pl.String else value for field, value in numbers.items()
     }
     if "close" not in values:
         values["close"] = values["adj_close"]

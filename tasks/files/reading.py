@@ -19,9 +19,7 @@ class Reading:
     understood: dict[str, str]
 
 
-def finish(
-    table: Table, schema: pl.Schema, values: Mapping[str, pl.Expr], parsed: Mapping[str, pl.Expr]
-) -> Reading:
+def finish(table: Table, schema: pl.Schema, values: Mapping[str, pl.Expr], parsed: Mapping[str, pl.Expr]) -> Reading:
     """`values` fill the schema. `parsed` holds each field as it was read, so a null shows a failure."""
     typed = {name: values.get(name, pl.lit(None)).cast(kind) for name, kind in schema.items()}
     unreadable = pl.lit(None, pl.String)
@@ -32,9 +30,7 @@ def finish(
         unreadable = pl.when(pl.any_horizontal(failed.values())).then(_as_it_came(table, bad["line"]))
         if MISALIGNED in failed:
             typed |= {
-                name: pl.when(~failed[MISALIGNED]).then(typed[name])
-                for name in typed
-                if schema[name] == pl.Float64
+                name: pl.when(~failed[MISALIGNED]).then(typed[name]) for name in typed if schema[name] == pl.Float64
             }
     rows = table.frame.select(**typed, line=pl.col("line").cast(pl.Int64), unreadable=unreadable)
     return Reading(table.collect(rows).lazy() if table.layout.is_in_memory else rows, table.notes)

@@ -32,9 +32,7 @@ def read_observations(path: Path, options: ReadOptions) -> Reading:
         table.skip_empty_owners(["value"], "a vintage with no value for a date did not publish one")
     if any(re.match(_VINTAGE, owner) for owner in table.owners):
         owner = pl.col("owner")
-        table.rewrite(
-            realtime_start=owner.str.extract(_VINTAGE, 2), owner=owner.str.replace(_VINTAGE, "${1}")
-        )
+        table.rewrite(realtime_start=owner.str.extract(_VINTAGE, 2), owner=owner.str.replace(_VINTAGE, "${1}"))
         table.notes["vintages"] = "from the header"
     dates = read_dates(table, ["realtime_start", "date"], periods=True)
     read = {field: moments.day for field, moments in dates.items()}
@@ -58,10 +56,7 @@ def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
             for column in named
             if what_column_holds(data, column.index) not in ("text", "words") or column.label.isupper()
         ]
-    named = (
-        named
-        or [c for c in columns[1:] if c.field is None and what_column_holds(data, c.index) == "number"][:1]
-    )
+    named = named or [c for c in columns[1:] if c.field is None and what_column_holds(data, c.index) == "number"][:1]
     if not named or ("series_id" in fields and len(named) > 1):
         return None
     owners = {}
@@ -70,9 +65,7 @@ def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
         if len(named) > 1:
             owners[column.index] = match[1] if match else column.label
         else:  # alone, a word such as `Unemployment` describes the series and does not name it
-            owners[column.index] = (
-                match[1] if match and not (match[1].istitle() and match[1].isalpha()) else None
-            )
+            owners[column.index] = match[1] if match and not (match[1].istitle() and match[1].isalpha()) else None
     return [replace(c, field="value", owner=owners[c.index]) if c.index in owners else c for c in columns]
 
 

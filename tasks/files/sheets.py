@@ -80,9 +80,7 @@ def _choose_sheet(grids: dict[str, pl.DataFrame], kind: Kind, wanted: str | None
     names = [name for name in grids if wanted and name.casefold() == wanted.casefold()]
     tables = [name for name, head in heads.items() if main_row(head, kind)]
     if kind is not UNIVERSE:
-        tables = [
-            name for name in tables if sum(map(is_dated, heads[name])) * 2 >= len(heads[name])
-        ] or tables
+        tables = [name for name in tables if sum(map(is_dated, heads[name])) * 2 >= len(heads[name])] or tables
     names = names or tables or list(grids)
     if not names:
         raise BadInputError("it is empty")

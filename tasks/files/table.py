@@ -18,9 +18,7 @@ _NULL_WORDS = [
     "<na>", "#n/a", "#n/a n/a", "#nv", "\\n", "$-", "$ -",
 ]  # fmt: skip
 _NULL_SPELLINGS = pl.lit(
-    pl.Series(
-        sorted({case(word) for word in _NULL_WORDS for case in (str.lower, str.upper, str.title, str)})
-    ).implode()
+    pl.Series(sorted({case(word) for word in _NULL_WORDS for case in (str.lower, str.upper, str.title, str)})).implode()
 )
 MISALIGNED = "is_misaligned"
 

@@ -30,9 +30,7 @@ def read_text(path: Path, is_packed: bool) -> tuple[str, str]:
     """The file's text with plain line ends, and its encoding."""
     _check_extent(path, is_packed)
     with gzip.open(path) if is_packed else path.open("rb") as file:
-        match = charset_normalizer.from_bytes(
-            file.read(), cp_isolation=_ENCODINGS, steps=1, chunk_size=1
-        ).best()
+        match = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS, steps=1, chunk_size=1).best()
     if match is None or "\0" in (text := str(match)):
         raise BadInputError("it is not Parquet, xlsx, or text in UTF-8, Windows-1252 or UTF-16 with its mark")
     for character in _INVISIBLE:

@@ -77,9 +77,7 @@ def require_daily(table: Table, moments: Moments, ticker: pl.Expr) -> None:
     is_same_ticker = pl.col("ticker") == pl.col("ticker").shift()
     gap = pl.col("day").cast(pl.Int32).diff()
     gaps = (
-        sample.sort("ticker", "day")
-        .select(gap.filter(is_same_ticker & (gap > 0)))
-        .collect(engine="in-memory")["day"]
+        sample.sort("ticker", "day").select(gap.filter(is_same_ticker & (gap > 0))).collect(engine="in-memory")["day"]
     )
     if len(gaps) >= _FEWEST_GAPS and (gaps >= 5).sum() >= len(gaps) * 0.8:
         usual = gaps.sort()[len(gaps) // 2]

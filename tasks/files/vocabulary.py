@@ -35,9 +35,7 @@ class Kind:
     @cached_property
     def _names(self) -> dict[str, tuple[str, int]]:
         return {
-            name: (field, rank)
-            for field, names in self.synonyms.items()
-            for rank, name in enumerate(names.split())
+            name: (field, rank) for field, names in self.synonyms.items() for rank, name in enumerate(names.split())
         }
 
     def field(self, label: str) -> str | None:

@@ -48,7 +48,8 @@ def create_views(db: Database) -> None:
             """
             SELECT own.table_name, column_name, arg_min(source.comment, list_position($sources, source.table_name))
             FROM duckdb_columns() AS own JOIN duckdb_columns() AS source USING (column_name)
-            WHERE NOT own.internal AND own.comment IS NULL AND source.table_name IN $sources
+            WHERE NOT own.internal AND own.comment IS NULL
+                AND source.comment IS NOT NULL AND source.table_name IN $sources
             GROUP BY ALL
             """,
             sources=list(_COMMENT_SOURCES),

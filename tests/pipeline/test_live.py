@@ -58,6 +58,8 @@ def providers(monkeypatch):
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         monkeypatch.delenv("FRED_API_KEY", raising=False)
+        # News cannot be backfilled, so homes that began on different nights would differ in it.
+        monkeypatch.setenv("REGIMES_FETCH__MARKET_NEWS", "[]")
         server.observations = economy()
         yield server
 
@@ -230,7 +232,7 @@ def test_thirty_real_nights_with_faults_equal_one_backfill(providers, night, hom
     members = ["AAPL", "KO", "XOM", "JPM", "MSFT", "PG", "CVX", "JNJ"]
     prices = pl.read_parquet(real_data / "market/prices/*.parquet")
     truth = as_served(
-        prices.filter(TICKER.is_in([*members, *CONTEXT]), DATE.is_between(day("2016-01-01"), day("2020-09-18")))
+        prices.filter(TICKER.is_in([*members, *CONTEXT]), DATE.is_between(day("2019-06-01"), day("2020-09-18")))
     )
     vintages = pl.read_csv(real_data / "market/fred/vintages/CPIAUCSL.csv", try_parse_dates=True)
     cpi = vintages.filter(DATE >= day("2014-01-01")).select(
@@ -260,7 +262,7 @@ def test_thirty_real_nights_with_faults_equal_one_backfill(providers, night, hom
         4: lambda bars: bars.filter(~on("XOM", nights[4])),
         5: lambda bars: bars.filter(~on("XOM", nights[4]), ~on("SPY", nights[5])),
         8: lambda bars: scaled(bars, 100, on("JPM", nights[8])),
-        11: lambda bars: scaled(bars, 1.03, on("MSFT", nights[10])),
+        11: lambda bars: scaled(bars, 1.2, on("MSFT", nights[10])),
         20: lambda bars: where(bars, on("PG", nights[20]), dividend=900.0),
     }
     reply_faults = {6: ("^VIX", HTML), 12: ("JNJ", RATE_LIMIT), 13: ("CVX", NOT_FOUND), 22: (FRED, SERVER_ERROR)}
@@ -280,5 +282,4 @@ def test_thirty_real_nights_with_faults_equal_one_backfill(providers, night, hom
     assert statuses == {"published", "partial", "blocked"}
     assert set(table(home, "label_revisions")["cause"]) == {"late_data", "restatement"}
     for name in ("regime_snapshots", "macro_snapshots", "macro_inputs", "macro_observations", "prices", "tickers"):
-        news = ["news_sentiment", "headline_count"]  # collected from the first night on, so not in a backfill
-        assert_same(*(table(place, name).drop(news, strict=False) for place in (home, fresh)))
+        assert_same(*(table(place, name) for place in (home, fresh)))

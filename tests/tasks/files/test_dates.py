@@ -37,9 +37,7 @@ def test_one_day_above_twelve_settles_the_whole_file(read):
 
 def test_an_ambiguous_order_is_refused_until_the_flag_settles_it(read):
     text = closes_on("01/02/2024", "02/02/2024")
-    with pytest.raises(
-        BadInputError, match=r"ACME.csv: .*'01/02/2024'.*--date-order dmy or --date-order mdy"
-    ):
+    with pytest.raises(BadInputError, match=r"ACME.csv: .*'01/02/2024'.*--date-order dmy or --date-order mdy"):
         read(text)
     assert days(read(text, date_order="dmy")) == ["2024-02-01", "2024-02-02"]
     assert days(read(text, date_order="mdy")) == ["2024-01-02", "2024-02-02"]

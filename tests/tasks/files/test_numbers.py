@@ -7,9 +7,7 @@ from regimes.tasks.files import read_series
 
 
 def closes(*cells, separator=";"):
-    return f"Date{separator}Close\n" + "".join(
-        f"2024-01-{n:02}{separator}{c}\n" for n, c in enumerate(cells, 1)
-    )
+    return f"Date{separator}Close\n" + "".join(f"2024-01-{n:02}{separator}{c}\n" for n, c in enumerate(cells, 1))
 
 
 @pytest.mark.parametrize(
@@ -28,9 +26,7 @@ def test_spellings_of_a_number(read, text, value):
     assert read(closes(text))["close"].to_list() == [value]
 
 
-@pytest.mark.parametrize(
-    "text", ["12 34", "1,23.4", "1.2.3", "12abc", "1$2", "5%", "--5", "#VALUE!", "1_000"]
-)
+@pytest.mark.parametrize("text", ["12 34", "1,23.4", "1.2.3", "12abc", "1$2", "5%", "--5", "#VALUE!", "1_000"])
 def test_a_cell_that_is_no_number_is_null_and_keeps_its_row(read, text):
     rows = read(closes("1.5", text, "2.5"))
     assert rows["close"].to_list() == [1.5, None, 2.5]

@@ -96,9 +96,7 @@ def test_names_keep_their_letters(read, name, encoding):
 
 
 def test_spells_of_membership_share_one_date_order(read):
-    rows = read(
-        "Ticker,Sector,From,To\nA,Energy,01/02/2020,13/03/2021\nA,,04/05/2022,present\n", read_universe
-    )
+    rows = read("Ticker,Sector,From,To\nA,Energy,01/02/2020,13/03/2021\nA,,04/05/2022,present\n", read_universe)
     assert as_text(rows, "sector", "start_date", "end_date", "unreadable") == [
         ("Energy", "2020-02-01", "2021-03-13", None), (None, "2022-05-04", None, None),
     ]  # fmt: skip
@@ -126,8 +124,7 @@ def test_when_a_headline_was_known(read, written, known_at):
 
 def test_headlines_with_a_time_column_several_tickers_and_awkward_text(read):
     text = (
-        'Date,Time,Tickers,Headline\n2024-07-15,09:30,"aapl, BRK.B","Up, ""a lot""\nagain"\n'
-        '2024-07-16,,,A 12" café\n'
+        'Date,Time,Tickers,Headline\n2024-07-15,09:30,"aapl, BRK.B","Up, ""a lot""\nagain"\n2024-07-16,,,A 12" café\n'
     )
     assert as_text(read(text, read_headlines), "published_at", "ticker", "headline", "line") == [
         ("2024-07-15 13:30:00", "AAPL", 'Up, "a lot"\nagain', 2),
@@ -136,9 +133,7 @@ def test_headlines_with_a_time_column_several_tickers_and_awkward_text(read):
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "ticker"), [("AAPL_news.csv", "AAPL"), ("WSJ.csv", None), ("rates.csv", None)]
-)
+@pytest.mark.parametrize(("name", "ticker"), [("AAPL_news.csv", "AAPL"), ("WSJ.csv", None), ("rates.csv", None)])
 def test_headlines_take_a_ticker_from_a_name_in_capitals(read, name, ticker):
     assert read("date,title\n2024-07-15,Up\n", read_headlines, name)["ticker"].to_list() == [ticker]
 

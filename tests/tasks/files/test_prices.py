@@ -98,10 +98,8 @@ def test_a_row_with_a_cell_too_many_or_too_few_is_unreadable(read, row):
 @pytest.mark.parametrize(
     "text",
     [
-        "Price,Close,Close,Volume,Volume\nTicker,C,LOW,C,LOW\n"
-        "Date,,,,\n2024-01-02,1,2,7,8\n2024-01-03,,4,,9\n",
-        "Ticker,C,C,LOW,LOW\nPrice,Close,Volume,Close,Volume\n"
-        "Date,,,,\n2024-01-02,1,7,2,8\n2024-01-03,,,4,9\n",
+        "Price,Close,Close,Volume,Volume\nTicker,C,LOW,C,LOW\nDate,,,,\n2024-01-02,1,2,7,8\n2024-01-03,,4,,9\n",
+        "Ticker,C,C,LOW,LOW\nPrice,Close,Volume,Close,Volume\nDate,,,,\n2024-01-02,1,7,2,8\n2024-01-03,,,4,9\n",
         ",C,,LOW,\nDate,Close,Volume,Close,Volume\n2024-01-02,1,7,2,8\n2024-01-03,,,4,9\n",
         "Date,C.Close,C.Volume,LOW.Close,LOW.Volume\n2024-01-02,1,7,2,8\n2024-01-03,,,4,9\n",
         "Date,Close_C,Close_LOW\n2024-01-02,1,2\n2024-01-03,NA,4\n",
@@ -146,9 +144,7 @@ def test_a_parquet_date_beyond_pythons_range_is_passed_on(tmp_path):
 
 
 def test_parquet_stays_a_scan_that_takes_filters(tmp_path):
-    pl.select(ticker=pl.lit("A"), date=pl.date(2024, 1, 2), close=1.0).write_parquet(
-        path := tmp_path / "a.pq"
-    )
+    pl.select(ticker=pl.lit("A"), date=pl.date(2024, 1, 2), close=1.0).write_parquet(path := tmp_path / "a.pq")
     plan = read_prices(path, ReadOptions()).rows.filter(pl.col("ticker") == "A").explain()
     assert "SELECTION" in plan.partition("Parquet SCAN")[2]
 

@@ -52,16 +52,12 @@ def text_writer(rng, has_header):
     def as_text(value):
         if isinstance(value, dt.date):
             days = (value - dt.date(1970, 1, 1)).days
-            return {"epoch": str(days * 86400 + 52200), "serial": str(days + 25569)}.get(
-                form, value.strftime(form)
-            )
+            return {"epoch": str(days * 86400 + 52200), "serial": str(days + 25569)}.get(form, value.strftime(form))
         if isinstance(value, str):
             return value
         marks = str.maketrans({".": decimal, ",": thousands})
         return (
-            f"{value:,}".translate(marks)
-            if isinstance(value, int)
-            else money.format(f"{value:,.2f}".translate(marks))
+            f"{value:,}".translate(marks) if isinstance(value, int) else money.format(f"{value:,.2f}".translate(marks))
         )
 
     return as_text

@@ -1,0 +1,110 @@
+"""Writes settings.md from the settings' docstrings, and tables.md from the comments in the SQL files."""
+
+import datetime as dt
+import json
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import BaseModel
+from pydantic_core import PydanticUndefined, to_jsonable_python
+
+from regimes.tasks.config import Settings
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.schema import create_views, migrate
+
+SETTINGS_HEAD = """\
+# Settings
+
+Settings are optional, and go in `regimes.toml` in the home. The home is `--home`, else `REGIMES_HOME`, else your data
+folder. Flags beat variables, which beat the file. An unknown or senseless setting stops a run before it changes anything.
+
+```toml
+[regime]
+adx_threshold = 30
+
+[signals.volatile]
+oversold = 25
+```
+
+The same as variables: `REGIMES_REGIME__ADX_THRESHOLD=30` and `REGIMES_SIGNALS__VOLATILE__OVERSOLD=25`. Lists are JSON.
+
+A change to any table from `bars` to `wild_cards` makes the next run rebuild the whole history, and say so.
+"""
+TABLES_HEAD = """\
+# Tables and views
+
+Open `regimes.duckdb` read-only, with DuckDB 1.1 or later. Each run replaces the file, so reconnect to see the new night.
+The descriptions name the default windows and thresholds; `runs.settings` has those in force. Computed figures keep 6
+decimals, and one that cannot be computed is NULL. The view `data_dictionary` holds this page.
+"""
+
+
+def cell(text: object) -> str:
+    return " ".join(str(text or "").split()).replace("|", "\\|")
+
+
+def shown(default: object) -> str:
+    if default is PydanticUndefined:
+        return "required"
+    if isinstance(default, dt.date | dt.time):
+        return f"`{default}`"
+    return "none" if default in (None, {}, ()) else f"`{json.dumps(to_jsonable_python(default))}`"
+
+
+def settings_tables(name: str, kind: type[BaseModel], defaults: BaseModel | None) -> Iterator[str]:
+    rows, nested = [], []
+    for key, field in kind.model_fields.items():
+        default, path = getattr(defaults, key, field.default), f"{name}.{key}".lstrip(".")
+        entry = typing.get_args(field.annotation)[-1] if typing.get_origin(field.annotation) is dict else None
+        if isinstance(default, BaseModel):
+            nested += settings_tables(path, type(default), default)
+        elif isinstance(entry, type) and issubclass(entry, BaseModel):
+            nested += settings_tables(f"{path}.NAME", entry, None)
+        else:
+            rows.append(f"| `{key}` | {shown(default)} | {cell(field.description)} |")
+    if rows:
+        summary = cell((kind.__doc__ or "").partition("\n\n")[0])
+        yield "\n".join([f"## `[{name}]`", "", summary, "", "| Key | Default | Meaning |", "|---|---|---|", *rows, ""])
+    yield from nested
+
+
+def warehouse_tables() -> Iterator[str]:
+    with TemporaryDirectory() as folder, Database(Path(folder) / "empty.duckdb") as db:
+        migrate(db)
+        create_views(db)
+        for name, comment in db.rows(
+            "SELECT name, comment FROM (SELECT 0 AS kind, table_name AS name, comment FROM duckdb_tables() UNION ALL "
+            "SELECT 1, view_name, comment FROM duckdb_views() WHERE NOT internal) ORDER BY kind, name"
+        ):
+            # A view that repeats the snapshots' columns lists only its own.
+            columns = db.rows(
+                """
+                SELECT column_name, data_type, comment, $name <> 'regime_snapshots' AND $name IN (
+                    SELECT view_name FROM duckdb_views()
+                ) AND comment IN (SELECT comment FROM duckdb_columns() WHERE table_name = 'regime_snapshots')
+                FROM duckdb_columns() WHERE table_name = $name ORDER BY column_index
+                """,
+                name=name,
+            )
+            repeated = ", ".join(f"`{column}`" for column, _, _, is_repeated in columns if is_repeated)
+            rows = [
+                f"| `{column}` | {kind.replace('TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ')} | {cell(text)} |"
+                for column, kind, text, is_repeated in columns
+                if not is_repeated
+            ]
+            summary = comment + f" As in `regime_snapshots`: {repeated}." * bool(repeated)
+            yield "\n".join([f"## {name}", "", summary, "", "| Column | Type | Meaning |", "|---|---|---|", *rows, ""])
+
+
+def pages() -> dict[str, str]:
+    return {
+        "settings.md": "\n".join([SETTINGS_HEAD, *settings_tables("", Settings, Settings())]),
+        "tables.md": "\n".join([TABLES_HEAD, *warehouse_tables()]),
+    }
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        Path(__file__).with_name(page).write_text(text, encoding="utf-8")
