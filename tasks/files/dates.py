@@ -13,7 +13,7 @@ from regimes.tasks.files.options import DateOrder
 from regimes.tasks.files.stamps import ORDERS, YEARS, Stamp, on_day, parse_period, parse_stamp
 from regimes.tasks.files.table import Table
 
-EPOCH = re.compile(r"-?\d{9,19}(\.0*)?")
+_EPOCH = re.compile(r"-?\d{9,19}(\.0*)?")
 _SERIAL = re.compile(r"\d{5}(\.\d+)?")
 _WALL = pl.Datetime("us")
 _UNIX_ZERO = dt.datetime.combine(dt.date(1970, 1, 1), dt.time())
@@ -62,7 +62,7 @@ def _is_iso(texts: pl.Series) -> bool:
 def _parse_column(table: Table, texts: list[str], periods: bool) -> dict[str, Stamp]:
     stamps = {text: parse_stamp(text) for text in texts}
     unread = [text for text, stamp in stamps.items() if stamp is None]
-    epochs = sorted(abs(float(text)) for text in unread if EPOCH.fullmatch(text))
+    epochs = sorted(abs(float(text)) for text in unread if _EPOCH.fullmatch(text))
     if len(epochs) * 2 > len(texts):
         per_second = next(unit for unit in (1, 10**3, 10**6, 10**9) if epochs[len(epochs) // 2] < unit * 1e10)
         stamps, form = {text: _from_epoch(text, per_second) for text in texts}, "Unix time, "

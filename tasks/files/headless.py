@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.files.grid import Row
 from regimes.tasks.files.header import Column, Header, is_date, is_dated, is_number
 from regimes.tasks.files.vocabulary import EVENTS, HEADLINES, PRICES, SERIES, UNIVERSE, Kind
 
-NAME_THE_COLUMNS = "pass --columns with each column's name in order, and - for one to leave out"
+LEFT_OUT = "-"
+NAME_THE_COLUMNS = f"pass --columns with each column's name in order, and {LEFT_OUT} for one to leave out"
 LISTED_SYMBOL = re.compile(r"[^\s,;#*]{1,24}|[A-Za-z]+ [ABCabc]")
 
 _OHLC = ("open", "high", "low", "close")
@@ -17,19 +19,19 @@ _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?")
 
 
 def named_by_flag(head: list[Row], kind: Kind, names: str, header: Header | None) -> Header:
-    labels = [name.strip() for name in names.split(",")]
+    labels = [name.strip() or LEFT_OUT for name in names.split(",")]
     columns = [Column(index, label, kind.field(label)) for index, label in enumerate(labels)]
-    if unknown := [c.label for c in columns if c.field is None and c.label not in ("", "-")]:
+    if unknown := [c.label for c in columns if c.field is None and c.label != LEFT_OUT]:
         raise BadInputError(f"--columns names {unknown[0]!r}, which is none of {', '.join(kind.synonyms)}")
     width = len(header.columns) if header else _usual_width(head)
     if len(columns) != width:
         raise BadInputError(f"--columns names {len(columns)} columns, and the file has {width}")
-    return Header(header.rows if header else [], columns, (header or _first_data(head, kind)).first_data_line)
+    return replace(header, columns=columns) if header else Header([], columns, _first_data_line(head, kind))
 
 
 def infer_header(head: list[Row], kind: Kind) -> Header:
-    start = _first_data(head, kind)
-    rows = [row for row in head if row.line >= start.first_data_line]
+    start = _first_data_line(head, kind)
+    rows = [row for row in head if row.line >= start]
     holds = [what_column_holds(rows, index) for index in range(_usual_width(rows))]
     if kind is PRICES and holds[:2] == ["number", "date"] and len({r.cells[0] for r in rows}) * 2 <= len(rows):
         holds[0] = "text"  # a number that repeats before the date is a ticker, such as 0700
@@ -47,7 +49,7 @@ def infer_header(head: list[Row], kind: Kind) -> Header:
     if is_lost or not set(fields).intersection(kind.keys):
         raise BadInputError(f"no header names its {kind.keys[0]} column: {NAME_THE_COLUMNS}")
     columns = [Column(index, f"column {index + 1}", field) for index, field in enumerate(fields)]
-    return Header([], columns, start.first_data_line, is_inferred=True)
+    return Header([], columns, start, is_inferred=True)
 
 
 def what_column_holds(rows: list[Row], index: int) -> str:
@@ -74,7 +76,7 @@ def _usual_width(rows: list[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], width))
 
 
-def _first_data(head: list[Row], kind: Kind) -> Header:
+def _first_data_line(head: list[Row], kind: Kind) -> int:
     if kind is UNIVERSE:
         data = [row for row in head if LISTED_SYMBOL.fullmatch(row.filled[0]) and row.filled[0][-1] != ":"]
         # `Watchlist` above tickers in capitals is a title.
@@ -87,4 +89,4 @@ def _first_data(head: list[Row], kind: Kind) -> Header:
         data = [row for row in full if is_dated(row)] or [row for row in full if any(map(is_number, row.cells))]
     if not data:
         raise BadInputError(f"it needs {kind.needs}, and has neither such a header nor such rows")
-    return Header([], [], data[0].line)
+    return data[0].line

@@ -23,7 +23,8 @@ from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.files.sheets import PARQUET_LINE, Sheet, open_file
 from regimes.tasks.files.vocabulary import UNIVERSE, Kind
 
-# Completes the columns for one kind of file, given some rows of data. Returns None if they will not do.
+# Completes the columns for one kind of file, given some rows of data. Returns None if they will not do,
+# or refuses them for a cause of its own.
 Arrange = Callable[[list[Column], list[Row]], list[Column] | None]
 
 
@@ -117,8 +118,12 @@ def _settle(found: Header | None, head: list[Row], kind: Kind, options: ReadOpti
         columns = arrange(_with_date(header.columns, data, kind), data)
         return None if columns is None else replace(header, columns=columns)
 
-    if found and (header := arranged(found)):
-        return header
+    try:
+        if found and (header := arranged(found)):
+            return header
+    except BadInputError:
+        if not options.columns:
+            raise
     if options.columns:
         found = named_by_flag(head, kind, options.columns, found)
     found = found or infer_header(head, kind)

@@ -15,7 +15,7 @@ from regimes.tasks.files.reading import Reading, finish
 from regimes.tasks.files.table import Table
 from regimes.tasks.files.vocabulary import EVENTS, HEADLINES
 
-END_OF_DAY = dt.time(23, 59, 59)
+_END_OF_DAY = dt.time(23, 59, 59)
 _TITLE_IN_RECORD = r"""^\{.*['"]title['"]: (?:'(.*?)'|"(.*?)")[,}].*$"""
 
 
@@ -74,4 +74,4 @@ def _known_at(table: Table, moments: Moments) -> pl.Expr:
         ).dt.convert_time_zone("UTC")
     )
     timed = in_new_york if moments.instant is None else pl.coalesce(moments.instant, in_new_york)
-    return pl.when(wall.dt.time() == dt.time()).then(at_new_york(moments.day, END_OF_DAY)).otherwise(timed)
+    return pl.when(wall.dt.time() == dt.time()).then(at_new_york(moments.day, _END_OF_DAY)).otherwise(timed)

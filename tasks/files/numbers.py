@@ -13,7 +13,7 @@ _CURRENCY = rf"(?:[a-z]{{0,2}}\p{{Sc}}|{'|'.join(sorted(CURRENCIES))}|kr\.?|rs\.
 _SCALES = {"k": 3, "tsd": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
 # Typographic minus signs, and full-width digits.
 _LOOK_ALIKES = {"\u2212": "-", "\u2013": "-"} | {chr(ord(c) + 0xFEE0): c for c in "0123456789.,-"}
-_SPACERS = "\\s'\u2019"
+_THOUSANDS_MARKS = {".": "[,\\s'\u2019]", ",": "[.\\s'\u2019]"}
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _RATIO = r"^([0-9.,]+)\s*(?::|/|-?\s*for\s*-?)\s*([0-9.,]+)$"
 _EVIDENCE_CELLS = 200_000  # spread over a large file; a cell that disagrees with them is unreadable
@@ -37,7 +37,7 @@ def read_numbers(table: Table, fields: Sequence[str], *, percent: bool = False) 
         return numbers
     mark = _choose_mark(table, cells.gather_every(len(cells) // _EVIDENCE_CELLS + 1), percent)
     table.notes["numbers"] = "decimal point" if mark == "." else "decimal comma"
-    table.rewrite(**{f"{cells.name} read": pl.lit(_parse(cells, mark, percent)) for cells in columns})
+    table.rewrite(**{f"{cells.name} read": pl.lit(parse_numbers(cells, mark, percent)) for cells in columns})
     return numbers | {field: pl.col(f"{field} read") for field in written}
 
 
@@ -93,7 +93,7 @@ def _bare(cell: pl.Expr, percent: bool) -> pl.Expr:
 
 
 def _grammar(mark: DecimalMark) -> str:
-    group = f"[{',' if mark == '.' else '.'}{_SPACERS}]"
+    group = _THOUSANDS_MARKS[mark]
     # Groups of three, or India's groups of two before the last three.
     whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
     if mark == ",":
@@ -102,7 +102,7 @@ def _grammar(mark: DecimalMark) -> str:
     return rf"^-?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:{scale})?$"
 
 
-def _parse(cells: pl.Series, mark: DecimalMark, percent: bool) -> pl.Series:
+def parse_numbers(cells: pl.Series, mark: DecimalMark, percent: bool = False) -> pl.Series:
     plain = cells
     if mark == ",":
         plain = cells.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
@@ -124,7 +124,7 @@ def _number(cell: pl.Expr, mark: DecimalMark, percent: bool) -> pl.Expr:
     digits = (
         _bare(cell, percent)
         .str.extract(_grammar(mark), 0)
-        .str.replace_all(f"[{',' if mark == '.' else '.'}{_SPACERS}]", "")
+        .str.replace_all(_THOUSANDS_MARKS[mark], "")
         # As an exponent, a scale loses nothing to rounding.
         .str.replace_many(
             {mark: "."} | {word: f"e{_SCALES[word]}" for word in sorted(_SCALES, key=len, reverse=True)},

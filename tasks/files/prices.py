@@ -9,6 +9,7 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.core.schemas import BAR_VALUES, BARS
 from regimes.tasks.files.dates import read_dates
+from regimes.tasks.files.frequency import require_daily
 from regimes.tasks.files.grid import Row
 from regimes.tasks.files.header import Column
 from regimes.tasks.files.headless import NAME_THE_COLUMNS
@@ -18,7 +19,8 @@ from regimes.tasks.files.numbers import read_numbers
 from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.files.reading import Reading, finish
 from regimes.tasks.files.table import Table
-from regimes.tasks.files.trading_days import require_daily, trading_day
+from regimes.tasks.files.trading_days import trading_day
+from regimes.tasks.files.unknown_prices import STOOD_IN_FOR, refuse_unknown_prices
 from regimes.tasks.files.vocabulary import PRICES, squash
 
 _ADJUSTED = ("adj_open", "adj_high", "adj_low", "adj_volume")
@@ -65,7 +67,10 @@ def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
         if column.field == "name" and "ticker" not in fields and _holds_symbols(column, data):
             renamed["name"] = "ticker"
     columns = [replace(column, field=renamed.get(column.field, column.field)) for column in columns]
-    return columns if "date" in fields and _has_close(columns) else None
+    if "date" not in fields or not _has_close(columns):
+        return None
+    refuse_unknown_prices(columns, data)
+    return columns
 
 
 def _has_close(columns: list[Column]) -> bool:
@@ -122,7 +127,7 @@ def _complete(table: Table, numbers: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
     if "close" not in values:
         values["close"] = values["adj_close"]
         table.notes["close"] = "the adjusted close, as there is no other"
-    if absent := [field for field in ("open", "high", "low") if field not in values]:
+    if absent := [field for field in STOOD_IN_FOR if field not in values]:
         values |= dict.fromkeys(absent, values["close"])
         table.notes["absent"] = f"{', '.join(absent)}: set to the close"
     if "split" in values:

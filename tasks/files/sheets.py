@@ -60,9 +60,7 @@ def _choose_separator(lines: list[str], kind: Kind) -> str:
     """The one that yields the best header, then the most dates, then the most split lines."""
     sample = "".join(lines)
     present = [separator for separator in SEPARATORS if separator != " " and separator in sample]
-    if len(present) == 1 and not kind.is_numeric:
-        return present[0]
-    if len(present) == 1 and all(present[0] in line for line in lines[:3]):
+    if len(present) == 1 and (not kind.is_numeric or all(present[0] in line for line in lines[:3])):
         return present[0]
 
     def merit(separator: str) -> tuple[int, int, int]:

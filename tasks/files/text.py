@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -12,8 +13,8 @@ import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.files import limits
+from regimes.tasks.files.extent import check_text
 from regimes.tasks.files.grid import CELL_BREAK, HEAD_ROWS, Row, grid_of, split_records
-from regimes.tasks.files.limits import check_limit
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 
@@ -28,8 +29,9 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
 
 def read_text(path: Path, is_packed: bool) -> tuple[str, str]:
     """The file's text with plain line ends, and its encoding."""
-    _check_extent(path, is_packed)
     with gzip.open(path) if is_packed else path.open("rb") as file:
+        check_text(file)
+        file.seek(0)
         match = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS, steps=1, chunk_size=1).best()
     if match is None or "\0" in (text := str(match)):
         raise BadInputError("it is not Parquet, xlsx, or text in UTF-8, Windows-1252 or UTF-16 with its mark")
@@ -38,33 +40,15 @@ def read_text(path: Path, is_packed: bool) -> tuple[str, str]:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"), match.encoding
 
 
-def _check_extent(path: Path, is_packed: bool) -> None:
-    size = lines = open_line = 0
-    with gzip.open(path) if is_packed else path.open("rb") as file:
-        # A line inside one block is shorter than the limit, so only those that span blocks are measured.
-        while block := file.read(limits.MAX_LINE_BYTES // 16):
-            size += len(block)
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            breaks = block.count(b"\n")
-            lines += breaks
-            open_line += block.find(b"\n") if breaks else len(block)
-            check_limit(size, limits.MAX_UNPACKED_BYTES, "bytes unpacked")
-            check_limit(lines, limits.MAX_LINES, "lines")
-            check_limit(open_line, limits.MAX_LINE_BYTES, "bytes in a line")
-            if breaks:
-                open_line = len(block) - block.rfind(b"\n") - 1
-
-
 def first_lines(text: str) -> list[str]:
     lines = (match[0] for match in _LINE.finditer(text) if not match[0].isspace())
-    return [line for _, line in zip(range(HEAD_ROWS), lines, strict=False)]
+    return list(islice(lines, HEAD_ROWS))
 
 
 def trial_rows(lines: list[str], separator: str) -> Iterator[Row]:
     """The lines as they would split on `separator`, each by itself, so that a wrong trial cannot fail."""
     for number, line in enumerate(lines, 1):
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        check_limit(len(cells), limits.MAX_COLUMNS, "columns")
         yield Row(number, [cell.strip() for cell in cells])
 
 

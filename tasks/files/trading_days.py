@@ -1,4 +1,4 @@
-"""The day that a bar belongs to, and whether a file's bars are daily at all."""
+"""The day that a bar belongs to."""
 
 import datetime as dt
 from functools import cache
@@ -6,13 +6,10 @@ from functools import cache
 import polars as pl
 
 from regimes.core.calendars import ALWAYS_OPEN, FOREX
-from regimes.core.errors import BadInputError
 from regimes.core.symbols import exchange_of, is_plain
 from regimes.tasks.files.dates import Moments
 from regimes.tasks.files.table import Table
 
-_SAMPLE_ROWS = 200_000
-_FEWEST_GAPS = 3
 _FRIDAY, _SATURDAY, _SUNDAY = 5, 6, 7
 _EARLIEST_EVE = 10  # midnight in Auckland is 11:00 UTC
 
@@ -62,24 +59,3 @@ def _exchange_zone(exchange: str) -> str:
     import exchange_calendars  # brings in pandas
 
     return str(exchange_calendars.get_calendar(exchange, start="2024-01-02", end="2024-01-31").tz)
-
-
-def require_daily(table: Table, moments: Moments, ticker: pl.Expr) -> None:
-    stamps = {"ticker": ticker, "day": moments.day, "wall": moments.wall}
-    if "time" in table.types:
-        stamps["time"] = pl.col("time")
-    sample = table.frame.head(_SAMPLE_ROWS).select(**stamps).drop_nulls("day")
-    if moments.has_times or "time" in table.types:
-        times = sample.unique().group_by("ticker", "day").len().collect()["len"]
-        # A live bar beside the day's own is a repeat. Only most days having several makes a file intraday.
-        if (times > 1).sum() * 2 > len(times):
-            raise BadInputError(f"it holds intraday bars, up to {times.max()!s} a day: export daily bars")
-    is_same_ticker = pl.col("ticker") == pl.col("ticker").shift()
-    gap = pl.col("day").cast(pl.Int32).diff()
-    gaps = (
-        sample.sort("ticker", "day").select(gap.filter(is_same_ticker & (gap > 0))).collect(engine="in-memory")["day"]
-    )
-    if len(gaps) >= _FEWEST_GAPS and (gaps >= 5).sum() >= len(gaps) * 0.8:
-        usual = gaps.sort()[len(gaps) // 2]
-        period = "weekly" if usual < 20 else "monthly or longer"
-        raise BadInputError(f"it holds {period} bars, about {usual} days apart: export daily bars")

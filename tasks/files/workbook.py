@@ -12,9 +12,8 @@ from typing import Any
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.files import limits
+from regimes.tasks.files.extent import check_sheet, check_workbook
 from regimes.tasks.files.grid import grid_of
-from regimes.tasks.files.limits import check_limit
 
 
 def read_sheets(path: Path) -> dict[str, pl.DataFrame]:
@@ -23,8 +22,7 @@ def read_sheets(path: Path) -> dict[str, pl.DataFrame]:
 
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-            check_limit(unpacked, limits.MAX_UNPACKED_BYTES, "bytes unpacked")
+            check_workbook(zipfile.ZipFile(file))
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             grids = {s.title: grid_of(_rows(s)) for s in book.worksheets if s.sheet_state == "visible"}
     except BadInputError:
@@ -39,8 +37,7 @@ def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
     count = 0
     for line, cells in enumerate(sheet.iter_rows(), 1):
         count += len(cells)
-        check_limit(count, limits.MAX_SHEET_CELLS, "cells in a sheet")
-        check_limit(line, limits.MAX_SHEET_ROWS, "rows in a sheet")
+        check_sheet(line, count)  # with the blanks that the file leaves out
         yield line, ["" if cell.value is None else _as_text(cell.value, cell.number_format) for cell in cells]
 
 

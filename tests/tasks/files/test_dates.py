@@ -124,3 +124,45 @@ def test_zoned_parquet_timestamps_keep_the_exchanges_day(tmp_path, stored_in):
 def test_other_bars_than_daily_are_refused_as_such(read, text, cause):
     with pytest.raises(BadInputError, match=cause):
         read(text)
+
+
+def long_bars(ticker, first, hours, count):
+    start = dt.datetime.fromisoformat(first)
+    return "".join(f"{ticker},{start + dt.timedelta(hours=hours * n)},10\n" for n in range(count))
+
+
+DAILY = "ticker,date,close\n" + "".join(long_bars(ticker, "2023-01-01", 24, 365) for ticker in "ABC")
+
+
+@pytest.mark.parametrize(
+    ("last_rows", "cause"),
+    [
+        (long_bars("Z", "2023-01-02", 24 * 7, 12), "weekly bars for Z in 2023"),
+        (long_bars("Z", "2023-01-02", 24 * 7, 12) * 2, "weekly bars for Z in 2023"),
+        (long_bars("Z", "2023-01-02", 24 * 30, 12), "monthly or longer bars for Z in 2023"),
+        (long_bars("C", "2022-06-06", 24 * 7, 30), "weekly bars for C in 2022"),
+        (long_bars("Z", "2023-01-02", 12, 6), "intraday bars for Z, up to 2 a day"),
+        (long_bars("C", "2024-01-02 09:30", 1, 7), "intraday bars for C, up to 7 a day"),
+    ],
+    ids=["weekly", "weekly twice", "monthly", "weekly at first", "twice a day", "hourly at last"],
+)
+def test_one_tickers_other_bars_are_found_among_daily_ones(read, last_rows, cause):
+    with pytest.raises(BadInputError, match=cause):
+        read(DAILY + last_rows)
+
+
+def test_weekly_bars_are_found_at_the_end_of_a_long_file(tmp_path):
+    def spaced(interval):
+        return pl.select(date=pl.date_range(dt.date(2020, 1, 6), dt.date(2023, 1, 6), interval), close=1.0)
+
+    daily = pl.DataFrame({"ticker": [f"T{n}" for n in range(300)]}).join(spaced("1d"), how="cross")
+    weekly = spaced("1w").select(pl.lit("Z").alias("ticker"), pl.all())
+    pl.concat([daily, weekly]).write_parquet(path := tmp_path / "bars.parquet")
+    with pytest.raises(BadInputError, match="weekly bars for Z in 2022"):
+        read_prices(path, ReadOptions())
+
+
+def test_thin_trading_and_a_live_bar_are_daily(read):
+    thin = [dt.date(2023, 1, 2) + dt.timedelta(days=n) for n in (0, 7, 9, 30, 36, 50, 57, 88, 93, 105, 130)]
+    live = long_bars("C", "2023-12-31 15:59", 1, 1) + long_bars("NEW", "2023-12-29", 15, 2)
+    assert read(DAILY + live + "".join(f"Z,{day},10\n" for day in thin)).height == 3 * 365 + 3 + 11

@@ -70,7 +70,32 @@ def test_the_best_name_is_the_close(read):
 def test_adjusted_columns_stand_in_only_when_there_are_no_others(read):
     columns = ("high", "close", "adj_close")
     assert read("date,adj high,adj close\n2024-01-02,6,5\n").select(columns).row(0) == (6, 5, 5)
-    assert read("date,adj high,adj close,close\n2024-01-02,6,5,9\n").select(columns).row(0) == (9, 9, 5)
+    assert read("date,adj high,adj close,high,close\n2024-01-02,6,5,10,9\n").select(columns).row(0) == (10, 9, 5)
+    with pytest.raises(BadInputError, match=r"'adj high'.*--columns"):
+        read("date,adj high,adj close,close\n2024-01-02,6,5,90\n")
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("Date,Open,Top,Low,Close,Volume", r"column 3 .'Top'. holds prices, and could be the missing high:"),
+        ("Date,Open,High,,Close,Volume", "column 4 .* missing low:"),
+        ("Date,Start,High,Low,Close,Volume", "column 2 .* missing open:"),
+        ("Date,Avaus,Ylin,Alin,Close,Volume", "column 2 .* missing open or high or low:"),
+    ],
+)
+@pytest.mark.parametrize("marks", [",.", ";,"])
+def test_prices_under_an_unknown_name_are_refused_until_named(read, header, cause, marks):
+    text = f"{header}\n{FIRST}{SECOND}".translate(str.maketrans(",.", marks))
+    with pytest.raises(BadInputError, match=f"{cause} pass --columns"):
+        read(text)
+    assert bars(read(text, columns="date,open,high,low,close,volume")) == BOTH
+    assert read(text, columns="date,-,,-,close,volume")["high"].to_list() == [11, 13]
+
+
+def test_other_columns_beside_closes_are_ignored(read):
+    text = "Date,Close,Change,Turnover,Prev. Close,Bid,SMA 20,Note\n2024-01-02,11,0.5,9000,10.5,10.9,10,x\n"
+    assert read(text).select("high", "close").rows() == [(11, 11)]
 
 
 def test_tickers_stay_text(read):
