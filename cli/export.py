@@ -42,7 +42,7 @@ def _overrides(settings: ExportSettings, to: str | None, form: ExportFormat | No
     # These messages leave the address out, since it may hold a password.
     if form is ExportFormat.POSTGRES or (form is None and to.startswith(("postgresql://", "postgres://"))):
         return {"format": ExportFormat.POSTGRES, "postgres_url": SecretStr(to)}
-    if "://" in to or "password=" in to:
+    if not to or "://" in to or "password=" in to:
         raise BadInputError("--to takes a folder on this machine for parquet or csv, or a postgresql:// address")
     usual = ExportFormat.PARQUET if settings.format is ExportFormat.POSTGRES else settings.format
     return {"format": form or usual, "folder": Path(to).expanduser().resolve()}

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,12 +17,15 @@ from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.atomic import replacing
 from regimes.tasks.export.settings import ExportFormat
 from regimes.tasks.export.source import Sent, Source
+from regimes.tasks.export.swapping import carry_over, swap_in
 from regimes.tasks.flat_text import flattened
 from regimes.tasks.warehouse.database import identifier
 from regimes.tasks.warehouse.published import published_date
 
 # A spreadsheet wants a table in one file, so CSV divides only those with a row for every ticker and day.
 _ROW_PER_BAR = ("regime_snapshots", "member_snapshots", "regime_steps", "forward_returns", "prices")
+# In folders of their own, since tools read all that a table's folder holds.
+_YEAR_FILE = {ExportFormat.PARQUET: "{}/year={}/data.parquet", ExportFormat.CSV: "{}_csv/{}.csv"}
 _Manifest = TypeAdapter(dict[str, str])
 
 
@@ -46,8 +48,9 @@ def export_files(sources: Iterable[Source], folder: Path, form: ExportFormat, *,
     drafts = folder / ".drafts"
     try:
         with FileLock(folder / ".export.lock", timeout=0):
+            shutil.rmtree(drafts, ignore_errors=True)  # a killed export leaves them
+            drafts.mkdir()
             try:
-                drafts.mkdir(exist_ok=True)
                 return _update(sources, folder, drafts, form, full)
             finally:
                 shutil.rmtree(drafts)
@@ -60,7 +63,7 @@ def _update(sources: Iterable[Source], folder: Path, drafts: Path, form: ExportF
     manifest = folder / f".{form}-manifest.json"
     held = _read_manifest(manifest, folder, form)
     stamps: dict[str, str] = {}
-    moves: dict[str, Path] = {}
+    written: set[str] = set()
     sent = []
     for source in sources:
         files, rows_sent = _files(source, form), 0
@@ -69,16 +72,17 @@ def _update(sources: Iterable[Source], folder: Path, drafts: Path, form: ExportF
             if file.name not in held and path.exists():
                 raise BadInputError(f"{path} was not written by an export: move it, or choose another folder")
             if full or held.get(file.name) != file.stamp(path):
-                path = moves[file.name] = drafts / str(len(moves))
+                path = drafts / file.name
+                written.add(file.name)
                 _write(_rows(source, file), path, form)
                 rows_sent += file.rows
             stamps[file.name] = file.stamp(path)
         sent.append(Sent(source.name, sum(file.rows for file in files), rows_sent))
 
-    if moves or stamps != held:
+    if written or stamps != held:
         # Until they have moved, these files are recorded as ours and out of date.
-        _write_manifest(manifest, held | dict.fromkeys(moves, ""))
-        _put_in_place(folder, moves, gone=held.keys() - stamps.keys())
+        _write_manifest(manifest, held | dict.fromkeys(written, ""))
+        _put_in_place(folder, drafts, changed=written | (held.keys() - stamps.keys()))
         _write_manifest(manifest, stamps)
     return sent
 
@@ -93,7 +97,7 @@ def _files(source: Source, form: ExportFormat) -> list[_File]:
     published = published_date(source.db)
     return [
         _File(
-            name=f"{source.name}/year={year}/data.{form}" if is_yearly else f"{source.name}.{form}",
+            name=_YEAR_FILE[form].format(source.name, year) if is_yearly else f"{source.name}.{form}",
             condition=f"date BETWEEN DATE '{year:04}-01-01' AND DATE '{year:04}-12-31'" if is_yearly else "true",
             rows=rows,
             digest=hashlib.sha256(json.dumps([source.types, rows, total]).encode()).hexdigest(),
@@ -110,6 +114,7 @@ def _rows(source: Source, file: _File) -> Iterator[pl.DataFrame]:
 
 def _write(batches: Iterator[pl.DataFrame], path: Path, form: ExportFormat) -> None:
     shape = next(batches)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         if form is ExportFormat.PARQUET:
             with ParquetWriter(file, shape.to_arrow().schema) as writer:
@@ -123,15 +128,15 @@ def _write(batches: Iterator[pl.DataFrame], path: Path, form: ExportFormat) -> N
         os.fsync(file.fileno())
 
 
-def _put_in_place(folder: Path, moves: dict[str, Path], gone: set[str]) -> None:
-    for name, draft in moves.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(folder / name)
-    for name in gone:
-        (folder / name).unlink(missing_ok=True)
-        with suppress(OSError):  # the folder holds other files
-            for parent in Path(name).parents[:-1]:
-                (folder / parent).rmdir()
+def _put_in_place(folder: Path, drafts: Path, changed: set[str]) -> None:
+    """A whole table at a time. A changed file with no draft is one that has gone."""
+    tables = sorted({Path(name).parts[0] for name in changed})
+    for path in (path for table in tables for path in (folder / table).rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        if name not in changed and (path.is_file() or path.is_symlink()):
+            carry_over(path, drafts / name)
+    for table in tables:
+        swap_in(drafts / table, folder / table)
 
 
 def _read_manifest(path: Path, folder: Path, form: ExportFormat) -> dict[str, str]:

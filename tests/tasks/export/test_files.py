@@ -1,5 +1,8 @@
 import csv
 import json
+import shutil
+import sys
+from pathlib import Path
 from unittest import mock
 
 import polars as pl
@@ -8,7 +11,7 @@ from filelock import FileLock
 from polars.testing import assert_frame_equal
 
 from regimes.tasks.config import load_settings
-from regimes.tasks.export import files
+from regimes.tasks.export import files, swapping
 from regimes.tasks.home import Home
 from support.homes import configure, query, regimes, run
 
@@ -71,10 +74,11 @@ def test_a_lost_file_returns_and_an_unlisted_table_goes(home):
     configure(home, '[export]\ntables = ["tickers", "regime_changes", "runs"]')
     export(home)
     (home / "export/tickers.parquet").unlink()
+    (home / "export/regime_changes/notes.txt").write_text("mine")
     (home / "export/notes.txt").write_text("mine")
     configure(home, '[export]\ntables = ["tickers", "runs"]')
     assert rewritten(home) == {"tickers.parquet"}
-    assert set(identities(home)) == {"tickers.parquet", "runs.parquet", "notes.txt"}
+    assert set(identities(home)) == {"tickers.parquet", "runs.parquet", "notes.txt", "regime_changes/notes.txt"}
     assert rewritten(home, "--full") == {"tickers.parquet", "runs.parquet"}
 
 
@@ -90,20 +94,47 @@ def test_a_failure_while_writing_leaves_the_last_export(home, change):
     assert_equal(home)
 
 
-def test_an_export_that_died_while_moving_files_is_repaired(home, change):
+@pytest.mark.parametrize("is_capable", [True, False], ids=["this system", "no exchange and no links"])
+def test_a_table_is_old_or_new_wherever_an_export_dies_and_is_then_repaired(home, change, monkeypatch, is_capable):
     configure(home, '[export]\ntables = ["regime_snapshots", "tickers", "latest_scan"]')
+    if not is_capable:
+        monkeypatch.setattr(swapping, "_exchange", lambda *paths: False)
+        monkeypatch.setattr(Path, "hardlink_to", mock.Mock(side_effect=PermissionError))
     export(home)
-    change("UPDATE regime_snapshots SET rsi = -rsi")
-    move = files._put_in_place
+    seen = []
 
-    def move_one(folder, moves, gone):
-        move(folder, dict([moves.popitem()]), set())
-        raise OSError("died")
+    def swap_and_die(draft, live):
+        swapping.swap_in(draft, live)
+        seen.append(pl.read_parquet(home / "export/regime_snapshots").filter(pl.col("year") > 2022)["rsi"].sign())
+        if live.name == "regime_snapshots":
+            raise OSError("died")
 
-    with mock.patch.object(files, "_put_in_place", move_one):
+    negate = "UPDATE regime_snapshots SET rsi = -rsi WHERE year(date) > 2022"
+    change(negate)
+    with mock.patch.object(files, "swap_in", swap_and_die):
         assert regimes("export", "--home", home).code == 1
-    change("UPDATE regime_snapshots SET rsi = -rsi")
+    assert [set(signs) for signs in seen] == [{1}, {-1}]
+    assert_equal(home, ["regime_snapshots"])
+    (left := home / "export/.drafts/regime_snapshots/year=1999").mkdir(parents=True)
+    shutil.copy(home / "export/regime_snapshots/year=2024/data.parquet", left)
+    change(negate)
     export(home)
+    assert_equal(home)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take two steps")
+def test_a_folder_is_swapped_in_one_step(tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name / f"{name}.csv").mkdir(parents=True)
+    with mock.patch.object(Path, "rename", side_effect=AssertionError):
+        swapping.swap_in(tmp_path / "new", tmp_path / "old")
+    assert [path.name for path in (tmp_path / "old").iterdir()] == ["new.csv"]
+
+
+def test_csv_beside_parquet_leaves_its_folders_readable(home):
+    configure(home, '[export]\ntables = ["regime_snapshots"]')
+    export(home)
+    export(home, "--format", "csv")
     assert_equal(home)
 
 
@@ -116,7 +147,7 @@ def test_csv_keeps_text_as_text(home, change, tmp_path):
         return [row for path in paths for row in csv.DictReader(path.read_text(encoding="utf-8").splitlines())]
 
     assert {row["ticker"]: row["name"] for row in read("latest_scan.csv")}["AAA"] == '\'=1+1, "é"'
-    assert len(read("regime_snapshots/*/*.csv")) == 3 * (399 - 60)
+    assert len(read("regime_snapshots_csv/*.csv")) == 3 * (399 - 60)
     reasoning = query(home, "SELECT reasoning FROM macro_snapshots ORDER BY date")["reasoning"].to_list()
     assert [json.loads(row["reasoning"]) for row in read("macro_snapshots.csv")] == reasoning
 
@@ -132,6 +163,7 @@ def test_refusals(home):
     for flags, message in {
         (): "was not written by an export",
         ("--to", mine): "this is a file",
+        ("--to", ""): "takes a folder",
         ("--format", "postgres"): "needs an address",
         ("--format", "csv", "--to", "postgresql://127.0.0.1/x"): "takes a folder",
     }.items():
