@@ -1,7 +1,6 @@
 """`regimes scan`."""
 
 import datetime as dt
-import json
 from typing import Annotated
 
 import polars as pl
@@ -9,14 +8,13 @@ import typer
 
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
 from regimes.cli.output import err, out, print_rows, printable
-from regimes.core.errors import RegimesError
 from regimes.tasks.config import load_settings
+from regimes.tasks.edition import open_edition
 from regimes.tasks.home import Home
-from regimes.tasks.scan.header import cautions, macro_verdict
+from regimes.tasks.scan.header import cautions, market_call
 from regimes.tasks.scan.screens import BUILT_IN, EVERYONE, all_screens, spelled
 from regimes.tasks.scan.search import Found, Refinements, scan_date, search
 from regimes.tasks.summary import listed
-from regimes.tasks.warehouse.published import open_published
 
 _TABLE_ROWS = 25
 _SCREENS = "\n\n".join(f"{name}: {screen.description}" for name, screen in BUILT_IN.items())
@@ -41,8 +39,8 @@ def scan(
     place = Home.locate(home)
     settings = load_settings(place)
     flags = Refinements(where or (), sort, _split(columns), sector or (), _split(",".join(regime or ())))
-    with open_published(place) as db:
-        screens = all_screens(settings.screens, json.loads(db.state("method") or "{}"))
+    with open_edition(place) as edition:
+        screens = all_screens(settings.screens, edition.settings)
         if list_screens:
             listing = pl.DataFrame(
                 [
@@ -52,13 +50,11 @@ def scan(
             )
             print_rows(listing.drop("where") if form is Format.TABLE else listing, form)
             return
-        if not db.value("SELECT count(*) FROM duckdb_views() WHERE view_name = 'latest_scan'"):
-            raise RegimesError(f"{place.published} has no scan views: `regimes run` publishes them")
         name = spelled("screen", screen, screens) if screen else None
-        day = scan_date(db, date)
-        found = search(db, day, screens[name] if name else EVERYONE, flags)
-        title = f"{f'Screen {name}' if name else 'Scan'} on {day}: {macro_verdict(db, day)}"
-        warnings = cautions(db, day, found.universe, dt.datetime.now(dt.UTC))
+        day = scan_date(edition, date)
+        found = search(edition.db, day, screens[name] if name else EVERYONE, flags)
+        title = f"{f'Screen {name}' if name else 'Scan'} on {day}: {market_call(edition, day)}"
+        warnings = cautions(edition, day, found.universe, dt.datetime.now(dt.UTC))
 
     console = out if form is Format.TABLE else err
     console.print(printable(title), style="bold")

@@ -9,8 +9,8 @@ from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import caution, err, out, print_json, print_rows
 from regimes.core.scorecard.settings import HORIZONS
 from regimes.tasks.config import load_settings
+from regimes.tasks.edition import open_edition
 from regimes.tasks.home import Home
-from regimes.tasks.warehouse.published import is_simulated, open_published
 
 if TYPE_CHECKING:
     from regimes.tasks.scorecard import Scorecard
@@ -32,13 +32,13 @@ def scorecard(
     settings = load_settings(place)
     if horizon:
         settings = settings.model_copy(update={"scorecard": settings.scorecard.model_copy(update={"horizon": horizon})})
-    with open_published(place) as db:
-        if simulated := is_simulated(db):
+    with open_edition(place) as edition:
+        if edition.is_simulated:
             caution("The market is simulated: this says nothing about a real one.")
-        card = build_scorecard(db, place, settings)
+        card = build_scorecard(edition, place, settings)
 
     if form is Format.JSON:
-        print_json(vars(card) | {"is_simulated": simulated, "scores": card.scores.to_dicts()})
+        print_json(vars(card) | {"is_simulated": edition.is_simulated, "scores": card.scores.to_dicts()})
         return
     if form is Format.CSV:
         print_rows(card.scores, form)

@@ -18,6 +18,7 @@ from regimes.core.scorecard.measures import TALLY, combined, measure
 from regimes.core.scorecard.walks import choose_models, matched_walk
 from regimes.core.symbols import SPY
 from regimes.tasks.config import Settings
+from regimes.tasks.edition import Edition
 from regimes.tasks.home import Home
 from regimes.tasks.own_strategies import load_own_strategies
 from regimes.tasks.warehouse.database import Database, identifier, literal
@@ -84,10 +85,9 @@ class Scorecard:
     last_date: dt.date | None
 
 
-def build_scorecard(db: Database, home: Home, settings: Settings) -> Scorecard:
+def build_scorecard(edition: Edition, home: Home, settings: Settings) -> Scorecard:
     """Only `settings.scorecard` is today's. The random walks are labelled as the file's own rows were."""
-    stored = json.loads(db.value("SELECT settings FROM runs ORDER BY run_id DESC LIMIT 1"))
-    built_with = Settings.model_validate(stored | {"scorecard": settings.scorecard})
+    db, built_with = edition.db, settings.model_copy(update=dict(edition.settings))
     strategies = _own_strategies(db, home, settings, built_with)
     signals = db.frame("FROM regime_snapshots LIMIT 0").select(cs.ends_with("_signal")).columns
     labels = list(dict.fromkeys([*_LEADING_LABELS, *signals]))

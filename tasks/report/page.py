@@ -11,12 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from regimes.core.errors import BadInputError
 from regimes.tasks.atomic import replacing
 from regimes.tasks.config import Settings
+from regimes.tasks.edition import Edition, open_edition
 from regimes.tasks.home import Home
-from regimes.tasks.journal import Run
 from regimes.tasks.report import charts, sections
 from regimes.tasks.scorecard import build_scorecard
-from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.published import open_published
 
 
 def write_report(
@@ -24,9 +22,9 @@ def write_report(
 ) -> Path:
     """`tickers` get price charts in place of the watch list. Returns the file's path."""
     path = output or home.root / "report.html"
-    with open_published(home) as db:
+    with open_edition(home) as edition:
         _check_output(path)
-        page = _render(_contents(db, home, settings, now, tickers))
+        page = _render(_contents(edition, home, settings, now, tickers))
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
     return path
@@ -40,33 +38,35 @@ def _check_output(path: Path) -> None:
         raise BadInputError(f"{path}: the folder {path.parent} does not exist")
 
 
-def _contents(db: Database, home: Home, settings: Settings, now: dt.datetime, tickers: Sequence[str]) -> dict[str, Any]:
-    run = Run.model_validate_json(db.state("published_run") or "")
-    assert run.as_of, "a published run has a date"
+def _contents(
+    edition: Edition, home: Home, settings: Settings, now: dt.datetime, tickers: Sequence[str]
+) -> dict[str, Any]:
+    db, run = edition.db, edition.run
     scan = sections.scan(db)
     charted, chart_note = charts.choose_tickers(db, scan, settings, tickers)
     try:
-        scorecard, scorecard_problem = build_scorecard(db, home, settings), None
+        scorecard, scorecard_problem = build_scorecard(edition, home, settings), None
     except BadInputError as error:
         scorecard, scorecard_problem = None, str(error)
     breadth = charts.breadth(db)
-    is_old, expires_at = sections.expiry(run.as_of, settings, now)
+    expires_at, sectors_date = sections.expiry(edition.date, settings), breadth["date"].max()
     return {
         "run": run,
         "now": now,
-        "is_old": is_old,
+        "is_old": expires_at <= now,
         "problems": sections.problems(home, run),
-        "macro": sections.macro(db, run.as_of, charted),
+        "macro": sections.macro(edition, charted),
         "quality": sections.quality(db, run),
         "charted": sections.headings(db, scan, charted),
         "chart_note": chart_note,
+        "sectors_date": sectors_date,
         "scorecard": scorecard,
         "scorecard_problem": scorecard_problem,
         "data": {
             "expires_at": expires_at.isoformat(),
             "market": charts.columns(charts.market(db)),
             "breadth": charts.columns(breadth),
-            "sectors": charts.columns(charts.sectors(db, breadth["date"].max())),
+            "sectors": charts.columns(charts.sectors(db, sectors_date)),
             "prices": [charts.columns(charts.prices(db, ticker, settings.report.chart_bars)) for ticker in charted],
             "scan": charts.columns(scan),
             "scores": scorecard.scores.to_dicts() if scorecard else [],

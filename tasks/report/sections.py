@@ -1,12 +1,15 @@
 """The facts behind the report's banners, text and tables."""
 
 import datetime as dt
+from itertools import count
 from typing import Any
 
 import polars as pl
 
-from regimes.core.calendars import NYSE, new_york_instant
+from regimes.core.calendars import new_york_instant
 from regimes.tasks.config import Settings
+from regimes.tasks.edition import Edition
+from regimes.tasks.health import night_at
 from regimes.tasks.home import Home
 from regimes.tasks.journal import Run, Status, recent_runs
 from regimes.tasks.summary import cautions, facts, listed
@@ -14,15 +17,13 @@ from regimes.tasks.warehouse.database import Database
 
 _HEADLINES_SHOWN = 8
 _TICKERS_SHOWN = 50
-_LONGEST_CLOSURE = dt.timedelta(days=30)
 
 
-def expiry(published: dt.date, settings: Settings, now: dt.datetime) -> tuple[bool, dt.datetime]:
-    """Whether the next night is overdue, and from when. The page checks again whenever it is opened."""
-    sessions = settings.calendars.sessions(NYSE, published + dt.timedelta(days=1), published + _LONGEST_CLOSURE)
-    night = new_york_instant(sessions["date"][0], settings.schedule.nightly)
-    deadline = night + dt.timedelta(hours=settings.schedule.grace_hours)
-    return deadline <= now, deadline
+def expiry(published: dt.date, settings: Settings) -> dt.datetime:
+    """When a later day's labels become overdue. The page compares it with the clock whenever it is opened."""
+    nights = (new_york_instant(published + dt.timedelta(days=days), settings.schedule.nightly) for days in count(1))
+    night = next(night for night in nights if night_at(settings, night).as_of > published)
+    return night + dt.timedelta(hours=settings.schedule.grace_hours)
 
 
 def problems(home: Home, published: Run) -> list[str]:
@@ -37,12 +38,12 @@ def problems(home: Home, published: Run) -> list[str]:
     return found
 
 
-def macro(db: Database, day: dt.date, charted: list[str]) -> dict[str, Any] | None:
+def macro(edition: Edition, charted: list[str]) -> dict[str, Any] | None:
     """None if no input has a vote."""
-    rows = db.frame("FROM macro_as_of($day) WHERE market_regime IS NOT NULL", day=day).to_dicts()
-    if not rows:
+    db, verdict = edition.db, edition.macro_row(edition.date)
+    if not verdict or not verdict["market_regime"]:
         return None
-    verdict, on_day = rows[0], {"day": rows[0]["date"]}
+    on_day = {"day": verdict["date"]}
     headlines = db.frame(
         """
         SELECT DISTINCT ON (story) published_at, ticker, headline, score FROM headlines

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any
 
 from regimes.core.errors import BadInputError
+from regimes.core.method import Method
 from regimes.tasks.scan.settings import Screen
 
 EVERYONE = Screen(columns=(*Screen().columns, "is_stale"), include_carried=True)
@@ -20,14 +20,14 @@ BUILT_IN = {
         description="the regime differs from that of the bar before",
         where="regime <> previous_regime",
         columns=("ticker", "date", "previous_regime", "regime", "confirmed_regime", "direction", "conviction"),
-        nearest="least(abs(volatility - {m[regime.volatility_threshold]}) / stddev(volatility) OVER (), "
-        "CASE WHEN regime <> 'volatile' THEN abs(adx - {m[regime.adx_threshold]}) / stddev(adx) OVER () END, "
+        nearest="least(abs(volatility - {m.regime.volatility_threshold}) / stddev(volatility) OVER (), "
+        "CASE WHEN regime <> 'volatile' THEN abs(adx - {m.regime.adx_threshold}) / stddev(adx) OVER () END, "
         "CASE WHEN regime IN ('mean_reverting', 'sideways') "
-        "THEN abs(hurst - {m[regime.hurst_threshold]}) / stddev(hurst) OVER () END)",
+        "THEN abs(hurst - {m.regime.hurst_threshold}) / stddev(hurst) OVER () END)",
     ),
     "dips": Screen(
         description="oversold in an uptrend",
-        where="regime = 'trending_up' AND rsi < {m[signals.trending_up.oversold]}",
+        where="regime = 'trending_up' AND rsi < {m.signals.trending_up.oversold}",
         sort="rsi",
     ),
     "pullbacks": Screen(
@@ -35,20 +35,20 @@ BUILT_IN = {
     ),
     "falling-knives": Screen(
         description="oversold in a downtrend, where that is no reason to buy",
-        where="regime = 'trending_down' AND rsi < {m[signals.trending_down.oversold]}",
+        where="regime = 'trending_down' AND rsi < {m.signals.trending_down.oversold}",
         sort="rsi",
     ),
     "mean-reversion": Screen(
         description="mean-reverting, and oversold or overbought",
         where="regime = 'mean_reverting' "
-        "AND (rsi < {m[signals.mean_reverting.oversold]} OR rsi > {m[signals.mean_reverting.overbought]})",
+        "AND (rsi < {m.signals.mean_reverting.oversold} OR rsi > {m.signals.mean_reverting.overbought})",
         sort="abs(rsi - 50) DESC",
         columns=_showing("rsi", "rsi_signal", "z_score", "hurst_percentile"),
     ),
     "breakouts": Screen(
         description="trending or volatile, and outside its bands on raised volume",
         where="regime IN ('trending_up', 'trending_down', 'volatile') AND (band_position > 1 OR band_position < 0) "
-        "AND volume_ratio > {m[strategies.momentum.volume_threshold]}",
+        "AND volume_ratio > {m.strategies.momentum.volume_threshold}",
         sort="abs(band_position - 0.5) DESC",
         columns=_showing("band_position", "volume_ratio", "direction", "conviction"),
     ),
@@ -76,7 +76,7 @@ BUILT_IN = {
 }
 
 
-def all_screens(own: Mapping[str, Screen], method: Mapping[str, Any]) -> dict[str, Screen]:
+def all_screens(own: Mapping[str, Screen], method: Method) -> dict[str, Screen]:
     screens = {
         name: screen.model_copy(
             update={

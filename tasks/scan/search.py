@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
+import polars.selectors as cs
 
 from regimes.core.errors import BadInputError
 from regimes.core.labels import MarketRegime
+from regimes.tasks.edition import Edition
 from regimes.tasks.scan.misses import distance_from
 from regimes.tasks.scan.screens import spelled
 from regimes.tasks.scan.settings import Screen
 from regimes.tasks.warehouse.database import Database, identifier
-from regimes.tasks.warehouse.published import published_date, user_query
+from regimes.tasks.warehouse.published import user_query
 
 _ALWAYS_READ = ("ticker", "date", "sector", "regime", "is_stale")
 _MISSES_SHOWN = 5
@@ -41,12 +43,10 @@ class Found:
     """The nearest ones, if nothing matches."""
 
 
-def scan_date(db: Database, asked: dt.date | None) -> dt.date:
-    published = published_date(db)
-    assert published is not None, "a published file has a date"
-    if asked and asked > published:
-        raise BadInputError(f"--date {asked} is later than the published labels, which end on {published}")
-    return asked or published
+def scan_date(edition: Edition, asked: dt.date | None) -> dt.date:
+    if asked and asked > edition.date:
+        raise BadInputError(f"--date {asked} is later than the published labels, which end on {edition.date}")
+    return asked or edition.date
 
 
 def search(db: Database, day: dt.date, screen: Screen, flags: Refinements) -> Found:
@@ -57,7 +57,8 @@ def search(db: Database, day: dt.date, screen: Screen, flags: Refinements) -> Fo
     explaining = _named(known, condition, screen.nearest or "")
 
     # Reading only the columns in use is what keeps a scan quick on a long history.
-    read = dict.fromkeys([*_ALWAYS_READ, *shown, *explaining, *_named(known, sort)])
+    # Those shown come first, so that a number in the ranking counts them, as it would in SQL.
+    read = dict.fromkeys([*shown, *_ALWAYS_READ, *explaining, *_named(known, sort)])
     universe = db.frame(f"SELECT {', '.join(map(identifier, read))} FROM scan_as_of($day)", day=day)
     candidates = _narrowed(db, universe, screen, flags)
 
@@ -66,7 +67,9 @@ def search(db: Database, day: dt.date, screen: Screen, flags: Refinements) -> Fo
             return user_query(db, f"FROM scan WHERE {where} ORDER BY {order}\n, ticker", scan=candidates)
         except BadInputError as error:
             if unknown := _UNKNOWN_COLUMN.search(str(error)):
-                spelled("column", unknown[1], known)
+                if (word := unknown[1]) in {*MarketRegime, *candidates.select(cs.string()).unpivot()["value"]}:
+                    raise BadInputError(f"{word} is not a column; text needs single quotes, as '{word}'") from None
+                spelled("column", word, known)
             cause = str(error).splitlines()[0]
             raise BadInputError(f"cannot scan for {' AND '.join(conditions)}, sorted by {sort}: {cause}") from None
 

@@ -4,18 +4,18 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
 from regimes.core.news.scoring import score_headlines
 from regimes.core.symbols import CONTEXT
 from regimes.core.verdict.models import MacroVerdict, Notice, NoticeKind
 from regimes.core.verdict.wording import verdict_text
 from regimes.tasks.config import Settings
+from regimes.tasks.edition import Edition, open_edition
 from regimes.tasks.home import Home
 from regimes.tasks.reference import load_lexicon
-from regimes.tasks.verdict.edition import Edition, open_edition, out_of_date
 from regimes.tasks.verdict.macro import Evidence, stored_evidence, verdict_at
 from regimes.tasks.verdict.overnight import fetch_overnight
+from regimes.tasks.verdict.standing import collected_until, out_of_date
 from regimes.tasks.verdict.tickers import find_ticker
 from regimes.tasks.warehouse.prices import whole_histories
 
@@ -49,8 +49,7 @@ def brief_verdict(home: Home, settings: Settings, now: dt.datetime, ticker: str 
 
 
 def _not_fetched(edition: Edition, now: dt.datetime) -> Notice:
-    until = f"{edition.collected_until.astimezone(NEW_YORK):%Y-%m-%d %H:%M}"
-    message = f"FRED's series and the tickers' labels are as published, up to {until} New York."
+    message = f"FRED's series and the tickers' labels are as published, up to {collected_until(edition)}."
     if edition.lacks_a_night(now):
         return out_of_date(f"{message} A later night is missing: run `regimes run`.")
     return Notice(kind=NoticeKind.NOT_REFRESHED, message=message)

@@ -5,7 +5,9 @@ import datetime as dt
 from regimes.core.verdict import reasons
 from regimes.core.verdict.explanation import Explanation
 from regimes.core.verdict.ticker import technical_view
-from regimes.tasks.verdict.edition import HomeLike, open_edition
+from regimes.tasks.edition import HomeLike, open_edition
+from regimes.tasks.verdict.standing import day_notices, standing
+from regimes.tasks.verdict.strategies import strategy_metrics, strategy_weights
 from regimes.tasks.verdict.tickers import find_ticker, row_on
 
 
@@ -21,19 +23,19 @@ def explain_ticker(ticker: str, home: HomeLike = None, *, date: dt.date | None =
             ticker=listing.ticker,
             day=day,
         )
-        strategies = technical_view(row, edition.strategy_metrics()).strategies
+        strategies = technical_view(row, strategy_metrics(edition)).strategies
     history = reasons.latest_history(labelled, settings.bars.history_gap_days)
     return Explanation.model_validate(
         {
             **row,
-            **edition.standing(macro, [*edition.day_notices(date, macro, dt.datetime.now(dt.UTC)), *stale]),
+            **standing(edition, macro, [*day_notices(edition, date, macro), *stale]),
             "name": listing.name,
             "path": reasons.path(row, settings.regime),
             "next_labels": reasons.next_labels(row, history, settings.regime),
             "spell": reasons.spell(history),
             "rsi": reasons.rsi_readings(row, settings.signals),
             "signal_threshold": settings.strategies.signal_threshold,
-            "strategies": reasons.shares(strategies, edition.strategy_weights()),
+            "strategies": reasons.shares(strategies, strategy_weights(edition)),
             "macro": row | macro,
         }
     )

@@ -15,8 +15,10 @@ from regimes.core.schemas import EVENTS
 from regimes.core.symbols import CONTEXT, SPY
 from regimes.core.verdict.models import MacroVerdict, Notice, NoticeKind
 from regimes.core.verdict.ticker import Row, technical_view
+from regimes.tasks.edition import Edition, HomeLike, open_edition
 from regimes.tasks.reference import load_fed_meetings
-from regimes.tasks.verdict.edition import Edition, HomeLike, open_edition
+from regimes.tasks.verdict.standing import day_notices, instant_notices, standing
+from regimes.tasks.verdict.strategies import strategy_metrics
 from regimes.tasks.verdict.tickers import find_ticker, row_at, row_on
 
 _YEARS = range(1900, 2200)
@@ -59,7 +61,7 @@ def macro_verdict(
             return _stored_verdict(edition, date, ticker)
         instant = (at if at.tzinfo else at.replace(tzinfo=NEW_YORK)).astimezone(dt.UTC)
         edition.require_macro_row(instant.astimezone(NEW_YORK).date())
-        return verdict_at(edition, instant, stored_evidence(edition), ticker, edition.instant_notices(instant))
+        return verdict_at(edition, instant, stored_evidence(edition), ticker, instant_notices(edition, instant))
 
 
 def stored_evidence(edition: Edition) -> Evidence:
@@ -90,7 +92,7 @@ def _stored_verdict(edition: Edition, day: dt.date | None, ticker: str | None) -
         db.frame("FROM wild_cards WHERE date = $day", day=snapshot["date"]),
         assess_news(recent, as_of, _news_since(edition), settings),
     )
-    notices = edition.day_notices(day, snapshot, dt.datetime.now(dt.UTC))
+    notices = day_notices(edition, day, snapshot)
     if ticker is None:
         return _assembled(edition, market, None, notices)
     row, stale = row_on(edition, find_ticker(edition, ticker), day or edition.date, snapshot)
@@ -132,10 +134,10 @@ def _assembled(edition: Edition, market: _Market, row: Row | None, notices: list
     return MacroVerdict.model_validate(
         {
             **snapshot,
-            **edition.standing(snapshot, notices),
+            **standing(edition, snapshot, notices),
             **{name: row[name] if row else None for name in _TICKER_FIELDS},
             "as_of": snapshot["as_of"].astimezone(NEW_YORK),
-            "technical": row and technical_view(row, edition.strategy_metrics()),
+            "technical": row and technical_view(row, strategy_metrics(edition)),
             "session_context": {"session": snapshot["session_context"], "risk_note": snapshot["risk_note"]},
             "economic_assessment": snapshot,
             "international_assessment": snapshot,

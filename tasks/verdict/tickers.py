@@ -14,7 +14,7 @@ from regimes.core.symbols import SPY, normalise_symbol
 from regimes.core.verdict.models import Notice, NoticeKind
 from regimes.core.verdict.reasons import latest_history
 from regimes.core.verdict.ticker import Row, against_market
-from regimes.tasks.verdict.edition import Edition
+from regimes.tasks.edition import Edition
 
 _SUGGESTIONS = 3
 _DAY = dt.timedelta(days=1)

@@ -9,9 +9,10 @@ import pytest
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.errors import RegimesError
 from regimes.core.simulation import random_walks
-from regimes.tasks.config import load_settings
+from regimes.tasks.config import Settings, load_settings
 from regimes.tasks.home import Home
 from regimes.tasks.report import page as report_page
+from regimes.tasks.report.sections import expiry
 from support.homes import configure, query, regimes, run
 
 DAYS = Calendars().sessions(NYSE, dt.date(2022, 1, 1), dt.date(2023, 12, 29))["date"]
@@ -104,6 +105,12 @@ def test_a_page_that_was_fresh_when_written_says_so_once_it_is_old(odd_home, ope
         report_page.write_report(home, load_settings(home), dt.datetime(2024, 1, day, 20, tzinfo=dt.UTC), path)
         assert bool(hidden.search(path.read_text(encoding="utf-8"))) is is_hidden
     assert "2023-12-29" in opened(path).locator("#old:visible").inner_text()
+
+
+@pytest.mark.parametrize(("nightly", "due"), [("18:30", "2024-03-05T20:30-05:00"), ("06:00", "2024-03-06T08:00-05:00")])
+def test_mondays_labels_stand_until_the_run_that_publishes_tuesday(nightly, due):
+    settings = Settings.model_validate({"schedule": {"nightly": nightly}})
+    assert expiry(dt.date(2024, 3, 4), settings) == dt.datetime.fromisoformat(due)
 
 
 @pytest.mark.parametrize(("bars", "rows", "charts"), [(30, 0, 0), (100, 2, 4)])

@@ -5,10 +5,9 @@ import shutil
 import duckdb
 import pytest
 
-from regimes.tasks.home import Home
+from regimes.tasks.edition import open_edition
 from regimes.tasks.scan.header import cautions
 from regimes.tasks.scan.screens import BUILT_IN
-from regimes.tasks.warehouse.published import open_published
 from support.homes import configure, day, query, regimes
 
 MEANINGS = {
@@ -44,6 +43,11 @@ def change(home, sql):
         db.execute(sql)
 
 
+def change_run(home, **fields):
+    patched = f"json_merge_patch(value, '{json.dumps(fields)}')"
+    change(home, f"UPDATE warehouse_state SET value = {patched} WHERE key = 'published_run'")
+
+
 def scan(home, *flags):
     result = regimes("scan", "--home", home, "--format", "json", *flags)
     assert result.code == 0, result.err
@@ -63,15 +67,15 @@ def test_a_screen_finds_what_it_describes_and_fits_the_terminal(demo_home, snaps
     assert max(map(len, regimes("scan", screen, "--home", demo_home, "--date", date).out.splitlines())) <= 100
 
 
-@pytest.mark.parametrize("screen", BUILT_IN)
-def test_any_empty_screen_shows_misses(home, screen):
+def test_any_empty_screen_shows_misses(home):
     change(
         home,
         "UPDATE regime_snapshots SET regime = 'sideways', direction = 'none', is_stale = false, "
         "cross_asset_alignment = 'mixed'",
     )
-    _, misses = regimes("scan", screen, "--home", home).out.split("The nearest misses:\n")
-    assert len(misses.splitlines()) == 2 + 5
+    for screen in BUILT_IN:
+        _, misses = regimes("scan", screen, "--home", home).out.split("The nearest misses:\n")
+        assert len(misses.splitlines()) == 2 + 5, screen
 
 
 def test_the_nearest_misses_have_the_right_label_and_the_closest_figure(demo_home):
@@ -106,6 +110,7 @@ def test_flags_combine(demo_home, snapshots):
     assert len(expected) > 2
     assert scan(demo_home, "--date", date, *flags) == expected[:2]
     assert scan(demo_home, "--date", "2024-03-10", *flags) == expected[:2]
+    assert scan(demo_home, "--date", date, *flags, "--sort", "2 desc") == expected[:2]
 
 
 def test_own_screens_and_changes_to_built_in_ones(home):
@@ -118,8 +123,7 @@ def test_own_screens_and_changes_to_built_in_ones(home):
 
 
 def test_screens_use_the_thresholds_behind_the_labels(home):
-    patch = json.dumps({"signals.trending_up.oversold": 100})
-    change(home, f"UPDATE warehouse_state SET value = json_merge_patch(value, '{patch}') WHERE key = 'method'")
+    change_run(home, settings={"signals": {"trending_up": {"oversold": 99, "overbought": 99.5}}})
     assert set(tickers(home, "dips")) == set(tickers(home, "--regime", "bull", "--where", "NOT is_stale")) != set()
 
 
@@ -132,6 +136,8 @@ def test_screens_use_the_thresholds_behind_the_labels(home):
         (["--columns", "ticker,regme"], "did you mean regime?"),
         (["--regime", "trending-up"], "did you mean trending_up?"),
         (["--sector", "Enrgy"], "did you mean Energy?"),
+        (["--where", "regime = trending_up"], "single quotes, as 'trending_up'"),
+        (["--where", 'sector = "Energy"'], "single quotes, as 'Energy'"),
         (["--where", "rsi <"], "syntax error"),
         (["--where", "true); DROP TABLE prices; SELECT (1"], "cannot scan"),
         (["--date", "2025-07-01"], "end on 2025-06-30"),
@@ -151,14 +157,21 @@ def test_names_stay_text(home):
 
 
 def test_the_header_says_what_is_overdue_or_behind(home):
-    change(home, "UPDATE warehouse_state SET value = 'real' WHERE key = 'market'")
+    change_run(home, is_simulated=False)
     change(home, "UPDATE macro_snapshots SET overdue_inputs = ['DGS2'] WHERE date = '2025-06-30'")
-    with open_published(Home(home)) as db:
-        universe = db.frame("FROM latest_scan")
+    with open_edition(home) as edition:
+        universe = edition.db.frame("FROM latest_scan")
         morning, next_morning = (
-            " ".join(cautions(db, day("2025-06-30"), universe, dt.datetime(2025, 7, date, 12, tzinfo=dt.UTC)))
+            " ".join(cautions(edition, day("2025-06-30"), universe, dt.datetime(2025, 7, date, 12, tzinfo=dt.UTC)))
             for date in (1, 2)
         )
     assert "Overdue inputs: DGS2." in morning
-    assert "Behind" not in morning
-    assert "Behind: the labels end on 2025-06-30" in next_morning
+    assert "labels end" not in morning
+    assert "The labels end on 2025-06-30" in next_morning
+
+
+@pytest.mark.parametrize("command", ["scan", "macro", "explain SPY", "scorecard", "report"])
+def test_a_file_with_another_versions_settings_asks_for_a_run(home, command):
+    change_run(home, settings={"regime": {"retired": 1}})
+    result = regimes(*command.split(), "--home", home)
+    assert result.code == 1 and "the next run replaces it" in result.err

@@ -1,0 +1,76 @@
+"""The published file, with the run and settings that it was built with and the limits of what it knows."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from regimes.core.calendars import NEW_YORK, NYSE, new_york_instant
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.config import LabelSettings
+from regimes.tasks.home import Home
+from regimes.tasks.journal import Run
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.published import open_published
+
+HomeLike = Home | Path | str | None
+
+# NYSE has not been shut for this long since 1933, so a longer gap needs no calendar.
+_LONGEST_CLOSURE_DAYS = 14
+
+
+class Edition:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.run = Run.model_validate_json(db.state("published_run") or "")
+        assert self.run.as_of, "a published run has a date"
+        self.date: dt.date = self.run.as_of
+        self.settings = LabelSettings.model_validate(self.run.settings)
+        self.settings.calendars.remember(db.frame("FROM trading_days"))
+        self.is_simulated = self.run.is_simulated
+        self.collected_until = min(self.run.started_at, self.row_time(self.date))
+
+    def row_time(self, day: dt.date) -> dt.datetime:
+        return new_york_instant(day, self.settings.macro.known_by)
+
+    def macro_row(self, day: dt.date) -> dict[str, Any] | None:
+        """The stored snapshot on or before `day`."""
+        rows = self.db.frame("FROM macro_snapshots WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)
+        return rows.row(0, named=True) if len(rows) else None
+
+    def require_macro_row(self, day: dt.date) -> dict[str, Any]:
+        if (row := self.macro_row(day)) is None:
+            first = self.db.value("SELECT min(date) FROM macro_snapshots")
+            raise BadInputError(f"{day} is before the published history" + (f", which begins on {first}" * bool(first)))
+        return row
+
+    def lacks_a_night(self, instant: dt.datetime) -> bool:
+        """Whether a trading day after the published one had reached its row's time by `instant`."""
+        last = instant.astimezone(NEW_YORK).date()
+        last -= dt.timedelta(days=instant < self.row_time(last))
+        if (last - self.date).days > _LONGEST_CLOSURE_DAYS:
+            return True
+        first = self.date + dt.timedelta(days=1)
+        return not self.settings.calendars.sessions(NYSE, first, last).is_empty()
+
+    def behind(self, now: dt.datetime) -> str | None:
+        """The warning for someone who takes the newest labels for the present ones, if they are not."""
+        if self.is_simulated or not self.lacks_a_night(now):
+            return None
+        return f"The labels end on {self.date}, and the market has traded since: run `regimes run`."
+
+
+@contextmanager
+def open_edition(home: HomeLike) -> Iterator[Edition]:
+    place = home if isinstance(home, Home) else Home.locate(home)
+    with open_published(place) as db:
+        try:
+            edition = Edition(db)
+        except ValidationError:
+            raise RegimesError(
+                f"{place.published} was not published by a run of this version; the next run replaces it"
+            ) from None
+        yield edition
