@@ -29,8 +29,9 @@ def market(tickers: int, years: int, first: int = 0) -> pl.DataFrame:
     """Prices to 4 decimals, with a dividend each quarter and Yahoo's adjusted close. Ticker 0 is SPY."""
     bars = random_walks(tickers, years * YEAR, first, DAYS).with_columns(number=pl.col("ticker").rle_id() + first)
     is_ex_date = (pl.int_range(pl.len()).over("number") + pl.col("number")) % 63 == 0
+    name = pl.format("T{}", pl.col("number") + 10_000).replace("T10000", "SPY")
     return bars.select(
-        pl.when(pl.col("number") == 0).then(pl.lit("SPY")).otherwise(pl.format("T{}", pl.col("number") + 10_000)).alias("ticker"),
+        name.alias("ticker"),
         DATE, PRICES.round(4).clip(0.0001), "volume",
         dividend=(is_ex_date * 0.004 * pl.col("close")).round(4),
     )  # fmt: skip
@@ -57,7 +58,8 @@ def large_home(
     folder: Path, tickers: int, years: int, *, and_a_night: bool = False, dask: bool = False
 ) -> Iterator[str]:
     history, night, home = (folder / name for name in ("history", "night", "home"))
-    history.mkdir(parents=True), night.mkdir()
+    history.mkdir()
+    night.mkdir()
     for first in range(0, tickers, TICKERS_A_FILE):
         bars = market(min(TICKERS_A_FILE, tickers - first), years, first)
         as_downloaded(bars, DAYS[-2]).write_parquet(history / f"{first}.parquet")

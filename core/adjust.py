@@ -73,6 +73,9 @@ def _unshown_splits(bars: pl.DataFrame, fall: str, settings: BarSettings) -> pl.
     A source may restate only part of a history, or restate it twice, so a large split is also looked for on the
     bars around its date, either way up. There the match must be three times as close, to spare real crashes.
     """
+    ratios = pl.ones(len(bars), eager=True)
+    if not (bars["split"] > 0).any():
+        return ratios
     size, offset = pl.col("split").log(), pl.col("offset")
     reach = pl.when(size.abs() >= math.log(settings.large_split)).then(settings.split_search_bars).otherwise(0)
     is_adjusted = pl.col("source_adj_close").is_not_null() | (pl.col("basis") == Basis.SPLIT_ADJUSTED)
@@ -97,4 +100,4 @@ def _unshown_splits(bars: pl.DataFrame, fall: str, settings: BarSettings) -> pl.
         .otherwise((reach > 0) & (miss < settings.split_tolerance / 3)),
     )
     matches = matches.select("row", ratio=pl.when(is_reversed).then(1 / pl.col("split")).otherwise("split"))
-    return pl.ones(len(bars), eager=True).scatter(matches["row"], matches["ratio"])
+    return ratios.scatter(matches["row"], matches["ratio"])

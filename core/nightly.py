@@ -30,7 +30,7 @@ class Batch:
 
 
 def compute_batch(batch: Batch) -> pl.DataFrame:
-    """Real and carried rows from each ticker's `since`, sorted by ticker and date."""
+    """Real and carried rows from each ticker's `since`."""
     is_resumed = batch.tickers["since"].max() > (batch.bars["date"].min() or dt.date.max)  # type: ignore[operator]
     resume = batch.tickers.select("ticker", "since", "confirmed_regime") if is_resumed else None
     rows = label_bars(batch.bars, batch.method, batch.market, batch.own_strategies, resume)
@@ -38,12 +38,13 @@ def compute_batch(batch: Batch) -> pl.DataFrame:
         carried_rows(_of(rows, batch.tickers.filter(exchange=exchange)), days, batch.method.bars.carry_sessions)
         for exchange, days in batch.sessions.items()
     ]
-    if any(len(frame) for frame in carried):
-        rows = pl.concat([rows, *carried]).sort("ticker", "date")
+    rows = pl.concat([rows, *carried])
     if is_resumed:
         since = pl.col("ticker").replace_strict(batch.tickers["ticker"], batch.tickers["since"], return_dtype=pl.Date)
         rows = rows.filter(pl.col("date") >= since)
-    return rows.with_columns(pl.when(cs.float().is_finite()).then(cs.float().round(STORED_DECIMALS)))
+    # Only a user's own metric can be NaN or infinite.
+    own = cs.float() & cs.by_name([name for strategy in batch.own_strategies for name in strategy.opinion.metrics])
+    return rows.with_columns(pl.when(own.is_finite()).then(own)).with_columns(cs.float().round(STORED_DECIMALS))
 
 
 def _of(rows: pl.DataFrame, tickers: pl.DataFrame) -> pl.DataFrame:

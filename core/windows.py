@@ -39,7 +39,8 @@ class Histories:
         self._leading: dict[int, Ints] = {}
 
     def lay_out(self, column: pl.Series) -> Floats:
-        return np.asarray(column.to_numpy(), np.float64).take(self.source_row)
+        values: Floats = np.asarray(column.to_numpy(), np.float64).take(self.source_row)
+        return values
 
     def leading(self, bars: int) -> Ints:
         """Indices of each history's first `bars` bars."""

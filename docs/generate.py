@@ -18,7 +18,7 @@ SETTINGS_HEAD = """\
 # Settings
 
 Settings are optional, and go in `regimes.toml` in the home. The home is `--home`, else `REGIMES_HOME`, else your data
-folder. Flags beat variables, which beat the file. An unknown or senseless setting stops a run before it changes anything.
+folder. Flags beat variables, which beat the file. An unknown or senseless setting stops a run before any change.
 
 ```toml
 [regime]
@@ -35,7 +35,7 @@ A change to any table from `bars` to `wild_cards` makes the next run rebuild the
 TABLES_HEAD = """\
 # Tables and views
 
-Open `regimes.duckdb` read-only, with DuckDB 1.1 or later. Each run replaces the file, so reconnect to see the new night.
+Open `regimes.duckdb` read-only, with DuckDB 1.1 or later. Each run replaces the file, so reconnect to see a new night.
 The descriptions name the default windows and thresholds; `runs.settings` has those in force. Computed figures keep 6
 decimals, and one that cannot be computed is NULL. The view `data_dictionary` holds this page.
 """

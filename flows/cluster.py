@@ -30,7 +30,7 @@ def computer(cluster: str | None) -> Iterator[Computer]:
     if cluster is None:
         yield partial(map, compute_batch)
         return
-    from prefect_dask import DaskTaskRunner
+    from prefect_dask.task_runners import DaskTaskRunner
 
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())

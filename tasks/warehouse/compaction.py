@@ -10,7 +10,7 @@ _TOLERATED_GROWTH = 1.2
 
 def compact_if_bloated(path: Path, memory_limit: str) -> None:
     """Rewrites the closed file once a bar takes up much more room than it did when the file was last new."""
-    with Database(path) as db:
+    with Database(path, memory_limit=memory_limit) as db:
         now, when_new = _bytes_a_bar(db, path), float(db.state("bytes_a_bar") or "inf")
         if now * _TOLERATED_GROWTH < when_new:
             db.set_state("bytes_a_bar", str(now))

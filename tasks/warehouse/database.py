@@ -12,6 +12,8 @@ _CONFIG: dict[str, Any] = {
     "storage_compatibility_version": "v1.0.0",
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
+    # Merging row groups at each checkpoint would rewrite a fresh backfill. compaction.py reclaims space instead.
+    "max_vacuum_tasks": 0,
 }
 
 
