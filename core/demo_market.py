@@ -61,11 +61,11 @@ def simulate_market(seed: int = 7) -> DemoMarket:
     }
     closes |= {index: walk(0.6, 0.13) for index in (*ASIA, *EUROPE)}
     closes[VIX] = 115 * pl.Series(volatility).ewm_mean(span=6).to_numpy() * np.exp(-4 * market)
-    bars = _with_faults(bars_from_closes(list(closes), days, np.array(list(closes.values())), random), days)
+    bars = _on_own_calendars(bars_from_closes(list(closes), days, np.array(list(closes.values())), random))
 
     funds = [(SPY, "Simulated broad market", "ETF"), (QQQ, "Simulated growth stocks", "ETF")]
     universe = pl.DataFrame([*stocks, *funds], ["ticker", "name", "sector"], orient="row")
-    return DemoMarket(_on_own_calendars(bars), _economy(random), universe)
+    return DemoMarket(_with_faults(bars, days), _economy(random), universe)
 
 
 def _with_faults(bars: pl.DataFrame, days: pl.Series) -> pl.DataFrame:
@@ -77,11 +77,12 @@ def _with_faults(bars: pl.DataFrame, days: pl.Series) -> pl.DataFrame:
 
 
 def _on_own_calendars(bars: pl.DataFrame) -> pl.DataFrame:
+    """An exchange that is open on one of NYSE's holidays repeats its last bar."""
     sessions = pl.concat(
         Calendars().sessions(exchange_of(ticker) or NYSE, START, END).select("date", ticker=pl.lit(ticker))
-        for ticker in bars["ticker"].unique()
+        for ticker in bars["ticker"].unique(maintain_order=True)
     )
-    return bars.join(sessions, on=["ticker", "date"], how="semi")
+    return sessions.join_asof(bars, on="date", by="ticker", check_sortedness=False).select(bars.columns)
 
 
 def _economy(random: np.random.RandomState) -> pl.DataFrame:
