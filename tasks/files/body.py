@@ -8,7 +8,7 @@ from regimes.core.errors import BadInputError
 from regimes.tasks.files import limits
 from regimes.tasks.files.grid import HEAD_ROWS, Row, rows_of
 from regimes.tasks.files.header import Header, is_date, is_number
-from regimes.tasks.files.headless import LISTED_SYMBOL
+from regimes.tasks.files.headless import LISTED_SYMBOL, may_be_member
 from regimes.tasks.files.limits import check_limit
 from regimes.tasks.files.vocabulary import UNIVERSE, Kind
 
@@ -60,7 +60,7 @@ def _is_footer(row: Row, header: Header, kind: Kind) -> bool:
     is_summary = is_label and first not in (words, cell.get("name"))
     if kind is UNIVERSE:
         is_count = is_label and all(re.fullmatch(r"\d{1,3}", other) for other in row.filled[1:])
-        return is_summary or is_count or (len(row.filled) == 1 and not LISTED_SYMBOL.fullmatch(first))
+        return is_summary or is_count or (len(row.filled) == 1 and not may_be_member(first))
     date = cell.get("date", "")
     if is_date(date):
         return is_summary and first.endswith(":")

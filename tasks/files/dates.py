@@ -12,9 +12,11 @@ from regimes.core.errors import BadInputError
 from regimes.tasks.files.options import DateOrder
 from regimes.tasks.files.stamps import ORDERS, YEARS, Stamp, on_day, parse_period, parse_stamp
 from regimes.tasks.files.table import Table
+from regimes.tasks.files.zones import stated_instant
 
 _EPOCH = re.compile(r"-?\d{9,19}(\.0*)?")
 _SERIAL = re.compile(r"\d{5}(\.\d+)?")
+_YEAR_AND_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])")
 _WALL = pl.Datetime("us")
 _UNIX_ZERO = dt.datetime.combine(dt.date(1970, 1, 1), dt.time())
 _SPREADSHEET_ZERO = dt.datetime.combine(dt.date(1899, 12, 30), dt.time())
@@ -50,7 +52,15 @@ def read_dates(table: Table, fields: Sequence[str], *, periods: bool = False) ->
         else:
             stamps[field] = _parse_column(table, table.distinct(field).to_list(), periods)
     order = _choose_order(table, {text: s for column in stamps.values() for text, s in column.items()})
-    return moments | {field: _look_up(field, column, order) for field, column in stamps.items()}
+    moments |= {field: _look_up(field, column, order) for field, column in stamps.items()}
+    return {field: _in_stated_zone(table, field, read) for field, read in moments.items()}
+
+
+def _in_stated_zone(table: Table, field: str, moments: Moments) -> Moments:
+    stated = stated_instant(table, field, moments.wall) if moments.has_times else None
+    if stated is None:
+        return moments
+    return moments._replace(instant=stated if moments.instant is None else pl.coalesce(moments.instant, stated))
 
 
 def _is_iso(texts: pl.Series) -> bool:
@@ -63,6 +73,8 @@ def _parse_column(table: Table, texts: list[str], periods: bool) -> dict[str, St
     stamps = {text: parse_stamp(text) for text in texts}
     unread = [text for text, stamp in stamps.items() if stamp is None]
     epochs = sorted(abs(float(text)) for text in unread if _EPOCH.fullmatch(text))
+    if periods and texts and all(map(_YEAR_AND_MONTH.fullmatch, texts)):  # 201001 could pass for a day
+        unread = texts
     if len(epochs) * 2 > len(texts):
         per_second = next(unit for unit in (1, 10**3, 10**6, 10**9) if epochs[len(epochs) // 2] < unit * 1e10)
         stamps, form = {text: _from_epoch(text, per_second) for text in texts}, "Unix time, "

@@ -57,6 +57,8 @@ def main_row(rows: Iterable[Row], kind: Kind) -> Row | None:
     """The row above the data that names the most fields."""
     best, most, dated = None, (0, False), 0
     for row in rows:
+        if _is_detail(row):
+            continue
         if is_dated(row):
             dated += 1
             if best and (dated > 1 or any(is_number(cell) for cell in row.cells)):
@@ -80,7 +82,8 @@ def find_header(head: list[Row], kind: Kind) -> Header | None:
     if main is None:
         return None
     at = head.index(main)
-    if sum(is_dated(row) and len(row.filled) >= max(len(main.filled), 3) for row in head[:at]) > 1:
+    wide = [row for row in head[:at] if len(row.filled) >= max(len(main.filled), 3) and not _is_detail(row)]
+    if sum(map(is_dated, wide)) > 1:
         raise BadInputError(f"there are rows of data above the header on line {main.line}")
     below = _rows_below(head[at + 1 : at + 1 + _MOST_EXTRA_LINES]) if kind.is_numeric else []
     above = head[at - 1] if at and _is_upper_line(head[at - 1], main) else None
@@ -91,6 +94,13 @@ def find_header(head: list[Row], kind: Kind) -> Header | None:
     is_used = above and (above is owners or any(c.label != main.cells[c.index] for c in columns))
     rows = [main, *below, *([above] if above and is_used else [])]
     return Header(rows, columns, max(row.line for row in rows) + 1)
+
+
+def _is_detail(row: Row) -> bool:
+    """A label and its value, as titles have them: `Date Range: 1962 to 2024`, or `Stock,-`."""
+    cells = row.filled
+    is_labelled = any(cell.endswith(":") for cell in cells[:2]) and not cells[-1].endswith(":")
+    return is_labelled or (cells[1:] == ["-"] and not is_dated(row))
 
 
 def _unknown_header(head: list[Row]) -> Row | None:

@@ -13,8 +13,12 @@ LEFT_OUT = "-"
 NAME_THE_COLUMNS = f"pass --columns with each column's name in order, and {LEFT_OUT} for one to leave out"
 LISTED_SYMBOL = re.compile(r"[^\s,;#*]{1,24}|[A-Za-z]+ [ABCabc]")
 
+# Such a line may be a member with a note, or two members, so it must not be skipped as a title or footer.
+_LED_BY_SYMBOL = re.compile(r"[A-Z]{1,5}([-.][A-Z]+)?\s.*|[a-z]{1,5}( [a-z]{1,5})+")
+_TITLE_WORD = re.compile(r"(list|stocks|members|tickers|symbols|portfolio)\b", re.IGNORECASE)
 _OHLC = ("open", "high", "low", "close")
 _PRICE_ORDERS = {1: ("close",), 4: _OHLC, 5: (*_OHLC, "volume"), 6: (*_OHLC, "adj_close", "volume")}
+_DATE_SHAPE = re.compile(r"\d+([-/.])\d+\1\d+")  # a mistyped date is no title
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?")
 
 
@@ -52,6 +56,11 @@ def infer_header(head: list[Row], kind: Kind) -> Header:
     return Header([], columns, start, is_inferred=True)
 
 
+def may_be_member(cell: str) -> bool:
+    is_led = _LED_BY_SYMBOL.fullmatch(cell) and not _TITLE_WORD.search(cell)
+    return bool(LISTED_SYMBOL.fullmatch(cell) or is_led)
+
+
 def what_column_holds(rows: list[Row], index: int) -> str:
     held = Counter(_what_cell_holds(row.cell(index)) for row in rows if row.cell(index) not in ("", "."))
     if index and held["words"] * 4 > held["text"] > 0:  # some names are a single word
@@ -78,15 +87,17 @@ def _usual_width(rows: list[Row]) -> int:
 
 def _first_data_line(head: list[Row], kind: Kind) -> int:
     if kind is UNIVERSE:
-        data = [row for row in head if LISTED_SYMBOL.fullmatch(row.filled[0]) and row.filled[0][-1] != ":"]
+        data = [row for row in head if may_be_member(row.filled[0]) and row.filled[0][-1] != ":"]
         # `Watchlist` above tickers in capitals is a title.
         if len(data) > 1 and len(data[0].filled[0]) > 4 and data[0].filled[0].istitle():
             data = data[1:] if not data[1].filled[0].istitle() else data
     else:
         width = _usual_width(head)
-        full = [row for row in head if len(row.cells) >= width and not row.cells[0].endswith(":")]
+        full = [row for row in head if len(row.cells) >= width or kind is EVENTS]
+        full = [row for row in full if not row.cells[0].endswith(":")]
+        dated = [row for row in full if is_dated(row) or _DATE_SHAPE.fullmatch(row.cells[0])]
         # A spreadsheet's day number is not known for a date until --columns calls it one.
-        data = [row for row in full if is_dated(row)] or [row for row in full if any(map(is_number, row.cells))]
+        data = dated or [row for row in full if any(map(is_number, row.cells))]
     if not data:
         raise BadInputError(f"it needs {kind.needs}, and has neither such a header nor such rows")
     return data[0].line

@@ -57,7 +57,7 @@ def read_layout(path: Path, kind: Kind, options: ReadOptions, arrange: Arrange) 
 
 
 def _of_sheet(sheet: Sheet, kind: Kind, options: ReadOptions, arrange: Arrange) -> Layout:
-    grid = _one_per_row(sheet.grid) if kind is UNIVERSE and not options.columns else sheet.grid
+    grid = _as_list(sheet.grid) if kind is UNIVERSE and not options.columns else sheet.grid
     if grid.is_empty():
         raise BadInputError("it is empty")
     check_limit(int(grid["cells"].list.len().max()), limits.MAX_COLUMNS, "columns")  # type: ignore[arg-type]
@@ -144,8 +144,10 @@ def _with_date(columns: list[Column], data: list[Row], kind: Kind) -> list[Colum
     return [replace(column, field="date", owner=None) if column is date else column for column in columns]
 
 
-def _one_per_row(grid: pl.DataFrame) -> pl.DataFrame:
-    """Tickers typed along one line are a list too."""
+def _as_list(grid: pl.DataFrame) -> pl.DataFrame:
+    """A typed list may have a `# remark` after a ticker, or run along one line."""
+    first = pl.col("cells").list.first().str.extract(r"^\s*([^\s#]+)\s+#\s*\S")
+    grid = grid.with_columns(cells=pl.when(first.is_null()).then("cells").otherwise(pl.concat_list(first)))
     rows = rows_of(grid.head(2))
     if len(rows) != 1 or main_row(rows, UNIVERSE):
         return grid

@@ -14,6 +14,7 @@ from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.files.reading import Reading, finish
 from regimes.tasks.files.table import Table
 from regimes.tasks.files.vocabulary import EVENTS, HEADLINES
+from regimes.tasks.files.zones import in_zone
 
 _END_OF_DAY = dt.time(23, 59, 59)
 _TITLE_IN_RECORD = r"""^\{.*['"]title['"]: (?:'(.*?)'|"(.*?)")[,}].*$"""
@@ -66,12 +67,6 @@ def _known_at(table: Table, moments: Moments) -> pl.Expr:
     """Midnight is how a date alone gets stored, and taking it at its word would know the news too early."""
     table.notes["times"] = "New York's where no zone is given; a date alone is the end of that day"
     wall = moments.wall.cast(pl.Datetime("us"))
-    in_new_york = (
-        # An hour that the clocks skipped is read as the next one.
-        pl.coalesce(
-            moment.dt.replace_time_zone(NEW_YORK.key, ambiguous="latest", non_existent="null")
-            for moment in (wall, wall + dt.timedelta(hours=1))
-        ).dt.convert_time_zone("UTC")
-    )
+    in_new_york = in_zone(wall, NEW_YORK.key)
     timed = in_new_york if moments.instant is None else pl.coalesce(moments.instant, in_new_york)
     return pl.when(wall.dt.time() == dt.time()).then(at_new_york(moments.day, _END_OF_DAY)).otherwise(timed)

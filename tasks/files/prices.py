@@ -11,14 +11,14 @@ from regimes.core.schemas import BAR_VALUES, BARS
 from regimes.tasks.files.dates import read_dates
 from regimes.tasks.files.frequency import require_daily
 from regimes.tasks.files.grid import Row
-from regimes.tasks.files.header import Column
+from regimes.tasks.files.header import Column, is_number
 from regimes.tasks.files.headless import NAME_THE_COLUMNS
 from regimes.tasks.files.layout import read_layout
 from regimes.tasks.files.names import is_symbol, name_of_file
 from regimes.tasks.files.numbers import read_numbers
 from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.files.reading import Reading, finish
-from regimes.tasks.files.table import Table
+from regimes.tasks.files.table import NULL_SPELLINGS, Table
 from regimes.tasks.files.trading_days import trading_day
 from regimes.tasks.files.unknown_prices import STOOD_IN_FOR, refuse_unknown_prices
 from regimes.tasks.files.vocabulary import PRICES, squash
@@ -31,7 +31,8 @@ _COMPOUND = (
     re.compile(r"(?P<owner>[^\s_]+)[._ ](?P<name>.{3,})"),
     re.compile(r"(?P<name>.{3,})[_ ](?P<owner>[^\s_]+)"),
 )
-_VOLUME_UNITS = {r"000|thousands": 1e3, r"millions": 1e6}
+_VOLUME_UNITS = {r"000\W?000|millions": 1e6, r"000|thousands": 1e3}
+_MOST_FIELDS = 30  # among more columns, all headed like tickers, `NAV` or `O`, `H`, `L` and `C` are tickers too
 
 
 def read_bars(path: Path, options: ReadOptions) -> Reading:
@@ -55,8 +56,8 @@ def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
         columns = [replace(c, field=None) if squash(c.label) == "value" else c for c in columns]
     if not _has_close(columns):
         columns = [column if column.field else _split_label(column) for column in columns]
-    if not _has_close(columns):
-        columns = _as_closes(columns)
+    if not _has_close(columns) or len(columns) > _MOST_FIELDS:
+        columns = _as_closes(columns, data)
     fields = {column.field for column in columns}
     renamed: dict[str | None, str | None] = {"name": None}
     # Adjusted highs and lows belong only with an adjusted close.
@@ -79,7 +80,8 @@ def _has_close(columns: list[Column]) -> bool:
 
 
 def _holds_symbols(column: Column, data: list[Row]) -> bool:
-    return sum(is_symbol(row.cell(column.index)) for row in data) * 2 > len(data)
+    cells = (row.cell(column.index) for row in data)
+    return sum(is_symbol(cell) and not is_number(cell) and cell not in NULL_SPELLINGS for cell in cells) * 2 > len(data)
 
 
 def _split_label(column: Column) -> Column:
@@ -96,13 +98,16 @@ def _split_label(column: Column) -> Column:
     return column
 
 
-def _as_closes(columns: list[Column]) -> list[Column]:
+def _as_closes(columns: list[Column], data: list[Row]) -> list[Column]:
     """Columns headed by tickers alone hold closes. `LOW` and `OPEN` are tickers; `HIGH` is taken for none."""
     date = next((column for column in columns if column.field == "date"), None)
     others = [column for column in columns if column is not date and (column.owner or column.label)]
     owners = {column.index: column.owner or column.label for column in others}
     are_tickers = all(is_symbol(c.label) or (c.owner and not c.label) for c in others)
     if not are_tickers or {"OPEN", "LOW"} >= {column.label for column in others if not column.owner} > set():
+        return columns
+    # A vendor's own codes for its fields are in capitals too, but stand beside a volume or a column of text.
+    if any(c.label == "VOL" or _holds_symbols(c, data) for c in others):
         return columns
     return [replace(c, field="close", owner=owners[c.index]) if c.index in owners else c for c in columns]
 
@@ -136,6 +141,7 @@ def _complete(table: Table, numbers: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
         if re.search(words, table.labels.get("volume", ""), re.IGNORECASE):
             values["volume"] *= unit
             table.notes["volume"] = f"multiplied by {unit:,.0f}"
+            break
     return values
 
 

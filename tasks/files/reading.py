@@ -42,7 +42,7 @@ def _failures(table: Table, parsed: Mapping[str, pl.Expr]) -> dict[str, pl.Expr]
         is_a_number_as_date = table.types[field].is_numeric() and field in DATE_FIELDS
         if table.types[field] == pl.String or is_a_number_as_date:
             failed[field] = value.is_null() & ~is_null_like(pl.col(field).cast(pl.String))
-    return failed
+    return failed | table.faults
 
 
 def _bad_rows(table: Table, failed: dict[str, pl.Expr]) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from regimes.tasks.files.names import name_of_file
 from regimes.tasks.files.numbers import read_numbers
 from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.files.reading import Reading, finish
+from regimes.tasks.files.stamps import parse_period
 from regimes.tasks.files.table import Table
 from regimes.tasks.files.vocabulary import SERIES
 
@@ -57,6 +58,8 @@ def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
             if what_column_holds(data, column.index) not in ("text", "words") or column.label.isupper()
         ]
     named = named or [c for c in columns[1:] if c.field is None and what_column_holds(data, c.index) == "number"][:1]
+    if sum(parse_period(f"{column.label} 2000") is not None for column in named) > max(len(named) / 2, 2):
+        return None  # a line for each year, and a column for each month or quarter
     if not named or ("series_id" in fields and len(named) > 1):
         return None
     owners = {}

@@ -39,7 +39,7 @@ _ZONE_HOURS = {
     "pst": -8, "pdt": -7, "et": None, "est": None, "edt": None,
 }  # fmt: skip
 _TIME = re.compile(
-    r"(?:(?<=\d)t|\s+at\s+|[\s,]+)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
+    r"(?:^|(?<=\d)t|\s+at\s+|[\s,]+)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
     rf"\s*(?:(?P<half>[ap])\.?m\b\.?)?\s*(?:(?P<zone>{'|'.join(_ZONE_HOURS)})\b)?"
     r"\s*(?:(?P<sign>[+-])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?(?=\s|$)"
 )
@@ -59,7 +59,7 @@ _NAMED = (
     re.compile(rf"(?P<year>\d{{4}}){_GAP}(?P<month>[a-z]+){_GAP}(?P<day>\d\d?)"),
 )
 _PERIODS = (
-    re.compile(r"(?P<year>\d{4})(?:[-/m](?P<month>\d\d?)|[- ]?q(?P<quarter>[1-4])|[- ](?P<name>[a-z]+))?"),
+    re.compile(r"(?P<year>\d{4})(?:(?:[-/m]|(?=\d\d))(?P<month>\d\d?)|[- ]?q(?P<quarter>[1-4])|[- ](?P<name>[a-z]+))?"),
     re.compile(r"(?:(?P<month>\d\d?)[-/]|q(?P<quarter>[1-4])[- ])(?P<year>\d{4})"),
     re.compile(rf"(?P<name>[a-z]+){_GAP}(?P<year>\d{{4}}|\d\d)"),
 )

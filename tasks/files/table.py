@@ -17,9 +17,9 @@ _NULL_WORDS = [
     "", ".", "-", "--", "\u2013", "\u2014", "?", "null", "none", "NaN", "NaT", "na", "n/a", "n.a.", "nd",
     "<na>", "#n/a", "#n/a n/a", "#nv", "\\n", "$-", "$ -",
 ]  # fmt: skip
-_NULL_SPELLINGS = pl.lit(
-    pl.Series(sorted({case(word) for word in _NULL_WORDS for case in (str.lower, str.upper, str.title, str)})).implode()
-)
+NULL_SPELLINGS = frozenset(case(word) for word in _NULL_WORDS for case in (str.lower, str.upper, str.title, str))
+_NULLS = pl.lit(pl.Series(sorted(NULL_SPELLINGS)).implode())
+_FOOTNOTE_OR_DEBRIS = re.compile(r"""[\x00-\x1f\[\]{}*"]""")
 MISALIGNED = "is_misaligned"
 
 
@@ -28,6 +28,8 @@ class Table:
 
     def __init__(self, layout: Layout, kind: Kind, options: ReadOptions) -> None:
         self.layout, self.kind, self.options = layout, kind, options
+        self.faults: dict[str, pl.Expr] = {}
+        """For a field that is read as text, the rows in which it makes no sense."""
         self._distinct: dict[str, pl.Series] = {}
         used = _best_columns(layout.columns, kind)
         self.labels = {field: column.label for (field, _), column in used.items()}
@@ -79,11 +81,14 @@ class Table:
     def symbols(self, field: str) -> pl.Expr:
         column = pl.col(field).cast(pl.String)
         is_float = self.types[field].is_float()
-        changed = {
-            text: symbol
-            for text in self.distinct(field)
-            if (symbol := _clean_symbol(text.removesuffix(".0") if is_float else text)) != text
-        }
+        symbols = {text: _clean_symbol(text.removesuffix(".0") if is_float else text) for text in self.distinct(field)}
+        # `BP.` is a ticker in London, but beside `BP` it may as well be a slip.
+        slips = {f"{symbol}." for symbol in symbols.values()}
+        odd = [text for text, symbol in symbols.items() if symbol in slips or _FOOTNOTE_OR_DEBRIS.search(symbol or "")]
+        if odd:
+            self.faults[field] = column.is_in(odd).fill_null(False)
+            symbols |= dict.fromkeys(odd)
+        changed = {text: symbol for text, symbol in symbols.items() if symbol != text}
         # Left alone where it can be, so that a filter on it still skips Parquet row groups.
         return column.replace(changed) if changed else column
 
@@ -95,7 +100,7 @@ def _clean_symbol(text: str) -> str | None:
 
 
 def is_null_like(cell: pl.Expr) -> pl.Expr:
-    return cell.is_in(_NULL_SPELLINGS).fill_null(True)
+    return cell.is_in(_NULLS).fill_null(True)
 
 
 def _best_columns(columns: list[Column], kind: Kind) -> dict[tuple[str, str | None], Column]:

@@ -18,7 +18,7 @@ _UNITS = CURRENCIES | {
 
 
 # A number, a time zone, or the sentence of help that comes along when a web page's table is pasted.
-_AROUND_A_NAME = re.compile(r"^\d\. |\([A-Z]{2,3}T\)|(?<=[a-z]) [A-Z][a-z]+( [a-z/]+){3,}\.$")
+_AROUND_A_NAME = re.compile(r"^\d\. |\([A-Z]{1,3}T\)|(?<=[a-z]) [A-Z][a-z]+( [a-z/]+){3,}\.$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +58,16 @@ def _adjusted(name: str) -> str:
 
 
 _DATE = "date tradedate tradingdate pricedate asofdate datadate datum fecha data 日付 日期 datetime"
-_TICKER = "ticker symbol tickersymbol stocksymbol stockticker tickers symbols tic simbolo symbole"
+_TICKER = "ticker symbol tickersymbol stocksymbol stockticker tickers symbols tic sym simbolo symbole"
 _TIME = "time timestamp uhrzeit zeit heure hora"
 
 PRICES = Kind(
     {
-        "ticker": f"{_TICKER} code stockcode tscode instrument stock",
+        "ticker": f"{_TICKER} code stockcode tscode instrument stock ric 股票代码",
         "name": "name security company asset",
-        "date": f"{_DATE} tradingday day dt",
-        "time": f"{_TIME} opentime timeopen unix epoch t",
-        "open": "open openprice opening openingprice priceopen pxopen eroffnung eroffnungskurs erster "
+        "date": f"{_DATE} tradingday dates day dt",
+        "time": f"{_TIME} opentime timeopen windowstart unix epoch t",
+        "open": "open openprice opening openingprice priceopen pxopen eroffnung eroffnungskurs eroffn erster "
         "ouverture ouv apertura abertura otwarcie 始値 开盘 o",
         "high": "high highprice pricehigh pxhigh dayhigh dailyhigh highest hi max maximum hoch tageshoch "
         "hochstkurs haut plushaut maximo maxima massimo hoog najwyzszy 高値 最高 h",
@@ -76,13 +76,13 @@ PRICES = Kind(
         "close": "close closeprice closing closingprice priceclose closelast pxlast schlusskurs schluss "
         "cloture cierre fechamento chiusura slot zamkniecie 終値 收盘 last lastprice zuletzt letzter "
         "dernier ultimo settle price kurs nav value c",
-        "adj_close": f"{_adjusted('close')} adjusted adjclosing adjustedclosingprice",
+        "adj_close": f"{_adjusted('close')} adjusted adjclosing adjustedclosingprice 調整後終値",
         "adj_open": _adjusted("open"),
         "adj_high": _adjusted("high"),
         "adj_low": _adjusted("low"),
         "adj_volume": _adjusted("volume"),
         "volume": "tickvol volume vol pxvolume totalvolume tradevolume tradingvolume volumeshares "
-        "sharestraded totaltradedquantity stucke volumen wolumen 出来高 成交量 v",
+        "sharestraded totaltradedquantity tottrdqty numberofshares stucke volumen wolumen 出来高 成交量 v",
         "dividend": "dividend dividends dividendamount divcash exdividend div dividende",
         "split": "split splits stocksplits stocksplit splitcoefficient splitfactor splitratio",
     },
@@ -122,7 +122,8 @@ HEADLINES = Kind(
         "date": f"publishedat published timepublished pubdate publishtime providerpublishtime datetime "
         f"publisheddate publishdate publicationdate createdat {_DATE.removesuffix(' datetime')}",
         "time": _TIME,
-        "ticker": f"{_TICKER} stock",
+        "zone": "timezone tz",
+        "ticker": f"{_TICKER} stock relatedtickers related",
         "headline": "headline title headlines articletitle schlagzeile titel news text",
         "publisher": "publisher source provider sourcename",
         "url": "url link articleurl",
@@ -132,9 +133,9 @@ HEADLINES = Kind(
 )
 EVENTS = Kind(
     {
-        "date": f"eventdate {_DATE} day when",
+        "date": f"eventdate {_DATE} day when startdate",
         "kind": "kind type eventtype category",
-        "description": "description event title name details note notes comment",
+        "description": "description event title subject name details note notes comment",
         "announced_at": "announcedat announced announcedon announcementdate knownat",
     },
     keys=("date",),

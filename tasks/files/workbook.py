@@ -15,6 +15,8 @@ from regimes.core.errors import BadInputError
 from regimes.tasks.files.extent import check_sheet, check_workbook
 from regimes.tasks.files.grid import grid_of
 
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # text and padding in a number format
+
 
 def read_sheets(path: Path) -> dict[str, pl.DataFrame]:
     """The visible sheets that hold anything."""
@@ -48,7 +50,7 @@ def _as_text(value: object, number_format: str) -> str:
         return str(value).removesuffix(" 00:00:00")
     if not isinstance(value, int | float):
         return str(value)
-    if number_format.endswith("%"):
+    if "%" in number_format and "%" in _LITERAL.sub("", number_format):
         return f"{_unmistakable(f'{Decimal(str(value)).scaleb(2):f}')}%"
     text = str(value).removesuffix(".0")
     return text.zfill(len(number_format)) if set(number_format) == {"0"} else _unmistakable(text)

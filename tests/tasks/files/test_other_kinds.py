@@ -58,6 +58,16 @@ def test_layouts_of_vintages(read, text):
     ]
 
 
+def test_six_digits_are_a_year_and_a_month(read):
+    rows = read("date,CPI\n201001,5\n201002,6\n", read_series)
+    assert as_text(rows, "observation_date", "value") == [("2010-01-01", 5), ("2010-02-01", 6)]
+
+
+def test_a_column_for_each_month_is_refused(read):
+    with pytest.raises(BadInputError, match="needs"):
+        read("Year,JAN,FEB,MAR,APR\n2023,1,2,3,4\n2024,5,6,7,8\n", read_series, "CPI.csv")
+
+
 @pytest.mark.parametrize("text", ["Year,Month,CPI\n2024,1,5\n2024,2,6\n", "Year,Period,Value\n2024,M01,5\n"])
 def test_a_date_spread_over_columns_is_refused(read, text):
     with pytest.raises(BadInputError, match=r"needs one date column|'M01' as its date"):
@@ -70,6 +80,7 @@ def test_a_date_spread_over_columns_is_refused(read, text):
         "TRUE\nNA\nbrk.b\n0700.HK\n",
         "TRUE, NA, BRK.B, 0700.HK",
         "TRUE NA BRK.B 0700.HK\n",
+        "TRUE  # cars\nNA\nBRK.B\n0700.HK # games, and more\n",
         "Watchlist\nTRUE\nNA\n\n# value\nBRK B\n0700.HK\nLast changed in May\n",
         "My list, 2024\n\nSymbol\nTRUE\nNA\nBRK-B\n0700.HK\n",
         "TRUE,TrueCar Inc\nNA,Nano Labs\nBRK/B,Berkshire\n0700.HK,Tencent\n",
@@ -88,6 +99,17 @@ def test_a_block_of_tickers_is_not_taken_for_tickers_and_names(read):
 def test_a_remark_in_a_bare_list_is_no_ticker(read):
     rows = read("AAPL\nMSFT\nsome banks\nJPM\n", read_universe)
     assert rows.select("ticker", "unreadable").rows()[2:] == [(None, "some banks"), ("JPM", None)]
+
+
+@pytest.mark.parametrize("text", ["KO Coca-Cola\nAAPL\nMSFT\n", "AAPL\nMSFT\nKO Coca-Cola\n"])
+def test_a_member_with_a_note_is_not_skipped_as_a_title_or_footer(read, text):
+    assert read(text, read_universe)["unreadable"].drop_nulls().to_list() == ["KO Coca-Cola"]
+
+
+@pytest.mark.parametrize(("last", "start"), [("Removed", "2020-02-03"), ("Reviewed", None)])
+def test_date_added_starts_a_spell_only_in_a_list_with_those_who_left(read, last, start):
+    rows = read(f"Ticker,Date added,{last}\nA,2020-02-03,2021-03-04\n", read_universe)
+    assert as_text(rows, "start_date") == [(start,)]
 
 
 @pytest.mark.parametrize(("name", "encoding"), [("Nestlé", "cp1252"), ("腾讯控股有限公司", "utf-8")])
@@ -120,6 +142,26 @@ def test_spells_of_membership_share_one_date_order(read):
 def test_when_a_headline_was_known(read, written, known_at):
     rows = read(f"published,title\n{written},Shares rise\n", read_headlines, "news.csv")
     assert as_text(rows, "published_at", "ticker", "headline") == [(known_at, None, "Shares rise")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date (UTC),Title\n2024-07-15 13:30,Up\n",
+        "published_utc,Title\n2024-07-15 13:30,Up\n",
+        "Date,Time (CET),Title\n2024-07-15,15:30,Up\n",
+        "Date,Time zone,Title\n2024-07-15 22:30,Asia/Tokyo,Up\n",
+        "Date,Time zone,Title\n2024-07-15 09:30,,Up\n",
+        "Date (UTC),Title\n2024-07-15 09:30-04:00,Up\n",
+    ],
+)
+def test_a_zone_stated_beside_the_times(read, text):
+    assert as_text(read(text, read_headlines), "published_at") == [("2024-07-15 13:30:00",)]
+
+
+def test_a_zone_with_several_meanings_is_refused(read):
+    with pytest.raises(BadInputError, match="'CST' is unknown or ambiguous"):
+        read("Date (CST),Title\n2024-07-15 13:30,Up\n", read_headlines)
 
 
 def test_headlines_with_a_time_column_several_tickers_and_awkward_text(read):

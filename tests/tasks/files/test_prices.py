@@ -1,4 +1,5 @@
 import datetime as dt
+import string
 
 import pandas as pd
 import polars as pl
@@ -28,6 +29,7 @@ def bars(rows):
         f"Trade,Opening,Daily,Daily,Closing,Total\nDate,Price,High,Low,Price,Volume\n{FIRST}{SECOND}",
         f"{HEADER},RUB,RUB,RUB,RUB,\n{FIRST}{SECOND}",
         f"Symbol,ACME,Market,XNAS,,\n{HEADER}{FIRST}{SECOND}",
+        f"Date Range:,1962-01-02,to,2024-01-03,Close,price\nStock,-\n{HEADER}{FIRST}{SECOND}",
         f"Date,Open,High,Low,Close Close price after any splits.,Volume\n{FIRST}{SECOND}",
         f"sep=,\n{HEADER}{FIRST}{SECOND}".replace("\n", "\r"),
         f"<DATE>,1. open,HIGH (USD),low_price,Close*,Vol.\n{FIRST}{SECOND}",
@@ -104,6 +106,22 @@ def test_tickers_stay_text(read):
     assert rows["ticker"].to_list() == ["TRUE", "NA", "0700", "BRK-B", "0005", "NAN"]
 
 
+@pytest.mark.parametrize("slip", ["A*", "A [1]", "A."])
+def test_a_slip_in_a_ticker_makes_no_new_one(read, slip):
+    rows = read("symbol,date,close\n" + "A,2024-01-02,1\n" * 2 + f"BP.,2024-01-02,2\n{slip},2024-01-03,3\n")
+    assert rows.select("ticker", "unreadable").rows()[2:] == [("BP.", None), (None, f"{slip},2024-01-03,3")]
+
+
+def test_a_mistyped_first_date_is_no_title(read):
+    rows = read(f"2024-13-45,10,12,9,11,100\n{FIRST}{SECOND}")
+    assert rows["unreadable"].to_list() == ["2024-13-45,10,12,9,11,100", None, None]
+
+
+@pytest.mark.parametrize(("label", "volume"), [("Volume (000)", 2e3), ("Volume (000 000)", 2e6)])
+def test_volume_in_thousands_or_millions(read, label, volume):
+    assert read(f"Date,Close,{label}\n2024-01-02,1,2\n")["volume"].to_list() == [volume]
+
+
 def test_faulty_rows_are_passed_on(read):
     rows = read("ticker,date,close\n,2024-01-02,1\nA,,2\nA,2024-01-03,-3\nA,2024-01-03,\nA,,5\nA,,\n")
     assert rows.select("ticker", pl.col("date").dt.day(), "close", "line").rows() == [
@@ -136,6 +154,12 @@ def test_tickers_side_by_side(read, text):
     assert read(text).select("ticker", pl.col("date").dt.day(), "close").rows() == [
         ("C", 2, 1), ("LOW", 2, 2), ("LOW", 3, 4),
     ]  # fmt: skip
+
+
+def test_among_many_tickers_those_spelt_like_fields_are_tickers(read):
+    tickers = ["O", "H", "L", "C", "NAV", *(f"X{letter}" for letter in string.ascii_uppercase)]
+    rows = read(f"Date,{','.join(tickers)}\n2024-01-02,{','.join(map(str, range(1, 32)))}\n")
+    assert dict(rows.select("ticker", "close").rows()) == {ticker: at for at, ticker in enumerate(tickers, 1)}
 
 
 @pytest.mark.parametrize("header", ["Symbol:,MSFT\nDate,Close,Volume\n", "Date,Close,Volume\n,MSFT,MSFT\n"])
@@ -196,6 +220,7 @@ def test_columns_are_named_by_flag_where_the_file_does_not_say(read):
         ("Date,Open,Volume\n2024-01-02,1,2\n", "needs a date and a close column.*--columns"),
         ("Date,Open,Volume,Value\n2024-01-02,1,2,2\n", "needs a date and a close column"),
         ("DATE,OPEN,HIGH,LOW,FIN\n2024-01-02,1,2,1,2\n", "needs a date and a close column"),
+        ("DATE,PRC,VOL\n2024-01-02,1,200\n", "needs a date and a close column"),
         ("Date,Close,Close\n2024-01-02,1,2\n", "columns 2 and 3 are both the close"),
         ("2024-01-02,1,2\n2024-01-03,1,2\n", "no header.*--columns"),
         ("2024-01-02,10,11,12,9\n2024-01-03,11,13,14,10\n", "not open, high, low and close.*--columns"),

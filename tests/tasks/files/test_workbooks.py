@@ -40,8 +40,9 @@ def test_cells_read_as_they_are_shown(workbook):
     ]
 
 
-def test_a_percentage_cell_is_in_percent(workbook):
-    path = workbook([("B2", "0.00%")], Daily=[["date", "DGS10"], [DAY, 0.0395]])
+@pytest.mark.parametrize(("shown_as", "held"), [("0.00%", 0.0395), ("0.00%_);(0.00%)", 0.0395), ("0.00\\%", 3.95)])
+def test_a_percentage_cell_is_in_percent(workbook, shown_as, held):
+    path = workbook([("B2", shown_as)], Daily=[["date", "DGS10"], [DAY, held]])
     assert read_series(path, ReadOptions()).rows.collect()["value"].to_list() == [3.95]
 
 
