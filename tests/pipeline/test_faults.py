@@ -101,6 +101,14 @@ def test_a_full_disk(scene, home, night, room):
     assert_recovers(scene, home, night)
 
 
+def test_a_full_disk_on_the_first_run(home, tmp_path):
+    market("A", bars=5).select("ticker", "date", "close").write_csv(prices := tmp_path / "A.csv")
+    first = ["run", "--offline", "--direct", "--prices", prices, "--home", home]
+    result = regimes_process(*first, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000)))
+    assert result.code == 1 and "working.duckdb" in result.err
+    assert regimes(*first).code == 0
+
+
 def test_a_read_only_home(home, night):
     before = fingerprint(home)
     subprocess.run(["chmod", "-R", "a-w", home], check=True)
@@ -157,8 +165,20 @@ def overwrite_the_middle(path):
         file.write(b"\xa5" * (size // 3))
 
 
+def replace_with_an_empty_database(path):
+    path.unlink()
+    duckdb.connect(path).close()
+
+
 @pytest.mark.parametrize(
-    "damage", [Path.unlink, lambda path: path.write_bytes(b"rubbish" * 5000), overwrite_the_middle]
+    "damage",
+    [
+        lambda path: shutil.rmtree(path.parent),
+        Path.unlink,
+        lambda path: path.write_bytes(b"rubbish" * 5000),
+        overwrite_the_middle,
+        replace_with_an_empty_database,
+    ],
 )
 def test_a_damaged_working_file_is_restored_from_the_published_one(scene, home, night, damage):
     published = (home / "regimes.duckdb").read_bytes()
@@ -166,6 +186,7 @@ def test_a_damaged_working_file_is_restored_from_the_published_one(scene, home, 
     result = regimes(*night)
     assert (result.code, (home / "regimes.duckdb").read_bytes()) == (1, published)
     assert "regimes restore" in result.err
+    assert "the last run (2) ended as failed" in regimes("status", "--home", home).out
     assert regimes("restore", "--home", home).code == 0
     assert_recovers(scene, home, night)
 
