@@ -69,7 +69,7 @@ def reconcile(
         anchors = _agreeing_once_adjusted(stored, incoming, bar_settings, settings)
         if is_older_copy:
             return Reconciled(_older_copy(stored, incoming), 0, notes)
-        return Reconciled(_overlay(_rescale_to(stored, anchors), incoming), len(incoming), [*notes, "restated"])
+        return Reconciled(_on_new_basis(stored, incoming, anchors), len(incoming), [*notes, "restated"])
 
     scales = _scales(pairs, ratio)
     if is_older_copy:
@@ -209,6 +209,7 @@ def _agreeing_once_adjusted(
     listed = stored.join(incoming.select("date", listed="split"), on="date", how="left", maintain_order="left")
     with_splits = listed.with_columns(split=pl.coalesce("listed", "split")).drop("listed")
     pairs = adjust(incoming, bar_settings).join(adjust(with_splits, bar_settings), on="date", suffix="_old")
+    pairs = _with_healed_splits(pairs.sort("date"), settings)
     if _constant_ratio(pairs["adj_close"], pairs["adj_close_old"], settings) is None:
         ratios = (pairs["close"] / pairs["close_old"]).sort()
         raise InconsistentHistoryError(
@@ -216,6 +217,24 @@ def _agreeing_once_adjusted(
             "times the stored ones, which is neither one ratio nor isolated corrections"
         )
     return pairs.filter(_is_near(pairs["adj_close"], pairs["adj_close_old"], settings))
+
+
+def _with_healed_splits(pairs: pl.DataFrame, settings: RestatementSettings) -> pl.DataFrame:
+    """A late split that was small, or came with a large move, has passed for a return. The delivery shows it."""
+    new, old = (pl.col(name).log().diff() for name in ("adj_close", "adj_close_old"))
+    is_healed = ((new - old - pl.col("split_old").log()).abs() <= settings.ratio_tolerance) & (new.abs() < old.abs())
+    later = pl.when(is_healed).then("split_old").otherwise(1.0).shift(-1, fill_value=1.0).cum_prod(reverse=True)
+    return pairs.with_columns(pl.col("adj_close_old") / later)
+
+
+def _on_new_basis(stored: pl.DataFrame, incoming: pl.DataFrame, anchors: pl.DataFrame) -> pl.DataFrame:
+    merged = _overlay(_rescale_to(stored, anchors), incoming)
+    if incoming["source_adj_close"].is_not_null().any():
+        return merged
+    # These closes are their own adjusted ones. Inheriting an older bar's factor would undo a dividend at the seam.
+    given, is_delivered = pl.col("source_adj_close"), pl.col("date").is_in(incoming["date"].implode())
+    is_at_seam = is_delivered & given.shift().is_not_null()
+    return merged.with_columns(source_adj_close=pl.when(is_at_seam).then("close").otherwise(given))
 
 
 def _rescale_to(stored: pl.DataFrame, anchors: pl.DataFrame) -> pl.DataFrame:

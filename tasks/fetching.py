@@ -10,7 +10,7 @@ from regimes.core.adjust import Basis
 from regimes.core.reconcile import is_on_another_basis
 from regimes.core.symbols import CONTEXT
 from regimes.tasks.context import Context
-from regimes.tasks.macro_intake import take_in_observations
+from regimes.tasks.macro_intake import is_replay, take_in_observations
 from regimes.tasks.news_intake import take_in_headlines
 from regimes.tasks.price_intake import take_in_bars
 from regimes.tasks.sources.errors import FetchError, RateLimitedError, WrongKeyError
@@ -20,6 +20,15 @@ from regimes.tasks.warehouse.feeds import Feed, load_feeds, note_delivery, note_
 from regimes.tasks.warehouse.prices import bars_since
 from regimes.tasks.warehouse.tickers import DETAILS, describe
 from regimes.tasks.warehouse.universe import everyone, members_on
+
+_HAS_EVENT = (pl.col("dividend") > 0) | (pl.col("split") > 0)
+_IS_PRICED = pl.col("close") > 0
+
+
+def _follows(quote: Quote, day: dt.date) -> bool:
+    """Whether the quote's first price is later than `day`."""
+    priced = quote.bars.filter(_IS_PRICED)["date"]
+    return len(priced) > 0 and priced[0] > day
 
 
 def _from_provider(rows: pl.DataFrame, provider: str) -> pl.DataFrame:
@@ -35,7 +44,7 @@ class YahooNight:
         self._rate_limit: RateLimitedError | None = None
 
     def batches(self) -> list[list[Feed]]:
-        """Context series first, then whatever has waited longest, so that a broken night resumes."""
+        """Whatever has waited longest comes first, so that a broken night resumes; among equals, context series."""
         context = self._context
         members = {*members_on(context.db, context.as_of), *CONTEXT}
         # A former member is fetched until its spell is covered, for scans of the past.
@@ -56,7 +65,7 @@ class YahooNight:
         quotes = {}
         for feed in feeds:
             if self._rate_limit:
-                if feed.delivered_for != context.as_of:
+                if self._is_owed(feed):
                     context.run.failures[feed.name] = "not asked, because Yahoo is limiting requests"
                     context.undelivered.add(feed.name)
                 continue
@@ -65,7 +74,7 @@ class YahooNight:
                 note_delivery(context, feed)
             except FetchError as error:
                 self._rate_limit = error if isinstance(error, RateLimitedError) else None
-                if not (self._rate_limit and feed.delivered_for == context.as_of):
+                if not self._rate_limit or self._is_owed(feed):
                     note_failure(context, feed, error)
         context.run.counts["yahoo_requests"] = self._yahoo.requests
         if quotes:
@@ -89,30 +98,57 @@ class YahooNight:
         if frames:
             take_in_headlines(context, _from_provider(pl.concat(frames), "yahoo"), is_live=True)
 
+    def _is_owed(self, feed: Feed) -> bool:
+        """Whether the run wants more of a symbol than an earlier one for the same day has got."""
+        return feed.delivered_for != self._context.as_of or self._wants_history(feed)
+
+    def _wants_history(self, feed: Feed) -> bool:
+        request = self._context.request
+        wants_more = request.start is not None and request.start < (feed.history_from or dt.date.max)
+        return request.refetch or wants_more or feed.name in request.replace
+
     def _quote(self, feed: Feed) -> Quote:
         context, request = self._context, self._context.request
-        stored = context.db.rows(
+        spans = context.db.rows(
             "SELECT first_date, last_date FROM tickers WHERE ticker = $name AND bars > 0", name=feed.name
         )
-        start = request.start or feed.history_from or context.settings.fetch.start
-        if stored:
-            first, last = stored[0]
-            wants_more = request.start is not None and request.start < (feed.history_from or first)
-            if not (request.refetch or wants_more or feed.name in request.replace):
-                overlap = min(last, context.as_of) - dt.timedelta(days=context.settings.fetch.overlap_days)
-                quote = self._yahoo.bars(feed.name, overlap)
-                tail = bars_since(context.db, pl.DataFrame({"ticker": [feed.name], "from": [overlap]}))
-                due = quote.bars.filter(pl.col("date") <= context.as_of)
-                if not is_on_another_basis(tail, due, context.settings.restatements):
-                    return quote
-            start = min(start, first)
-        quote = self._yahoo.bars(feed.name, start)
+        first, last = spans[0] if spans else (None, None)
+        if last and not self._wants_history(feed):
+            overlap = min(last, context.as_of) - dt.timedelta(days=context.settings.fetch.overlap_days)
+            tail = self._stored(feed, overlap)
+            quote = self._yahoo.bars(feed.name, overlap, tail.filter(_HAS_EVENT)["date"])
+            due = quote.bars.filter(pl.col("date") <= context.as_of)
+            if not (_follows(quote, last) or is_on_another_basis(tail, due, context.settings.restatements)):
+                return quote
+        start = min(request.start or feed.history_from or context.settings.fetch.start, first or dt.date.max)
+        if not first or feed.name in request.replace:
+            quote = self._yahoo.bars(feed.name, start)
+        else:
+            stored = self._stored(feed, first)
+            quote = self._yahoo.bars(feed.name, start, stored.filter(_HAS_EVENT)["date"])
+            self._check_lost_history(feed, stored, quote)
         feed.history_from = start
-        if stored and (begins := quote.bars["date"][0]) > first:
-            context.run.notes.append(
+        return quote
+
+    def _stored(self, feed: Feed, since: dt.date) -> pl.DataFrame:
+        return bars_since(self._context.db, pl.DataFrame({"ticker": [feed.name], "from": [since]}))
+
+    def _check_lost_history(self, feed: Feed, stored: pl.DataFrame, quote: Quote) -> None:
+        """With no shared day to show the basis, a jump is likelier a split or another company than a return."""
+        settings, (first, last) = self._context.settings, (stored["date"][0], stored["date"][-1])
+        if _follows(quote, last):
+            day, close = quote.bars.filter(_IS_PRICED).select("date", "close").row(0)
+            ratio = close / stored["close"][-1]
+            is_same_history = (day - last).days <= settings.bars.history_gap_days
+            if is_same_history and max(ratio, 1 / ratio) >= settings.restatements.seam_jump:
+                raise FetchError(
+                    f"Yahoo's history now begins on {day}, at {ratio:.4g} times the last stored close, "
+                    f"and shares no day with the stored bars. `--replace {feed.name}` accepts it"
+                )
+        if (begins := quote.bars["date"][0]) > first:
+            self._context.run.notes.append(
                 f"{feed.name}: Yahoo's history now begins on {begins}; the bars from {first} stand"
             )
-        return quote
 
     def _store(self, quotes: dict[str, Quote]) -> None:
         context = self._context
@@ -127,10 +163,18 @@ class YahooNight:
         context.undelivered |= quotes.keys() & context.run.failures.keys()
 
 
+def _seen_until(context: Context, feed: Feed) -> dt.datetime | None:
+    """What a replay deferred is missing from the store without having been late."""
+    if not (feed.delivered_for and feed.delivered_at):
+        return None
+    cutoff = context.cutoff_on(feed.delivered_for)
+    return cutoff if is_replay(cutoff, feed.delivered_at) else feed.delivered_at
+
+
 def fetch_macro(context: Context) -> None:
     fred = Fred(context.settings.fred, os.environ.get("FRED_API_KEY"))
     feeds = load_feeds(context, "fred", list(context.settings.fred.series))
-    previous_fetches = {feed.name: feed.delivered_at for feed in feeds}
+    previous_fetches = {feed.name: _seen_until(context, feed) for feed in feeds}
     frames = []
     refusal: FetchError | None = None
     for feed in feeds:

@@ -13,6 +13,12 @@ from regimes.tasks.warehouse.pending import Cause
 from regimes.tasks.warehouse.quarantine import quarantine
 
 _KEY = ("series_id", "observation_date", "realtime_start")
+_LONGEST_WEEKEND = dt.timedelta(days=4)
+
+
+def is_replay(cutoff: dt.datetime, fetched_at: dt.datetime) -> bool:
+    """A fetch shows what is public now, which says nothing of what was on an earlier day being replayed."""
+    return fetched_at - cutoff >= _LONGEST_WEEKEND
 
 
 def stored_observations(db: Database) -> pl.DataFrame:
@@ -24,8 +30,7 @@ def take_in_observations(
 ) -> None:
     """`rows` is `OBSERVATIONS` with `source`, `line` and `unreadable`. A live fetch gives `previous_fetches`."""
     db, counts = context.db, context.run.counts
-    # A fetch shows what is public now, which says nothing of what was on an earlier day being replayed.
-    is_live = previous_fetches is not None and context.now - context.cutoff < dt.timedelta(days=4)
+    is_live = previous_fetches is not None and not is_replay(context.cutoff, context.now)
     # What a live fetch has seen is kept even if it came out after the day's row, so that its time is on record.
     seen_at = context.now if is_live else context.cutoff
     with db.transaction():

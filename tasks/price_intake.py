@@ -29,25 +29,26 @@ def load_price_files(context: Context, tickers: list[str | None]) -> None:
 
 
 def _downloads(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """Files that disagree on most of their shared days are downloads on different bases, and go in oldest first.
+    """A file that disagrees with the older ones on most shared days is on a new basis, and goes in after them.
 
     Treating them as conflicting repeats would drop the overlap, and leave the two bases side by side.
     """
     if rows["file"].n_unique() == 1:
         return [rows]
-    differs = pl.any_horizontal(pl.col(name).drop_nulls().n_unique() > 1 for name in ("close", "adj_close"))
-    shared = rows.group_by(_KEY).agg(files=pl.n_unique("file"), differs=differs).filter(pl.col("files") > 1)
-    restated = (
-        shared.group_by("ticker")
-        .having(pl.sum("differs") >= _FEWEST_BARS_FOR_ANOTHER_DOWNLOAD, pl.mean("differs") > 0.5)
-        .len()
-    )
+    is_shared = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in _KEY)
+    differs = pl.any_horizontal(pl.col(name) != pl.col(name).shift() for name in ("close", "adj_close"))
+    is_new_basis = (pl.sum("differs") >= _FEWEST_BARS_FOR_ANOTHER_DOWNLOAD) & (pl.mean("differs") > 0.5)
     turns = (
-        rows.join(restated, on="ticker", how="semi")
-        .group_by("ticker", "file")
-        .agg(pl.max("date"))
-        .sort("date", "file")
-        .select("ticker", "file", turn=pl.int_range(pl.len()).over("ticker"))
+        rows.filter(IS_VALID_BAR)
+        .select(*_KEY, "file", "close", "adj_close", ends=pl.max("date").over("ticker", "file"))
+        .sort(*_KEY, "ends", "file")
+        .with_columns(
+            differs=pl.when(is_shared, pl.col("file") != pl.col("file").shift()).then(differs.fill_null(False))
+        )
+        .group_by("ticker", "ends", "file")
+        .agg(is_new_basis=is_new_basis)
+        .sort("ends", "file")
+        .select("ticker", "file", turn=pl.col("is_new_basis").cum_sum().over("ticker"))
     )
     rows = rows.join(turns, on=["ticker", "file"], how="left").with_columns(pl.col("turn").fill_null(0))
     return rows.sort("turn").partition_by("turn")
@@ -67,7 +68,8 @@ def take_in_bars(context: Context, rows: pl.DataFrame) -> None:
         checks = bar_checks(context.settings.quality, context.now.date())
         is_sound = IS_VALID_BAR & (context.settings.quality.mixed_units >= SPAN)
         placed = _on_calendars(context, _with_previous(distinct.with_columns(is_sound=is_sound), tails))
-        valid = _sort_out(context, validate(context, "prices", placed, checks), checks)
+        checked = validate(context, "prices", placed, checks)
+        valid = _with_orphaned_events(_sort_out(context, checked, checks), checked, tails)
         store_bars(context, valid.rename({"adj_close": "source_adj_close"}).select(*SOURCE_BARS, "line"), tails)
 
 
@@ -167,3 +169,34 @@ def _sort_out(context: Context, checked: pl.DataFrame, checks: list[Check]) -> p
     warnings = [check.name for check in checks if check.severity is Severity.WARNING]
     warn(context, pl.concat(valid.filter(name).select(*_KEY, check_name=pl.lit(name)) for name in warnings))
     return valid
+
+
+def _with_orphaned_events(valid: pl.DataFrame, checked: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """The events of a day whose bar was rejected go to the next bar, since that bar's return spans them.
+
+    A file's dividend does not: a later file with the mended row alone would have it paid twice.
+    """
+    dividend, split = pl.col("dividend"), pl.col("split")
+    orphans = (
+        checked.filter(pl.col("reason").is_not_null(), pl.col("unreadable").is_null())
+        .select(
+            *_KEY,
+            dividend=pl.when(dividend > 0, ~pl.col("impossible_dividend"), pl.col("line").is_null()).then(dividend),
+            split=pl.when(split > 0, ~pl.col("impossible_split")).then(split),
+        )
+        .filter(dividend.is_not_null() | split.is_not_null())
+        .drop_nulls(_KEY)
+    )
+    if orphans.is_empty():
+        return valid
+    passed = (
+        orphans.unique(_KEY, keep="first", maintain_order=True)
+        .join(pl.concat(bars.select(_KEY) for bars in (valid, stored)), on=_KEY, how="anti", maintain_order="left")
+        .join_asof(valid.select(*_KEY, bar="date"), on="date", by="ticker", strategy="forward", check_sortedness=False)
+        .group_by("ticker", date="bar")
+        .agg(paid=dividend.sum(), ratio=split.product())
+    )
+    return valid.join(passed, on=_KEY, how="left", maintain_order="left").with_columns(
+        dividend=pl.when(pl.col("paid") > 0).then(dividend.fill_null(0) + pl.col("paid")).otherwise(dividend),
+        split=pl.when(pl.col("ratio") != 1).then(split.fill_null(0).replace(0, 1) * pl.col("ratio")).otherwise(split),
+    )

@@ -4,7 +4,7 @@ import datetime as dt
 import logging
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -62,20 +62,21 @@ class Yahoo:
         """HTTP requests so far, with retries and those for Yahoo's cookie and crumb."""
         return self._session.requests
 
-    def bars(self, symbol: str, start: dt.date | None) -> Quote:
+    def bars(self, symbol: str, start: dt.date | None, stored_event_days: Iterable[dt.date] = ()) -> Quote:
         """Bars from `start`, or from the first one, up to now. The last may be of a market still open."""
-        return self._fetch(symbol, "prices", lambda ticker: self._quote(ticker, start))
+        event_days = list(stored_event_days)
+        return self._fetch(symbol, "prices", lambda ticker: self._quote(ticker, start, event_days))
 
     def headlines(self, symbol: str) -> pl.DataFrame:
         """The newest headlines that Yahoo lists under the symbol. Empty only if Yahoo says there are none."""
         return self._fetch(symbol, "headlines", self._headlines)
 
-    def _quote(self, ticker: Any, start: dt.date | None) -> Quote:
+    def _quote(self, ticker: Any, start: dt.date | None, event_days: list[dt.date]) -> Quote:
         # With `end` left open, the prices and the events are on one split basis.
         span = {"period": "max"} if start is None else {"start": start - _LEAD_IN}
         history = ticker.history(**span, auto_adjust=False, actions=True, keepna=True)
         chart = self._last_reply()["chart"]["result"][0]
-        bars = bars_frame(ticker.ticker, history, chart).filter(pl.col("date") >= (start or dt.date.min))
+        bars = bars_frame(ticker.ticker, history, chart, event_days).filter(pl.col("date") >= (start or dt.date.min))
         if bars.is_empty():
             raise FetchError(f"the reply holds no bar since {start}")
         meta = chart["meta"]

@@ -1,5 +1,6 @@
 """From what yfinance returns to the frames that every source delivers."""
 
+import datetime as dt
 from typing import Any
 
 import polars as pl
@@ -21,7 +22,7 @@ _EVENTS = pl.Schema(
 _AMOUNT_ROUNDING = 0.001
 
 
-def bars_frame(symbol: str, history: Any, chart: dict[str, Any]) -> pl.DataFrame:
+def bars_frame(symbol: str, history: Any, chart: dict[str, Any], stored_event_days: list[dt.date]) -> pl.DataFrame:
     """Bars from yfinance's `history`, with the events of the `chart` reply that it was made from."""
     day = pl.from_epoch("date").dt.convert_time_zone(chart["meta"]["exchangeTimezoneName"]).dt.date()
     served = pl.DataFrame({"date": chart["timestamp"]}).select(day).to_series()
@@ -33,7 +34,7 @@ def bars_frame(symbol: str, history: Any, chart: dict[str, Any]) -> pl.DataFrame
         .filter(pl.col("close").is_not_null() | pl.col("date").is_in(served.implode()))
     )
     listed = [{**event, "kind": kind} for kind, events in chart.get("events", {}).items() for event in events.values()]
-    events = _events_by_bar(pl.DataFrame(listed, schema=_EVENTS).with_columns(day), prices)
+    events = _events_by_bar(pl.DataFrame(listed, schema=_EVENTS).with_columns(day), prices, stored_event_days)
     return (
         prices.join(events, on="date", how="left")
         .with_columns(pl.col("dividend", "split").fill_null(0.0), ticker=pl.lit(symbol))
@@ -42,17 +43,19 @@ def bars_frame(symbol: str, history: Any, chart: dict[str, Any]) -> pl.DataFrame
     )
 
 
-def _events_by_bar(events: pl.DataFrame, prices: pl.DataFrame) -> pl.DataFrame:
+def _events_by_bar(events: pl.DataFrame, prices: pl.DataFrame, stored_event_days: list[dt.date]) -> pl.DataFrame:
     """Each event goes to the first priced bar on or after its day, since that bar's return spans it.
 
     yfinance moves the event of an absent day back instead, into a return that it had no part in.
+    A stored bar that holds an event counts as priced: while Yahoo lacks that day, moving it would apply it twice.
     """
     kind, amount = pl.col("kind"), pl.col("amount")
     dividend, gain = amount.filter(kind == "dividends").sum(), amount.filter(kind == "capitalGains").sum()
     # Yahoo adds a fund's gain into its dividend, but not always: a dividend smaller than the gain lacks it.
     holds_gain = dividend >= gain - _AMOUNT_ROUNDING
     ratios = (pl.col("numerator") / pl.col("denominator")).filter(kind == "splits")
-    priced = prices.drop_nulls("close").select(bar="date").sort("bar")
+    days = prices.drop_nulls("close")["date"].append(pl.Series(stored_event_days, dtype=pl.Date))
+    priced = days.sort().to_frame("bar")
     return (
         events.filter(pl.col("date") >= prices["date"].min())
         .sort("date")

@@ -29,7 +29,8 @@ def load_feeds(context: Context, provider: str, names: list[str]) -> list[Feed]:
     feeds, settings = [], context.settings.fetch
     for feed in (known.get(name) or Feed(provider, name) for name in names):
         waited = (context.as_of - (feed.asked_for or dt.date.min)).days
-        if feed.unknown_nights >= settings.unknown_nights and waited < settings.unknown_retry_days:
+        is_parked = feed.unknown_nights >= settings.unknown_nights and waited < settings.unknown_retry_days
+        if is_parked and not context.request.refetch:
             context.run.unknown_symbols.append(feed.name)
         else:
             feeds.append(feed)

@@ -160,6 +160,43 @@ def test_dividends_and_wobbles_change_no_past_label(night, home, fresh):
     assert len(table(home, "prices").filter(ticker="B")) == 150
 
 
+@pytest.mark.parametrize("refetch", [False, True])
+def test_a_stored_dividend_is_paid_once_while_its_day_is_absent(night, home, refetch):
+    paid = where(TRUTH, on("A", DAYS[-3]), dividend=2.0)
+    night(DAYS[-3], paid, tickers=["A"])
+    assert not night(LAST_DAY, paid.with_columns(is_absent=on("A", DAYS[-3])), refetch=refetch).notes
+    assert query(home, "SELECT date, dividend FROM prices WHERE dividend > 0").rows() == [(DAYS[-3], 2.0)]
+
+
+def test_the_dividend_of_a_rejected_bar_is_paid_on_the_next_until_it_is_mended(night, home):
+    paid = where(TRUTH, on("A", DAYS[-3]), dividend=2.0)
+    broken = where(paid, on("A", DAYS[-3]), open=0.0)
+    for bars, ex_date in ((broken, DAYS[-2]), (paid, DAYS[-3]), (broken, DAYS[-3])):
+        night(LAST_DAY, bars, tickers=["A"])
+        assert query(home, "SELECT date, dividend FROM prices WHERE dividend > 0").rows() == [(ex_date, 2.0)]
+
+
+def test_a_small_split_is_taken_when_it_heals_and_refused_when_it_is_applied_twice(night, home, fresh):
+    def restated(times):
+        bars = where(scaled(TRUTH, 1 / 1.15, TICKER == "A"), on("A", DAYS[-8]), split=1.15)
+        return scaled(bars, 1.15 ** (1 - times), (TICKER == "A") & (DATE < DAYS[-8]))
+
+    night(DAYS[-2], restated(0), tickers=["A"])
+    assert not night(LAST_DAY, restated(1)).failures
+    assert list(night(LAST_DAY, restated(2)).failures) == ["A"]
+    night(LAST_DAY, restated(1), place=fresh, tickers=["A"])
+    assert_same_labels(home, fresh)
+
+
+def test_a_reply_that_shares_no_day_may_not_open_a_jump(night, home):
+    night(DAYS[-2])
+    newest_alone = scaled(TRUTH, 0.25, TICKER == "A").filter(~TICKER.is_in(["A", "B"]) | (DATE == LAST_DAY))
+    record = night(LAST_DAY, newest_alone)
+    assert (list(record.failures), record.coverage.stale) == (["A"], {"A": DAYS[-2]})
+    assert [note[:2] for note in record.notes] == ["B:"]
+    assert not night(LAST_DAY, newest_alone, replace=["A"]).failures
+
+
 def test_a_refetch_that_has_lost_bars_or_a_split_deletes_nothing(night, home):
     night(DAYS[-2], where(TRUTH, on("B", DAYS[50]), split=2.0))
     before = table(home, "prices")
@@ -190,6 +227,13 @@ def test_a_rate_limit_stops_the_asking_and_the_next_run_resumes(providers, night
     assert (record.status, fates(record)[0]) == ("published", 6 * 150)
 
 
+def test_a_rate_limit_makes_a_refetch_partial_but_not_a_rerun(providers, night):
+    night(LAST_DAY, tickers=["A", "B"])
+    providers.fail("A", RATE_LIMIT)
+    assert not night(LAST_DAY).failures
+    assert list(night(LAST_DAY, refetch=True).failures) == ["A", "B"]
+
+
 def test_failures_that_look_like_success_leave_history_intact(providers, night, home):
     night(DAYS[-2])
     before = table(home, "prices")
@@ -212,6 +256,15 @@ def test_an_unknown_symbol_is_parked_after_five_nights_and_retried_weekly(provid
     assert statuses == ["partial"] * 4 + ["published"] * 3
     assert asked == [True] * 5 + [False, True]
     assert "asked for weekly: A." in regimes("status", "--home", home).out
+    providers.heal()
+    assert night(LAST_DAY, refetch=True).coverage.current == 4
+
+
+def test_releases_that_a_replay_deferred_are_not_taken_for_late(night, home, fresh):
+    night(LAST_DAY, as_of=DAYS[70], tickers=["A"])
+    night(LAST_DAY)
+    night(LAST_DAY, place=fresh, tickers=["A"])
+    assert_same(*(table(place, "macro_inputs") for place in (home, fresh)))
 
 
 def test_adding_a_key_upgrades_estimated_releases(providers, night, home, monkeypatch):

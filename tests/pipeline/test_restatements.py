@@ -60,6 +60,33 @@ def test_two_downloads_in_one_run_are_put_on_one_basis(home, fresh, tmp_path):
     assert fates(record) == (0, 310, 0, 0)
 
 
+@pytest.mark.parametrize("final", [restated(BARS, 0.25), with_dividend(BARS, DAYS[-3])], ids=["split", "dividend"])
+def test_a_folder_of_overlapping_downloads_is_put_on_the_newest_basis(home, fresh, tmp_path, final):
+    (folder := tmp_path / "downloads").mkdir()
+    BARS.head(-20).write_csv(folder / "history.csv")
+    for later in (15, 10, 5):
+        BARS.head(-later).tail(10).write_csv(folder / f"{later}.csv")
+    final.tail(10).write_csv(folder / "0.csv")
+    run(fresh, final)
+    for _ in range(2):
+        record = run(home, prices=[folder])
+        assert not record.failures and fates(record)[3] == 0
+        assert_same(*(table(place, "prices").select("close", "adj_close") for place in (home, fresh)))
+
+
+def test_adjusted_prices_that_begin_on_an_ex_date_keep_its_dividend(home):
+    paid = with_dividend(with_dividend(BARS, DAYS[-40]), DAYS[-20])
+    run(home, paid)
+    assert not run(home, scaled(paid, pl.col("adj_close") / pl.col("close")).drop("adj_close").tail(40)).failures
+    assert_same(table(home, "prices").select("adj_close"), paid.select("adj_close"))
+
+
+def test_a_split_listed_on_a_rejected_row_is_no_crash(home):
+    traded = where(scaled(BARS, 4, DATE < DAYS[-9]), DATE == DAYS[-9], split=4.0, low=0.0).drop("adj_close")
+    assert fates(run(home, traded))[3] == 1
+    assert_same(table(home, "prices").select("adj_close"), BARS.filter(DATE != DAYS[-9]).select("adj_close"))
+
+
 def test_a_wobbling_adjusted_close_is_a_repeat(home):
     run(home, BARS)
     wobble = 1 + 1e-5 * (pl.int_range(300) * 1.7).sin()
