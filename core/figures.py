@@ -13,8 +13,8 @@ from regimes.core.labels import DECIMALS
 from regimes.core.method import Method
 from regimes.core.windows import Floats, Histories, Ints, Moments, Sums, rolling_percentile, rolling_sum
 
-# Tickers are worked through in groups of about this many bars, whose arrays stay in the processor's cache.
-_GROUP_BARS = 40_000
+# A group of this many bars stays in the processor's cache, and with fewer the threads mostly wait for the GIL.
+_GROUP_BARS = 75_000
 _COMPARISON_RSI_PERIOD = 14
 _MARKET_FIGURES = ("beta", "market_correlation", "lead_correlation", "lag_correlation")
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     Frame: TypeAlias = pl.DataFrame | pd.DataFrame
 
-_BATCH_BARS = 500_000
+_BATCH_BARS = 600_000
 _SYNONYMS = {"symbol": "ticker", "dividends": "dividend", "stock_splits": "split", "index": "date"}
 
 
