@@ -15,7 +15,7 @@ from regimes.tasks.context import Context
 from regimes.tasks.own_strategies import column_comment, stored_own_columns
 from regimes.tasks.warehouse.database import identifier
 from regimes.tasks.warehouse.pending import BEGINNING, EVERY_MEMBER, Cause, queue
-from regimes.tasks.warehouse.prices import bars_since
+from regimes.tasks.warehouse.prices import bars_since, by_year
 from regimes.tasks.warehouse.published import published_date
 from regimes.tasks.warehouse.revisions import label_columns, record_revisions
 from regimes.tasks.warehouse.schema import comment_on_column
@@ -96,7 +96,7 @@ def store_batch(context: Context, plan: pl.DataFrame, rows: pl.DataFrame) -> Non
             )
             record_revisions(context, "regime_snapshots", old, rows, labels)
         db.execute(f"DELETE FROM regime_snapshots AS old USING plan WHERE {affected}", **given)
-        db.insert("regime_snapshots", rows)
+        db.insert("regime_snapshots", by_year(rows))
         db.execute("DELETE FROM pending_recompute WHERE ticker IN (SELECT ticker FROM plan)", plan=plan)
     context.run.counts["snapshots"] += len(rows)
 

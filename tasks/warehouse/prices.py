@@ -31,6 +31,11 @@ def bars_since(db: Database, bounds: pl.DataFrame, columns: str = "prices.*") ->
     ).sort(_KEY)
 
 
+def by_year(rows: pl.DataFrame) -> pl.DataFrame:
+    """The order to store a batch in: a read of recent days then skips most blocks, and a ticker's runs stay long."""
+    return rows.sort(pl.col("date").dt.year(), maintain_order=True)
+
+
 def stored_tails(context: Context, incoming: pl.DataFrame) -> pl.DataFrame:
     """The stored bars that a delivery overlaps, and enough before them to adjust it."""
     lead = dt.timedelta(days=2 * context.settings.bars.split_search_bars + 10)
@@ -53,7 +58,7 @@ def store_bars(context: Context, incoming: pl.DataFrame, tails: pl.DataFrame) ->
     is_unusual = pl.col("ticker").is_in(unusual)
     context.run.counts["prices_stored"] += len(appended)
     context.run.counts["prices_repeated"] += len(incoming.filter(~is_unusual)) - len(appended)
-    context.db.insert("prices", appended)
+    context.db.insert("prices", by_year(appended))
     _report_repairs(context, appended)
     firsts = appended.group_by("ticker").agg(pl.min("date")).rows()
     queue(context.db, [(ticker, first, Cause.LATE_DATA) for ticker, first in firsts])
