@@ -1,5 +1,6 @@
 """The commands, and their exit codes."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Any
@@ -43,6 +44,9 @@ def regimes() -> None:
 
 
 def main() -> None:
+    # A locale's own encoding cannot spell every name and headline.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(prog_name="regimes")
     except (RegimesError, OSError, duckdb.Error) as error:

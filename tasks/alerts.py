@@ -82,7 +82,7 @@ def alert_about_failure(home: Home, settings: AlertSettings, title: str, cause: 
 def undelivered_alert(home: Home) -> str | None:
     """Why the last alert did not arrive, until one does or a run needs none."""
     with suppress(FileNotFoundError):
-        return _failure_file(home).read_text()
+        return _failure_file(home).read_text("utf-8")
     return None
 
 
@@ -122,7 +122,7 @@ def _post(webhook: SecretStr, body: dict[str, Any], timeout_seconds: float) -> N
 def _remember(home: Home, failure: str | None) -> str | None:
     with suppress(OSError):
         if failure:
-            _failure_file(home).write_text(failure)
+            _failure_file(home).write_text(failure, "utf-8")
         else:
             _failure_file(home).unlink()
     return failure

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.bars import market
-from support.homes import configure, fingerprint, query, regimes, run, table
+from support.homes import configure, fingerprint, query, regimes, regimes_process, run, table
 
 
 @pytest.fixture(scope="module")
@@ -136,3 +136,10 @@ def test_readers_import_nothing_heavy(demo_home, command):
     )
     modules = set(done.stdout.splitlines()[-1].split())
     assert "duckdb" in modules and not {"prefect", "great_expectations", "yfinance"} & modules
+
+
+@pytest.mark.parametrize("form", ["table", "csv"])
+def test_output_is_utf_8_in_any_locale(demo_home, form):
+    words = ("sql", "--home", demo_home, "--format", form, "SELECT chr(233) || chr(26085) AS name")
+    result = regimes_process(*words, env={"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
+    assert result.code == 0 and "é日" in result.out, result.err
