@@ -132,7 +132,7 @@ def test_an_unreachable_server_is_named_without_its_login(tmp_path):
 def test_a_run_outlives_its_server(tmp_path):
     with live_market(DAY) as providers:
         providers.fail(CHARTS, STALL)
-        env = providers.env | {"STARTED_BY": str(tmp_path)}
+        env = providers.env | {"STARTED_BY": str(tmp_path), "REGIMES_YAHOO__TIMEOUT_SECONDS": "5"}
         with started("run", "--home", tmp_path, *FLAGS, env=env) as process:
             wait_for(lambda: providers.asked(CHARTS), process)
             [server] = set(processes_with(f"STARTED_BY={tmp_path}")) - {process.pid}
