@@ -41,7 +41,9 @@ def update_macro(context: Context) -> None:
         daily_news(headlines, instants, since, settings.news), on="date", maintain_order="left"
     )
     events = db.frame("FROM events").cast(EVENTS)
-    cards = wild_cards(instants, bars, headlines, meetings, events, settings.wild_cards, settings.calendars)
+    cards = wild_cards(
+        instants, bars, headlines, meetings, events, settings.wild_cards, settings.calendars, settings.macro.markets
+    )
 
     with db.transaction():
         _follow_changes(context, snapshots)

@@ -12,7 +12,7 @@ from regimes.core.macro.history import OBSERVED, RELEASED
 from regimes.core.macro.labels import Freshness, first_match
 from regimes.core.macro.releases import add_federal_days, new_york_date, release_on
 from regimes.core.macro.settings import MacroSettings, Staleness
-from regimes.core.symbols import DOLLAR, VIX, exchange_of
+from regimes.core.symbols import exchange_of
 
 INPUTS = pl.Schema(
     {
@@ -97,13 +97,12 @@ def market_view(
     `is_current` says that no later session has closed, and that the market is not on holiday.
     """
     limits, day = settings.staleness, pl.col("date")
-    delay = {VIX: settings.markets.vix_settles_minutes, DOLLAR: settings.markets.dollar_settles_minutes}
     first, last = timeline["date"][0], timeline["date"][-1]
     # Only the newest of the earlier bars can still be in view.
     bars = bars.filter(day >= day.filter(day < first).max().fill_null(first), day <= last + dt.timedelta(days=1))
     sessions = calendars.sessions(
         exchange_of(symbol) or NYSE, min([first, *bars["date"].head(1)]), last + dt.timedelta(days=1)
-    ).select(session=day, closes_at=pl.col("closes_at") + dt.timedelta(minutes=delay.get(symbol, 0)))
+    ).select(session=day, closes_at=pl.col("closes_at") + settings.markets.settling(symbol))
     sessions = sessions.with_columns(
         next_close="closes_at", overdue_at=pl.col("closes_at").shift(-limits.daily_overdue_after)
     )

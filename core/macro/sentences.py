@@ -17,7 +17,7 @@ def with_sentences(days: pl.DataFrame, settings: MacroSettings) -> pl.DataFrame:
     return days.with_columns(
         macro_headwinds=_listed([pl.when(lean < 0).then(text) for text, lean in said]),
         macro_tailwinds=_listed([pl.when(lean > 0).then(text) for text, lean in said]),
-        reasoning=_listed([_verdict(settings), *(text for text, _ in said), warning]),
+        reasoning=_listed([_verdict(settings), *(text for text, _ in said), _absent_voters(settings), warning]),
     )
 
 
@@ -41,6 +41,15 @@ def _percent(column: str) -> pl.Expr:
 def _verdict(settings: MacroSettings) -> pl.Expr:
     template = f"Market {{}}: the score is {{}}, and its {settings.verdict.mean_days}-day mean {{}}"
     return pl.format(template, REGIME, _signed(SCORE), _signed(MEAN)).fill_null("No verdict: no input can vote")
+
+
+def _absent_voters(settings: MacroSettings) -> pl.Expr:
+    # News has no vote on a mixed day either, so that proves nothing about its feed.
+    voters = [voter for voter, weight in settings.weights.model_dump(exclude={"news"}).items() if weight > 0]
+    names = {voter: voter.upper() if voter in ("spy", "qqq", "vix") else voter.replace("_", " ") for voter in voters}
+    absent = _listed([pl.when(pl.col(f"{voter}_vote").is_null()).then(pl.lit(name)) for voter, name in names.items()])
+    sentence = pl.format("Left out of the vote, for want of data: {}", absent.list.join(", "))
+    return pl.when(REGIME.is_not_null(), absent.list.len() > 0).then(sentence)
 
 
 def _evidence(settings: MacroSettings) -> dict[str, tuple[pl.Expr, pl.Expr]]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from regimes.core.section import NonNegative, Percent, Positive, Section, Share, Window
+from regimes.core.symbols import DOLLAR, VIX
 
 CPI, CORE_CPI, PCE, CORE_PCE = "CPIAUCSL", "CPILFESL", "PCEPI", "PCEPILFE"
 YIELD_2Y, YIELD_10Y, FED_FUNDS = "DGS2", "DGS10", "DFF"
@@ -110,6 +111,11 @@ class Markets(Section):
     """Minutes after New York's close at which the VIX's bar is final."""
     dollar_settles_minutes: Minutes = 60
     """Minutes after New York's close at which the dollar index's bar is final."""
+
+    def settling(self, symbol: str) -> dt.timedelta:
+        """How long after its exchange's close the symbol's bar is known."""
+        minutes = {VIX: self.vix_settles_minutes, DOLLAR: self.dollar_settles_minutes}
+        return dt.timedelta(minutes=minutes.get(symbol, 0))
 
 
 class Vix(Section):

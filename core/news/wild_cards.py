@@ -6,6 +6,7 @@ import polars as pl
 
 from regimes.core.calendars import INSTANT, NEW_YORK, NYSE, Calendars
 from regimes.core.labels import DECIMALS, Label
+from regimes.core.macro.settings import Markets
 from regimes.core.news.settings import WildCardSettings
 from regimes.core.news.stories import in_utc, numbered, stories_at
 from regimes.core.symbols import DOLLAR, SPY, VIX, YEN, exchange_of
@@ -44,13 +45,14 @@ def wild_cards(
     events: pl.DataFrame,
     settings: WildCardSettings,
     calendars: Calendars,
+    markets: Markets,
 ) -> pl.DataFrame:
     """`date`, `kind` and `evidence`, for each flag that is up at one of `instants` (`date`, `as_of`)."""
     instants = numbered(instants)
     cards = [pl.DataFrame(schema={"instant": pl.UInt32, "kind": WildCardKind.dtype(), "evidence": pl.String})]
     if not instants.is_empty():
         if not bars.is_empty():
-            cards += _market_cards(instants, bars, settings, calendars)
+            cards += _market_cards(instants, bars, settings, calendars, markets)
         if not scored.is_empty():
             cards.append(_headline_cards(instants, scored, settings))
         if not meetings.is_empty():
@@ -128,10 +130,10 @@ def _headline_cards(instants: pl.DataFrame, scored: pl.DataFrame, settings: Wild
 
 
 def _market_cards(
-    instants: pl.DataFrame, bars: pl.DataFrame, settings: WildCardSettings, calendars: Calendars
+    instants: pl.DataFrame, bars: pl.DataFrame, settings: WildCardSettings, calendars: Calendars, markets: Markets
 ) -> list[pl.DataFrame]:
     def moves(symbol: str, window: int) -> pl.DataFrame:
-        return _latest_moves(instants, bars, symbol, window, settings, calendars)
+        return _latest_moves(instants, bars, symbol, window, settings, calendars, markets.settling(symbol))
 
     change = pl.col("change")
     spy_falls = moves(SPY, settings.yen_bars).filter(change < 0).select("instant", spy=_percent(change))
@@ -153,6 +155,7 @@ def _latest_moves(
     window: int,
     settings: WildCardSettings,
     calendars: Calendars,
+    settling: dt.timedelta,
 ) -> pl.DataFrame:
     """The `change` over `window` bars, at each instant whose last closed session has its bar."""
     price, session, day = pl.col("price"), pl.col("session"), pl.col("date")
@@ -176,7 +179,7 @@ def _latest_moves(
     return (
         instants.select("instant", "as_of")
         .sort("as_of")
-        .join_asof(sessions, left_on="as_of", right_on="closes_at")
+        .join_asof(sessions.with_columns(pl.col("closes_at") + settling), left_on="as_of", right_on="closes_at")
         .join(changes, on="date")
     )
 

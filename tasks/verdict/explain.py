@@ -28,7 +28,7 @@ def explain_ticker(ticker: str, home: HomeLike = None, *, date: dt.date | None =
     return Explanation.model_validate(
         {
             **row,
-            **standing(edition, macro, [*day_notices(edition, date, macro), *stale]),
+            **standing(edition, macro, [*day_notices(edition, date, macro, listing.exchange), *stale]),
             "name": listing.name,
             "path": reasons.path(row, settings.regime),
             "next_labels": reasons.next_labels(row, history, settings.regime),

@@ -92,10 +92,11 @@ def _stored_verdict(edition: Edition, day: dt.date | None, ticker: str | None) -
         db.frame("FROM wild_cards WHERE date = $day", day=snapshot["date"]),
         assess_news(recent, as_of, _news_since(edition), settings),
     )
-    notices = day_notices(edition, day, snapshot)
-    if ticker is None:
+    listing = None if ticker is None else find_ticker(edition, ticker)
+    notices = day_notices(edition, day, snapshot, listing.exchange if listing else None)
+    if listing is None:
         return _assembled(edition, market, None, notices)
-    row, stale = row_on(edition, find_ticker(edition, ticker), day or edition.date, snapshot)
+    row, stale = row_on(edition, listing, day or edition.date, snapshot)
     return _assembled(edition, market, row, [*notices, *stale])
 
 
@@ -113,7 +114,16 @@ def _market_at(edition: Edition, instant: dt.datetime, evidence: Evidence) -> _M
     reach = max(flags.yen_bars, flags.dollar_bars) + flags.max_missing_bars + 3
     recent = evidence.bars.filter(pl.col("date") <= snapshot["date"]).group_by("ticker").tail(reach)
     events = db.frame("FROM events").cast(EVENTS)
-    cards = wild_cards(macro.snapshots, recent, headlines, load_fed_meetings(), events, flags, settings.calendars)
+    cards = wild_cards(
+        macro.snapshots,
+        recent,
+        headlines,
+        load_fed_meetings(),
+        events,
+        flags,
+        settings.calendars,
+        settings.macro.markets,
+    )
     return _Market(snapshot, macro.inputs, cards, assess_news(headlines, instant, since, settings.news))
 
 

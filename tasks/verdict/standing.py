@@ -16,17 +16,29 @@ def collected_until(edition: Edition) -> str:
     return f"{edition.collected_until.astimezone(NEW_YORK):%Y-%m-%d %H:%M} New York"
 
 
-def day_notices(edition: Edition, day: dt.date | None, macro: Row) -> list[Notice]:
-    """How the stored `macro` row falls short of the day asked for, which with no day is the present."""
-    if day is None and (behind := edition.behind(dt.datetime.now(dt.UTC))):
+def day_notices(edition: Edition, day: dt.date | None, macro: Row, exchange: str | None) -> list[Notice]:
+    """How the stored rows fall short of the day asked for, which with no day is the present."""
+    now = dt.datetime.now(dt.UTC)
+    if day is None and (behind := edition.behind(now)):
         return [out_of_date(behind)]
     if day and day > edition.date and edition.lacks_a_night(edition.row_time(min(day, dt.date(9999, 1, 1)))):
         return [out_of_date(f"Nothing is published for {day}: the labels end on {edition.date}.")]
     notices = instant_notices(edition, macro["as_of"])
+    if exchange and _has_traded_since(edition, exchange, day, now):
+        notices = [out_of_date(f"The labels end on {edition.date}, and the ticker's own market has traded since.")]
     if day and day != macro["date"]:
         message = f"{day} is not a US trading day, so the market's row is that of {macro['date']}."
         notices.append(Notice(kind=NoticeKind.NOT_A_TRADING_DAY, message=message))
     return notices
+
+
+def _has_traded_since(edition: Edition, exchange: str, day: dt.date | None, now: dt.datetime) -> bool:
+    """Crypto trades at weekends, and other exchanges on NYSE's holidays."""
+    last = day or (edition.date if edition.is_simulated else now.date())
+    if last <= edition.date:
+        return False
+    sessions = edition.settings.calendars.sessions(exchange, edition.date + dt.timedelta(days=1), last)
+    return bool((sessions["closes_at"] <= now).any())
 
 
 def instant_notices(edition: Edition, instant: dt.datetime) -> list[Notice]:

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from regimes.core.calendars import NEW_YORK, Calendars
+from regimes.core.macro.settings import Markets
 from regimes.core.news.settings import WildCardSettings
 from regimes.core.news.wild_cards import FLAGGED_THEMES, meeting_list_warning, wild_cards
 from regimes.core.schemas import EVENTS
@@ -18,7 +19,7 @@ def at(text):
 
 def table(times, bars=NOTHING, scored=NOTHING, meetings=NOTHING, events=NOTHING, **settings):
     instants = pl.DataFrame({"date": [at(time).date() for time in times], "as_of": [at(time) for time in times]})
-    return wild_cards(instants, bars, scored, meetings, events, WildCardSettings(**settings), Calendars())
+    return wild_cards(instants, bars, scored, meetings, events, WildCardSettings(**settings), Calendars(), Markets())
 
 
 def cards(time, **inputs):
@@ -43,8 +44,8 @@ def test_no_input_raises_no_flag(scored):
     ("time", "is_up"),
     [
         ("2024-01-08 18:00", False),
-        ("2024-03-08 15:59", False),
-        ("2024-03-08 16:00", True),
+        ("2024-03-08 16:14", False),
+        ("2024-03-08 16:15", True),
         ("2024-03-11 08:00", True),
         ("2024-03-11 18:00", False),
         ("2025-03-11 18:00", False),
@@ -53,6 +54,11 @@ def test_no_input_raises_no_flag(scored):
 def test_a_bar_counts_from_its_close_to_the_next_close(time, is_up):
     expected = [("liquidity", "VIX +40.00% from 2024-03-07 to 2024-03-08")]
     assert cards(time, bars=series("^VIX", 15, 21)) == (expected if is_up else [])
+
+
+def test_the_dollar_counts_once_it_has_settled():
+    bars = series("DX-Y.NYB", *[100] * 5, 103)
+    assert [len(cards(f"2024-03-08 {time}", bars=bars)) for time in ("16:59", "17:00")] == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -150,6 +150,19 @@ def test_another_days_row_says_so(home, date, shown, warnings):
     assert verdict.is_out_of_date == ("out_of_date" in warnings)
 
 
+@pytest.mark.parametrize(("ticker", "is_behind"), [("BTC-USD", True), ("AAA", False)])
+def test_a_weekend_is_unpublished_for_a_ticker_that_trades_then(ask, home, ticker, is_behind):
+    for words in (("macro", "--ticker"), ("explain",)):
+        assert ask(*words, ticker, "--home", home, "--date", "2024-03-10")["is_out_of_date"] is is_behind
+
+
+def test_the_verdict_names_the_voters_that_it_lacks(home):
+    # This home has no FRED series.
+    sentence = "Left out of the vote, for want of data: yield curve, policy"
+    assert sentence in macro_verdict(home).reasoning
+    assert sentence in regimes("macro", "--home", home).out
+
+
 def test_an_instant_past_the_published_data_never_looks_current(home):
     morning, evening = at(home, "2024-03-11T08:00", "AAA"), at(home, "2024-03-11T16:00", "AAA")
     assert morning.is_out_of_date
