@@ -1,4 +1,4 @@
-CREATE OR REPLACE MACRO scan_as_of(on_date) AS TABLE -- What latest_scan holds, for any date.
+CREATE OR REPLACE MACRO scan_as_of(on_date) AS TABLE -- What latest_scan holds, for any date up to the published one. A later date has no rows.
 WITH recent AS MATERIALIZED (
     -- Far enough back for the bar before a ticker's newest, with 60 days to spare for a long closure.
     SELECT ticker, date, is_stale, stale_sessions, regime, confirmed_regime
@@ -19,7 +19,7 @@ standing AS MATERIALIZED (
     JOIN member_spells AS stay
         ON stay.ticker = placed.ticker AND CAST(on_date AS DATE) BETWEEN stay.start_date AND stay.end_date
     CROSS JOIN view_settings
-    WHERE CASE
+    WHERE CAST(on_date AS DATE) <= published_date AND CASE
         -- Had its exchange been open since, there would be a carried row.
         WHEN exchange IS NOT NULL AND stale_sessions < carry_sessions THEN CAST(on_date AS DATE) - date <= 60
         -- A carried row on its last day stands only until the next weekday.

@@ -1,5 +1,6 @@
 CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's members divide among the regimes. Carried rows are left out.
--- tickers: Number of members with a label from a bar of that day. It dips when a market is on holiday.
+-- tickers: Number of members with a label from a bar of that day.
+-- is_us_trading_day: False at weekends and on NYSE holidays, when only crypto and foreign members count.
 -- trending_up_share: Share of them in trending_up, 0 to 1.
 -- trending_down_share: Share of them in trending_down, 0 to 1.
 -- mean_reverting_share: Share of them in mean_reverting, 0 to 1.
@@ -10,6 +11,7 @@ CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's memb
 SELECT
     date,
     count(*) AS tickers,
+    date IN (SELECT date FROM macro_snapshots) AS is_us_trading_day,
     avg(CASE WHEN regime = 'trending_up' THEN 1 ELSE 0 END) AS trending_up_share,
     avg(CASE WHEN regime = 'trending_down' THEN 1 ELSE 0 END) AS trending_down_share,
     avg(CASE WHEN regime = 'mean_reverting' THEN 1 ELSE 0 END) AS mean_reverting_share,
@@ -22,7 +24,8 @@ GROUP BY date;
 
 CREATE OR REPLACE VIEW breadth_by_sector AS -- One row per date and sector: breadth_daily within each sector.
 -- sector: Sector, as the universe gives it today; unknown if it gives none.
--- tickers: Number of members with a label from a bar of that day. It dips when a market is on holiday.
+-- tickers: Number of members with a label from a bar of that day.
+-- is_us_trading_day: False at weekends and on NYSE holidays, when only crypto and foreign members count.
 -- trending_up_share: Share of them in trending_up, 0 to 1.
 -- trending_down_share: Share of them in trending_down, 0 to 1.
 -- mean_reverting_share: Share of them in mean_reverting, 0 to 1.
@@ -34,6 +37,7 @@ SELECT
     date,
     coalesce(sector, 'unknown') AS sector,
     count(*) AS tickers,
+    date IN (SELECT date FROM macro_snapshots) AS is_us_trading_day,
     avg(CASE WHEN regime = 'trending_up' THEN 1 ELSE 0 END) AS trending_up_share,
     avg(CASE WHEN regime = 'trending_down' THEN 1 ELSE 0 END) AS trending_down_share,
     avg(CASE WHEN regime = 'mean_reverting' THEN 1 ELSE 0 END) AS mean_reverting_share,

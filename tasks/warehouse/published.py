@@ -7,6 +7,7 @@ from typing import Any
 
 import duckdb
 import polars as pl
+import polars.selectors as cs
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.atomic import replacing
@@ -62,6 +63,10 @@ def user_query(db: Database, query: str, **given: Any) -> pl.DataFrame:
                 f"#{number}{'::VARCHAR' if str(kind).startswith(_SHOWN_AS_TEXT) else ''} AS {identifier(name)}"
                 for number, (name, kind) in enumerate(zip(result.columns, result.types, strict=True), 1)
             )
-            return pl.DataFrame(result.select(", ".join(columns)).pl())
+            rows = pl.DataFrame(result.select(", ".join(columns)).pl())
     except duckdb.Error as error:
         raise BadInputError(str(error)) from error
+    for column in rows.select(cs.date() | cs.datetime()):
+        if not column.cast(pl.Date).is_between(dt.date.min, dt.date.max).all():
+            raise BadInputError(f"{column.name} has a date outside the years 1 to 9999: cast it to VARCHAR")
+    return rows

@@ -143,3 +143,9 @@ def test_output_is_utf_8_in_any_locale(demo_home, form):
     words = ("sql", "--home", demo_home, "--format", form, "SELECT chr(233) || chr(26085) AS name")
     result = regimes_process(*words, env={"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
     assert result.code == 0 and "é日" in result.out, result.err
+
+
+@pytest.mark.parametrize("value", ["'infinity'::DATE", "'-infinity'::TIMESTAMP", "DATE '12000-01-01'"])
+def test_sql_refuses_a_date_that_cannot_be_printed(built, value):
+    result = regimes("sql", f"SELECT {value} AS until", "--home", built)
+    assert result.code == 2 and "until has a date outside" in result.err

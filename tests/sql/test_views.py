@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 import duckdb
 import pytest
 
+from support.bars import sessions
 from support.homes import day, query, regimes
 
 LEFT_STAYS = [(day("2022-06-01"), day("2022-12-30")), (day("2023-06-01"), day("2023-12-29"))]
@@ -73,7 +74,9 @@ def test_breadth(awkward_home, labelled, view):
         groups[row["date"], None if view == "breadth_daily" else sectors[row["ticker"]] or "unknown"].append(row)
     found = query(awkward_home, f"FROM {view}").to_dicts()
     assert len(found) == len(groups)
+    us_days = set(sessions(700, day("2024-05-06")))
     for row in found:
+        assert row.pop("is_us_trading_day") == (row["date"] in us_days)
         members = groups[row.pop("date"), row.pop("sector", None)]
         labels = Counter(member[name] for member in members for name in ("regime", "technical_signal"))
         assert row.pop("tickers") == len(members)
@@ -126,6 +129,10 @@ def test_a_past_scan_has_that_days_members_and_rows(awkward_home, labelled):
         assert sorted(row["ticker"] for row in found) == sorted(expected), date
         for row in found:
             assert row["is_stale"] or row["previous_regime"] == previous.get((row["ticker"], date))
+
+
+def test_old_labels_never_stand_for_an_unpublished_day(awkward_home):
+    assert query(awkward_home, "FROM scan_as_of(DATE '2024-05-07')").is_empty()
 
 
 def test_coverage_says_why(awkward_home):
