@@ -32,9 +32,18 @@ class Api:
         self.client = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=200, trust_env=False)
         self.process = process
 
+    def post(self, path, body):
+        """Prefect answers 503 while its SQLite file is busy, and expects to be asked again."""
+
+        def answer():
+            reply = self.client.post(path, json=body)
+            return reply.status_code != httpx.codes.SERVICE_UNAVAILABLE and reply
+
+        return wait_for(answer, self.process).raise_for_status().json()
+
     def find(self, kind, **where):
         with suppress(httpx.ConnectError):
-            return self.client.post(f"/{kind}/filter", json=where).raise_for_status().json()
+            return self.post(f"/{kind}/filter", where)
         return []
 
     def deployments(self):
@@ -42,7 +51,7 @@ class Api:
 
     def trigger(self, job):
         path = f"/deployments/{self.deployments()[job]['id']}/create_flow_run"
-        return self.client.post(path, json={}).json()["name"]
+        return self.post(path, {})["name"]
 
     def ended(self, name, *, as_one_of=("COMPLETED", "FAILED", "CRASHED", "CANCELLED")):
         where = {"name": {"any_": [name]}, "state": {"type": {"any_": as_one_of}}}
@@ -127,7 +136,7 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
             assert not (twin / "work/prefect/prefect.db").exists()
 
             providers.log.clear()
-            api.client.post(f"/deployments/{ours['nightly']['id']}/create_flow_run", json={})
+            api.post(f"/deployments/{ours['nightly']['id']}/create_flow_run", {})
             wait_for(lambda: providers.asked(CHARTS), process)
             process.send_signal(signal.SIGTERM)
             output = process.communicate()[0]
