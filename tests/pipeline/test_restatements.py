@@ -40,19 +40,19 @@ SPLIT = where(restated(BARS, 0.25), DATE == DAYS[-3], split=4.0)
         pytest.param(with_dividend(BARS, DAYS[-5]), 5, id="a dividend at the seam"),
     ],
 )
-def test_a_new_basis_changes_no_past_label(home, fresh, final, delivered):
-    run(home, OLD)
+def test_a_new_basis_changes_no_past_label(backfill, home, fresh, final, delivered):
+    backfill(home, OLD)
     assert not run(home, final.tail(delivered)).failures
-    run(fresh, final)
+    backfill(fresh, final)
     assert_same_labels(home, fresh)
     assert_same(*(table(place, "prices").select("adj_close", "adj_volume") for place in (home, fresh)))
     assert causes(home) == set()
 
 
-def test_two_downloads_in_one_run_are_put_on_one_basis(home, fresh, tmp_path):
+def test_two_downloads_in_one_run_are_put_on_one_basis(backfill, home, fresh, tmp_path):
     SPLIT.tail(15).write_csv(tmp_path / "a.csv")
     OLD.write_csv(tmp_path / "b.csv")
-    run(fresh, SPLIT)
+    backfill(fresh, SPLIT)
     for _ in range(2):
         record = run(home, prices=[tmp_path / "a.csv", tmp_path / "b.csv"])
         assert_same_labels(home, fresh)
@@ -61,13 +61,13 @@ def test_two_downloads_in_one_run_are_put_on_one_basis(home, fresh, tmp_path):
 
 
 @pytest.mark.parametrize("final", [restated(BARS, 0.25), with_dividend(BARS, DAYS[-3])], ids=["split", "dividend"])
-def test_a_folder_of_overlapping_downloads_is_put_on_the_newest_basis(home, fresh, tmp_path, final):
+def test_a_folder_of_overlapping_downloads_is_put_on_the_newest_basis(backfill, home, fresh, tmp_path, final):
     (folder := tmp_path / "downloads").mkdir()
     BARS.head(-20).write_csv(folder / "history.csv")
     for later in (15, 10, 5):
         BARS.head(-later).tail(10).write_csv(folder / f"{later}.csv")
     final.tail(10).write_csv(folder / "0.csv")
-    run(fresh, final)
+    backfill(fresh, final)
     for _ in range(2):
         record = run(home, prices=[folder])
         assert not record.failures and fates(record)[3] == 0
@@ -87,8 +87,8 @@ def test_a_split_listed_on_a_rejected_row_is_no_crash(home):
     assert_same(table(home, "prices").select("adj_close"), BARS.filter(DATE != DAYS[-9]).select("adj_close"))
 
 
-def test_a_wobbling_adjusted_close_is_a_repeat(home):
-    run(home, BARS)
+def test_a_wobbling_adjusted_close_is_a_repeat(backfill, home):
+    backfill(home, BARS)
     wobble = 1 + 1e-5 * (pl.int_range(300) * 1.7).sin()
     record = run(home, BARS.with_columns(pl.col("adj_close") * wobble))
     assert (fates(record), record.counts["snapshots"]) == ((0, 300, 0, 0), 0)
@@ -97,9 +97,9 @@ def test_a_wobbling_adjusted_close_is_a_repeat(home):
 @pytest.mark.parametrize(
     ("delivered", "factor"), [(slice(None), 1.6), (slice(-40, -39), 1.1), (slice(-45, None), 1.0001)]
 )
-def test_an_isolated_difference_is_a_correction(home, fresh, delivered, factor):
+def test_an_isolated_difference_is_a_correction(backfill, home, fresh, delivered, factor):
     corrected = restated(BARS, factor, DATE == DAYS[-40])
-    run(home, BARS)
+    backfill(home, BARS)
     assert fates(run(home, corrected[delivered]))[0] == 1
     run(fresh, corrected)
     assert_same_labels(home, fresh)
@@ -117,8 +117,8 @@ def test_an_isolated_difference_is_a_correction(home, fresh, delivered, factor):
         pytest.param(market("A", seed=9), id="another company"),
     ],
 )
-def test_anything_else_is_refused_until_the_user_accepts_it(home, fresh, delivery):
-    run(home, OLD)
+def test_anything_else_is_refused_until_the_user_accepts_it(backfill, home, fresh, delivery):
+    backfill(home, OLD)
     before = table(home, "prices")
     record = run(home, delivery, as_of=LAST_DAY, allow_partial=True)
     assert (record.status, sum(fates(record))) == ("partial", len(delivery))
@@ -159,8 +159,8 @@ def test_a_macro_input_recomputes_every_ticker(home, fresh):
     assert set(revised.filter(label="vix_signal")["old_value"]) == {"unknown"}
 
 
-def test_a_file_of_closes_does_not_flatten_stored_bars(home):
-    run(home, BARS)
+def test_a_file_of_closes_does_not_flatten_stored_bars(backfill, home):
+    backfill(home, BARS)
     assert fates(run(home, BARS.select("ticker", "date", "close"))) == (0, 300, 0, 0)
 
 
@@ -173,8 +173,8 @@ def test_dividends_are_applied_under_unadjusted_alone(home, fresh, tmp_path):
     assert table(tmp_path / "as-given", "prices")["adj_close"].equals(BARS["close"])
 
 
-def test_a_changed_symbol_counts_once(home, fresh):
-    run(home, OLD)
+def test_a_changed_symbol_counts_once(backfill, home, fresh):
+    backfill(home, OLD)
     configure(home, '[universe.renames]\na = "NEW"\n')
     renamed = BARS.with_columns(ticker=pl.lit("NEW"))
     run(home, pl.concat([BARS.tail(8), renamed.tail(3)]))
