@@ -16,13 +16,15 @@ _PERCENT_FIGURES = ("volatility", "cumulative_return")
 
 def verdict_text(verdict: MacroVerdict) -> str:
     economy, abroad, session = verdict.economic_assessment, verdict.international_assessment, verdict.session_context
-    leaning = {*economy.macro_headwinds, *economy.macro_tailwinds}
-    neutral = [line for line in verdict.reasoning[1:] if line not in leaning and not line.startswith("Overdue")]
+    missing = [line for line in verdict.reasoning if line.startswith("Left out")]
+    placed = {*economy.macro_headwinds, *economy.macro_tailwinds, *missing}
+    neutral = [line for line in verdict.reasoning[1:] if line not in placed and not line.startswith("Overdue")]
     title = f"Market {_call(verdict)}, at {verdict.as_of:%a %Y-%m-%d %H:%M} New York"
     return _page(
         [title, *_warnings(verdict.warnings)],
         _ticker(verdict, verdict.technical) if verdict.technical else [],
         _block("Score", [verdict.reasoning[0]])
+        + _block("Missing", missing)
         + _block("Headwinds", economy.macro_headwinds)
         + _block("Tailwinds", economy.macro_tailwinds)
         + _block("Neutral", neutral),

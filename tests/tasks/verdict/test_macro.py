@@ -160,7 +160,7 @@ def test_the_verdict_names_the_voters_that_it_lacks(home):
     # This home has no FRED series.
     sentence = "Left out of the vote, for want of data: yield curve, policy"
     assert sentence in macro_verdict(home).reasoning
-    assert sentence in regimes("macro", "--home", home).out
+    assert f"Missing     {sentence}" in regimes("macro", "--home", home).out
 
 
 def test_an_instant_past_the_published_data_never_looks_current(home):
