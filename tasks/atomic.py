@@ -10,6 +10,8 @@ from pathlib import Path
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path beside `path` to write to, and moves it into place once it is on the disk."""
     draft = path.with_name(f".{path.name}.draft")
+    # A killed process may have left one, which DuckDB would open instead of starting afresh.
+    draft.unlink(missing_ok=True)
     try:
         yield draft
         with draft.open("rb+") as file:

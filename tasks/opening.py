@@ -83,7 +83,6 @@ def _create_working_file(home: Home) -> None:
     """Half a file, left by a full disk or a kill, would stop every later run."""
     Path(f"{home.working}.wal").unlink(missing_ok=True)
     with replacing(home.working) as draft:
-        draft.unlink(missing_ok=True)
         Database(draft).close()
 
 

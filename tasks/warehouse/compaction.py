@@ -17,8 +17,7 @@ def compact_if_bloated(path: Path, memory_limit: str) -> None:
     if now <= _TOLERATED_GROWTH * when_new:
         return
     with replacing(path) as draft:
-        for leftover in (draft, Path(f"{draft}.wal")):
-            leftover.unlink(missing_ok=True)
+        Path(f"{draft}.wal").unlink(missing_ok=True)
         with Database(draft, memory_limit=memory_limit) as db:
             target = identifier(db.value("SELECT current_database()"))
             db.execute(f"ATTACH {literal(str(path))} AS bloated (READ_ONLY)")
