@@ -1,4 +1,4 @@
-"""Every speed benchmark: `python -m benchmarks`."""
+"""The speed benchmarks that need no data: `python -m benchmarks`."""
 
 import subprocess
 import sys

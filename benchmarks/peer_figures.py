@@ -10,8 +10,8 @@ import pandas as pd
 import polars as pl
 import talib
 
-from regimes.core.indicators import hurst_percentile
-from regimes.core.windows import Floats
+from regimes.core.figures.hurst import hurst_percentile
+from regimes.core.figures.windows import Floats
 
 _INPUTS = ("high", "low", "close", "volume")
 # Faster than a frame for each ticker, and than one array for them all.

@@ -15,13 +15,13 @@ import polars as pl
 from benchmarks.measure import Measurement, Work, measure
 from benchmarks.peer_figures import pandas_groupby, talib_loop
 from regimes.core import Method, compute_snapshots
+from regimes.core.bars.histories import number_bars
 from regimes.core.figures import compute_figures
 from regimes.core.simulation import random_walks
-from regimes.core.snapshots import number_bars
 
 INDICATORS, SNAPSHOTS, TALIB, PANDAS = "indicators", "compute_snapshots", "TA-Lib loop", "pandas groupby"
 # The most that our wall time may be, as a multiple of the peer's.
-TARGETS = {(INDICATORS, TALIB): 1.0, (SNAPSHOTS, TALIB): 1.5, (INDICATORS, PANDAS): 1 / 8}
+TARGETS = {(INDICATORS, TALIB): 1.0, (SNAPSHOTS, TALIB): 1.0, (INDICATORS, PANDAS): 1 / 8}
 
 _BARS_A_YEAR = 252
 _TOLERANCE = 1e-6
@@ -62,7 +62,7 @@ def run(tickers: int = 1000, years: int = 10, repeats: int = 3) -> list[Comparis
 def indicators(bars: pl.DataFrame) -> pl.DataFrame:
     method = Method()
     adjusted = bars.with_columns(adj_close="close", source_adj_close="close", adj_volume="volume", is_wanted=True)
-    return compute_figures(number_bars(adjusted, method.bars.history_gap_days), method)
+    return compute_figures(number_bars(adjusted, method.bars.history_gap_days), method, {})
 
 
 def check_same(ours: pl.DataFrame, theirs: pl.DataFrame, peer: str) -> None:

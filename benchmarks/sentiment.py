@@ -17,7 +17,7 @@ from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from regimes.core.news.scoring import score_headlines, scorer_version
 from regimes.core.schemas import HEADLINES
-from regimes.tasks.reference import load_lexicon
+from regimes.tasks.sources.shipped import load_lexicon
 
 SIGNS = {"positive": 1, "neutral": 0, "negative": -1}
 # SEntFiN's labels look like a dict literal, but quotes inside its names are not escaped.

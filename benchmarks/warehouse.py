@@ -17,7 +17,7 @@ from regimes.core.calendars import NYSE, Calendars
 from regimes.core.simulation import random_walks
 from regimes.flows import runner
 from regimes.tasks.home import Home
-from regimes.tasks.request import RunRequest
+from regimes.tasks.settings.request import RunRequest
 
 COMMAND = [sys.executable, "-c", "from regimes.cli.app import main; main()"]
 DAYS = Calendars().sessions(NYSE, dt.date(2000, 1, 1), dt.date(2025, 12, 31))["date"]

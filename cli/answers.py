@@ -26,7 +26,7 @@ def print_answer(answer: BaseModel, text: str, form: Format) -> None:
     if form is Format.JSON:
         print_json(answer.model_dump(mode="json"))
     elif form is Format.CSV:
-        print_rows(pl.DataFrame([_flat(answer.model_dump(mode="json"))]), form)
+        print_rows(pl.DataFrame([flat(answer.model_dump(mode="json"))]), form)
     else:
         styled = Text(text)
         for pattern, style in _STYLES.items():
@@ -34,12 +34,12 @@ def print_answer(answer: BaseModel, text: str, form: Format) -> None:
         out.print(styled)
 
 
-def _flat(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A column for each field, named by its path. A list is one cell of JSON."""
     cells: dict[str, Any] = {}
     for name, value in fields.items():
         if isinstance(value, dict):
-            cells |= _flat(value, f"{prefix}{name}.")
+            cells |= flat(value, f"{prefix}{name}.")
         else:
             cells[prefix + name] = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
     return cells

@@ -1,26 +1,55 @@
 """The commands, and their exit codes."""
 
+import atexit
+import gc
 import io
 import sys
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import duckdb
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from regimes.cli.output import err, printable
 from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.warehouse.damage import WAY_OUT_OF_DAMAGE, is_damage
 
 _PANELS = {
-    "Keep a home up to date": ("demo", "run", "serve", "status", "restore"),
-    "Ask": ("scan", "explain", "macro", "brief", "sql"),
-    "Weigh and share": ("scorecard", "report", "export"),
+    "Keep a home up to date": ("demo", "run", "serve", "status"),
+    "Mend": ("undo", "remove", "restore"),
+    "Ask": ("dashboard", "scan", "groups", "explain", "macro", "brief", "sql"),
+    "Decide": ("portfolio", "size"),
+    "Weigh and share": ("scorecard", "backtest", "alerts", "preview", "report", "export"),
 }
 _PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names}
 
 
-class _Commands(TyperGroup):
+class _PlainHelp:
+    """Help that says what to type after a flag, where Typer would name a Python type."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        for param in ctx.command.get_params(ctx):
+            param.display_type_rich = partial(_what_to_type, param)
+            # A range would show as [x>=1]. A value outside it gets its own message.
+            param.min = param.max = None
+        super().format_help(ctx, formatter)  # type: ignore[misc]
+
+
+def _what_to_type(param: Any, ctx: Any) -> str:
+    if isinstance(param, TyperArgument) or param.is_flag:
+        return ""
+    if param.metavar or param.type_descriptor.is_choice:
+        return str(param.metavar or param.display_type(ctx).strip("<>"))
+    return "N" if param.type_descriptor.annotation in (int, float) else param.name.upper()
+
+
+class _Command(_PlainHelp, TyperCommand):
+    pass
+
+
+class _Commands(_PlainHelp, TyperGroup):
     """Each command is the function of its own name in the module of that name, imported only when it is needed."""
 
     def list_commands(self, ctx: Any) -> list[str]:
@@ -30,7 +59,9 @@ class _Commands(TyperGroup):
         if cmd_name not in _PANEL_OF:
             return None
         single = typer.Typer(add_completion=False)
-        single.command(rich_help_panel=_PANEL_OF[cmd_name])(getattr(import_module(f"regimes.cli.{cmd_name}"), cmd_name))
+        single.command(cls=_Command, rich_help_panel=_PANEL_OF[cmd_name])(
+            getattr(import_module(f"regimes.cli.{cmd_name}"), cmd_name)
+        )
         return typer.main.get_command(single)
 
 
@@ -44,6 +75,8 @@ def regimes() -> None:
 
 
 def main() -> None:
+    # Or else Python searches every library's objects for cycles as it exits, which takes a second.
+    atexit.register(gc.freeze)
     # A locale's own encoding cannot spell every name and headline.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
@@ -51,4 +84,6 @@ def main() -> None:
         app(prog_name="regimes")
     except (RegimesError, OSError, duckdb.Error) as error:
         err.print(printable(f"Error: {error}"), style="red")
+        if isinstance(error, duckdb.Error) and is_damage(error):
+            err.print(f"The published file is damaged. {WAY_OUT_OF_DAMAGE}", style="red")
         sys.exit(2 if isinstance(error, BadInputError) else 1)

@@ -45,3 +45,5 @@ def demo(
     for command in _NEXT:
         out.print(f"  {program} {command} --home {shlex.quote(str(home))}")
     out.print(f"  {program} run    # real prices from Yahoo and FRED, in a home of their own")
+    out.print("\nOr see it all in your browser", style="bold")
+    out.print(f"  {program} dashboard --home {shlex.quote(str(home))}")

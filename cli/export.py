@@ -10,10 +10,10 @@ from pydantic import SecretStr
 from regimes.cli.options import Format, HomeOption
 from regimes.cli.output import out, print_rows, printable
 from regimes.core.errors import BadInputError
-from regimes.tasks.config import load_settings
-from regimes.tasks.export.sending import export_folder, send
-from regimes.tasks.export.settings import ExportFormat, ExportSettings
 from regimes.tasks.home import Home
+from regimes.tasks.publish.export import export_folder, send
+from regimes.tasks.settings import load_settings
+from regimes.tasks.settings.export import ExportFormat, ExportSettings
 
 
 def export(

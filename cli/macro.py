@@ -6,7 +6,11 @@ from typing import Annotated
 import typer
 
 from regimes.cli.answers import TickerOption, print_answer
-from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
+from regimes.cli.figures import print_findings
+from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, date_option
+from regimes.cli.output import print_json, print_rows
+from regimes.core.errors import BadInputError
+from regimes.tasks.queries.published import read_published
 
 
 def _parse_instant(text: str) -> dt.datetime:
@@ -31,10 +35,29 @@ def macro(
     at: AtOption = None,
     ticker: TickerOption = None,
     form: FormatOption = Format.TABLE,
+    start: Annotated[dt.date | None, date_option("--from", "Show what changed since this day.")] = None,
+    end: Annotated[dt.date | None, date_option("--to", "The last day of that comparison, and the verdict's.")] = None,
 ) -> None:
-    """What the market is doing, on a day or at an instant, and whether it supports a trade."""
+    """What the market is doing and what changed, on a day or at an instant, and whether it supports a trade."""
     from regimes.core.verdict.wording import verdict_text
-    from regimes.tasks.verdict import macro_verdict
+    from regimes.tasks.queries.history import macro_history
+    from regimes.tasks.queries.verdict.changes import changes, latest_changes
+    from regimes.tasks.queries.verdict.macro import verdict
 
-    verdict = macro_verdict(home, date=date, at=at, ticker=ticker)
-    print_answer(verdict, verdict_text(verdict), form)
+    if (at and (start or end)) or (date and end):
+        raise BadInputError("--from goes with --to or --date, and --at goes with neither")
+    with read_published(home) as published:
+        answer = verdict(published, date=date or end, at=at, ticker=ticker)
+        if not (start or end):
+            changed = latest_changes(published, answer.as_of) if form is Format.TABLE else None
+            print_answer(answer, verdict_text(answer, changed), form)
+            return
+        changed = changes(published, start=start, end=date or end)
+        if form is Format.CSV:
+            days = macro_history(published, start=changed.start, end=date or end)
+            print_findings(days.findings, form)
+            print_rows(days.rows, form)
+        elif form is Format.JSON:
+            print_json(answer.model_dump(mode="json") | {"changes": changed.model_dump(mode="json")})
+        else:
+            print_answer(answer, verdict_text(answer, changed), form)

@@ -33,3 +33,4 @@ HomeOption = Annotated[
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print.")]
 DateOption = Annotated[dt.date | None, date_option("--date", "The day to look at. Default: the newest published.")]
 DirectOption = Annotated[bool, typer.Option("--direct", help="Run the same steps without Prefect's start-up.")]
+YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask.")]

@@ -4,11 +4,12 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from decimal import Decimal
 from typing import Any
 
 import polars as pl
+import typer
 from rich import box
 from rich.console import Console
 from rich.measure import Measurement
@@ -16,11 +17,13 @@ from rich.table import Table
 from rich.text import Text
 
 from regimes.cli.options import Format
-from regimes.tasks.flat_text import as_csv
+from regimes.tasks.home.progress import Narrator
+from regimes.tasks.publish.csv_text import as_csv
 
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
+_LOG_SECONDS = 10
 _TABLE_ROWS = 1000
 _UNLIMITED_WIDTH = 100_000
 _CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
@@ -38,6 +41,15 @@ def printable(text: str) -> str:
 
 def caution(text: str) -> None:
     err.print(printable(text), style="yellow")
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Exits with 1 unless the user agrees. A script, which cannot answer, passes `--yes`."""
+    with suppress(typer.Abort):
+        if yes or typer.confirm(question, err=True):
+            return
+    err.print("Nothing was changed; --yes goes ahead without asking.")
+    raise typer.Exit(1)
 
 
 def print_json(value: Any) -> None:
@@ -74,7 +86,7 @@ def _print_table(rows: pl.DataFrame, decimals: int) -> None:
 
 def _cell(value: Any, decimals: int) -> Text:
     if isinstance(value, float):
-        return Text(f"{value:.{decimals}f}")
+        return Text(f"{value:z.{decimals}f}")
     if isinstance(value, bool):
         return Text(str(value).lower())
     text = "" if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
@@ -83,10 +95,17 @@ def _cell(value: Any, decimals: int) -> Text:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal, and a line for each step in a log."""
-    if err.is_terminal:
-        with err.status("") as status:
-            yield lambda step: status.update(Text(step))
-    else:
-        began = time.monotonic()
-        yield lambda step: err.print(f"[{time.monotonic() - began:5.1f} s] {step}")
+    """A spinner on a terminal, and lines in a log. A count gets the time that its stage has left."""
+    began, narrator = time.monotonic(), Narrator(0 if err.is_terminal else _LOG_SECONDS)
+    with err.status("") if err.is_terminal else nullcontext() as status:
+
+        def show(step: str) -> None:
+            elapsed = time.monotonic() - began
+            if not (line := narrator.line(step, elapsed)):
+                return
+            if status:
+                status.update(Text(line))
+            else:
+                err.print(f"[{elapsed:5.1f} s] {line}")
+
+        yield show

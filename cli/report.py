@@ -8,8 +8,8 @@ import typer
 
 from regimes.cli.options import HomeOption
 from regimes.cli.output import out, printable
-from regimes.tasks.config import load_settings
 from regimes.tasks.home import Home
+from regimes.tasks.settings import load_settings
 
 
 def report(
@@ -22,8 +22,8 @@ def report(
         typer.Option("--ticker", metavar="TICKER", help="Chart this in place of the watch list. Repeatable."),
     ] = None,
 ) -> None:
-    """One HTML file that opens offline: the verdict, charts, the scan, the scorecard and data quality."""
-    from regimes.tasks.report.page import write_report
+    """The dashboard's pages, saved as one HTML file that opens offline."""
+    from regimes.tasks.pages.report import write_report
 
     place = Home.locate(home)
     path = write_report(place, load_settings(place), dt.datetime.now(dt.UTC), output, tickers or ())

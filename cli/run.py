@@ -11,13 +11,20 @@ import typer
 from regimes.cli.options import DirectOption, HomeOption, date_option
 from regimes.cli.output import caution, err, out, printable, progress
 from regimes.core.symbols import normalise_symbol
-from regimes.tasks.files.options import ReadOptions
 from regimes.tasks.home import Home
-from regimes.tasks.journal import Run, Status
-from regimes.tasks.request import RunRequest
-from regimes.tasks.summary import cautions, facts
+from regimes.tasks.home.journal import Run, Status
+from regimes.tasks.home.progress import watched
+from regimes.tasks.home.summary import cautions, facts
+from regimes.tasks.settings.request import NamedUniverse, RunRequest
+from regimes.tasks.sources import providers
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.interface import Dataset
 
-_PARTIAL_EXIT = 3
+PARTIAL_EXIT = 3
+
+_SOURCES = "The provider of prices: " + " or ".join(
+    name for name, provider in providers().items() if Dataset.PRICES in provider.datasets
+)
 
 
 class DateOrder(StrEnum):
@@ -49,12 +56,18 @@ def run(
     macro: Annotated[list[Path] | None, _files("--macro", "FRED series or vintages, in place of FRED")] = None,
     news: Annotated[list[Path] | None, _files("--news", "headlines, in place of Yahoo")] = None,
     events: Annotated[list[Path] | None, _files("--events", "dated events: the whole list")] = None,
-    universe: Annotated[Path | None, _input("--universe", "A file of tickers. The home remembers it.", "FILE")] = None,
+    changed_only: Annotated[
+        bool, _input("--changed-only", "Pass over files that were read before, or are half-written.")
+    ] = False,
+    source: Annotated[str | None, _input("--source", f"{_SOURCES}. The home remembers it.", "NAME")] = None,
+    universe: Annotated[
+        Path | None, _input("--universe", "sp500, us, or a file of tickers. The home remembers it.", "NAME|FILE")
+    ] = None,
     tickers: Annotated[str | None, _input("--tickers", "The universe. The home remembers it.", "A,B")] = None,
     offline: Annotated[bool, _input("--offline", "Call no provider.")] = False,
     refetch: Annotated[bool, _input("--refetch", "Fetch whole histories, to find old corrections.")] = False,
     replace: Annotated[
-        str | None, _input("--replace", "Set these tickers' stored bars aside for the new ones.", "A,B")
+        str | None, _input("--replace", "Set what is stored for these tickers or series aside for the new rows.", "A,B")
     ] = None,
     ticker: Annotated[str | None, _reading("--ticker", "The ticker or series of a file that names none.")] = None,
     unadjusted: Annotated[bool, _reading("--unadjusted", "Apply the dividends that the files list.")] = False,
@@ -70,7 +83,7 @@ def run(
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Recompute everything from the stored inputs.")] = False,
     allow_partial: Annotated[bool, typer.Option("--allow-partial", help="Publish although the gate fails.")] = False,
     dask: Annotated[
-        str | None, typer.Option("--dask", metavar="local|ADDRESS", help="Compute on a Dask cluster.")
+        str | None, typer.Option("--dask", metavar="local|ADDRESS", help="Spread the work over a Dask cluster.")
     ] = None,
     direct: DirectOption = False,
 ) -> None:
@@ -82,12 +95,16 @@ def run(
         "columns": columns,
         "sheet": sheet,
     }
+    named = _named_universe(universe, tickers)
     request = RunRequest(
         prices=tuple(prices or ()),
         macro=tuple(macro or ()),
         news=tuple(news or ()),
         events=tuple(events or ()),
-        universe=universe,
+        changed_only=changed_only,
+        source=source and source.lower(),
+        universe=None if named else universe,
+        named_universe=named,
         tickers=_symbols(tickers, "--tickers"),
         replace=_symbols(replace, "--replace"),
         reading=ReadOptions.model_validate(reading),
@@ -103,16 +120,17 @@ def run(
     if dry_run:
         _show_readings(Home.locate(home), request)
     elif run_and_report(Home.locate(home), request, direct=direct).status is Status.PARTIAL:
-        raise typer.Exit(_PARTIAL_EXIT)
+        raise typer.Exit(PARTIAL_EXIT)
 
 
 def run_and_report(home: Home, request: RunRequest, *, direct: bool) -> Run:
-    from regimes.flows import runner
-
     # A service manager's stop is as clean as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress() as show:
+            show("Start")
+            from regimes.flows import runner
+
             finished = runner.run(home, request, direct=direct, progress=show)
     except KeyboardInterrupt:
         err.print("Stopped. The last published file stands, and the next run picks up from here.")
@@ -125,6 +143,13 @@ def run_and_report(home: Home, request: RunRequest, *, direct: bool) -> Run:
     return finished
 
 
+def _named_universe(universe: Path | None, tickers: str | None) -> NamedUniverse | None:
+    """A file of the same name comes first. With `--tickers`, the name is left to be refused as any file is."""
+    if universe is None or tickers or universe.is_file():
+        return None
+    return next((named for named in NamedUniverse if named == str(universe).lower()), None)
+
+
 def _symbols(text: str | None, flag: str) -> tuple[str, ...]:
     symbols = tuple(normalise_symbol(part) for part in (text or "").split(",") if part.strip())
     if text is not None and not symbols:
@@ -133,9 +158,11 @@ def _symbols(text: str | None, flag: str) -> tuple[str, ...]:
 
 
 def _show_readings(home: Home, request: RunRequest) -> None:
-    from regimes.tasks.opening import preview
+    from regimes.tasks.intake.request import preview
 
-    for path, understood in preview(home, request):
+    with progress() as show, watched(show):
+        readings = preview(home, request)
+    for path, understood in readings:
         out.print(printable(str(path)), style="bold")
         for topic, finding in understood.items():
             out.print(printable(f"  {topic}: {finding}"))

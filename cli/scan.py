@@ -1,27 +1,34 @@
 """`regimes scan`."""
 
-import datetime as dt
+from pathlib import Path
 from typing import Annotated
 
 import polars as pl
 import typer
 
+from regimes.cli.figures import change, money, percent, print_findings, styled
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
 from regimes.cli.output import err, out, print_rows, printable
-from regimes.tasks.config import load_settings
-from regimes.tasks.edition import open_edition
-from regimes.tasks.home import Home
-from regimes.tasks.scan.header import cautions, market_call
-from regimes.tasks.scan.screens import BUILT_IN, EVERYONE, all_screens, spelled
-from regimes.tasks.scan.search import Found, Refinements, scan_date, search
-from regimes.tasks.summary import listed
+from regimes.core.macro.labels import regime_in_words
+from regimes.tasks.home.summary import listed
+from regimes.tasks.queries.published import read_published
+from regimes.tasks.queries.scan.screens import BUILT_IN, all_screens
+from regimes.tasks.queries.scan.search import Scan, scan_universe
 
 _TABLE_ROWS = 25
 _SCREENS = "\n\n".join(f"{name}: {screen.description}" for name, screen in BUILT_IN.items())
+_STYLES = {
+    **dict.fromkeys(("return_1d", "return_1m", "return_3m", "return_6m", "return_12m"), change),
+    **dict.fromkeys(("from_high", "forecast_change"), change),
+    **dict.fromkeys(("volatility_forecast", "fall_odds", "var_1d", "var_21d"), percent),
+    **dict.fromkeys(("volume", "dollar_volume"), money),
+}
+_NOTES = {"is_stale": "stale", "signals_disagree": "disagree"}
+_DISAGREE = "disagree: rsi_signal and direction come from two methods that disagree. `regimes explain` says why."
 
 
 def scan(
-    screen: Annotated[str | None, typer.Argument(help=f"One of yours, or:\n\n{_SCREENS}")] = None,
+    screen: Annotated[str | None, typer.Argument(metavar="SCREEN", help=f"One of yours, or:\n\n{_SCREENS}")] = None,
     home: HomeOption = None,
     date: DateOption = None,
     where: Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "rsi < 40".')] = None,
@@ -32,54 +39,79 @@ def scan(
     columns: Annotated[str, typer.Option(metavar="A,B", help="Columns of latest_scan, or all.")] = "",
     sector: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this sector; repeatable.")] = None,
     regime: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these regimes.")] = None,
+    ticker: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these tickers.")] = None,
+    watchlist: Annotated[Path | None, typer.Option(metavar="FILE", help="Only the tickers in this file.")] = None,
+    tradable: Annotated[
+        bool | None,
+        typer.Option(help="Only liquid tickers that are not pinned. Default: scan.tradable, or on for `us`."),
+    ] = None,
     list_screens: Annotated[bool, typer.Option("--list", help="List the screens, yours included.")] = False,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Filter and rank the universe on a day."""
-    place = Home.locate(home)
-    settings = load_settings(place)
-    flags = Refinements(where or (), sort, _split(columns), sector or (), _split(",".join(regime or ())))
-    with open_edition(place) as edition:
-        screens = all_screens(settings.screens, edition.settings)
+    with read_published(home) as published:
         if list_screens:
-            listing = pl.DataFrame(
-                [
-                    {"screen": name, "description": each.description, "where": each.where}
-                    for name, each in screens.items()
-                ]
-            )
+            screens = [(name, each.description, each.where) for name, each in all_screens(published).items()]
+            listing = pl.DataFrame(screens, ["screen", "description", "where"], orient="row")
             print_rows(listing.drop("where") if form is Format.TABLE else listing, form)
             return
-        name = spelled("screen", screen, screens) if screen else None
-        day = scan_date(edition, date)
-        found = search(edition.db, day, screens[name] if name else EVERYONE, flags)
-        title = f"{f'Screen {name}' if name else 'Scan'} on {day}: {market_call(edition, day)}"
-        warnings = cautions(edition, day, found.universe, dt.datetime.now(dt.UTC))
-
+        found = scan_universe(
+            published,
+            screen,
+            date=date,
+            where=where or (),
+            sort=sort,
+            columns=_split(columns),
+            sectors=sector or (),
+            regimes=_split(",".join(regime or ())),
+            tickers=_split(",".join(ticker or ())),
+            watchlist=watchlist,
+            tradable=tradable,
+        )
     console = out if form is Format.TABLE else err
-    console.print(printable(title), style="bold")
-    for line in warnings:
-        console.print(printable(line), style="yellow")
+    console.print(printable(_title(found)), style="bold")
+    print_findings(found.findings, form)
     if form is Format.TABLE:
-        _print_table(found, limit or _TABLE_ROWS)
+        _print_table(found, limit or _TABLE_ROWS, is_chosen=bool(columns))
     else:
         if not found.misses.is_empty():
             err.print(printable(f"No ticker matches. The nearest misses: {listed(found.misses['ticker'])}."))
-        print_rows(found.matches[:limit], form)
+        print_rows(found.rows[:limit], form)
 
 
 def _split(names: str) -> list[str]:
     return [name.strip() for name in names.split(",") if name.strip()]
 
 
-def _print_table(found: Found, limit: int) -> None:
-    matched = len(found.matches)
+def _title(found: Scan) -> str:
+    macro, call = found.macro, "no macro verdict"
+    if macro and macro["market_regime"]:
+        earlier = f" (on {macro['date']})" if macro["date"] != found.day else ""
+        regime = regime_in_words(macro["market_regime"], macro.get("transition_from"), macro.get("transition_to"))
+        call = f"market {regime}, confidence {macro['confidence']:.0f}{earlier}"
+    what = f"Screen {found.screen}" if found.screen else "Scan"
+    return f"{what}{' of tradable tickers' * found.is_tradable_only} on {found.day}: {call}"
+
+
+def _condensed(rows: pl.DataFrame, found: Scan) -> pl.DataFrame:
+    """So that a row fits a terminal, its flags become one note, and the widest layout loses a date that repeats."""
+    if flags := [pl.when(name).then(pl.lit(word)) for name, word in _NOTES.items() if name in rows.columns]:
+        rows = rows.with_columns(note=pl.coalesce(flags)).drop(_NOTES, strict=False)
+        rows = rows if rows["note"].count() else rows.drop("note")
+    return rows.drop("date") if not found.screen and (rows["date"] == found.day).all() else rows
+
+
+def _print_table(found: Scan, limit: int, is_chosen: bool) -> None:
+    matched = len(found.rows)
     if matched:
-        print_rows(found.matches.head(limit), Format.TABLE, decimals=2)
+        rows = found.rows.head(limit) if is_chosen else _condensed(found.rows.head(limit), found)
+        print_rows(styled(rows, _STYLES), Format.TABLE, decimals=2)
+        if "note" in rows.columns and _NOTES["signals_disagree"] in rows["note"]:
+            out.print(_DISAGREE)
         rest = f"; these are the first {limit:,}, and --limit shows more" * (matched > limit)
-        out.print(f"{matched:,} of {len(found.universe):,} tickers match{rest}.")
+        out.print(f"{matched:,} of {found.tickers:,} tickers match{rest}.")
     elif found.misses.is_empty():
-        out.print("No ticker matches." if len(found.universe) else "No member has a label on this day.")
+        out.print("No ticker matches." if found.tickers else "No ticker in the universe has a label on this day.")
     else:
         out.print(printable(f"No ticker matches {found.condition}. The nearest misses:"))
-        print_rows(found.misses, Format.TABLE, decimals=2)
+        print_rows(styled(found.misses, _STYLES), Format.TABLE, decimals=2)

@@ -7,13 +7,10 @@ import typer
 
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import caution, err, out, print_json, print_rows
-from regimes.core.scorecard.settings import HORIZONS
-from regimes.tasks.config import load_settings
-from regimes.tasks.edition import open_edition
-from regimes.tasks.home import Home
+from regimes.tasks.queries.published import read_published
 
 if TYPE_CHECKING:
-    from regimes.tasks.scorecard import Scorecard
+    from regimes.tasks.queries.scorecard import Scorecard
 
 
 def scorecard(
@@ -22,30 +19,34 @@ def scorecard(
     horizon: Annotated[
         int | None, typer.Option(metavar="BARS", help="How far ahead to look: 5, 21 or 63. Default: 21.")
     ] = None,
+    risk: Annotated[bool, typer.Option("--risk", help="Only the audit of the forecast and the exposure rule.")] = False,
 ) -> None:
-    """Do the labels mean anything on your data? What followed each of them, beside random walks."""
-    from regimes.tasks.scorecard import build_scorecard
+    """Do the labels and the risk forecast mean anything on your data? What followed each of them."""
+    from regimes.cli.audit import as_json, print_audit
+    from regimes.tasks.queries.risk_audit import audit_risk
+    from regimes.tasks.queries.scorecard import build_scorecard
 
-    if horizon not in (None, *HORIZONS):
-        raise typer.BadParameter(f"choose one of {', '.join(map(str, HORIZONS))}", param_hint="--horizon")
-    place = Home.locate(home)
-    settings = load_settings(place)
-    if horizon:
-        settings = settings.model_copy(update={"scorecard": settings.scorecard.model_copy(update={"horizon": horizon})})
-    with open_edition(place) as edition:
-        if edition.is_simulated:
+    with read_published(home) as published:
+        if published.is_simulated:
             caution("The market is simulated: this says nothing about a real one.")
-        card = build_scorecard(edition, place, settings)
-
+        if risk:
+            print_audit(audit_risk(published), form)
+            return
+        card = build_scorecard(published, horizon=horizon)
+    if card.risk is None:
+        caution("An earlier release published this home: run `regimes run` to add the audit of risk.")
     if form is Format.JSON:
-        print_json(vars(card) | {"is_simulated": edition.is_simulated, "scores": card.scores.to_dicts()})
+        plain = {"scores": card.scores.to_dicts(), "conclusions": card.conclusions.sentences()}
+        print_json(vars(card) | plain | {"risk": card.risk and as_json(card.risk)})
         return
     if form is Format.CSV:
         print_rows(card.scores, form)
     elif len(card.scores):
         _print_tables(card)
-    for sentence in card.conclusions:
+    for sentence in card.conclusions.sentences():
         (err if form is Format.CSV else out).print(sentence, style="bold")
+    if card.risk and form is Format.TABLE:
+        print_audit(card.risk, form)
 
 
 def _print_tables(card: "Scorecard") -> None:
@@ -55,7 +56,7 @@ def _print_tables(card: "Scorecard") -> None:
     habits = {
         "days %": 100 * pl.col("share"),
         "walk %": 100 * pl.col("walk_share"),
-        "spell bars": pl.col("spell_bars"),
+        "lasts bars": pl.col("spell_bars"),
         "walk bars": pl.col("walk_spell_bars"),
         "entries a year": pl.col("changes_a_year"),
         "walk entries": pl.col("walk_changes_a_year"),

@@ -1,23 +1,46 @@
 """`regimes serve`."""
 
 import datetime as dt
-from typing import Annotated
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from regimes.cli.options import HomeOption
 from regimes.cli.output import err, printable
 from regimes.tasks.home import Home
+from regimes.tasks.pages.site.server import DEFAULT_PORT
+
+
+def _folder(name: str, what: str) -> Any:
+    meaning = f"A folder of {what} that another program fills. Repeatable."
+    return typer.Option(name, metavar="PATH", help=meaning, rich_help_panel="Inputs")
 
 
 def serve(
     home: HomeOption = None,
     port: Annotated[int, typer.Option("--port", min=1, max=65535, help="The loopback port of Prefect's UI.")] = 4200,
+    prices: Annotated[list[Path] | None, _folder("--prices", "daily bars")] = None,
+    macro: Annotated[list[Path] | None, _folder("--macro", "FRED series or vintages")] = None,
+    news: Annotated[list[Path] | None, _folder("--news", "headlines")] = None,
+    events: Annotated[list[Path] | None, _folder("--events", "dated events")] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Call no provider.", rich_help_panel="Inputs")] = False,
+    dashboard_port: Annotated[
+        int, typer.Option("--dashboard-port", min=0, max=65535, help="The dashboard's. 0 takes a free one.")
+    ] = DEFAULT_PORT,
 ) -> None:
-    """Run every night, re-fetch every week and brief every morning, with Prefect's UI on loopback."""
-    from regimes.flows import serving
+    """Run every night, re-fetch every week and brief every morning, with the dashboard and Prefect's UI on loopback."""
+    from regimes.flows import scheduler
 
-    serving.serve(Home.locate(home), port, _say)
+    # As variables, the flags beat `[inbox]` in the settings file, here and in each run's own process.
+    for name, paths in {"PRICES": prices, "MACRO": macro, "NEWS": news, "EVENTS": events}.items():
+        if paths:
+            os.environ[f"REGIMES_INBOX__{name}"] = json.dumps([str(path.absolute()) for path in paths])
+    if offline:
+        os.environ["REGIMES_INBOX__OFFLINE"] = "true"
+    scheduler.serve(Home.locate(home), port, _say, dashboard_port)
     _say("Stopped")
 
 

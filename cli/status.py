@@ -8,10 +8,10 @@ import typer
 
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import caution, out, print_json, print_rows, printable
-from regimes.tasks.health import Health, check_health
 from regimes.tasks.home import Home
-from regimes.tasks.journal import Run, Status
-from regimes.tasks.summary import cautions, facts, listed
+from regimes.tasks.home.journal import Run, Status
+from regimes.tasks.home.summary import cautions, facts, listed
+from regimes.tasks.queries.health import Health, check_health
 
 _RUNS_SHOWN = 5
 _RUN_COLUMNS = ("run_id", "status", "as_of", "started_at", "seconds", "stored", "quarantined", "message")
@@ -20,15 +20,16 @@ _RUN_COLUMNS = ("run_id", "status", "as_of", "started_at", "seconds", "stored", 
 def status(
     home: HomeOption = None,
     form: FormatOption = Format.TABLE,
-    check: Annotated[bool, typer.Option("--check", help="Exit with 1 if there is a problem.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Look for damage too, and exit with 1 on a problem.")] = False,
 ) -> None:
     """The last runs, coverage, and anything stale or overdue. Works during a run."""
     place = Home.locate(home)
-    health = check_health(place, dt.datetime.now(dt.UTC))
+    health = check_health(place, dt.datetime.now(dt.UTC), reads_all=check)
     if form is Format.JSON:
         runs = [run.model_dump(mode="json", exclude={"settings"}) for run in reversed(health.runs)]
         published = health.published and health.published.model_dump(mode="json", exclude={"settings"})
-        print_json({"home": place.root, "problems": health.problems, "published": published, "runs": runs})
+        problems = list(map(str, health.problems))
+        print_json({"home": place.root, "problems": problems, "published": published, "runs": runs})
     elif form is Format.CSV:
         print_rows(_run_rows(health.runs), form)
         for problem in health.problems:

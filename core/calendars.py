@@ -1,6 +1,7 @@
 """Exchanges' trading days, and the instants at which they open and close."""
 
 import datetime as dt
+from collections.abc import Iterable
 from functools import cache
 from zoneinfo import ZoneInfo
 
@@ -15,6 +16,7 @@ INSTANT = pl.Datetime("us", "UTC")
 
 # Well within what pandas can hold.
 _FIRST_TIMESTAMP, _LAST_TIMESTAMP = dt.date(1800, 1, 1), dt.date(2199, 12, 31)
+_USUAL_SESSIONS = 60
 _LONGEST_CLOSURE = dt.timedelta(days=60)
 
 
@@ -45,10 +47,10 @@ class Calendars(Section):
         """`date`, `opens_at` and `closes_at` of each trading day from `start` to `end`, both included."""
         schedule = self._known.get(exchange)
         if schedule is None or start < schedule["date"][0] or end > schedule["date"][-1]:
-            # Whole decades, so that nearby questions share one cached calendar.
-            schedule = _schedule(exchange, max(start.year // 10 * 10, 1), max(start, end).year // 10 * 10 + 9)
-        is_closure = pl.col("date").is_in(list(self.closures.get(exchange, ())))
-        return schedule.filter(pl.col("date").is_between(start, end), ~is_closure)
+            schedule, _ = _schedule(exchange, *_decades(start, end))
+        days = schedule.filter(pl.col("date").is_between(start, end))
+        closures = self.closures.get(exchange)
+        return days.filter(~pl.col("date").is_in(list(closures))) if closures else days
 
     def last_closed(self, exchange: str, instant: dt.datetime) -> dt.date:
         """The newest trading day whose close is at or before `instant`."""
@@ -56,6 +58,16 @@ class Calendars(Section):
         recent = self.sessions(exchange, day - _LONGEST_CLOSURE, day + dt.timedelta(days=1))
         last: dt.date = recent.filter(pl.col("closes_at") <= instant.astimezone(dt.UTC))["date"][-1]
         return last
+
+    def holidays_warning(self, exchanges: Iterable[str], day: dt.date) -> str | None:
+        """A sentence for when `day` is past the last year for which one of the exchanges' holidays are known."""
+        ends = {exchange: _schedule(exchange, *_decades(day, day))[1] for exchange in sorted(exchanges)}
+        if not (ended := [f"{exchange} after {end}" for exchange, end in ends.items() if end < day]):
+            return None
+        return (
+            f"No holidays are on record for {', '.join(ended)}. The usual days and hours continue, so a holiday reads "
+            "as stale: upgrade exchange_calendars, or list the holidays under [calendars.closures]."
+        )
 
 
 def new_york_instant(day: dt.date, time: dt.time) -> dt.datetime:
@@ -75,33 +87,55 @@ def calendar_code(name: str) -> str | None:
     return str(exchange_calendars.resolve_alias(name)) if known else None
 
 
+def _decades(start: dt.date, end: dt.date) -> tuple[int, int]:
+    """A calendar takes as long to build for a month as for decades, so nearly all questions share these years."""
+    first, last = min(start.year, 2000), max(start.year, end.year, 2030)
+    return max(first // 10 * 10, 1), last // 10 * 10 + 9
+
+
 @cache
-def _schedule(exchange: str, first_year: int, last_year: int) -> pl.DataFrame:
+def _schedule(exchange: str, first_year: int, last_year: int) -> tuple[pl.DataFrame, dt.date]:
+    """The sessions, and the last day among them for which holidays are on record."""
     start, end = dt.date(first_year, 1, 1), dt.date(last_year, 12, 31)
     day = pl.col("date")
     days = pl.date_range(start, end, eager=True).to_frame("date")
-    weekdays = days.filter(day.dt.weekday() <= 5)
-    midnight = day.cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
-    whole_day = {"opens_at": midnight, "closes_at": midnight + dt.timedelta(days=1)}
     if exchange == ALWAYS_OPEN:
-        return days.with_columns(**whole_day)
+        midnight = day.cast(INSTANT)
+        return days.with_columns(opens_at=midnight, closes_at=midnight + dt.timedelta(days=1)), end
     if exchange == FOREX:
         rollover = at_new_york(day, dt.time(17))
-        return weekdays.with_columns(opens_at=rollover - dt.timedelta(days=1), closes_at=rollover)
+        weekdays = days.filter(day.dt.weekday() <= 5)
+        return weekdays.with_columns(opens_at=rollover - dt.timedelta(days=1), closes_at=rollover), end
 
     # Imported here because it brings in pandas, which the commands that only read seldom need.
-    import exchange_calendars
+    from exchange_calendars import get_calendar
 
-    # The bounds belong to the class, which the library hands out only through an instance.
-    calendar = type(exchange_calendars.get_calendar(exchange, start="2024-01-02", end="2024-01-31"))
-    first = max(start, calendar.bound_min().date() if calendar.bound_min() else _FIRST_TIMESTAMP)
-    last = min(end, calendar.bound_max().date() if calendar.bound_max() else _LAST_TIMESTAMP)
-    # Outside the years whose holidays are on record, every weekday counts: a holiday then reads as stale.
-    unrecorded = weekdays.filter(~day.is_between(first, last)).with_columns(**whole_day)
-    if first >= last:
-        return unrecorded
-    schedule = calendar(start=first, end=last).schedule.reset_index(names="date")
+    first, last = max(start, _FIRST_TIMESTAMP), min(end, _LAST_TIMESTAMP)
+    try:
+        calendar = get_calendar(exchange, start=first, end=last)
+    except ValueError:
+        # Its holidays are not on record for all those years. Only an instance tells for which they are.
+        calendar = get_calendar(exchange, start="2024-01-02", end="2024-01-31")
+        first = max(first, calendar.bound_min().date()) if calendar.bound_min() else first
+        last = min(last, calendar.bound_max().date()) if calendar.bound_max() else last
+        calendar = get_calendar(exchange, start=first, end=last)
+    schedule = calendar.schedule.reset_index(names="date")
     recorded = pl.from_pandas(schedule[["date", "open", "close"]]).select(
         day.cast(pl.Date), opens_at=pl.col("open").cast(INSTANT), closes_at=pl.col("close").cast(INSTANT)
     )
-    return pl.concat([recorded, unrecorded]).sort("date")
+    before = _as_usual(days.filter(day < first), recorded.head(_USUAL_SESSIONS), str(calendar.tz))
+    after = _as_usual(days.filter(day > last), recorded.tail(_USUAL_SESSIONS), str(calendar.tz))
+    return pl.concat([before, recorded, after]), last
+
+
+def _as_usual(days: pl.DataFrame, nearest: pl.DataFrame, zone: str) -> pl.DataFrame:
+    """Sessions on the weekdays and at the local hours of most of the `nearest` recorded ones, with no holiday."""
+    midnight, weekday = pl.col("date").cast(pl.Datetime("us")), pl.col("date").dt.weekday()
+    local = pl.col("opens_at", "closes_at").dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    week = nearest.group_by(weekday=weekday).agg((local - midnight).mode().max(), count=pl.len())
+    hours = (pl.col("opens_at", "closes_at") + midnight).dt.replace_time_zone(zone, ambiguous="latest")
+    return (
+        days.with_columns(weekday=weekday)
+        .join(week.filter(pl.col("count") > pl.col("count").max() / 2), on="weekday", maintain_order="left")
+        .select("date", hours.dt.convert_time_zone("UTC"))
+    )

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from regimes.core.calendars import NYSE, Calendars
+from regimes.core.figures.windows import Floats
 from regimes.core.simulation import bars_from_closes
 from regimes.core.symbols import ASIA, DOLLAR, EUROPE, QQQ, SP500, SPY, VIX, YEN, exchange_of
-from regimes.core.windows import Floats
 
 START, END = dt.date(2021, 1, 4), dt.date(2025, 6, 30)
 

@@ -7,14 +7,22 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import polars as pl
 
-from regimes.core.adjust import Basis, adjust
+from regimes.core.bars.adjust import Basis, adjust
+from regimes.core.bars.bad_prints import find_bad_prints
+from regimes.core.bars.histories import number_bars
+from regimes.core.bars.repeats import mark_superseded
+from regimes.core.bars.spacing import refuse_longer_than_daily
+from regimes.core.bars.validity import QualitySettings, with_validity
 from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError, TooFewBarsError
-from regimes.core.labels import MarketRegime
+from regimes.core.labels.snapshots import Market, label_bars
+from regimes.core.labels.strategies import Strategy
 from regimes.core.method import Method
-from regimes.core.schemas import ADJUSTED_BARS, BAR_VALUES
-from regimes.core.snapshots import Market, label_bars, number_bars
-from regimes.core.strategies import Strategy
+from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
+from regimes.core.risk.terms import FEWEST_RETURNS
+from regimes.core.schemas import ADJUSTED_BARS, BAR_VALUES, BARS
+from regimes.core.symbols import SPY, VIX
+from regimes.core.vocabulary import MarketRegime
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +51,12 @@ class Detection:
     rsi_signal: str | None
     technical_score: float | None
     technical_signal: str | None
+    volatility_forecast: float | None = None
+    fall_odds: float | None = None
+    var_1d: float | None = None
+    var_21d: float | None = None
+    forecast_basis: str | None = None
+    is_trading: bool = True
 
 
 def compute_snapshots(
@@ -50,18 +64,20 @@ def compute_snapshots(
     method: Method | None = None,
     *,
     spy: "Frame | None" = None,
+    vix: "Frame | None" = None,
     macro: pl.DataFrame | None = None,
     strategies: Sequence[Strategy] = (),
 ) -> pl.DataFrame:
     """The snapshot of each ticker and date, from each ticker's 61st valid bar.
 
     `bars` needs `date` and `close`, and may have `ticker`, `open`, `high`, `low`, `adj_close`, `volume` and
-    `split`. Invalid bars are skipped. The labels against the market are unknown without SPY's bars and the macro
-    snapshots. `strategies` join the five built-in ones.
+    `split`. Invalid bars and bad prints are skipped. The labels against the market are unknown without SPY's bars and
+    the macro snapshots. The risk forecast of US tickers is better with the VIX's bars. `strategies` join the five
+    built-in ones.
     """
     method = method or Method()
-    spy_bars = None if spy is None else _adjusted(_tidy(spy), method)
-    market = Market(spy_bars) if macro is None else Market(spy_bars, macro)
+    closes = _vix_closes(vix, method) | ({} if spy is None else {SPY: adjusted_bars(spy, method)})
+    market = Market(closes) if macro is None else Market(closes, macro)
     tidy = _tidy(bars)
     sizes = dict(tidy["ticker"].rle().struct.unnest().select("value", "len").rows())
     snapshots, start = [], 0
@@ -72,24 +88,48 @@ def compute_snapshots(
     return pl.concat(snapshots)
 
 
-def detect_regime(bars: "Frame", method: Method | None = None) -> Detection:
+def detect_regime(bars: "Frame", method: Method | None = None, *, vix: "Frame | None" = None) -> Detection:
     """One ticker's regime on its newest valid bar. Raises `TooFewBarsError` under 61 bars."""
     method = method or Method()
-    adjusted = _adjusted(_tidy(bars), method)
-    if adjusted["ticker"].n_unique() > 1:
-        raise BadInputError("detect_regime takes one ticker's bars; compute_snapshots takes many")
+    adjusted = _of_one_ticker(bars, method, "detect_regime takes one ticker's bars; compute_snapshots takes many")
     positions = number_bars(adjusted, method.bars.history_gap_days)["position"]
     count = positions[-1] + 1 if len(positions) else 0
     if count < method.first_label_bar:
         raise TooFewBarsError(f"a regime needs {method.first_label_bar} valid bars in a row, but there are {count}")
-    row = label_bars(adjusted, method, Market()).row(-1, named=True)
+    row = label_bars(adjusted, method, Market(_vix_closes(vix, method))).row(-1, named=True)
     row |= {name: MarketRegime(row[name]) for name in ("regime", "confirmed_regime") if row[name]}
     return Detection(**{field.name: row[field.name] for field in fields(Detection)})
 
 
+def explain_forecast(bars: "Frame", method: Method | None = None, *, vix: "Frame | None" = None) -> ForecastDrivers:
+    """What drives one ticker's forecast on its newest valid bar. Raises `TooFewBarsError` under 61 bars."""
+    method = method or Method()
+    adjusted = _of_one_ticker(bars, method, "explain_forecast takes one ticker's bars")
+    drivers = None if adjusted.is_empty() else newest_drivers(adjusted, method, _vix_closes(vix, method))
+    if drivers is None:
+        raise TooFewBarsError(f"a forecast needs {FEWEST_RETURNS + 1} valid bars in a row")
+    return drivers
+
+
+def adjusted_bars(bars: "Frame", method: Method) -> pl.DataFrame:
+    """The valid ones as `ADJUSTED_BARS`, sorted by ticker and date."""
+    return _adjusted(_tidy(bars), method)
+
+
+def _vix_closes(vix: "Frame | None", method: Method) -> dict[str, pl.DataFrame]:
+    return {} if vix is None else {VIX: _of_one_ticker(vix, method, "`vix` holds the bars of several tickers")}
+
+
+def _of_one_ticker(bars: "Frame", method: Method, refusal: str) -> pl.DataFrame:
+    adjusted = adjusted_bars(bars, method)
+    if adjusted["ticker"].n_unique() > 1:
+        raise BadInputError(refusal)
+    return adjusted
+
+
 def _adjusted(bars: pl.DataFrame, method: Method) -> pl.DataFrame:
     given = bars.rename({"adj_close": "source_adj_close"}).with_columns(basis=pl.lit(Basis.AS_GIVEN.value))
-    return adjust(given, method.bars).select(ADJUSTED_BARS.names())
+    return adjust(given.filter(~find_bad_prints(given, method.bars)), method.bars).select(ADJUSTED_BARS.names())
 
 
 def _tidy(bars: "Frame") -> pl.DataFrame:
@@ -107,22 +147,15 @@ def _tidy(bars: "Frame") -> pl.DataFrame:
     except pl.exceptions.PolarsError as error:
         raise BadInputError(f"bars need dates in `date` and numbers in the price columns: {error}") from error
 
-    is_price = [pl.col(name).is_between(0, float("inf"), closed="none") for name in ("open", "high", "low", "close")]
-    frame = frame.filter(
-        *is_price,
-        pl.col("ticker").is_not_null() & pl.col("date").is_not_null(),
-        pl.col("high") >= pl.col("low"),
-        pl.col("adj_close").is_between(0, float("inf"), closed="none").fill_null(True),
-        pl.col("volume").is_between(0, float("inf"), closed="left").fill_null(True),
-    )
+    frame = with_validity(frame.lazy(), QualitySettings()).filter("is_valid").collect()
+    refuse_longer_than_daily(frame)
     ticker, day = pl.col("ticker"), pl.col("date")
     is_in_order = (ticker > ticker.shift()) | ((ticker == ticker.shift()) & (day > day.shift()))
-    if frame.select(is_in_order.all()).item():
-        return frame
-    frame = frame.unique().sort("ticker", "date")
-    if len(conflicts := frame.filter(~is_in_order)):
-        raise BadInputError(f"bars hold different values for {conflicts['ticker'][0]} {conflicts['date'][0]}")
-    return frame
+    if not frame.select(is_in_order.all()).item():
+        frame = mark_superseded(frame.sort("ticker", "date")).filter(~pl.col("is_superseded"))
+        if len(conflicts := frame.filter(~is_in_order)):
+            raise BadInputError(f"bars hold different values for {conflicts['ticker'][0]} {conflicts['date'][0]}")
+    return frame.select(BARS.names())
 
 
 def _named(bars: "Frame") -> pl.DataFrame:

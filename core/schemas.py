@@ -19,12 +19,16 @@ OBSERVATIONS = pl.Schema(
     }
 )
 
+DETAILS = pl.Schema(dict.fromkeys(("ticker", "name", "sector", "exchange", "currency"), pl.String()))
+
 # `start_date` and `end_date` bound a spell of membership; null leaves that side open.
+# `own_groups` is a JSON object of the file's other columns, such as an industry.
 UNIVERSE = pl.Schema(
     {
-        **dict.fromkeys(("ticker", "name", "sector", "exchange", "currency"), pl.String()),
+        **DETAILS,
         "start_date": pl.Date(),
         "end_date": pl.Date(),
+        "own_groups": pl.String(),
     }
 )
 
@@ -36,13 +40,6 @@ HEADLINES = pl.Schema(
 # `announced_at` is when the event became known, and null if it always was.
 EVENTS = pl.Schema({"date": pl.Date(), "kind": pl.String(), "description": pl.String(), "announced_at": INSTANT})
 
-_INFINITY = float("inf")
-IS_VALID_BAR = pl.all_horizontal(
-    pl.col("open", "high", "low", "close").is_between(0, _INFINITY, closed="none"),
-    pl.col("high") >= pl.col("low"),
-    pl.col("adj_close").is_between(0, _INFINITY, closed="none").fill_null(True),
-    pl.col("volume").fill_nan(None).is_between(0, _INFINITY, closed="left").fill_null(True),
-).fill_null(False)
 
 # Valid bars before adjustment. `basis` is one of `adjust.Basis`, and `source` a provider or a file's name.
 SOURCE_BARS = pl.Schema(
@@ -53,12 +50,14 @@ SOURCE_BARS = pl.Schema(
     }
 )
 
+SOURCE_VALUES = [name for name, dtype in SOURCE_BARS.items() if dtype == pl.Float64]
+
 # Valid bars as the source gave them, beside the close and volume adjusted for splits and dividends.
 ADJUSTED_BARS = pl.Schema(
     {
         "ticker": pl.String(),
         "date": pl.Date(),
-        **dict.fromkeys(("open", "high", "low", "close", "source_adj_close"), pl.Float64()),
+        **dict.fromkeys(("open", "high", "low", "close", "volume", "source_adj_close"), pl.Float64()),
         **dict.fromkeys(("adj_close", "adj_volume"), pl.Float64()),
     }
 )

@@ -1,11 +1,34 @@
 """Every threshold, window and weight behind a ticker's labels."""
 
+import datetime as dt
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from regimes.core.labels import Advice, MarketRegime, Playbook
 from regimes.core.section import Count, NonNegative, Percent, Positive, Section, Share, Window
+from regimes.core.symbols import Symbol
+from regimes.core.vocabulary import Advice, MarketRegime, Playbook
+
+_Ratio = Annotated[float, Field(gt=1)]
+
+
+class BadPrintSettings(Section):
+    """How many times the price before, or how small a part of it, a close must be to be a bad print once it is back."""
+
+    on_no_volume: _Ratio = 1.5
+    """On at most a hundredth of the usual volume."""
+    on_ordinary_volume: _Ratio = 3
+    """On at most twice the usual volume."""
+    on_unknown_volume: _Ratio = 10
+    """Where there is no volume to go by, or over a quarter of the days have no trade."""
+    on_heavy_volume: _Ratio = 20
+    """For a fall on more volume. A rise on more volume always stays."""
+    bars: Annotated[int, Field(ge=0, le=10)] = 5
+    """The most bad prints in a row. With 0, every bar stays."""
+
+    @property
+    def smallest(self) -> float:
+        return min(self.on_no_volume, self.on_ordinary_volume, self.on_unknown_volume, self.on_heavy_volume)
 
 
 class BarSettings(Section):
@@ -14,19 +37,30 @@ class BarSettings(Section):
     history_gap_days: Count = 365
     """A longer gap between two bars starts a new history: the symbol may be another company's."""
     carry_sessions: Annotated[int, Field(ge=0, le=30)] = 10
-    """Trading days for which a ticker with no bar keeps a carried row."""
+    """Trading days for which a ticker with no bar keeps a stale row."""
     warmup_bars: Annotated[int, Field(ge=1000)] = 1000
     """Earlier bars that a nightly run reads. More are read when a long window or period needs them."""
     split_tolerance: Annotated[float, Field(gt=0, lt=0.5)] = 0.25
     """How near a jump must come to a listed split to be that split, as a share of the ratio's logarithm."""
     small_split: Annotated[float, Field(ge=1)] = 1.2
     """A smaller ratio looks like any day's move, so a source that adjusts its prices is trusted to show it."""
+    split_slip_bars: Annotated[int, Field(ge=0, le=10)] = 3
+    """How many bars from its listed date a split's jump is recognised, on a day of calm volume."""
     split_search_bars: Annotated[int, Field(ge=0, le=250)] = 30
-    """How many bars from its listed date a large split's jump is still recognised."""
+    """How many bars from its listed date a large split's jump is recognised, if the volume steps by its ratio too."""
     large_split: Annotated[float, Field(gt=1)] = 2.0
-    """The smallest ratio, either way up, that is looked for away from its listed date."""
+    """The smallest ratio, either way up, that is looked for that far from its listed date, or turned over."""
     unit_tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.2
     """How near a jump must come to a hundredfold to be a change of unit, as a difference of logarithms."""
+    heavy_volume: _Ratio = 5
+    """A jump on this many times the usual volume may be real, even on a split's own day or at a hundredfold."""
+    splits: dict[Symbol, dict[dt.date, Positive]] = {}
+    """Your word on a ticker's day: new shares per old one, or 1 for no split, as `{ XYZ = { 2024-01-26 = 1.5 } }`."""
+    adj_close_jump: _Ratio = 1.15
+    """A file's adjusted close is set aside on a day when it moves by this ratio more than the close does."""
+    frozen_bars: Annotated[int, Field(ge=1, le=200)] = 5
+    """After this many unchanged bars on no volume, a ticker is not trading. Four times as many if volume is unknown."""
+    bad_prints: BadPrintSettings = BadPrintSettings()
 
 
 class RegimeSettings(Section):

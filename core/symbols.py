@@ -1,6 +1,11 @@
 """Ticker symbols, in Yahoo's spelling, and the exchange that each one implies."""
 
 import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
 
 from regimes.core.calendars import ALWAYS_OPEN, FOREX, NYSE
 
@@ -11,6 +16,16 @@ EUROPE = ("^GDAXI", "^FTSE")
 # These feed the macro snapshot, and stay outside the universe unless the user lists them.
 CONTEXT_ONLY = (VIX, DOLLAR, YEN, SP500, *ASIA, *EUROPE)
 CONTEXT = (SPY, QQQ, *CONTEXT_ONLY)
+
+# Other vendors' names for these, which can mean nothing else.
+OTHER_NAMES = {"SPY.US": SPY, "QQQ.US": QQQ, **dict.fromkeys(("VIX", "$VIX", ".VIX", "VIXCLS"), VIX)}
+# Likely names of the rest. A user may well want their labels, which a symbol outside the universe does not get.
+LIKELY_NAMES = {
+    "SPX": SP500, "^SPX": SP500, "SP500": SP500, "DXY": DOLLAR, "USDJPY": YEN, "USDJPY=X": YEN, "N225": "^N225",
+    "^NKX": "^N225", "HSI": "^HSI", "DAX": "^GDAXI", "^DAX": "^GDAXI", "FTSE": "^FTSE", "^UKX": "^FTSE",
+}  # fmt: skip
+# Funds write these without the dash.
+_WITH_A_CLASS = ("BRK-A", "BRK-B", "BF-A", "BF-B", "CWEN-A", "GEF-B", "HEI-A", "LEN-B", "MOG-A", "UHAL-B")
 
 _INDICES = {
     **dict.fromkeys((VIX, DOLLAR, SP500, "^SPX", "^DJI", "^IXIC", "^NDX", "^RUT", "^NYA"), NYSE),
@@ -27,12 +42,32 @@ _SUFFIXES = {
     "TW": "XTAI", "V": "XTSE", "VI": "XWBO", "WA": "XWAR",
 }  # fmt: skip
 _SHARE_CLASS = re.compile(r"^([A-Z]+)[./ ]([ABC])$")
+_STRAY_STOP = re.compile(r"^(.{2,}[^.])\.$")  # only after one or two letters is it part of a ticker, as in `BP.`
 _CRYPTO_PAIR = re.compile(r"-(USD|USDT|EUR|GBP|JPY|BTC)$")
 
 
 def normalise_symbol(text: str) -> str:
     """Trim and upper-case, and spell a share class with a dash: ` brk.b ` is `BRK-B`."""
-    return _SHARE_CLASS.sub(r"\1-\2", text.strip().upper())
+    return _SHARE_CLASS.sub(r"\1-\2", _STRAY_STOP.sub(r"\1", text.strip().upper()))
+
+
+Symbol = Annotated[str, AfterValidator(normalise_symbol), Field(min_length=1)]
+
+
+def match_symbols(listed: Iterable[str], known: Collection[str]) -> dict[str, str]:
+    """For each listed symbol that is not known, the one known symbol that differs only in spelling."""
+    spellings = defaultdict(list)
+    for symbol in known:
+        spellings[_bare(symbol)].append(symbol)
+    for symbol in _WITH_A_CLASS:
+        spellings.setdefault(_bare(symbol), [symbol])
+    found = {symbol: spellings.get(_bare(symbol), []) for symbol in listed if symbol not in known}
+    return {symbol: same[0] for symbol, same in found.items() if len(same) == 1 and same != [symbol]}
+
+
+def _bare(symbol: str) -> str:
+    """The dot before an exchange stays: `BP.L` is not `BPL`."""
+    return re.sub(r"[-/ _]|\.$", "", normalise_symbol(OTHER_NAMES.get(symbol, symbol).removesuffix(".US")))
 
 
 def is_plain(symbol: str) -> bool:

@@ -1,4 +1,4 @@
-"""Writes settings.md from the settings' docstrings, and tables.md from the comments in the SQL files."""
+"""Writes settings.md from the settings' docstrings, and tables.md from an empty warehouse's data dictionary."""
 
 import datetime as dt
 import json
@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import polars as pl
 from pydantic import BaseModel
 from pydantic_core import PydanticUndefined, to_jsonable_python
 
-from regimes.tasks.config import Settings
+from regimes.tasks.compute.tables import layout_of
+from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.schema import create_views, migrate
 
 SETTINGS_HEAD = """\
 # Settings
@@ -36,8 +37,9 @@ TABLES_HEAD = """\
 # Tables and views
 
 Open `regimes.duckdb` read-only, with DuckDB 1.1 or later. Each run replaces the file, so reconnect to see a new night.
-The descriptions name the default windows and thresholds; `runs.settings` has those in force. Computed figures keep 6
-decimals, and one that cannot be computed is NULL. The view `data_dictionary` holds this page.
+Computed figures keep 6 decimals, and one that cannot be computed is NULL. The tables that answer questions come first,
+then the inputs, then bookkeeping. This page names the default windows and thresholds. The view `data_dictionary` holds
+it with your home's own, and with each column's unit and allowed values as data.
 """
 
 
@@ -71,31 +73,21 @@ def settings_tables(name: str, kind: type[BaseModel], defaults: BaseModel | None
 
 
 def warehouse_tables() -> Iterator[str]:
-    with TemporaryDirectory() as folder, Database(Path(folder) / "empty.duckdb") as db:
-        migrate(db)
-        create_views(db)
-        for name, comment in db.rows(
-            "SELECT name, comment FROM (SELECT 0 AS kind, table_name AS name, comment FROM duckdb_tables() UNION ALL "
-            "SELECT 1, view_name, comment FROM duckdb_views() WHERE NOT internal) ORDER BY kind, name"
-        ):
-            # A view that repeats the snapshots' columns lists only its own.
-            columns = db.rows(
-                """
-                SELECT column_name, data_type, comment, $name <> 'regime_snapshots' AND $name IN (
-                    SELECT view_name FROM duckdb_views()
-                ) AND comment IN (SELECT comment FROM duckdb_columns() WHERE table_name = 'regime_snapshots')
-                FROM duckdb_columns() WHERE table_name = $name ORDER BY column_index
-                """,
-                name=name,
-            )
-            repeated = ", ".join(f"`{column}`" for column, _, _, is_repeated in columns if is_repeated)
-            rows = [
-                f"| `{column}` | {kind.replace('TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ')} | {cell(text)} |"
-                for column, kind, text, is_repeated in columns
-                if not is_repeated
-            ]
-            summary = comment + f" As in `regime_snapshots`: {repeated}." * bool(repeated)
-            yield "\n".join([f"## {name}", "", summary, "", "| Column | Type | Meaning |", "|---|---|---|", *rows, ""])
+    with TemporaryDirectory() as folder:
+        layout_of(Settings()).write_empty_file(path := Path(folder) / "empty.duckdb")
+        with Database(path) as db:
+            dictionary = db.frame("FROM data_dictionary")
+    snapshots = dictionary.filter(table_name="regime_snapshots")["comment"].implode()
+    for (name, summary), columns in dictionary.group_by("table_name", "table_comment", maintain_order=True):
+        # A view that repeats the snapshots' columns lists only its own.
+        is_repeated = (pl.col("kind") == "view") & pl.col("comment").is_in(snapshots)
+        if repeated := ", ".join(f"`{column}`" for column in columns.filter(is_repeated)["column_name"]):
+            summary += f" As in `regime_snapshots`: {repeated}."
+        rows = [
+            f"| `{column}` | {kind.replace('TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ')} | {cell(text)} |"
+            for column, kind, text in columns.remove(is_repeated).select("column_name", "data_type", "comment").rows()
+        ]
+        yield "\n".join([f"## {name}", "", summary, "", "| Column | Type | Meaning |", "|---|---|---|", *rows, ""])
 
 
 def pages() -> dict[str, str]:

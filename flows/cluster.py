@@ -1,50 +1,81 @@
-"""Computes batches on a Dask cluster. Workers get bars and return rows: they touch no disk, and one process writes."""
+"""Spreads a run's batches over a Dask cluster. Workers return what they make, and one process writes it."""
 
 import logging
 import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack
+from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, TypeVar
 
-import polars as pl
-
-from regimes.core.errors import RegimesError
+from regimes.core.batches import Spread
+from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.method import FORMULA_REVISION
-from regimes.core.nightly import Batch, compute_batch
+from regimes.tasks.warehouse.scripts import scripts
 
+T = TypeVar("T")
+R = TypeVar("R")
 LOCAL = "local"
-Computer = Callable[[Iterable[Batch]], Iterator[pl.DataFrame]]
 
 _WAIT_SECONDS = 60
 # Enough to keep each worker busy while its last result is stored, and few enough to bound the memory here.
-_BATCHES_A_WORKER = 2
+_JOBS_A_WORKER = 2
 
 
-@contextmanager
-def computer(cluster: str | None) -> Iterator[Computer]:
-    """Turns batches into their rows, in order: in this process, on a `local` cluster, or at a scheduler's address."""
-    if cluster is None:
-        yield partial(map, compute_batch)
-        return
-    from prefect_dask.task_runners import DaskTaskRunner
+class Cluster:
+    """A `local` one, or the one at a scheduler's address. It is started when first needed, and ends with `stack`."""
 
-    with ExitStack() as stack:
-        stack.enter_context(warnings.catch_warnings())
+    def __init__(self, address: str, stack: ExitStack) -> None:
+        if not find_spec("distributed"):
+            raise BadInputError("computing on Dask needs the `dask` extra: install this package again with [dask]")
+        self._address, self._stack = address, stack
+
+    @property
+    def beside_the_files(self) -> Spread:
+        """For work that reads this machine's disk."""
+        return self.map if self._address == LOCAL else map
+
+    def map(self, work: Callable[[T], R], jobs: Iterable[T], /) -> Iterator[R]:
+        # A job travels inside its task, not scattered ahead, so the scheduler can resend it if a worker dies.
+        running: deque[Any] = deque()
+        for job in jobs:
+            running.append(self._client.submit(_on_a_like_worker, work, _Sealed(job), _versions(), pure=False))
+            while len(running) >= _JOBS_A_WORKER * max(1, len(self._client.nthreads())):
+                yield self._result(running.popleft())
+        while running:
+            yield self._result(running.popleft())
+
+    @cached_property
+    def _client(self) -> Any:
+        from distributed import Client
+
+        self._stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", "Sending large graph")
-        if cluster == LOCAL:
-            runner = DaskTaskRunner(cluster_kwargs=_loopback_cluster())
-        else:
-            runner = DaskTaskRunner(address=cluster, client_kwargs={"timeout": _WAIT_SECONDS})
-        runner.logger.setLevel(logging.WARNING)
+        where = _loopback_cluster() if self._address == LOCAL else {"address": self._address}
         try:
-            client = stack.enter_context(runner).client
+            return self._stack.enter_context(Client(**where, timeout=_WAIT_SECONDS))  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise RegimesError(f"the Dask cluster cannot be reached: {error}") from error
-        yield partial(_computed_on, client)
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=_WAIT_SECONDS)
+            except TimeoutError:
+                if not self._client.nthreads():
+                    raise RegimesError(f"the Dask cluster has had no worker for {_WAIT_SECONDS} seconds") from None
+            except Exception as error:  # whatever a worker raised, or Dask's own word that it lost the batch
+                raise RegimesError(f"a batch failed on the Dask cluster: {type(error).__name__}: {error}") from error
+
+
+class _Sealed:
+    """Dask would look through a list or a dataclass for futures, and rebuild it."""
+
+    def __init__(self, job: Any) -> None:
+        self.job = job
 
 
 def _loopback_cluster() -> dict[str, Any]:
@@ -59,34 +90,11 @@ def _loopback_cluster() -> dict[str, Any]:
     }
 
 
-def _computed_on(client: Any, batches: Iterable[Batch]) -> Iterator[pl.DataFrame]:
-    # A batch travels inside its task, not scattered ahead, so the scheduler can resend it if a worker dies.
-    running: deque[Any] = deque()
-    for batch in batches:
-        running.append(client.submit(_compute_alike, batch, _versions(), pure=False))
-        while len(running) >= _BATCHES_A_WORKER * max(1, len(client.nthreads())):
-            yield _result(client, running.popleft())
-    while running:
-        yield _result(client, running.popleft())
-
-
-def _result(client: Any, future: Any) -> pl.DataFrame:
-    while True:
-        try:
-            rows: pl.DataFrame = future.result(timeout=_WAIT_SECONDS)
-            return rows
-        except TimeoutError:
-            if not client.nthreads():
-                raise RegimesError(f"the Dask cluster has had no worker for {_WAIT_SECONDS} seconds") from None
-        except Exception as error:  # whatever a worker raised, or Dask's own word that it lost the batch
-            raise RegimesError(f"a batch failed on the Dask cluster: {type(error).__name__}: {error}") from error
-
-
 def _versions() -> dict[str, str]:
-    return {"formulas": str(FORMULA_REVISION), "polars": version("polars")}
+    return {"formulas": str(FORMULA_REVISION), "format": str(len(scripts("migrations"))), "polars": version("polars")}
 
 
-def _compute_alike(batch: Batch, versions: dict[str, str]) -> pl.DataFrame:
+def _on_a_like_worker(work: Callable[[Any], R], sealed: _Sealed, versions: dict[str, str]) -> R:
     if versions != _versions():
         raise RegimesError(f"this worker has {_versions()}, but the run has {versions}: install the same on both")
-    return compute_batch(batch)
+    return work(sealed.job)

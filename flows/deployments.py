@@ -18,15 +18,15 @@ from prefect.states import Cancelled, Pending
 from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
 from regimes.flows import history
-from regimes.flows.nightly import FLOW_NAME, home_label
+from regimes.flows.prefect_flow import FLOW_NAME, home_label
 from regimes.flows.runner import report_failure
 from regimes.flows.stopping import child
 from regimes.flows.timetable import Timetable
-from regimes.tasks.alerts import WEBHOOK_VARIABLE
-from regimes.tasks.config import Settings, load_settings
-from regimes.tasks.health import is_running
 from regimes.tasks.home import Home
-from regimes.tasks.schedule import Job
+from regimes.tasks.publish.alerts import WEBHOOK_VARIABLE
+from regimes.tasks.queries.health import is_running
+from regimes.tasks.settings import Settings, load_settings
+from regimes.tasks.settings.schedule import Job
 
 POLL_SECONDS = 3
 _STOP_SECONDS = 45
@@ -68,22 +68,27 @@ class Deployments:
         ids = {}
         for job in Job:
             cron = CronSchedule(cron=settings.schedule.cron(job), timezone=NEW_YORK.key)
-            ids[job] = self._client.create_deployment(
+            # The others are there to ask a provider.
+            is_served = job is Job.NIGHTLY or not settings.inbox.offline
+            deployment = self._client.create_deployment(
                 flow_id,
                 f"{job}-{label}",
                 schedules=[DeploymentScheduleCreate(schedule=cron)],
                 description=f"{_DESCRIPTIONS[job]}, in `{self._home.root}`.",
                 tags=[label],
-                paused=False,
+                paused=not is_served,
             )
-            self._say(f"Deployment {FLOW_NAME}/{job}-{label}: {cron.cron}, New York time")
+            if is_served:
+                ids[job] = deployment
+                self._say(f"Deployment {FLOW_NAME}/{job}-{label}: {cron.cron}, New York time")
         return ids
 
     def _follow_settings(self) -> None:
         # The last good settings keep the schedule going, and each run reports the bad ones.
         with suppress(BadInputError):
             settings = load_settings(self._home)
-            if settings.schedule != self._timetable.settings.schedule:
+            before = self._timetable.settings
+            if (settings.schedule, settings.inbox.offline) != (before.schedule, before.inbox.offline):
                 self._ids = self._register(settings)
             self._timetable.settings = settings
 
@@ -99,9 +104,9 @@ class Deployments:
         # With the last good webhook, a run can report a settings file that no longer parses.
         webhook = self._timetable.settings.alerts.webhook
         environment = dict(os.environ) | ({WEBHOOK_VARIABLE: webhook.get_secret_value()} if webhook else {})
-        arguments = (self._home.root, job, flow_run_id)
+        command = ("regimes.flows.job_process", self._home.root, job, flow_run_id)
         try:
-            with child("regimes.flows.served", *arguments, patience_seconds=_STOP_SECONDS, env=environment) as process:
+            with child(*command, patience_seconds=_STOP_SECONDS, env=environment) as process:
                 is_cancelled = self._wait(process, flow_run_id)
             if is_cancelled:
                 self._client.set_flow_run_state(flow_run_id, Cancelled(), force=True)

@@ -1,18 +1,56 @@
 """Keeps Prefect's history true: complete when a process ends, and with nothing left "Running"."""
 
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from uuid import UUID
 
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
-from prefect.events.worker import EventsWorker
+from prefect.context import SyncClientContext
+from prefect.events.clients import PrefectCloudEventsClient, PrefectEventsClient
+from prefect.events.worker import EventsWorker, emit_events_to_cloud
 from prefect.exceptions import ObjectNotFound
 from prefect.logging.handlers import APILogWorker
 from prefect.states import Crashed
 
-_FLUSH_SECONDS = 20
+REPLY_SECONDS = 20
+# Prefect makes this many at once, and sleeps before each further one. An event that it could not send is kept.
+_RECONNECTIONS = 3
 _UNFINISHED = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
+_gone = threading.Event()
+
+
+@contextmanager
+def recording() -> Iterator[None]:
+    """Flows run inside this. It ends once the server has their record, or at once if the server has gone."""
+    _gone.clear()
+    events_client = PrefectCloudEventsClient if emit_events_to_cloud() else PrefectEventsClient
+    EventsWorker.set_client_override(events_client, reconnection_attempts=_RECONNECTIONS)
+    try:
+        with SyncClientContext(httpx_settings={"event_hooks": {"request": [_refuse_if_gone]}}):
+            yield
+    finally:
+        _flush(REPLY_SECONDS)
+
+
+def is_server_gone() -> bool:
+    """Once it is, it is asked nothing more: each request would wait out Prefect's retries."""
+    if not _gone.is_set() and unreachable(REPLY_SECONDS):
+        _gone.set()
+        _flush(0)  # the workers that take their place have never connected, and so do not retry
+    return _gone.is_set()
+
+
+def _refuse_if_gone(request: object) -> None:
+    if _gone.is_set():
+        raise ConnectionError("Prefect's server has gone")
+
+
+def _flush(timeout_seconds: float) -> None:
+    for worker in (EventsWorker, APILogWorker):
+        worker.drain_all(timeout=timeout_seconds)
 
 
 def unreachable(timeout_seconds: float) -> str | None:
@@ -32,14 +70,9 @@ def in_brief(error: Exception) -> str:
     return f"HTTP {reply.status_code}" if reply is not None else type(error).__name__
 
 
-def flush() -> None:
-    for worker in (EventsWorker, APILogWorker):
-        worker.drain_all(timeout=_FLUSH_SECONDS)
-
-
 def wait_until_recorded(task_run_id: UUID) -> None:
     """Tasks' states reach the server as a stream of events, and it may be about to stop."""
-    deadline = time.monotonic() + _FLUSH_SECONDS
+    deadline = time.monotonic() + REPLY_SECONDS
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
             with suppress(ObjectNotFound):

@@ -17,11 +17,11 @@ from filelock import FileLock, Timeout
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.flows.prefect_server import LOOPBACK
 from regimes.flows.stopping import child
-from regimes.tasks.atomic import replacing
 from regimes.tasks.home import Home
+from regimes.tasks.home.atomic import replacing
 
 API_URL = "PREFECT_API_URL"
-_START_SECONDS, _REPLY_SECONDS, _STOP_SECONDS = 180, 20, 10
+_START_SECONDS, _STOP_SECONDS = 180, 10
 _WAY_ROUND = "`regimes run --direct` needs no Prefect"
 
 _NO_CALLS_OUT = {
@@ -68,7 +68,7 @@ def prefect_session(home: Home, ui_port: int | None = None) -> Iterator[Server]:
         from regimes.flows import history
 
         stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
-        if problem := history.unreachable(_REPLY_SECONDS if given else _START_SECONDS):
+        if problem := history.unreachable(history.REPLY_SECONDS if given else _START_SECONDS):
             raise RegimesError(
                 f"{API_URL} names {server.shown}, where no Prefect server answers ({problem}). "
                 f"Start it, or unset the variable; {_WAY_ROUND}"
@@ -77,7 +77,6 @@ def prefect_session(home: Home, ui_port: int | None = None) -> Iterator[Server]:
             )
         if server.process:
             history.close_abandoned_runs()
-        stack.callback(history.flush)
         yield server
 
 

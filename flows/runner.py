@@ -5,16 +5,17 @@ import sys
 from collections.abc import Callable
 
 from regimes.core.errors import BadInputError
+from regimes.flows.opening import OpenRun, open_run
 from regimes.flows.prefect_setup import prefect_session
 from regimes.flows.steps import Progress, call_directly, run_steps
-from regimes.flows.stopping import raise_if_stopped, stoppable
-from regimes.tasks.alerts import alert_about_failure, alert_about_run, salvage_settings
-from regimes.tasks.config import load_settings
-from regimes.tasks.context import Context
+from regimes.flows.stopping import stoppable
 from regimes.tasks.home import Home
-from regimes.tasks.journal import Run, RunInProgressError
-from regimes.tasks.opening import open_run
-from regimes.tasks.request import RunRequest
+from regimes.tasks.home.journal import Run, RunInProgressError
+from regimes.tasks.home.progress import watched
+from regimes.tasks.home.stop import raise_if_stopped
+from regimes.tasks.publish.alerts import alert_about_failure, alert_about_run, salvage_settings
+from regimes.tasks.settings import load_settings
+from regimes.tasks.settings.request import RunRequest
 
 
 def run(
@@ -26,13 +27,13 @@ def run(
     now: dt.datetime | None = None,
 ) -> Run:
     """The record of a run that published. Any other end raises. `now` stands in for the clock."""
-    return attend(home, request, _directly if direct else _through_prefect, progress, now)
+    return run_with(home, request, _directly if direct else _through_prefect, progress, now)
 
 
-def attend(
+def run_with(
     home: Home,
     request: RunRequest,
-    carry_out: Callable[[Context, Progress], object],
+    carry_out: Callable[[OpenRun, Progress], object],
     progress: Progress = lambda name: None,
     now: dt.datetime | None = None,
 ) -> Run:
@@ -42,20 +43,20 @@ def attend(
         raise_if_stopped()
         progress(name)
 
-    context = None
+    opened = None
     progress("Read the settings and files")
     try:
         # The inner scope makes sure that the record sees a stop as one.
-        with stoppable(), open_run(home, request, now) as context, stoppable():
-            carry_out(context, before_step)
+        with stoppable(), watched(before_step), open_run(home, request, now) as opened, stoppable():
+            carry_out(opened, before_step)
     except Exception as error:
-        if not (context or request.is_simulated or isinstance(error, RunInProgressError)):
+        if not (opened or request.is_simulated or isinstance(error, RunInProgressError)):
             report_failure(home, "a run could not start", error)
         raise
     finally:
-        if context:
-            _warn(alert_about_run(home, context.settings.alerts, context.run))
-    return context.run
+        if opened:
+            _warn(alert_about_run(home, opened.settings.alerts, opened.record))
+    return opened.record
 
 
 def report_failure(home: Home, title: str, cause: object) -> None:
@@ -72,13 +73,13 @@ def _warn(undelivered: str | None) -> None:
         print(f"Warning: {undelivered}.", file=sys.stderr)
 
 
-def _directly(context: Context, progress: Progress) -> None:
-    run_steps(context, call_directly, progress)
+def _directly(opened: OpenRun, progress: Progress) -> None:
+    run_steps(opened, call_directly, progress)
 
 
-def _through_prefect(context: Context, progress: Progress) -> None:
+def _through_prefect(opened: OpenRun, progress: Progress) -> None:
     progress("Start Prefect")
-    with prefect_session(context.home):
-        from regimes.flows.nightly import run_as_flow
+    with prefect_session(opened.home):
+        from regimes.flows.prefect_flow import run_as_flow
 
-        run_as_flow(context, progress)
+        run_as_flow(opened, progress)

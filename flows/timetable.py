@@ -4,11 +4,11 @@ import datetime as dt
 from dataclasses import dataclass, field
 
 from regimes.core.calendars import NEW_YORK
-from regimes.tasks.config import Settings
-from regimes.tasks.health import night_at
 from regimes.tasks.home import Home
-from regimes.tasks.journal import recent_runs
-from regimes.tasks.schedule import Job, is_trading_day
+from regimes.tasks.home.journal import recent_runs
+from regimes.tasks.queries.health import night_at
+from regimes.tasks.settings import Settings
+from regimes.tasks.settings.schedule import Job, is_trading_day
 
 
 @dataclass
@@ -37,6 +37,7 @@ class Timetable:
         if any(
             run.status.has_published and run.started_at >= night.starts_at and run.as_of and run.as_of >= night.as_of
             for run in recent_runs(self.home)
+            if not run.counts["files_waiting"]
         ):
             return False
         self._tries = [instant for instant in self._tries if instant >= night.starts_at]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from regimes.core.demo_market import END, simulate_market
-from regimes.tasks.request import RunRequest
+from regimes.tasks.settings.request import RunRequest
 
 
 def write_demo_inputs(folder: Path) -> RunRequest:

@@ -23,6 +23,8 @@ for name in [name for name in os.environ if name.startswith(("REGIMES_", "PREFEC
 
 def pytest_addoption(parser):
     parser.addoption("--real-data", type=Path, help="folder of real market data; its tests skip without it")
+    parser.addoption("--history-steps", type=int, default=8, help="how long the seeded history of a home is")
+    parser.addoption("--history-seed", type=int, default=50, help="which history that is")
     parser.addoption("--kill-points", type=int, default=6, help="how many runs the fault tests kill")
 
 

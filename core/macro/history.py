@@ -7,8 +7,7 @@ from enum import StrEnum
 import polars as pl
 
 from regimes.core.calendars import INSTANT
-from regimes.core.macro.releases import new_york_date, release_on, scheduled_release
-from regimes.core.macro.settings import ReleaseRule
+from regimes.core.macro.releases import ReleaseRule, new_york_date, release_on, scheduled_release
 
 
 class DatedBy(StrEnum):

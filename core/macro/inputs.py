@@ -1,144 +1,180 @@
-"""Each input as it stood at each instant of a timeline: its newest value, and how old that was.
-
-A timeline has one row per instant, oldest first: `as_of`, and `date`, which is its date in New York.
-"""
+"""Each input's newest value at each instant of a timeline, and how old it was. All inputs share one long frame."""
 
 import datetime as dt
+from collections.abc import Iterable
+from typing import TypeVar
 
 import polars as pl
 
-from regimes.core.calendars import INSTANT, NYSE, Calendars, at_new_york
+from regimes.core.calendars import INSTANT, NYSE, at_new_york
+from regimes.core.columns import Column, Table, Unit, label, number
 from regimes.core.macro.history import OBSERVED, RELEASED
-from regimes.core.macro.labels import Freshness, first_match
-from regimes.core.macro.releases import add_federal_days, new_york_date, release_on
-from regimes.core.macro.settings import MacroSettings, Staleness
+from regimes.core.macro.known import WHEN, Evidence, Input, Known, Market, Series
+from regimes.core.macro.labels import DAY, Freshness, first_match
+from regimes.core.macro.releases import ReleaseRule, add_federal_days, new_york_date, release_on
+from regimes.core.macro.settings import HomeSettings, MacroSettings, Staleness
 from regimes.core.symbols import exchange_of
 
-INPUTS = pl.Schema(
-    {
-        "date": pl.Date(),
-        "input": pl.String(),
-        "value": pl.Float64(),
-        "observation_date": pl.Date(),
-        "released_at": INSTANT,
-        "age_days": pl.Int32(),
-        "freshness": Freshness.dtype(),
-        "weight": pl.Float64(),
-        "is_stale": pl.Boolean(),
-        "is_overdue": pl.Boolean(),
-        "is_estimated": pl.Boolean(),
-    }
+MACRO_INPUTS = Table(
+    "macro_inputs",
+    "One row per US trading date and input: what the macro snapshot saw.",
+    (
+        DAY,
+        Column("input", pl.String, "FRED series id, or symbol", is_required=True),
+        number("value", Unit.OWN, "Newest value or close"),
+        Column("observation_date", pl.Date, "The day or month that the value measures"),
+        Column("released_at", INSTANT, "When that observation first came out"),
+        Column("age_days", pl.Int32, "Time since then", Unit.CALENDAR_DAYS),
+        label("freshness", Freshness, "Its age in a word", note="A missing input is too old to use."),
+        number("weight", Unit.ZERO_TO_ONE, "What its vote is multiplied by"),
+        Column("is_stale", pl.Boolean, "Whether it is {macro.staleness.stale_from} days old or more"),
+        Column("is_overdue", pl.Boolean, "Whether its next value should have come"),
+        Column("is_estimated", pl.Boolean, "Whether released_at is an estimate"),
+    ),
 )
-
-AS_OF = pl.col("as_of")
+INPUTS = pl.Schema({column.name: column.dtype for column in MACRO_INPUTS.columns})
 IS_USABLE = pl.col("freshness").ne(Freshness.MISSING.value).fill_null(False)
 
+_VIEW = pl.Schema({**INPUTS, "is_current": pl.Boolean(), "bar": pl.UInt32(), "changed_at": INSTANT})
+_DATE = pl.col("date")
+_Input = TypeVar("_Input", bound=Input)
 # A bar on a day that its calendar calls a holiday is final by then, wherever it traded.
 _UNSCHEDULED_CLOSE = dt.time(17)
 
 
-class Series:
-    """One stored series, which can say what any observation's value was at any instant."""
-
-    def __init__(self, series_id: str, observations: pl.DataFrame, settings: MacroSettings) -> None:
-        self._id, self._rule, self._staleness = series_id, settings.releases[series_id], settings.staleness
-        self._rows = (
-            observations.filter(pl.col("series_id") == series_id, RELEASED.is_not_null())
-            .sort(OBSERVED, RELEASED, "vintage_date")
-            .select(
-                OBSERVED,
-                "value",
-                "dated_by",
-                is_revision_estimated="is_estimated",
-                valid_from=RELEASED,
-                valid_until=pl.when(OBSERVED.shift(-1) == OBSERVED).then(RELEASED.shift(-1)),
-            )
-        )
-
-    def look_up(self, questions: pl.DataFrame) -> pl.DataFrame:
-        """Add `value` to each pair of `as_of` and `observation_date`; drop those that were not yet known."""
-        is_current = AS_OF.ge(pl.col("valid_from")) & AS_OF.lt(pl.col("valid_until")).fill_null(True)
-        return questions.join(self._rows, on="observation_date").filter(is_current)
-
-    def last_change(self, timeline: pl.DataFrame) -> pl.Series:
-        """For each instant, when the series last gained or revised a value."""
-        changes = self._rows.select(pl.col("valid_from").unique().sort())
-        return timeline.join_asof(changes, left_on="as_of", right_on="valid_from")["valid_from"]
-
-    def view(self, timeline: pl.DataFrame) -> pl.DataFrame:
-        """The timeline with the `INPUTS` columns, which are null until the first release."""
-        newest = (
-            self._rows.filter(OBSERVED.is_first_distinct())
-            .select(OBSERVED, released_at="valid_from", is_estimated="is_revision_estimated")
-            .sort(RELEASED, OBSERVED)
-            .filter(OBSERVED.cum_max() == OBSERVED)
-        )
-        view = timeline.join_asof(newest, left_on="as_of", right_on="released_at")
-        values = self.look_up(view.select(AS_OF, OBSERVED)).select(AS_OF, "value", "is_revision_estimated")
-        view = view.join(values, on="as_of", how="left", maintain_order="left").with_columns(
-            pl.col("is_estimated") | pl.col("is_revision_estimated")
-        )
-        rule, limits, released_on = self._rule, self._staleness, new_york_date(RELEASED)
-        if rule.is_monthly:
-            is_overdue = pl.col("age_days") > (rule.overdue_after or limits.monthly_overdue_after)
-            missing_after = rule.missing_after or limits.monthly_missing_after
-        else:
-            allowed = rule.overdue_after or limits.daily_overdue_after
-            is_overdue = AS_OF.ge(release_on(add_federal_days(released_on, allowed + 1), rule))
-            missing_after = rule.missing_after or limits.daily_missing_after
-        return _aged(view, self._id, released_on, is_overdue, missing_after, limits)
-
-
-def market_view(
-    symbol: str, bars: pl.DataFrame, timeline: pl.DataFrame, settings: MacroSettings, calendars: Calendars
-) -> pl.DataFrame:
-    """The timeline with one symbol's newest closed bar: the `INPUTS` columns, and any others of `bars`.
-
-    `is_current` says that no later session has closed, and that the market is not on holiday.
-    """
-    limits, day = settings.staleness, pl.col("date")
-    first, last = timeline["date"][0], timeline["date"][-1]
-    # Only the newest of the earlier bars can still be in view.
-    bars = bars.filter(day >= day.filter(day < first).max().fill_null(first), day <= last + dt.timedelta(days=1))
-    sessions = calendars.sessions(
-        exchange_of(symbol) or NYSE, min([first, *bars["date"].head(1)]), last + dt.timedelta(days=1)
-    ).select(session=day, closes_at=pl.col("closes_at") + settings.markets.settling(symbol))
-    sessions = sessions.with_columns(
-        next_close="closes_at", overdue_at=pl.col("closes_at").shift(-limits.daily_overdue_after)
+def read_inputs(evidence: Evidence, timeline: pl.DataFrame, settings: HomeSettings) -> tuple[Known, pl.DataFrame]:
+    """What the voters may read, and the `INPUTS` of every instant and input seen by then."""
+    macro = settings.macro
+    is_revised = pl.col("input").eq(pl.col("input").shift(-1)) & OBSERVED.eq(OBSERVED.shift(-1))
+    bars = (
+        evidence.bars.filter(pl.col("ticker").is_in(macro.symbols), _DATE <= _day_after(timeline))
+        .rename({"ticker": "input"})
+        .sort("input", "date")
     )
-    closed = (
-        bars.join(sessions.select("session", "closes_at"), left_on="date", right_on="session", how="left")
-        .sort(day)
-        .join_asof(
-            sessions.drop("closes_at"),
-            left_on="date",
+    values = (
+        evidence.observations.filter(pl.col("series_id").is_in(list(macro.releases)), RELEASED.is_not_null())
+        .rename({"series_id": "input"})
+        .sort("input", OBSERVED, RELEASED, "vintage_date")
+        .with_columns(revised_at=pl.when(is_revised).then(RELEASED.shift(-1)))
+    )
+    markets = _VIEW.to_frame() if bars.is_empty() else _market_views(bars, timeline, settings)
+    series = _VIEW.to_frame() if values.is_empty() else _series_views(values, timeline, macro)
+    known = Known(
+        timeline,
+        _each(Market, macro.symbols, markets, bars, timeline),
+        _each(Series, macro.releases, series, values, timeline),
+        evidence,
+        settings,
+    )
+    return known, pl.concat([markets[INPUTS.names()], series[INPUTS.names()]]).drop_nulls("observation_date")
+
+
+def _each(
+    kind: type[_Input], names: Iterable[str], views: pl.DataFrame, histories: pl.DataFrame, timeline: pl.DataFrame
+) -> dict[str, _Input]:
+    blank = kind(views.clear(len(timeline)).with_columns(timeline), None)
+    usable = views.with_columns(pl.when(IS_USABLE).then(pl.exclude("input", *timeline.columns)))
+    view, history = (rows.partition_by("input", as_dict=True) for rows in (usable, histories))
+    return {name: kind(view[name,], history[name,]) if (name,) in view else blank for name in names}
+
+
+def _day_after(timeline: pl.DataFrame) -> dt.date:
+    """Asia's next session can close before New York's day ends."""
+    last: dt.date = timeline["date"][-1]
+    return last + dt.timedelta(days=1)
+
+
+def _newest_at(timeline: pl.DataFrame, arrivals: pl.DataFrame, time: str) -> pl.DataFrame:
+    """Each input's last row of `arrivals` by each instant. They are in order of `time` within an input."""
+    grid = arrivals.select(pl.col("input").unique()).join(timeline, how="cross", maintain_order="left_right")
+    return grid.join_asof(arrivals, left_on="instant", right_on=time, by="input", check_sortedness=False)
+
+
+def _series_views(values: pl.DataFrame, timeline: pl.DataFrame, settings: MacroSettings) -> pl.DataFrame:
+    limits, is_estimated = settings.staleness, pl.col("is_estimated")
+    is_first = OBSERVED.ne_missing(OBSERVED.shift()) | pl.col("input").ne_missing(pl.col("input").shift())
+    # A revision does not make a series younger, and one to an earlier observation changes only `changed_at`.
+    arrivals = (
+        values.select(
+            "input",
+            OBSERVED,
+            "value",
+            changed_at=RELEASED,
+            released_at=pl.when(is_first).then(RELEASED).forward_fill(),
+            is_estimated=is_estimated | pl.when(is_first).then(is_estimated).forward_fill(),
+        )
+        .sort("input", "changed_at", maintain_order=True)
+        .with_columns(pl.when(OBSERVED == OBSERVED.cum_max().over("input")).then(pl.exclude("input", "changed_at")))
+        .fill_null(strategy="forward")
+    )
+    arrivals = pl.concat(
+        rows.with_columns(**_deadlines(settings.releases[name], limits))
+        for (name,), rows in arrivals.partition_by("input", as_dict=True).items()
+    )
+    return _aged(_newest_at(timeline, arrivals, "changed_at"), new_york_date(RELEASED), limits)
+
+
+def _deadlines(rule: ReleaseRule, limits: Staleness) -> dict[str, pl.Expr]:
+    released_on = new_york_date(RELEASED)
+    if rule.is_monthly:
+        allowed = rule.overdue_after or limits.monthly_overdue_after
+        overdue_at = at_new_york(released_on + dt.timedelta(days=allowed + 1), dt.time(0))
+        missing_after = rule.missing_after or limits.monthly_missing_after
+    else:
+        allowed = rule.overdue_after or limits.daily_overdue_after
+        overdue_at = release_on(add_federal_days(released_on, allowed + 1), rule)
+        missing_after = rule.missing_after or limits.daily_missing_after
+    return {"overdue_at": overdue_at, "missing_after": pl.lit(missing_after)}
+
+
+def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:
+    limits, first, closes = settings.macro.staleness, timeline["date"][0], pl.col("closes_at")
+    # Only the newest of the earlier bars can still be in view.
+    bars = bars.select("input", observation_date=_DATE, value="close", bar=pl.row_index().over("input")).filter(
+        OBSERVED.shift(-1).over("input").ge(first).fill_null(True)
+    )
+    sessions = pl.concat(
+        settings.calendars.sessions(exchange_of(symbol) or NYSE, min(first, oldest), _day_after(timeline)).select(
+            input=pl.lit(symbol), session=_DATE, closes_at=closes + settings.macro.markets.settling(symbol)
+        )
+        for symbol, oldest in bars.group_by("input").agg(OBSERVED.min()).rows()
+    )
+    later = sessions.select(
+        "input", "session", next_close=closes, overdue_at=closes.shift(-limits.daily_overdue_after).over("input")
+    )
+    arrivals = (
+        bars.join_asof(
+            later,
+            left_on="observation_date",
             right_on="session",
+            by="input",
             strategy="forward",
             allow_exact_matches=False,
+            check_sortedness=False,
         )
-        .with_columns(released_at=pl.coalesce("closes_at", at_new_york(day, _UNSCHEDULED_CLOSE)))
-        .rename({"date": "observation_date", "close": "value"})
-        .sort(RELEASED)
+        .join(sessions, left_on=["input", "observation_date"], right_on=["input", "session"], how="left")
+        .with_columns(released_at=pl.coalesce(closes, at_new_york(OBSERVED, _UNSCHEDULED_CLOSE)))
+        .drop(closes.meta.output_name())
+        .sort("input", RELEASED, OBSERVED)
     )
-    is_holiday = (day.dt.weekday() <= 5) & ~day.is_in(sessions["session"].implode()) & OBSERVED.lt(day)
-    view = timeline.join_asof(closed, left_on="as_of", right_on="released_at").with_columns(
-        is_estimated=False, is_current=AS_OF.lt(pl.col("next_close")).fill_null(True) & ~is_holiday
+    is_holiday = (_DATE.dt.weekday() <= 5) & closes.is_null() & OBSERVED.lt(_DATE)
+    views = (
+        _newest_at(timeline, arrivals, "released_at")
+        .join(sessions, left_on=["input", "date"], right_on=["input", "session"], how="left", maintain_order="left")
+        .with_columns(
+            is_estimated=False,
+            is_current=WHEN.lt(pl.col("next_close")).fill_null(True) & ~is_holiday,
+            missing_after=limits.daily_missing_after,
+        )
     )
-    is_overdue = AS_OF.ge(pl.col("overdue_at")).fill_null(False)
-    return _aged(view, symbol, OBSERVED, is_overdue, limits.daily_missing_after, limits)
+    return _aged(views, OBSERVED, limits)
 
 
-def _aged(
-    view: pl.DataFrame,
-    name: str,
-    known_on: pl.Expr,
-    is_overdue: pl.Expr,
-    missing_after: int,
-    limits: Staleness,
-) -> pl.DataFrame:
+def _aged(views: pl.DataFrame, known_on: pl.Expr, limits: Staleness) -> pl.DataFrame:
+    """Adds the age and what follows from it, given each row's `overdue_at` and `missing_after`."""
     age = pl.col("age_days")
     freshness = first_match(
-        (age > missing_after, Freshness.MISSING),
+        (age > pl.col("missing_after"), Freshness.MISSING),
         (age >= limits.stale_from, Freshness.STALE),
         (age >= limits.recent_from, Freshness.RECENT),
         otherwise=Freshness.FRESH,
@@ -150,18 +186,11 @@ def _aged(
         Freshness.MISSING.value: 0.0,
     }
     return (
-        view.with_columns(age_days=(pl.col("date") - known_on).dt.total_days().clip(0).cast(pl.Int32))
-        .with_columns(input=pl.lit(name), freshness=pl.when(age.is_not_null()).then(freshness))
+        views.with_columns(age_days=(_DATE - known_on).dt.total_days().clip(0).cast(pl.Int32))
+        .with_columns(freshness=pl.when(age.is_not_null()).then(freshness))
         .with_columns(
             weight=pl.col("freshness").replace_strict(weights, return_dtype=pl.Float64),
             is_stale=(age >= limits.stale_from) | ~IS_USABLE,
-            is_overdue=is_overdue | ~IS_USABLE,
+            is_overdue=WHEN.ge(pl.col("overdue_at")).fill_null(False) | ~IS_USABLE,
         )
     )
-
-
-def usable(view: pl.DataFrame, prefix: str, *figures: str, where: pl.Expr = IS_USABLE) -> pl.DataFrame:
-    """A view's `value`, `date`, `age`, `weight` and `figures` as `<prefix>_...`, null where it is missing."""
-    columns = {"value": "value", "date": "observation_date", "age": "age_days", "weight": "weight"}
-    columns |= {name: name for name in figures}
-    return view.select(pl.when(where).then(source).alias(f"{prefix}_{name}") for name, source in columns.items())

@@ -1,8 +1,11 @@
-"""The closed vocabularies of the macro snapshot."""
+"""The closed vocabularies of the macro snapshot, and how figures become labels and words."""
 
 import polars as pl
 
-from regimes.core.labels import DECIMALS, Label
+from regimes.core.columns import Column
+from regimes.core.vocabulary import DECIMALS, Label
+
+DAY = Column("date", pl.Date, "NYSE trading day", is_required=True)
 
 
 class Freshness(Label):
@@ -95,7 +98,8 @@ def rounded(figure: pl.Expr) -> pl.Expr:
 
 def first_match(*cases: tuple[pl.Expr, Label], otherwise: Label) -> pl.Expr:
     """The label of the first case that holds. A null condition does not hold."""
-    return pl.coalesce(*(pl.when(holds).then(label.lit()) for holds, label in cases), otherwise.lit())
+    matches = (pl.when(holds).then(pl.lit(label.value)) for holds, label in cases)
+    return pl.coalesce(*matches, pl.lit(otherwise.value)).cast(otherwise.dtype())
 
 
 def banded(figure: pl.Expr, band: float, labels: type[Label]) -> pl.Expr:
@@ -105,3 +109,21 @@ def banded(figure: pl.Expr, band: float, labels: type[Label]) -> pl.Expr:
     return first_match(
         (figure > band, above), (figure < -band, below), (figure.is_not_null(), within), otherwise=unknown
     )
+
+
+def fixed(figure: pl.Expr) -> pl.Expr:
+    """As text, with two decimals."""
+    return rounded(figure).round(2).cast(pl.Decimal(38, 2), strict=False).cast(pl.String)
+
+
+def signed(figure: pl.Expr) -> pl.Expr:
+    return ("+" + fixed(figure)).str.replace("+-", "-", literal=True)
+
+
+def percent(fraction: pl.Expr) -> pl.Expr:
+    return signed(rounded(fraction) * 100) + "%"
+
+
+def regime_in_words(regime: str | None, leaving: str | None, heading: str | None) -> str:
+    """`transitioning` says nothing without its direction."""
+    return f"{regime} from {leaving} towards {heading}" if leaving else regime or "unknown"

@@ -1,66 +1,33 @@
-"""The `[macro]` table of `regimes.toml`."""
+"""The `[macro]` and `[wild_cards]` tables of `regimes.toml`."""
 
 import datetime as dt
 import math
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Protocol, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, create_model, field_validator, model_validator
 
-from regimes.core.section import NonNegative, Percent, Positive, Section, Share, Window
-from regimes.core.symbols import DOLLAR, VIX
+from regimes.core.calendars import Calendars
+from regimes.core.macro.releases import Days, NewYorkTime, ReleaseRule
+from regimes.core.macro.voter import Voter
+from regimes.core.macro.voters import VOTERS
+from regimes.core.macro.voters.own import OwnVoter
+from regimes.core.news.settings import NewsSettings
+from regimes.core.risk.settings import ExposureSettings
+from regimes.core.section import Count, NonNegative, Percent, Positive, Section, Share, Window
+from regimes.core.symbols import CONTEXT, DOLLAR, VIX
 
-CPI, CORE_CPI, PCE, CORE_PCE = "CPIAUCSL", "CPILFESL", "PCEPI", "PCEPILFE"
-YIELD_2Y, YIELD_10Y, FED_FUNDS = "DGS2", "DGS10", "DFF"
+BUILT_IN_SERIES = {name: rule for voter in VOTERS for name, rule in voter.series.items()}
 
-
-def _refuse_zone(time: dt.time) -> dt.time:
-    if time.tzinfo is not None:
-        raise ValueError("give New York's time of day, without a zone")
-    if dt.time(1) <= time < dt.time(3):
-        raise ValueError("times from 01:00 to 02:59 are skipped or repeated when the clocks change")
-    return time
-
-
-NewYorkTime = Annotated[dt.time, AfterValidator(_refuse_zone)]
+DaysAround = Annotated[int, Field(ge=0, le=30)]
 Minutes = Annotated[int, Field(ge=0, le=360)]
-Days = Annotated[int, Field(ge=1, le=5000)]
 
 
 def _require_ascending(section: Section, *names: str) -> None:
     values = [getattr(section, name) for name in names]
     if values != sorted(values):
         raise ValueError(f"expected {' <= '.join(names)}, but they are {', '.join(map(str, values))}")
-
-
-class ReleaseRule(Section):
-    """When a series' values become public."""
-
-    frequency: Literal["daily", "monthly"]
-    """`daily` follows federal business days; `monthly` follows vintages, and is estimated without them."""
-    time: NewYorkTime = dt.time(8, 30)
-    """New York time of the release."""
-    business_days_later: Annotated[int, Field(ge=0, le=60)] = 1
-    """Daily: federal business days from the observation to its release."""
-    months_later: Annotated[int, Field(ge=1, le=24)] = 1
-    """Monthly: months from the observation to its estimated release."""
-    day: Annotated[int, Field(ge=1, le=28)] = 24
-    """Monthly: day of the month of the estimated release."""
-    overdue_after: Days | None = None
-    """This series' own overdue limit: business days if daily, calendar days if monthly."""
-    missing_after: Days | None = None
-    """This series' own age in days beyond which it is missing."""
-
-    @property
-    def is_monthly(self) -> bool:
-        return self.frequency == "monthly"
-
-
-_BUILT_IN_RULES = {
-    **dict.fromkeys((CPI, CORE_CPI), ReleaseRule(frequency="monthly")),
-    **dict.fromkeys((PCE, CORE_PCE), ReleaseRule(frequency="monthly", months_later=2, day=5)),
-    **dict.fromkeys((YIELD_2Y, YIELD_10Y, FED_FUNDS), ReleaseRule(frequency="daily", time=dt.time(16, 15))),
-}
-BUILT_IN_SERIES = tuple(_BUILT_IN_RULES)
 
 
 class Staleness(Section):
@@ -190,25 +157,11 @@ class Sessions(Section):
         return self
 
 
-class VoteWeights(Section):
-    """Each voter's share of `risk_score`. They add up to 1."""
+_WEIGHTS: dict[str, Any] = {voter.name: (Share, Field(voter.weight, description=voter.meaning)) for voter in VOTERS}
 
-    spy: Share = 0.25
-    """SPY's direction."""
-    qqq: Share = 0.15
-    """QQQ's direction."""
-    vix: Share = 0.30
-    """The VIX's signal."""
-    dollar: Share = 0.05
-    """The dollar index's direction, reversed."""
-    yield_curve: Share = 0.10
-    """An inverted yield curve, which only ever votes against risk."""
-    policy: Share = 0.10
-    """Inflation and the Fed, when they point the same way."""
-    international: Share = 0.05
-    """Asia and Europe."""
-    news: Share = 0.0
-    """The tone of the headlines. It is 0 because news has no history to weigh it by."""
+
+class VoteWeights(create_model("Weights", __base__=Section, **_WEIGHTS)):  # type: ignore[misc]
+    """Each voter's share of `risk_score`. They add up to 1."""
 
     @model_validator(mode="after")
     def _check_total(self) -> Self:
@@ -237,7 +190,9 @@ class MacroSettings(Section):
 
     known_by: NewYorkTime = dt.time(18)
     """A trading day's row uses what was public at this New York time."""
-    releases: dict[str, ReleaseRule] = _BUILT_IN_RULES
+    own_voters: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], OwnVoter] = {}
+    """Your own voters, by name."""
+    releases: Annotated[dict[str, ReleaseRule], Field(validate_default=True)] = BUILT_IN_SERIES
     """Release rules by series id. Entries add to the built-in ones, or amend the fields that they name."""
     staleness: Staleness = Staleness()
     """How an input loses weight with age."""
@@ -253,15 +208,100 @@ class MacroSettings(Section):
     """Each voter's share of the score."""
     verdict: Verdict = Verdict()
     """From daily scores to the market's regime."""
+    exposure: ExposureSettings = ExposureSettings()
+    """The rule behind `market_exposure`."""
+
+    @property
+    def voters(self) -> list[Voter]:
+        """Every voter, with the weight that these settings give it. The whole calculation reads this list."""
+        own = [one.voter(name, self.releases.get(one.series or "")) for name, one in self.own_voters.items()]
+        left = max(1 - sum(voter.weight for voter in own), 0)
+        return [*(replace(voter, weight=left * getattr(self.weights, voter.name)) for voter in VOTERS), *own]
+
+    @property
+    def symbols(self) -> list[str]:
+        """The markets to fetch and to list in `macro_inputs`."""
+        return list(dict.fromkeys([*CONTEXT, *(symbol for voter in self.voters for symbol in voter.symbols)]))
+
+    def with_delays(self, known: Mapping[str, Mapping[dt.date, dt.datetime]]) -> Self:
+        """Adds known delays, by series, to the release rules. A rule's own win."""
+        releases = {
+            name: rule.model_copy(update={"delays": {**known.get(name, {}), **rule.delays}})
+            for name, rule in self.releases.items()
+        }
+        return self.model_copy(update={"releases": releases})
+
+    @field_validator("own_voters")
+    @classmethod
+    def _leave_room(cls, voters: dict[str, OwnVoter]) -> dict[str, OwnVoter]:
+        if taken := sorted(voters.keys() & _WEIGHTS.keys()):
+            raise ValueError(f"{taken[0]} is a built-in voter: choose another name")
+        if (total := sum(voter.weight for voter in voters.values())) > 1 + 1e-9:
+            raise ValueError(f"the weights may add up to 1 at most, but add up to {total:g}")
+        return voters
+
+    @field_validator("releases")
+    @classmethod
+    def _add_own_lags(cls, rules: dict[str, ReleaseRule], info: ValidationInfo) -> dict[str, ReleaseRule]:
+        rules = dict(rules)
+        for name, voter in info.data.get("own_voters", {}).items():
+            if voter.series and voter.lag_days is not None:
+                rule = rules.setdefault(
+                    voter.series, ReleaseRule(frequency="daily", business_days_later=voter.lag_days)
+                )
+                if rule.is_monthly or rule.business_days_later != voter.lag_days:
+                    raise ValueError(f"{voter.series} has another release rule already: take lag_days out of {name}")
+        for name, voter in info.data.get("own_voters", {}).items():
+            if voter.series and voter.series not in rules:
+                raise ValueError(f"the voter {name} needs lag_days, or a rule here for {voter.series}")
+        return rules
 
     @field_validator("releases", mode="before")
     @classmethod
     def _add_to_built_in(cls, entries: Any) -> Any:
         if not isinstance(entries, dict):
             return entries
-        rules: dict[str, Any] = dict(_BUILT_IN_RULES)
+        rules: dict[str, Any] = dict(BUILT_IN_SERIES)
         for name, entry in entries.items():
             series_id = str(name).strip().upper()
-            built_in = _BUILT_IN_RULES.get(series_id)
+            built_in = BUILT_IN_SERIES.get(series_id)
             rules[series_id] = built_in.model_dump() | entry if built_in and isinstance(entry, dict) else entry
         return rules
+
+
+class WildCardSettings(Section):
+    """What raises a wild card. Moves are fractions: 0.03 is 3%."""
+
+    meeting_days: DaysAround = 1
+    """A Fed decision is flagged for this many calendar days on either side."""
+    event_days: DaysAround = 1
+    """An event from the user's file is flagged for this many calendar days on either side."""
+    headline_hours: Annotated[int, Field(ge=1, le=168)] = 24
+    """A headline keeps its flag up for this many hours."""
+    min_stories: Count = 1
+    """Different stories on a subject that it takes to raise its flag."""
+    yen_rise: Positive = 0.03
+    """A rise of the yen by this much or more, while SPY falls, is a liquidity flag."""
+    yen_bars: Window = 5
+    """Bars over which the yen's rise and SPY's fall are measured."""
+    vix_jump: Positive = 0.4
+    """A one-day rise of the VIX by this much or more is a liquidity flag."""
+    dollar_move: Positive = 0.03
+    """A move of the dollar index by this much or more, either way, is a currency flag."""
+    dollar_bars: Window = 5
+    """Bars over which the dollar's move is measured."""
+    max_missing_bars: Annotated[int, Field(ge=0)] = 2
+    """A move of several days is not measured across more missing bars than this."""
+
+
+class HomeSettings(Protocol):
+    """The part of a home's settings that the market's rows depend on."""
+
+    @property
+    def calendars(self) -> Calendars: ...
+    @property
+    def macro(self) -> MacroSettings: ...
+    @property
+    def news(self) -> NewsSettings: ...
+    @property
+    def wild_cards(self) -> WildCardSettings: ...

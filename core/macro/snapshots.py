@@ -1,128 +1,126 @@
-"""The macro snapshot for a run of trading days, or for one instant."""
+"""The market's rows for a run of trading days, or for one instant: the verdict, its inputs and the wild cards."""
 
 import datetime as dt
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from regimes.core.calendars import INSTANT, NEW_YORK, NYSE, Calendars, at_new_york
-from regimes.core.macro.economy import economy_labels
-from regimes.core.macro.history import STORED
-from regimes.core.macro.inputs import INPUTS, IS_USABLE, Series, market_view
-from regimes.core.macro.markets import bar_figures, market_labels
-from regimes.core.macro.sentences import with_sentences
-from regimes.core.macro.session import with_session
-from regimes.core.macro.settings import BUILT_IN_SERIES, MacroSettings
-from regimes.core.macro.vote import with_verdict
-from regimes.core.symbols import CONTEXT
+from regimes.core.calendars import INSTANT, NEW_YORK, NYSE, at_new_york
+from regimes.core.columns import Column, Table
+from regimes.core.macro.inputs import IS_USABLE, read_inputs
+from regimes.core.macro.known import Evidence
+from regimes.core.macro.labels import DAY
+from regimes.core.macro.sentences import SENTENCE_COLUMNS, with_sentences
+from regimes.core.macro.session import SESSION_COLUMNS, with_session
+from regimes.core.macro.settings import HomeSettings, MacroSettings
+from regimes.core.macro.vote import TRANSITION_COLUMNS, VERDICT_COLUMNS, with_verdict
+from regimes.core.macro.voters import VOTERS
+from regimes.core.macro.wild_cards import wild_cards
+from regimes.core.risk.exposure import EXPOSURE_COLUMNS, exposure_formulas
+from regimes.core.symbols import SPY
 
-SNAPSHOT_COLUMNS = (
+_COLUMNS = (
+    DAY,
+    Column("as_of", INSTANT, "The instant up to which inputs count", is_required=True),
+    *VERDICT_COLUMNS,
+    *(column for voter in VOTERS for column in voter.columns),
+    *SESSION_COLUMNS,
+    Column(
+        "stale_inputs",
+        pl.List(pl.String),
+        "Inputs {macro.staleness.stale_from} days old or more, which is normal for a monthly series",
+    ),
+    Column("overdue_inputs", pl.List(pl.String), "Inputs whose next value should have come: a sign of a broken feed"),
+    Column("is_estimated", pl.Boolean, "Whether an input in use has an estimated release time", is_tracked=True),
+    *SENTENCE_COLUMNS,
+    *EXPOSURE_COLUMNS,
+    *TRANSITION_COLUMNS,
+)
+# The first release's columns keep their places, and newer ones follow them. This list never grows.
+_RELEASED_ORDER = (
     "date", "as_of", "market_regime", "macro_bias", "confidence", "risk_score", "risk_score_mean",
     "spy_direction", "qqq_direction", "dxy_direction", "vix_signal", "vix",
     "inflation_trend", "cpi_yoy", "pce_yoy", "core_cpi_yoy", "core_pce_yoy",
     "fed_stance_implied", "yield_curve_signal", "yield_2y", "yield_10y", "yield_spread",
     "asia_sentiment", "europe_sentiment", "gap_bias", "relevance", "session_context", "risk_note",
+    "news_sentiment", "news_score", "headline_count", "key_themes", "major_concerns",
     "stale_inputs", "overdue_inputs", "is_estimated", "macro_headwinds", "macro_tailwinds", "reasoning",
 )  # fmt: skip
+_BY_NAME = {column.name: column for column in _COLUMNS}
+MACRO_SNAPSHOTS = Table(
+    "macro_snapshots",
+    "One row per US trading date, from what was public at {macro.known_by:%H:%M} in New York.",
+    tuple(_BY_NAME[name] for name in dict.fromkeys([*_RELEASED_ORDER, *_BY_NAME])),
+)
 
-_BARS = pl.Schema({"ticker": pl.String(), "date": pl.Date(), "close": pl.Float64(), "adj_close": pl.Float64()})
 
-# From instants (`date`, `as_of`) to the news' vote at each: +1, -1, or null for no say.
-NewsVotes = Callable[[pl.DataFrame], pl.Series]
+def macro_table(settings: MacroSettings) -> Table:
+    """With the columns of a home's own voters."""
+    own = (column for voter in settings.voters if voter.name in settings.own_voters for column in voter.columns)
+    return replace(MACRO_SNAPSHOTS, columns=(*MACRO_SNAPSHOTS.columns, *own))
 
 
 @dataclass(frozen=True)
 class Macro:
+    """Rows of `macro_snapshots`, `macro_inputs` and `wild_cards`."""
+
     snapshots: pl.DataFrame
-    """One row per day, with `SNAPSHOT_COLUMNS`."""
     inputs: pl.DataFrame
-    """One row per day and input seen by then, with the `INPUTS` columns."""
+    wild_cards: pl.DataFrame
 
 
-def compute_macro(
-    bars: pl.DataFrame,
-    observations: pl.DataFrame,
-    start: dt.date,
-    end: dt.date,
-    settings: MacroSettings,
-    calendars: Calendars,
-    news: NewsVotes | None = None,
-) -> Macro:
-    """A row for each NYSE trading day from `start` to `end`, from what was public at `known_by` that day.
-
-    `bars` has `ticker`, `date`, `close` and `adj_close`; `observations` is `STORED`. Either may be empty.
-    """
-    timeline = _trading_days(min(start, end), end, settings, calendars)
-    return _evaluate(bars, observations, _with_news(timeline, news), start, settings, calendars)
+def compute_macro(evidence: Evidence, start: dt.date, end: dt.date, settings: HomeSettings) -> Macro:
+    """For each NYSE trading day from `start` to `end`, from what was public at `known_by` that day."""
+    return _evaluate(evidence, _trading_days(min(start, end), end, settings), start, settings)
 
 
-def macro_at(
-    bars: pl.DataFrame,
-    observations: pl.DataFrame,
-    instant: dt.datetime,
-    settings: MacroSettings,
-    calendars: Calendars,
-    news: NewsVotes | None = None,
-) -> Macro:
-    """One row for any instant; without a zone it is New York's."""
+def macro_at(evidence: Evidence, instant: dt.datetime, settings: HomeSettings) -> Macro:
+    """For any one instant; without a zone it is New York's."""
     local = instant.astimezone(NEW_YORK) if instant.tzinfo else instant.replace(tzinfo=NEW_YORK)
     day = local.date()
-    earlier = _trading_days(day, day - dt.timedelta(days=1), settings, calendars)
+    earlier = _trading_days(day, day - dt.timedelta(days=1), settings)
     now = pl.DataFrame([(day, local.astimezone(dt.UTC))], earlier.schema, orient="row")
-    return _evaluate(bars, observations, _with_news(pl.concat([earlier, now]), news), day, settings, calendars)
+    return _evaluate(evidence, pl.concat([earlier, now]), day, settings)
 
 
-def _trading_days(start: dt.date, end: dt.date, settings: MacroSettings, calendars: Calendars) -> pl.DataFrame:
+def _trading_days(start: dt.date, end: dt.date, settings: HomeSettings) -> pl.DataFrame:
     """The stored rows' timeline, beginning early enough for the first row's windows to be full."""
-    warm_up = settings.economy.rate_change_days + settings.verdict.mean_days + settings.verdict.swing_days
-    sessions = calendars.sessions(NYSE, start - dt.timedelta(days=2 * warm_up + 30), end)
-    as_of = at_new_york(pl.col("date"), settings.known_by).cast(INSTANT)
-    return sessions.select("date", as_of=as_of)
+    macro = settings.macro
+    warm_up = macro.economy.rate_change_days + macro.verdict.mean_days + macro.verdict.swing_days
+    sessions = settings.calendars.sessions(NYSE, start - dt.timedelta(days=2 * warm_up + 30), end)
+    return sessions.select("date", instant=at_new_york(pl.col("date"), macro.known_by).cast(INSTANT))
 
 
-def _with_news(timeline: pl.DataFrame, news: NewsVotes | None) -> pl.DataFrame:
-    return timeline.with_columns(news=pl.lit(news(timeline) if news else None, pl.Float64))
-
-
-def _conformed(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    return schema.to_frame() if frame.is_empty() else frame.select(schema.names()).cast(schema)
-
-
-def _evaluate(
-    bars: pl.DataFrame,
-    observations: pl.DataFrame,
-    timeline: pl.DataFrame,
-    start: dt.date,
-    settings: MacroSettings,
-    calendars: Calendars,
-) -> Macro:
-    bars, observations = _conformed(bars, _BARS), _conformed(observations, STORED)
-    series = {name: Series(name, observations, settings) for name in settings.releases}
-    markets = {
-        symbol: market_view(symbol, bar_figures(bars, symbol, settings), timeline, settings, calendars)
-        for symbol in CONTEXT
-    }
-    economy = {name: one.view(timeline) for name, one in series.items()}
-    is_wanted = pl.col("date") >= start
-    inputs = (
-        pl.concat(view.select(INPUTS.names()) for view in [*markets.values(), *economy.values()])
-        .filter(is_wanted, pl.col("observation_date").is_not_null())
-        .sort("date", "input")
+def _evaluate(evidence: Evidence, timeline: pl.DataFrame, start: dt.date, settings: HomeSettings) -> Macro:
+    macro, is_wanted = settings.macro, pl.col("date") >= start
+    known, inputs = read_inputs(evidence, timeline, settings)
+    inputs = inputs.filter(is_wanted).sort("date", "input")
+    readings = {voter.name: voter.read(known) for voter in macro.voters}
+    days = with_session(timeline, macro.sessions, settings.calendars).with_columns(
+        formula.alias(column.name) for reading in readings.values() for column, formula in reading.columns.items()
     )
-    labels = [market_labels(markets, settings), economy_labels(series, economy, settings.economy)]
-    days = with_session(pl.concat([timeline, *labels], how="horizontal"), settings.sessions, calendars)
-    days = _with_input_health(with_verdict(days, settings).filter(is_wanted), inputs)
-    return Macro(with_sentences(days, settings).select(SNAPSHOT_COLUMNS), inputs)
+    days = days.with_columns(
+        known.markets[SPY].figure(formula).alias(column.name)
+        for column, formula in exposure_formulas(macro.exposure).items()
+    )
+    days = _with_input_health(with_verdict(days, readings, macro), inputs, evidence.never_came, macro)
+    days = with_sentences(days, [reason for reading in readings.values() for reason in reading.reasons], macro)
+    stored = [column.name for column in macro_table(macro).columns]
+    snapshots = days.filter(is_wanted).rename({"instant": "as_of"})[stored]
+    return Macro(snapshots, inputs, wild_cards(evidence, timeline.filter(is_wanted), settings))
 
 
-def _with_input_health(days: pl.DataFrame, inputs: pl.DataFrame) -> pl.DataFrame:
-    name = pl.col("input")
+def _with_input_health(
+    days: pl.DataFrame, inputs: pl.DataFrame, never_came: tuple[str, ...], settings: MacroSettings
+) -> pl.DataFrame:
+    name, in_use = pl.col("input"), [series for voter in settings.voters for series in voter.series]
     health = inputs.group_by("date").agg(
         stale_inputs=name.filter("is_stale"),
         overdue_inputs=name.filter("is_overdue"),
-        is_estimated=(pl.col("is_estimated") & IS_USABLE & name.is_in(BUILT_IN_SERIES)).any(),
+        is_estimated=(pl.col("is_estimated") & IS_USABLE & name.is_in(in_use)).any(),
     )
     return days.join(health, on="date", how="left", maintain_order="left").with_columns(
-        pl.col("stale_inputs", "overdue_inputs").fill_null([]), pl.col("is_estimated").fill_null(False)
+        pl.col("stale_inputs").fill_null([]),
+        pl.col("overdue_inputs").fill_null([]).list.concat(pl.lit(list(never_came), pl.List(pl.String))),
+        pl.col("is_estimated").fill_null(False),
     )

@@ -20,8 +20,8 @@ from regimes.core.macro.history import (
     DatedBy,
     arrange,
 )
-from regimes.core.macro.releases import release_on, scheduled_release
-from regimes.core.macro.settings import MacroSettings, ReleaseRule
+from regimes.core.macro.releases import ReleaseRule, release_on, scheduled_release
+from regimes.core.macro.settings import MacroSettings
 
 __all__ = ["STORED", "Merged", "merge_observations", "restamp"]
 
@@ -70,22 +70,21 @@ def merge_observations(
     if rule is not None and rule.is_monthly:
         if is_live:
             is_sighted = _disproves_estimate(stored, rule, seen_at, previous_fetch)
-        if _is_rebased(stored, latest):
+        if _is_rebased(stored.filter(is_due), latest):
             # On the new base, an observation must not appear before the history that it is compared with.
             is_sighted |= scheduled_release(OBSERVED, rule) <= seen
     others = stored.filter(~IS_REAL, DATED_BY.ne(DatedBy.NEXT_RELEASE.value))
     rows = arrange(pl.concat([_real_rows(stored, real), others]), rule)
     rows = pl.concat([rows, _first_values(rows, latest, is_sighted, seen)])
-    rows = arrange(_with_revisions_past_vintages(rows, stored, latest, rule), rule)
+    # What this same delivery stored, or pushed past the cutoff, must not make a second merge of it differ.
+    is_earlier = is_due.fill_null(True) & SEEN.ne_missing(seen)
+    rows = arrange(_with_revisions_past_vintages(rows, stored, latest, rule, is_earlier), rule)
     changes = _changed_values(rows, latest, is_due, seen, outranks_vintages=is_live and real.is_empty())
     if not changes.is_empty():
         replaced = rows.join(changes, on=[_OBSERVATION, "first_seen_at"], how="anti")
         rows = arrange(pl.concat([replaced, changes]), rule)
 
     added = _not_in(rows, stored)
-    # New vintages can push a stored observation past the cutoff; the revisions dated with it must stay too.
-    carried_over = rows.join(added, on=[_OBSERVATION, "vintage_date"], how="anti")["released_at"]
-    is_due |= DATED_BY.eq(DatedBy.NEXT_RELEASE.value) & RELEASED.is_in(carried_over.implode())
     deferred = added.filter(~is_due)
     kept = _in_order(rows.join(deferred, on=[_OBSERVATION, "vintage_date"], how="anti"))
     waiting = _among(values, deferred)
@@ -162,7 +161,7 @@ def _first_values(rows: pl.DataFrame, latest: pl.DataFrame, is_sighted: pl.Expr,
 
 
 def _with_revisions_past_vintages(
-    rows: pl.DataFrame, stored: pl.DataFrame, latest: pl.DataFrame, rule: ReleaseRule | None
+    rows: pl.DataFrame, stored: pl.DataFrame, latest: pl.DataFrame, rule: ReleaseRule | None, is_earlier: pl.Expr
 ) -> pl.DataFrame:
     """Offer each older observation's latest value as a revision at the first release after the vintages."""
     if (coverage := Coverage.of(rows)) is None:
@@ -172,8 +171,9 @@ def _with_revisions_past_vintages(
     before = Coverage.of(stored)
     is_past = OBSERVED.gt(coverage.last_observation) & (VINTAGE.gt(coverage.last_vintage) | SEEN.gt(ends))
     # Once the store has run past these vintages, a further difference is a change, dated when it is seen.
-    if before is None or before.last_vintage != coverage.last_vintage or stored.filter(is_past).is_empty():
-        unoffered = latest.join(offers, on=_OBSERVATION, how="anti")
+    if before is None or before.last_vintage != coverage.last_vintage or stored.filter(is_past, is_earlier).is_empty():
+        dated = pl.concat([offers, stored.filter(SEEN.gt(ends))])
+        unoffered = latest.join(dated, on=_OBSERVATION, how="anti")
         offers = pl.concat([offers, _as_rows(unoffered, DatedBy.NEXT_RELEASE)])
     revisions = offers.join(rows.filter(IS_REAL), on=_OBSERVATION, how="semi")
     return pl.concat([rows, _as_rows(revisions, DatedBy.NEXT_RELEASE)])

@@ -1,35 +1,52 @@
 """The weighted vote, and the market's regime that follows from the last few days of it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
-from regimes.core.labels import Label
-from regimes.core.macro.labels import (
-    FedStance,
-    InflationTrend,
-    MacroBias,
-    Move,
-    RegionSentiment,
-    Relevance,
-    RiskRegime,
-    VixSignal,
-    YieldCurve,
-    first_match,
-    rounded,
-)
-from regimes.core.macro.settings import MacroSettings, Sessions, Verdict
+from regimes.core.columns import Unit, label, number
+from regimes.core.macro.labels import MacroBias, RiskRegime, first_match, rounded
+from regimes.core.macro.settings import MacroSettings, Verdict
+from regimes.core.macro.voter import Reading
 
+VERDICT_COLUMNS = (
+    label("market_regime", RiskRegime, "The whole market's regime", note="NULL with no input at all."),
+    label("macro_bias", MacroBias, "The side that market_regime favours"),
+    number(
+        "confidence",
+        Unit.ZERO_TO_HUNDRED,
+        "How well the day's votes support market_regime",
+        note="It is at least {macro.verdict.base_confidence:g}, but 0 with no input.",
+    ),
+    number("risk_score", Unit.MINUS_ONE_TO_ONE, "The day's weighted votes"),
+    number("risk_score_mean", Unit.MINUS_ONE_TO_ONE, "Mean of the last {macro.verdict.mean_days} risk scores"),
+)
+TRANSITION_COLUMNS = (
+    label("transition_from", RiskRegime, "The side that the market is leaving", note="NULL unless transitioning."),
+    label("transition_to", RiskRegime, "Where the day's score is taking it", note="NULL unless transitioning."),
+)
 SCORE, MEAN, REGIME = pl.col("risk_score"), pl.col("risk_score_mean"), pl.col("market_regime")
 
 
-def with_verdict(days: pl.DataFrame, settings: MacroSettings) -> pl.DataFrame:
-    """Add each `<voter>_vote` (null when it has no input), the score, the regime and its confidence."""
-    ballots, weights = _ballots(settings.sessions), settings.weights.model_dump()
-    days = days.with_columns(vote.alias(f"{voter}_vote") for voter, (vote, _) in ballots.items())
-    cast = [
-        (pl.col(f"{voter}_vote"), weights[voter] * freshness)
-        for voter, (_, freshness) in ballots.items()
-        if weights[voter] > 0
-    ]
+def absent_voters(settings: MacroSettings) -> pl.Expr:
+    """The titles of the voters that have a weight, but had no data for a row's verdict."""
+    expected = [voter for voter in settings.voters if voter.weight and voter.title]
+    titles = [pl.when(REGIME.is_not_null(), one.vote(settings).is_null()).then(pl.lit(one.title)) for one in expected]
+    return pl.concat_list(pl.lit(None, pl.String), *titles).list.drop_nulls()
+
+
+def absent_from(snapshot: Mapping[str, Any], settings: MacroSettings) -> list[str]:
+    """`absent_voters` for one row of `macro_snapshots`."""
+    row = pl.DataFrame([dict(snapshot)]).cast({pl.Null: pl.String})
+    return row.select(absent_voters(settings).explode().drop_nulls()).to_series().to_list()
+
+
+def with_verdict(days: pl.DataFrame, readings: Mapping[str, Reading], settings: MacroSettings) -> pl.DataFrame:
+    """Adds the `VERDICT_COLUMNS` and `TRANSITION_COLUMNS` to a timeline that has the voters' own."""
+    voters = [voter for voter in settings.voters if voter.weight]
+    days = days.with_columns(voter.vote(settings).alias(f"{voter.name} vote") for voter in voters)
+    cast = [(pl.col(f"{voter.name} vote"), voter.weight * readings[voter.name].freshness) for voter in voters]
     has_input = pl.any_horizontal(vote.is_not_null() for vote, _ in cast)
     score = rounded(pl.sum_horizontal(vote * say for vote, say in cast))
     abstaining = pl.sum_horizontal(pl.when(vote == 0).then(say) for vote, say in cast)
@@ -47,48 +64,9 @@ def with_verdict(days: pl.DataFrame, settings: MacroSettings) -> pl.DataFrame:
                 (REGIME.eq(RiskRegime.RISK_OFF.value), MacroBias.BEARISH),
                 otherwise=MacroBias.NONE,
             ),
+            **_transition(limits),
         )
     )
-
-
-def _points(column: str, points: dict[Label, float]) -> pl.Expr:
-    by_name = {label.value: float(point) for label, point in points.items()}
-    return pl.col(column).replace_strict(by_name, default=None, return_dtype=pl.Float64)
-
-
-def _ballots(hours: Sessions) -> dict[str, tuple[pl.Expr, pl.Expr]]:
-    """Each voter's vote and freshness."""
-    move: dict[Label, float] = {Move.UP: 1, Move.FLAT: 0, Move.DOWN: -1}
-    mood: dict[Label, float] = {
-        RegionSentiment.BULLISH: 1,
-        RegionSentiment.NEUTRAL: 0,
-        RegionSentiment.BEARISH: -1,
-    }
-    vix = _points("vix_signal", {VixSignal.CALM: 1, VixSignal.NORMAL: 0, VixSignal.FEAR: -1})
-    curve = _points("yield_curve_signal", {YieldCurve.NORMAL: 0, YieldCurve.FLAT: 0, YieldCurve.INVERTED: -1})
-    inflation = _points(
-        "inflation_trend", {InflationTrend.FALLING: 1, InflationTrend.STABLE: 0, InflationTrend.RISING: -1}
-    )
-    fed = _points("fed_stance_implied", {FedStance.DOVISH: 1, FedStance.NEUTRAL: 0, FedStance.HAWKISH: -1})
-    relevance = _points(
-        "relevance",
-        {
-            Relevance.HIGH: hours.high_weight,
-            Relevance.MEDIUM: hours.medium_weight,
-            Relevance.LOW: hours.low_weight,
-        },
-    )
-    regions = pl.mean_horizontal(_points("asia_sentiment", mood), _points("europe_sentiment", mood))
-    return {
-        "spy": (_points("spy_direction", move), pl.col("spy_weight")),
-        "qqq": (_points("qqq_direction", move), pl.col("qqq_weight")),
-        "vix": (vix, pl.col("vix_weight")),
-        "dollar": (-_points("dxy_direction", move), pl.col("dxy_weight")),
-        "yield_curve": (curve, pl.col("curve_weight")),
-        "policy": (inflation * (inflation == fed), pl.col("inflation_weight")),
-        "international": (regions * relevance, pl.mean_horizontal("asia_weight", "europe_weight")),
-        "news": (pl.col("news"), pl.lit(1.0)),
-    }
 
 
 def _regime(limits: Verdict) -> pl.Expr:
@@ -101,6 +79,20 @@ def _regime(limits: Verdict) -> pl.Expr:
         (MEAN.lt(-band), RiskRegime.RISK_OFF),
         otherwise=RiskRegime.NEUTRAL,
     )
+
+
+def _transition(limits: Verdict) -> dict[str, pl.Expr]:
+    """The side being left is the mean's, or, once that is inside the band, the one that it swung away from."""
+    old_side = pl.when(MEAN.abs() > limits.band).then(MEAN.sign()).otherwise(-MEAN.diff(limits.swing_days).sign())
+    ends = {
+        "transition_from": first_match((old_side > 0, RiskRegime.RISK_ON), otherwise=RiskRegime.RISK_OFF),
+        "transition_to": first_match(
+            ((old_side < 0) & SCORE.gt(limits.band), RiskRegime.RISK_ON),
+            ((old_side > 0) & SCORE.lt(-limits.band), RiskRegime.RISK_OFF),
+            otherwise=RiskRegime.NEUTRAL,
+        ),
+    }
+    return {name: pl.when(REGIME.eq(RiskRegime.TRANSITIONING.value)).then(end) for name, end in ends.items()}
 
 
 def _confidence(abstaining: pl.Expr, limits: Verdict) -> pl.Expr:

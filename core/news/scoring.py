@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from regimes.core.labels import DECIMALS
 from regimes.core.news.lexicon import Lexicon, Match, Role, Sense, words_of
 from regimes.core.schemas import HEADLINES
+from regimes.core.vocabulary import DECIMALS
 
 # Raise this with any change to what this module or the word splitting returns, so stored scores are redone.
 RULES_REVISION = 1

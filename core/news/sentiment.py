@@ -5,10 +5,11 @@ import datetime as dt
 import polars as pl
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from regimes.core.calendars import INSTANT, NEW_YORK
-from regimes.core.labels import DECIMALS, Label
+from regimes.core.calendars import INSTANT
+from regimes.core.columns import Column, Unit, label, number
 from regimes.core.news.settings import NewsSettings
-from regimes.core.news.stories import in_utc, numbered, stories_at
+from regimes.core.news.stories import in_utc, stories_at
+from regimes.core.vocabulary import DECIMALS, Label
 
 
 class NewsTone(Label):
@@ -17,6 +18,25 @@ class NewsTone(Label):
     NEUTRAL = "neutral"
     MIXED = "mixed"
     UNKNOWN = "unknown"
+
+
+_NOT_COLLECTED = "before news was collected."
+TONE = label(
+    "news_sentiment",
+    NewsTone,
+    "The tone of the headlines",
+    note=f"It is unknown {_NOT_COLLECTED} With a headline_count of 0, neutral only means that news is missing.",
+)
+NEWS_COLUMNS = (
+    TONE,
+    number("news_score", Unit.MINUS_ONE_TO_ONE, "Age-weighted mean score of {news.horizon_days} days' stories"),
+    Column(
+        "headline_count", pl.Int32, "Stories in {news.horizon_days} days", Unit.COUNT, note=f"NULL {_NOT_COLLECTED}"
+    ),
+    Column("key_themes", pl.List(pl.String), "The themes that hold the most weight in the news"),
+    Column("major_concerns", pl.List(pl.String), "The themes whose stories are bearish on balance"),
+)
+_THEME_LISTS = pl.col("key_themes", "major_concerns").fill_null([])
 
 
 class _Published(BaseModel):
@@ -44,7 +64,7 @@ class NewsSentiment(_Published):
     """The tone of the headlines that were public at an instant."""
 
     overall: NewsTone
-    """`unknown` before the collection of news began."""
+    """`unknown` before the collection of news began, and in a verdict that has no story to go by."""
     score: float | None = Field(ge=-1, le=1)
     """The stories' mean score, weighted by age; null when there is no story."""
     headline_count: int | None = Field(ge=0)
@@ -61,9 +81,7 @@ def assess_news(
     scored: pl.DataFrame, instant: dt.datetime, collected_since: dt.datetime | None, settings: NewsSettings
 ) -> NewsSentiment:
     """The verdict at one instant. `collected_since` is None where news has never been collected."""
-    as_of = in_utc(instant)
-    instants = pl.DataFrame({"date": [as_of.astimezone(NEW_YORK).date()], "as_of": [as_of]})
-    verdicts, stories = _assess(scored, instants, collected_since, settings)
+    verdicts, stories = _assess(scored, pl.DataFrame({"instant": [in_utc(instant)]}), collected_since, settings)
     verdict = verdicts.row(0, named=True)
     weightiest = (
         stories.sort("weight", pl.col("score").abs(), "published_at", descending=True, maintain_order=True)
@@ -72,48 +90,37 @@ def assess_news(
         .select(*WeightedHeadline.model_fields)
     )
     return NewsSentiment(
-        overall=verdict["news_sentiment"],
-        score=verdict["news_score"],
-        headline_count=verdict["headline_count"],
-        key_themes=verdict["key_themes"],
-        major_concerns=verdict["major_concerns"],
+        overall=verdict.pop("news_sentiment"),
+        score=verdict.pop("news_score"),
         headlines=tuple(WeightedHeadline(**row) for row in weightiest.iter_rows(named=True)),
+        **verdict,
     )
 
 
-def daily_news(
+def news_at(
     scored: pl.DataFrame, instants: pl.DataFrame, collected_since: dt.datetime | None, settings: NewsSettings
 ) -> pl.DataFrame:
-    """`date`, `news_sentiment`, `news_score`, `headline_count`, `key_themes` and `major_concerns`.
-
-    One row for each row of `instants` (`date`, `as_of`), in the same order.
-    """
+    """The `NEWS_COLUMNS` for each distinct `instant`, in the same order."""
+    if collected_since is None:
+        unknown = pl.Schema({column.name: column.dtype for column in NEWS_COLUMNS}).to_frame().clear(len(instants))
+        return unknown.with_columns(_THEME_LISTS, news_sentiment=NewsTone.UNKNOWN.lit())
     return _assess(scored, instants, collected_since, settings)[0]
-
-
-def news_votes(daily: pl.DataFrame) -> pl.Series:
-    """Each row of `daily_news` as a macro vote: +1, -1, or null for no say."""
-    signs = {NewsTone.BULLISH.value: 1.0, NewsTone.BEARISH.value: -1.0}
-    return daily["news_sentiment"].cast(pl.String).replace_strict(signs, default=None, return_dtype=pl.Float64)
 
 
 def _assess(
     scored: pl.DataFrame, instants: pl.DataFrame, collected_since: dt.datetime | None, settings: NewsSettings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    since = pl.lit(collected_since and in_utc(collected_since), dtype=INSTANT)
-    is_collected = pl.col("as_of") >= since
-    instants = numbered(instants)
+    is_collected = pl.col("instant") >= pl.lit(collected_since and in_utc(collected_since), dtype=INSTANT)
     stories = stories_at(scored, instants.filter(is_collected), dt.timedelta(days=settings.horizon_days))
     stories = stories.with_columns(weight=_age_weight(settings))
     verdicts = (
         instants.join(_balance(stories), on="instant", how="left", maintain_order="left")
         .join(_themes(stories, settings), on="instant", how="left", maintain_order="left")
         .select(
-            "date",
             pl.when(is_collected).then(_tone(settings)).otherwise(NewsTone.UNKNOWN.lit()).alias("news_sentiment"),
             "news_score",
             pl.when(is_collected).then(pl.col("headline_count").fill_null(0)),
-            pl.col("key_themes", "major_concerns").fill_null([]),
+            _THEME_LISTS,
         )
     )
     return verdicts, stories
@@ -157,7 +164,7 @@ def _balance(stories: pl.DataFrame) -> pl.DataFrame:
         news_score=_weighted_mean(score),
         good_share=_weighted_mean(score > 0),
         bad_share=_weighted_mean(score < 0),
-        headline_count=pl.len().cast(pl.Int64),
+        headline_count=pl.len().cast(pl.Int32),
     )
 
 

@@ -1,13 +1,12 @@
-"""Settings for the news verdict and the wild cards."""
+"""Settings for the news verdict."""
 
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from regimes.core.section import Count, Positive, Section, Share, Window
+from regimes.core.section import Count, Section, Share
 
 Weight = Annotated[float, Field(gt=0, le=1)]
-DaysAround = Annotated[int, Field(ge=0, le=30)]
 
 
 class NewsSettings(Section):
@@ -46,28 +45,3 @@ class NewsSettings(Section):
         if not self.breaking_weight >= self.recent_weight >= self.today_weight >= self.old_weight:
             raise ValueError("an older story must not weigh more than a newer one")
         return self
-
-
-class WildCardSettings(Section):
-    """What raises a wild card. Moves are fractions: 0.03 is 3%."""
-
-    meeting_days: DaysAround = 1
-    """A Fed decision is flagged for this many calendar days on either side."""
-    event_days: DaysAround = 1
-    """An event from the user's file is flagged for this many calendar days on either side."""
-    headline_hours: Annotated[int, Field(ge=1, le=168)] = 24
-    """A headline keeps its flag up for this many hours."""
-    min_stories: Count = 1
-    """Different stories on a subject that it takes to raise its flag."""
-    yen_rise: Positive = 0.03
-    """A rise of the yen by this much or more, while SPY falls, is a liquidity flag."""
-    yen_bars: Window = 5
-    """Bars over which the yen's rise and SPY's fall are measured."""
-    vix_jump: Positive = 0.4
-    """A one-day rise of the VIX by this much or more is a liquidity flag."""
-    dollar_move: Positive = 0.03
-    """A move of the dollar index by this much or more, either way, is a currency flag."""
-    dollar_bars: Window = 5
-    """Bars over which the dollar's move is measured."""
-    max_missing_bars: Annotated[int, Field(ge=0)] = 2
-    """A move of several days is not measured across more missing bars than this."""

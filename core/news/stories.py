@@ -14,14 +14,9 @@ def in_utc(instant: dt.datetime) -> dt.datetime:
     return instant.astimezone(dt.UTC)
 
 
-def numbered(instants: pl.DataFrame) -> pl.DataFrame:
-    """`date` and `as_of`, with a key `instant` that tells apart two instants on one date."""
-    return instants.select(pl.col("date").cast(pl.Date), pl.col("as_of").cast(INSTANT)).with_row_index("instant")
-
-
 def stories_at(scored: pl.DataFrame, instants: pl.DataFrame, horizon: dt.timedelta) -> pl.DataFrame:
-    """For each of the `numbered` instants, each story's first sighting within `horizon`, with its `age`."""
-    published, as_of = pl.col("published_at"), pl.col("as_of")
+    """For each distinct `instant`, each story's first sighting within `horizon`, with its `age`."""
+    published, instant = pl.col("published_at"), pl.col("instant")
     sightings = (
         scored.drop_nulls(["published_at", "headline"])
         .select(published.cast(INSTANT), "story", "headline", "publisher", "ticker", "url", "score", "themes")
@@ -30,14 +25,16 @@ def stories_at(scored: pl.DataFrame, instants: pl.DataFrame, horizon: dt.timedel
         .with_columns(seen_before=published.shift().over("story"))
     )
     times = sightings["published_at"]
-    first = times.search_sorted(instants["as_of"] - horizon, side="left")
-    end = times.search_sorted(instants["as_of"], side="right")
+    first = times.search_sorted(instants["instant"] - horizon, side="left")
+    end = times.search_sorted(instants["instant"], side="right")
     return (
         instants.with_columns(first=first, end=end)
-        .select("instant", "as_of", sighting=pl.int_ranges("first", "end", dtype=pl.UInt32))
+        .select("instant", sighting=pl.int_ranges("first", "end", dtype=pl.UInt32))
         .explode("sighting")
         .join(sightings.with_row_index("sighting"), on="sighting", maintain_order="left")
-        .filter((pl.col("seen_before") < as_of - horizon).fill_null(True))
-        .with_columns(age=as_of - published)
+        .filter((pl.col("seen_before") < instant - horizon).fill_null(True))
+        .with_columns(age=instant - published)
         .drop("sighting", "seen_before")
+        # Polars sums a sorted group in one piece, which fixes the last decimal of a mean score.
+        .sort("instant", maintain_order=True)
     )

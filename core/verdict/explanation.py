@@ -3,7 +3,11 @@
 import datetime as dt
 from typing import Literal
 
-from regimes.core.labels import (
+from regimes.core.macro.labels import RiskRegime
+from regimes.core.risk.model import Driver
+from regimes.core.risk.terms import ForecastBasis
+from regimes.core.verdict.models import Answer, Notice, StrategyView
+from regimes.core.vocabulary import (
     Advice,
     Alignment,
     Direction,
@@ -14,8 +18,6 @@ from regimes.core.labels import (
     Stance,
     TrendDirection,
 )
-from regimes.core.macro.labels import RiskRegime
-from regimes.core.verdict.models import Answer, Notice, StrategyView
 
 
 class Step(Answer):
@@ -41,7 +43,7 @@ class Boundary(Answer):
     """The distance in the figure's mean daily changes over the regime's window."""
 
 
-class Spell(Answer):
+class RegimeRun(Answer):
     """The unbroken run of bars with this regime."""
 
     since: dt.date
@@ -80,6 +82,8 @@ class MarketView(Answer):
 
     date: dt.date
     market_regime: RiskRegime | None
+    transition_from: RiskRegime | None = None
+    transition_to: RiskRegime | None = None
     confidence: float
     direction: Direction | None
     macro_stance: Stance | None
@@ -91,6 +95,53 @@ class MarketView(Answer):
     stale_inputs: tuple[str, ...]
 
 
+class PriceView(Answer):
+    """As in `latest_scan`."""
+
+    close: float
+    return_1d: float | None
+    return_1m: float | None
+    return_3m: float | None
+    return_6m: float | None
+    return_12m: float | None
+    from_high: float | None
+    relative_strength: int | None
+    dollar_volume: float | None
+    is_liquid: bool | None
+    is_pinned: bool | None
+
+
+class OddsRecord(Answer):
+    """How odds from `lowest` to `highest` fared on liquid US stocks, in years that the model was not fitted on."""
+
+    first_year: int
+    last_year: int
+    lowest: float
+    highest: float
+    cases: int
+    mean_odds: float
+    came_true: float
+
+
+class RiskView(Answer):
+    """The forecast for the next 21 bars, taken apart."""
+
+    volatility_forecast: float
+    volatility: float
+    """The trailing figure, for comparison."""
+    var_1d: float
+    var_21d: float
+    fall: float
+    fall_odds: float
+    forecast_basis: ForecastBasis
+    usual: float | None
+    """The forecast on a typical day for this ticker. Times all of `drivers`, it is `volatility_forecast`."""
+    drivers: dict[Driver, float]
+    """Strongest first; 1.2 raises the forecast by a fifth."""
+    record: OddsRecord | None
+    """Null if `fall` is not the size that the shipped record is about."""
+
+
 class Explanation(Answer):
     """Why a ticker has its label on a day, and how near it is to another."""
 
@@ -100,6 +151,7 @@ class Explanation(Answer):
     price_date: dt.date
     is_stale: bool
     stale_sessions: int
+    is_trading: bool = True
     published_as_of: dt.date
     is_out_of_date: bool
     is_simulated: bool
@@ -112,7 +164,7 @@ class Explanation(Answer):
     hurst_percentile: float | None
     next_labels: tuple[Boundary, ...]
     """Nearest first."""
-    spell: Spell
+    spell: RegimeRun
     rsi: Rsi
     technical_signal: Signal | None
     technical_score: float | None
@@ -120,3 +172,8 @@ class Explanation(Answer):
     signal_threshold: float
     strategies: dict[str, StrategyShare]
     macro: MarketView
+    signals_disagree: bool = False
+    """Whether the RSI's signal and `direction` point opposite ways."""
+    price: PriceView | None = None
+    risk: RiskView | None = None
+    """Null for a ticker that is not trading."""

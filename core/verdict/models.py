@@ -3,15 +3,21 @@
 import datetime as dt
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
-from regimes.core.labels import Alignment, Direction, Label, Linkage, MarketRegime, Signal, Stance
 from regimes.core.macro import labels as macro
+from regimes.core.macro.wild_cards import WildCardKind
 from regimes.core.news.sentiment import NewsSentiment
-from regimes.core.news.wild_cards import WildCardKind
+from regimes.core.vocabulary import Alignment, Direction, Label, Linkage, MarketRegime, Signal, Stance
 
 
 class Answer(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
 
 
 class NoticeKind(Label):
@@ -54,6 +60,8 @@ class Technical(Answer):
     """Date of the bar behind that row."""
     is_stale: bool
     """Whether a later session has closed without a bar. Every signal is then null."""
+    is_trading: bool = True
+    """False while its bars come with no trades behind them. Every signal is then null."""
     regime: MarketRegime
     confirmed_regime: MarketRegime | None
     signal: Signal | None
@@ -143,6 +151,10 @@ class MacroVerdict(Answer):
     warnings: tuple[Notice, ...]
     market_regime: macro.RiskRegime | None
     """Null when no input can vote."""
+    transition_from: macro.RiskRegime | None = None
+    """While `transitioning`, the side that the market is leaving."""
+    transition_to: macro.RiskRegime | None = None
+    """While `transitioning`, where the day's score is taking it."""
     macro_bias: macro.MacroBias
     confidence: float = Field(ge=0, le=100)
     """How well the votes support `market_regime`. It is not a probability."""
@@ -150,6 +162,10 @@ class MacroVerdict(Answer):
     """The weighted votes, from -1 to 1."""
     risk_score_mean: float | None
     """The mean of the last few days' scores, which decides `market_regime`."""
+    market_exposure: float | None = Field(None, ge=0, le=1)
+    """The share of the usual equity position that a cautious rule would hold. It is not advice."""
+    exposure_reasons: tuple[str, ...] = ()
+    """Sentences on why, or on why it is null."""
     spy_direction: macro.Move
     qqq_direction: macro.Move
     dxy_direction: macro.Move
@@ -172,6 +188,8 @@ class MacroVerdict(Answer):
     wild_cards: tuple[WildCard, ...]
     reasoning: tuple[str, ...]
     """Sentences with their evidence."""
+    absent_voters: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True)
+    """The voters left out for want of data. The JSON names them in `reasoning`."""
     inputs: tuple[Input, ...]
     stale_inputs: tuple[str, ...]
     overdue_inputs: tuple[str, ...]

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from regimes.core.figures import band_column, macd_column, rsi_column
-from regimes.core.labels import MarketRegime, Signal, TrendDirection
-from regimes.core.nightly import STORED_DECIMALS
-from regimes.core.regime import regime, trend_direction
+from regimes.core.bars.histories import number_bars
+from regimes.core.figures.averages import band_column, macd_column, rsi_column
+from regimes.core.labels.batch import STORED_DECIMALS
+from regimes.core.labels.regime import regime, trend_direction
+from regimes.core.labels.signals import with_signals
 from regimes.core.settings import RegimeSettings, SignalSettings
-from regimes.core.signals import with_signals
-from regimes.core.snapshots import number_bars
-from regimes.core.verdict.explanation import Boundary, Rsi, RsiReading, Spell, Step, StrategyShare
+from regimes.core.verdict.explanation import Boundary, RegimeRun, Rsi, RsiReading, Step, StrategyShare
 from regimes.core.verdict.models import StrategyView
-from regimes.core.verdict.ticker import Row
+from regimes.core.verdict.ticker import Row, has_signals, is_trading
+from regimes.core.vocabulary import MarketRegime, Signal, TrendDirection
 
 _SIGNS = {Signal.BULLISH: 1, Signal.NEUTRAL: 0, Signal.BEARISH: -1}
 
@@ -22,7 +22,8 @@ _SIGNS = {Signal.BULLISH: 1, Signal.NEUTRAL: 0, Signal.BEARISH: -1}
 def path(row: Row, settings: RegimeSettings) -> list[Step]:
     """The tests that the tree made on its way to the row's regime."""
     volatility, trend, rising, reverting = _tests(row, settings)
-    return [volatility] if volatility.holds else [volatility, trend, rising if trend.holds else reverting]
+    is_decided = volatility.holds or not is_trading(row)
+    return [volatility] if is_decided else [volatility, trend, rising if trend.holds else reverting]
 
 
 def _tests(row: Row, settings: RegimeSettings) -> list[Step]:
@@ -52,7 +53,11 @@ def next_labels(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> li
             test.figure: test.threshold + (1.0 if (test.holds != (test == crossed)) == (test.comparison == ">") else -1)
             for test in tests
         }
-        label = pl.DataFrame([sides]).with_columns(trend_direction=trend_direction(settings)).select(regime(settings))
+        label = (
+            pl.DataFrame([sides | {"is_trading": is_trading(row)}])
+            .with_columns(trend_direction=trend_direction(settings))
+            .select(regime(settings))
+        )
         typical = history.select(pl.col(crossed.figure).diff().tail(settings.window).abs().mean()).item()
         distance = round(crossed.threshold - crossed.value, STORED_DECIMALS)
         boundaries.append(
@@ -73,16 +78,16 @@ def latest_history(rows: pl.DataFrame, gap_days: int) -> pl.DataFrame:
     return number_bars(rows, gap_days).filter(pl.col("history") == pl.col("history").max())
 
 
-def spell(history: pl.DataFrame) -> Spell:
+def regime_run(history: pl.DataFrame) -> RegimeRun:
     runs = history["regime"].rle().struct.unnest()
     bars = runs["len"][-1]
-    return Spell(since=history["date"][-bars], bars=bars, previous_regime=runs["value"].shift()[-1])
+    return RegimeRun(since=history["date"][-bars], bars=bars, previous_regime=runs["value"].shift()[-1])
 
 
 def rsi_readings(row: Row, settings: SignalSettings) -> Rsi:
     rules = settings.by_regime()
-    # A carried row invites no trade, in its own regime or in any other.
-    value = None if row["is_stale"] else row["rsi"]
+    # A row without signals invites no trade, in its own regime or in any other.
+    value = row["rsi"] if has_signals(row) else None
     figures = {
         column: pl.lit(value, pl.Float64)
         for rule in rules.values()

@@ -5,13 +5,22 @@ from typing import Any
 
 import polars as pl
 
-from regimes.core.labels import Signal
-from regimes.core.market import MACRO_COLUMNS, market_signs, with_verdict
-from regimes.core.nightly import STORED_DECIMALS
+from regimes.core.labels.batch import STORED_DECIMALS
+from regimes.core.labels.market import MACRO_COLUMNS, market_signs, with_verdict
 from regimes.core.settings import MarketSettings
 from regimes.core.verdict.models import StrategyView, Technical
+from regimes.core.vocabulary import Signal
 
 Row = dict[str, Any]
+
+
+def is_trading(row: Row) -> bool:
+    """A home from before this column lacks it until its next run."""
+    return bool(row.get("is_trading", True))
+
+
+def has_signals(row: Row) -> bool:
+    return is_trading(row) and not row["is_stale"]
 
 
 def technical_view(row: Row, metrics: Mapping[str, Sequence[str]]) -> Technical:
@@ -30,7 +39,7 @@ def technical_view(row: Row, metrics: Mapping[str, Sequence[str]]) -> Technical:
 
 def against_market(row: Row, macro: Row, settings: MarketSettings) -> Row:
     """The row with its alignment, stance and conviction worked out against another macro snapshot."""
-    if row["is_stale"]:
+    if not has_signals(row):
         return row
     figures = {
         "technical_signal": Signal.dtype(),

@@ -1,5 +1,5 @@
 CREATE TABLE prices ( -- One row per ticker and date: valid daily bars, all of a ticker's on one price basis.
-    ticker VARCHAR NOT NULL, -- Symbol, in Yahoo's spelling.
+    ticker VARCHAR NOT NULL, -- Symbol, as in tickers.
     date DATE NOT NULL, -- Trading day, in the exchange's own time zone.
     open DOUBLE NOT NULL, -- The source's open, in the ticker's currency.
     high DOUBLE NOT NULL, -- The source's high, in the ticker's currency.
@@ -11,13 +11,13 @@ CREATE TABLE prices ( -- One row per ticker and date: valid daily bars, all of a
     dividend DOUBLE, -- Cash per share going ex on this day, in the ticker's currency. 0 is none; NULL is unknown.
     split DOUBLE, -- New shares per old share from this day. 0 is none; NULL is unknown.
     source_adj_close DOUBLE, -- A file's own adjusted close, in the ticker's currency.
-    basis VARCHAR NOT NULL, -- What the source did to its prices: as_given, split_adjusted or unadjusted.
-    repair VARCHAR, -- split or unit, when the jump into this bar was taken out of adj_close.
-    source VARCHAR NOT NULL -- yahoo, or the name of the file.
+    basis VARCHAR NOT NULL, -- What the source did to its prices [as_given | split_adjusted | unadjusted].
+    repair VARCHAR, -- Why the jump into this bar was taken out of adj_close [split | unit]. NULL if it was not.
+    source VARCHAR NOT NULL -- The provider, or the name of the file.
 );
 
 CREATE TABLE tickers ( -- One row per symbol that has bars or is in the universe.
-    ticker VARCHAR NOT NULL, -- Symbol, in Yahoo's spelling.
+    ticker VARCHAR NOT NULL, -- Symbol, spelt as AAPL, BRK-B, VOD.L or ^VIX, whatever the source.
     name VARCHAR, -- Name of the company or fund.
     sector VARCHAR, -- Sector, as the universe gives it.
     exchange VARCHAR, -- Trading calendar, by ISO 10383 code; 24/5 for currencies, 24/7 for crypto; NULL if unknown.
@@ -28,20 +28,20 @@ CREATE TABLE tickers ( -- One row per symbol that has bars or is in the universe
     bars INTEGER NOT NULL -- Number of stored bars.
 );
 
-CREATE TABLE universe_membership ( -- One row per ticker and spell in the universe.
-    ticker VARCHAR NOT NULL, -- Symbol, in Yahoo's spelling.
-    start_date DATE, -- First day as a member; NULL for as far back as there are bars.
-    end_date DATE -- Last day as a member; NULL while it still is one.
+CREATE TABLE universe_membership ( -- One row per ticker and stay in the universe.
+    ticker VARCHAR NOT NULL, -- Symbol, as in tickers.
+    start_date DATE, -- First day in the universe; NULL for as far back as there are bars.
+    end_date DATE -- Last day in the universe; NULL while it is still there.
 );
 
 CREATE TABLE macro_observations ( -- One row per series, observation and vintage.
-    series_id VARCHAR NOT NULL, -- FRED's id of the series.
+    series_id VARCHAR NOT NULL, -- Id of the series.
     observation_date DATE NOT NULL, -- The day measured, or the first day of the month measured.
     vintage_date DATE NOT NULL, -- The day on which this value came out.
     value DOUBLE NOT NULL, -- The value, in the series' own unit.
     released_at TIMESTAMPTZ, -- When it became public. NULL without a release rule, which keeps it out of as-of views.
     is_estimated BOOLEAN NOT NULL, -- Whether released_at is an estimate.
-    dated_by VARCHAR NOT NULL, -- Where released_at comes from: vintage, schedule, next_release or first_seen.
+    dated_by VARCHAR NOT NULL, -- Where released_at comes from [vintage | schedule | next_release | first_seen].
     first_seen_at TIMESTAMPTZ -- When a run first saw the value, if that is what dates it.
 );
 
@@ -52,11 +52,11 @@ CREATE TABLE headlines ( -- One row per headline, time and ticker.
     publisher VARCHAR, -- Who published it.
     url VARCHAR, -- Its address.
     story VARCHAR NOT NULL, -- Text key that is equal for repeats of one story.
-    score DOUBLE NOT NULL, -- From -1, bad news, to 1, good news.
+    score DOUBLE NOT NULL, -- How good the news is [-1 to 1].
     phrases VARCHAR[] NOT NULL, -- The phrases behind the score.
     themes VARCHAR[] NOT NULL, -- The themes that it touches.
     scorer_version VARCHAR NOT NULL, -- Version of the phrase list and rules.
-    source VARCHAR NOT NULL -- yahoo, or the name of the file.
+    source VARCHAR NOT NULL -- The provider, or the name of the file.
 );
 
 CREATE TABLE events ( -- One row per event in the user's files.

@@ -1,7 +1,7 @@
 CREATE OR REPLACE VIEW view_settings AS -- One row: the published date, and the settings that the other views read.
 -- published_date: The last day that the published run took in.
 -- history_gap_days: Calendar days between two bars beyond which a new history starts.
--- carry_sessions: Trading days for which a ticker with no bar keeps a carried row.
+-- carry_sessions: Trading days for which a ticker with no bar keeps a stale row.
 -- first_label_bar: Number of bars that a history needs for its first label.
 SELECT
     (SELECT CAST(value AS DATE) FROM warehouse_state WHERE key = 'published_as_of') AS published_date,
@@ -12,8 +12,8 @@ FROM warehouse_state
 WHERE key = 'method';
 
 CREATE OR REPLACE VIEW member_spells AS -- One row per ticker and unbroken stay in the universe, with no NULL dates.
--- start_date: First day as a member; 0001-01-01 for as far back as there are bars.
--- end_date: Last day as a member; 9999-12-31 while it still is one.
+-- start_date: First day in the universe; 0001-01-01 for as far back as there are bars.
+-- end_date: Last day in the universe; 9999-12-31 while it is still there.
 WITH listed AS (
     SELECT DISTINCT
         ticker,
@@ -37,11 +37,34 @@ SELECT ticker, min(start_date) AS start_date, max(end_date) AS end_date
 FROM numbered
 GROUP BY ticker, stay;
 
-CREATE OR REPLACE VIEW member_snapshots AS -- One row per ticker and date: regime_snapshots for that day's members, without carried rows.
+CREATE OR REPLACE VIEW member_snapshots AS -- One row per ticker and date: regime_snapshots for the tickers in that day's universe, without stale rows.
 SELECT snapshot.*
 FROM regime_snapshots AS snapshot
 JOIN member_spells AS stay ON stay.ticker = snapshot.ticker AND snapshot.date BETWEEN stay.start_date AND stay.end_date
 WHERE NOT snapshot.is_stale;
 
-CREATE OR REPLACE MACRO macro_as_of(on_date) AS TABLE -- The newest row of macro_snapshots on or before a date.
-SELECT * FROM macro_snapshots WHERE date <= CAST(on_date AS DATE) ORDER BY date DESC LIMIT 1;
+CREATE OR REPLACE MACRO macro_as_of(on_date) AS TABLE -- The newest row of macro_snapshots on or before a date, with age_days: the calendar days from the row to that date.
+SELECT *, CAST(on_date AS DATE) - date AS age_days
+FROM macro_snapshots WHERE date <= CAST(on_date AS DATE) ORDER BY date DESC LIMIT 1;
+
+CREATE OR REPLACE MACRO strength_between(first_date, last_date) AS TABLE -- The rows of strength_ranks from one date to another.
+WITH scored AS (
+    SELECT ticker, date, round(return_3m + return_6m + return_12m, 6) AS score
+    FROM member_snapshots
+    WHERE is_liquid AND return_12m IS NOT NULL AND date BETWEEN CAST(first_date AS DATE) AND CAST(last_date AS DATE)
+),
+counted AS (
+    SELECT
+        ticker, date,
+        rank() OVER weakest_first - 1 AS weaker,
+        count(*) OVER weakest_first AS no_stronger,
+        count(*) OVER (PARTITION BY date) AS ranked
+    FROM scored
+    WINDOW weakest_first AS (PARTITION BY date ORDER BY score)
+)
+-- Equal scores share the middle of their places.
+SELECT ticker, date, CAST(1 + 99 * (weaker + no_stronger) // (2 * ranked) AS INTEGER) AS relative_strength FROM counted;
+
+CREATE OR REPLACE VIEW strength_ranks AS -- One row per date and liquid ticker in the universe with a year of bars, without stale rows.
+-- relative_strength: Percentile of the mean of return_3m, return_6m and return_12m among that date's rows [1 to 99]. It describes the past, and changes with the universe.
+SELECT * FROM strength_between(DATE '0001-01-01', DATE '9999-12-31');

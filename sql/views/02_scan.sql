@@ -1,7 +1,7 @@
 CREATE OR REPLACE MACRO scan_as_of(on_date) AS TABLE -- What latest_scan holds, for any date up to the published one. A later date has no rows.
 WITH recent AS MATERIALIZED (
     -- Far enough back for the bar before a ticker's newest, with 60 days to spare for a long closure.
-    SELECT ticker, date, is_stale, stale_sessions, regime, confirmed_regime
+    SELECT ticker, date, is_stale, stale_sessions, regime, confirmed_regime, volatility_forecast
     FROM regime_snapshots
     WHERE date <= CAST(on_date AS DATE)
         AND date >= CAST(on_date AS DATE) - (SELECT history_gap_days + 60 FROM view_settings)
@@ -13,16 +13,16 @@ placed AS (
     SELECT newest.*, name, sector, exchange, max(date) OVER (PARTITION BY exchange) AS exchange_date
     FROM newest JOIN tickers USING (ticker)
 ),
-standing AS MATERIALIZED (
+in_force AS MATERIALIZED (
     SELECT placed.*
     FROM placed
     JOIN member_spells AS stay
         ON stay.ticker = placed.ticker AND CAST(on_date AS DATE) BETWEEN stay.start_date AND stay.end_date
     CROSS JOIN view_settings
     WHERE CAST(on_date AS DATE) <= published_date AND CASE
-        -- Had its exchange been open since, there would be a carried row.
+        -- Had its exchange been open since, there would be a stale row.
         WHEN exchange IS NOT NULL AND stale_sessions < carry_sessions THEN CAST(on_date AS DATE) - date <= 60
-        -- A carried row on its last day stands only until the next weekday.
+        -- A stale row on its last day stands only until the next weekday.
         WHEN stale_sessions > 0
             THEN date = exchange_date AND CAST(on_date AS DATE) - date <= CASE isodow(date) WHEN 5 THEN 2 ELSE 0 END
         -- Nothing tells a holiday from a missing bar here, so the row stands for a long weekend.
@@ -33,32 +33,57 @@ earlier AS (
     SELECT
         ticker,
         arg_max(regime, recent.date) AS previous_regime,
-        arg_max(confirmed_regime, recent.date) AS previous_confirmed_regime
-    FROM recent JOIN standing USING (ticker) CROSS JOIN view_settings
-    WHERE NOT is_stale AND standing.date - recent.date BETWEEN 1 AND history_gap_days
+        arg_max(confirmed_regime, recent.date) AS previous_confirmed_regime,
+        (list(volatility_forecast ORDER BY recent.date DESC) FILTER (WHERE in_force.date - recent.date <= 60))[5] AS earlier_forecast
+    FROM recent JOIN in_force USING (ticker) CROSS JOIN view_settings
+    WHERE NOT is_stale AND in_force.date - recent.date BETWEEN 1 AND history_gap_days
     GROUP BY ticker
+),
+bar AS (
+    -- Far enough back for the bar behind the oldest stale row.
+    SELECT ticker, date, close, volume FROM prices
+    WHERE date BETWEEN CAST(on_date AS DATE) - 180 AND CAST(on_date AS DATE)
+),
+strength AS (
+    SELECT * FROM strength_between((SELECT min(date) FROM in_force), on_date)
+),
+market AS (
+    SELECT days.date, market_regime
+    FROM (SELECT DISTINCT date FROM in_force) AS days ASOF JOIN macro_snapshots ON days.date >= macro_snapshots.date
 )
 SELECT
-    standing.ticker, standing.name, standing.sector, standing.exchange,
+    in_force.ticker, in_force.name, in_force.sector, in_force.exchange,
     snapshot.* EXCLUDE (ticker),
-    earlier.previous_regime, earlier.previous_confirmed_regime
+    earlier.previous_regime, earlier.previous_confirmed_regime,
+    bar.close, bar.volume, strength.relative_strength, market.market_regime,
+    CASE WHEN NOT snapshot.is_stale THEN round(snapshot.volatility_forecast / earlier_forecast - 1, 4) END AS forecast_change,
+    (rsi_action = 'buy' AND direction = 'short') OR (rsi_action = 'sell' AND direction = 'long') AS signals_disagree
 FROM regime_snapshots AS snapshot
-JOIN standing ON standing.ticker = snapshot.ticker AND standing.date = snapshot.date
+JOIN in_force ON in_force.ticker = snapshot.ticker AND in_force.date = snapshot.date
 LEFT JOIN earlier ON earlier.ticker = snapshot.ticker
+LEFT JOIN bar ON bar.ticker = snapshot.ticker AND bar.date = snapshot.price_date
+LEFT JOIN strength ON strength.ticker = snapshot.ticker AND strength.date = snapshot.date
+LEFT JOIN market ON market.date = snapshot.date
 WHERE snapshot.date BETWEEN CAST(on_date AS DATE) - 60 AND CAST(on_date AS DATE);
 
-CREATE OR REPLACE VIEW latest_scan AS -- One row per member on the published date, carried rows included.
+CREATE OR REPLACE VIEW latest_scan AS -- One row per ticker in the universe on the published date, stale rows included.
 -- date: Trading day of the row: earlier than the published date if the ticker's exchange was shut.
--- previous_regime: The regime on the bar before; NULL on a history's first label.
--- previous_confirmed_regime: The confirmed regime on the bar before.
+-- previous_regime: The regime on the bar before [as regime]. NULL on a history's first label.
+-- previous_confirmed_regime: The confirmed regime on the bar before [as regime].
+-- close: The source's close on price_date [in the ticker's currency]. A later split restates it, so a past day's may not be the price then quoted.
+-- volume: The source's volume on price_date [as a count]. A later split restates it.
+-- relative_strength: Percentile of the 3, 6 and 12-month returns, as in strength_ranks [1 to 99]. NULL on a stale row, and for a ticker that is not liquid or is under a year old.
+-- market_regime: The whole market's regime on date [as market_regime].
+-- forecast_change: Change in volatility_forecast over 5 bars [as a fraction]. 0.25 is a rise by a quarter. NULL on a stale row.
+-- signals_disagree: Whether rsi_signal says buy while direction is short, or sell while it is long. NULL on a stale row.
 SELECT * FROM scan_as_of((SELECT published_date FROM view_settings));
 
 CREATE OR REPLACE VIEW ticker_coverage AS -- One row per known symbol: whether it has a label on the published date, and if not, why.
 -- is_member: Whether it is in the universe on the published date.
--- status: current, carried, warming_up, dropped_out, no_bars or not_member.
+-- status: Whether it has a label [current | not_trading | carried | warming_up | dropped_out | no_bars | not_member]. carried means a stale row.
 -- reason: The status, as a sentence.
 -- bars_needed: Number of further bars that its newest history needs for a first label; 0 if it has enough.
--- last_label_date: Date of its newest label that is not a carried row.
+-- last_label_date: Date of its newest label that is not a stale row.
 -- quarantined_rows: Number of its price rows in quarantine.
 -- provider_error: Why the last request for its prices failed.
 WITH labelled AS MATERIALIZED (
@@ -86,16 +111,19 @@ histories AS (
 rejected AS (
     SELECT ticker, count(*) AS quarantined_rows FROM quarantine WHERE dataset = 'prices' GROUP BY ticker
 ),
+fetches AS (
+    SELECT name AS ticker, first(error ORDER BY asked_for DESC) AS error FROM feeds WHERE dataset = 'prices' GROUP BY name
+),
 facts AS (
     SELECT
-        tickers.*, last_label_date, scan.is_stale, scan.stale_sessions,
+        tickers.*, last_label_date, scan.is_stale, scan.stale_sessions, scan.is_trading,
         stay.ticker IS NOT NULL AS is_member,
         CASE
             WHEN history_bars IS NULL AND last_label_date IS NOT NULL THEN 0
             ELSE greatest(first_label_bar - coalesce(history_bars, 0), 0)
         END AS bars_needed,
         coalesce(rejected.quarantined_rows, 0) AS quarantined_rows,
-        feeds.error AS provider_error
+        fetches.error AS provider_error
     FROM tickers
     CROSS JOIN view_settings
     LEFT JOIN member_spells AS stay
@@ -104,12 +132,13 @@ facts AS (
     LEFT JOIN labelled ON labelled.ticker = tickers.ticker
     LEFT JOIN histories ON histories.ticker = tickers.ticker
     LEFT JOIN rejected ON rejected.ticker = tickers.ticker
-    LEFT JOIN feeds ON feeds.provider = 'yahoo' AND feeds.name = tickers.ticker
+    LEFT JOIN fetches ON fetches.ticker = tickers.ticker
 ),
 judged AS (
     SELECT *, CASE
         WHEN NOT is_member THEN 'not_member'
         WHEN is_stale THEN 'carried'
+        WHEN NOT is_trading THEN 'not_trading'
         WHEN NOT is_stale THEN 'current'
         WHEN bars = 0 THEN 'no_bars'
         WHEN bars_needed > 0 THEN 'warming_up'
@@ -123,6 +152,7 @@ SELECT
         WHEN 'not_member' THEN 'It is not in the universe on the published date.'
         WHEN 'carried' THEN concat('Its label is carried from ', last_label_date, '; trading days missed: ', stale_sessions, '.')
         WHEN 'current' THEN concat('It has a label for ', last_label_date, '.')
+        WHEN 'not_trading' THEN 'Its bars come with no trades behind them, so it has no signals.'
         WHEN 'no_bars' THEN 'No valid bar has come for it.'
         WHEN 'warming_up' THEN concat('Its history, which ends on ', last_date, ', is too short; more bars needed: ', bars_needed, '.')
         ELSE concat('It has had no bar since ', last_date, ', too long ago to carry its label.')

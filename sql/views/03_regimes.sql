@@ -1,7 +1,7 @@
-CREATE OR REPLACE VIEW regime_steps AS -- One row per member and labelled bar, beside the bar before it. Carried rows are left out.
+CREATE OR REPLACE VIEW regime_steps AS -- One row per ticker in the universe and labelled bar, beside the bar before it. Stale rows are left out.
 -- previous_date: Date of the bar before; NULL on a history's first label.
--- previous_regime: The regime on the bar before; NULL on a history's first label.
--- previous_confirmed_regime: The confirmed regime on the bar before.
+-- previous_regime: The regime on the bar before [as regime]. NULL on a history's first label.
+-- previous_confirmed_regime: The confirmed regime on the bar before [as regime].
 WITH lagged AS (
     SELECT
         ticker, date, regime, confirmed_regime,
@@ -21,18 +21,18 @@ FROM lagged
 JOIN member_spells AS stay ON stay.ticker = lagged.ticker AND date BETWEEN stay.start_date AND stay.end_date
 CROSS JOIN view_settings;
 
-CREATE OR REPLACE VIEW regime_changes AS -- One row per member and date on which its regime differs from the bar before's.
+CREATE OR REPLACE VIEW regime_changes AS -- One row per ticker in the universe and date on which its regime differs from the bar before's.
 -- previous_date: Date of the bar before.
--- previous_regime: The regime on the bar before.
+-- previous_regime: The regime on the bar before [as regime].
 SELECT ticker, date, previous_date, previous_regime, regime, confirmed_regime
 FROM regime_steps
 WHERE regime <> previous_regime;
 
-CREATE OR REPLACE VIEW regime_transitions AS -- One row per pair of regimes seen on consecutive bars of a member, staying put included.
--- from_regime: The regime on one bar.
--- to_regime: The regime on the next.
+CREATE OR REPLACE VIEW regime_transitions AS -- One row per pair of regimes seen on consecutive bars of a ticker in the universe, staying put included.
+-- from_regime: The regime on one bar [as regime].
+-- to_regime: The regime on the next [as regime].
 -- transitions: Number of times that this happened.
--- probability: Share of the bars in from_regime that were followed by to_regime, 0 to 1.
+-- probability: Share of the bars in from_regime that were followed by to_regime [0 to 1].
 WITH counted AS (
     SELECT previous_regime AS from_regime, regime AS to_regime, count(*) AS transitions
     FROM regime_steps
@@ -41,12 +41,12 @@ WITH counted AS (
 )
 SELECT *, transitions / sum(transitions) OVER (PARTITION BY from_regime) AS probability FROM counted;
 
-CREATE OR REPLACE VIEW regime_spells AS -- One row per member and unbroken run of one regime. A new history or leaving the universe ends a run.
+CREATE OR REPLACE VIEW regime_spells AS -- One row per ticker in the universe and unbroken run of one regime. A new history or leaving the universe ends a run.
 -- start_date: Date of its first bar.
 -- end_date: Date of its last bar so far.
--- bars: Its length, in bars. Carried rows do not count.
--- previous_regime: The regime before it; NULL if it opens a history or a stay in the universe.
--- next_regime: The regime after it; NULL if no change has ended it, so that its full length is unknown.
+-- bars: Its length, in bars. Stale rows do not count.
+-- previous_regime: The regime before it [as regime]. NULL if it opens a history or a stay in the universe.
+-- next_regime: The regime after it [as regime]. NULL if no change has ended it, so that its full length is unknown.
 WITH neighbours AS (
     SELECT
         snapshot.ticker, date, regime,
@@ -64,7 +64,7 @@ WITH neighbours AS (
 edges AS (
     SELECT *, count(CASE WHEN previous_regime IS DISTINCT FROM regime THEN 1 END) OVER (
         PARTITION BY ticker ORDER BY date
-    ) AS spell
+    ) AS run_number
     FROM neighbours
     WHERE previous_regime IS DISTINCT FROM regime OR next_regime IS DISTINCT FROM regime
 )
@@ -73,4 +73,4 @@ SELECT
     max(nullif(previous_regime, regime)) AS previous_regime,
     max(nullif(next_regime, regime)) AS next_regime
 FROM edges
-GROUP BY ticker, spell, regime;
+GROUP BY ticker, run_number, regime;

@@ -1,8 +1,8 @@
-CREATE OR REPLACE VIEW forward_returns AS -- LOOKS AHEAD, unlike every other view: for study, never for signals. One row per member and labelled bar.
+CREATE OR REPLACE VIEW forward_returns AS -- LOOKS AHEAD, unlike every other view: for study, never for signals. One row per ticker in the universe and labelled bar.
 -- entry_date: Date of the next bar, whose close is the first price that someone who read the label could get.
--- forward_return_5: Looks ahead: adjusted return over the 5 bars after entry_date, as a fraction; NULL if the history ends sooner.
--- forward_return_21: Looks ahead: adjusted return over the 21 bars after entry_date, as a fraction; NULL if the history ends sooner.
--- forward_return_63: Looks ahead: adjusted return over the 63 bars after entry_date, as a fraction; NULL if the history ends sooner.
+-- forward_return_5: Looks ahead: adjusted return over the 5 bars after entry_date [as a fraction]. NULL if the history ends sooner.
+-- forward_return_21: Looks ahead: adjusted return over the 21 bars after entry_date [as a fraction]. NULL if the history ends sooner.
+-- forward_return_63: Looks ahead: adjusted return over the 63 bars after entry_date [as a fraction]. NULL if the history ends sooner.
 WITH gaps AS (
     SELECT ticker, date, adj_close, date - lag(date) OVER (PARTITION BY ticker ORDER BY date) AS gap_days FROM prices
 ),

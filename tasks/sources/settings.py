@@ -1,14 +1,39 @@
 """Settings of the live providers. This module imports no client, so commands that only read stay quick."""
 
-import re
+import datetime as dt
 from typing import Annotated
 
 from pydantic import Field, HttpUrl, field_validator
 
-from regimes.core.section import NonNegative, Positive, Section
+from regimes.core.section import Count, NonNegative, Positive, Section
+from regimes.core.symbols import Symbol
 
-DEFAULT_SERIES = ("CPIAUCSL", "CPILFESL", "PCEPI", "PCEPILFE", "DGS2", "DGS10", "DFF")
-SERIES_ID = re.compile(r"[A-Z0-9_]{1,64}")
+
+class FetchSettings(Section):
+    """What a live run asks for."""
+
+    prefer: tuple[str, ...] = ()
+    """Providers to use in place of the default ones, for whatever they offer."""
+    start: dt.date = dt.date(2000, 1, 1)
+    """How far back a new ticker is fetched, unless `--start` says otherwise."""
+    overlap_days: Annotated[int, Field(ge=7)] = 21
+    """Calendar days of stored bars that a night asks for again, to see restatements and late bars."""
+    settle_minutes: NonNegative = 30
+    """A bar counts as finished this long after its exchange's close."""
+    unknown_nights: Count = 5
+    """After this many nights as an unknown symbol, it no longer makes runs partial."""
+    unknown_retry_days: Count = 7
+    """Days between further tries of such a symbol."""
+    batch_symbols: Count = 50
+    """Symbols fetched before what came is validated and stored."""
+    market_news: tuple[Symbol, ...] = ("^GSPC", "SPY", "QQQ")
+    """Symbols whose headlines count as market-wide. With none here or in `watch_list`, no news is fetched."""
+    watch_list: tuple[Symbol, ...] = ()
+    """Tickers whose own headlines are fetched, and which the report draws."""
+
+    @property
+    def news_symbols(self) -> list[str]:
+        return list(dict.fromkeys((*self.market_news, *self.watch_list)))
 
 
 class ProviderSettings(Section):
@@ -44,31 +69,3 @@ class ProviderSettings(Section):
         if url.username or url.password or url.query or url.fragment:
             raise ValueError("must be an http or https address with no login, query or fragment")
         return str(url).rstrip("/")
-
-
-class YahooSettings(ProviderSettings):
-    """Prices and headlines from Yahoo Finance."""
-
-    headlines_per_symbol: Annotated[int, Field(ge=1, le=200)] = 20
-    """How many of a symbol's newest headlines to ask for."""
-
-
-class FredSettings(ProviderSettings):
-    """Economic series from FRED. The API key is not a setting: it comes from `FRED_API_KEY`."""
-
-    extra_series: tuple[str, ...] = ()
-    """FRED series to fetch and store besides the seven that the macro verdict uses, as `["UNRATE"]`."""
-
-    @field_validator("extra_series")
-    @classmethod
-    def _valid_ids(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
-        ids = tuple(text.strip().upper() for text in texts)
-        for series_id in ids:
-            if not SERIES_ID.fullmatch(series_id):
-                raise ValueError(f"{series_id!r} is not a FRED series id: use letters, digits and _")
-        return ids
-
-    @property
-    def series(self) -> tuple[str, ...]:
-        """Every series to fetch, each once."""
-        return tuple(dict.fromkeys((*DEFAULT_SERIES, *self.extra_series)))

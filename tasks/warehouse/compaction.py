@@ -2,14 +2,18 @@
 
 from pathlib import Path
 
-from regimes.tasks.atomic import replacing
+from regimes.tasks.home.atomic import replacing
 from regimes.tasks.warehouse.database import Database, identifier, literal
 
 _TOLERATED_GROWTH = 1.2
+# Under this, a file grows by whole blocks and would be rewritten most nights, to save next to nothing.
+_SMALL_FILE_BYTES = 16_000_000
 
 
 def compact_if_bloated(path: Path, memory_limit: str) -> None:
     """Rewrites the closed file once a bar takes up much more room than it did when the file was last new."""
+    if path.stat().st_size < _SMALL_FILE_BYTES:
+        return
     with Database(path, memory_limit=memory_limit) as db:
         now, when_new = _bytes_a_bar(db, path), float(db.state("bytes_a_bar") or "inf")
         if now * _TOLERATED_GROWTH < when_new:

@@ -1,12 +1,15 @@
 """A DuckDB connection that speaks Polars, and passes every value as a parameter."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 import duckdb
 import polars as pl
+
+from regimes.tasks.home.stop import raise_if_stopped
 
 _CONFIG: dict[str, Any] = {
     "storage_compatibility_version": "v1.0.0",
@@ -30,6 +33,7 @@ class Database:
     """In a query, a frame passed by keyword is a table of that name, and any other value is `$name`."""
 
     def __init__(self, path: Path, *, read_only: bool = False, **config: Any) -> None:
+        self._is_in_transaction = False
         self.connection = duckdb.connect(path, read_only=read_only, config=_CONFIG | config)
         self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false").fetchall()
 
@@ -67,9 +71,38 @@ class Database:
         self.execute(f"DELETE FROM {identifier(table)}")
         self.insert(table, rows)
 
+    def has_table(self, name: str) -> bool:
+        """Asking for the table is ten times as quick as listing the catalogue."""
+        try:
+            self.connection.table(identifier(name))
+        except duckdb.CatalogException:
+            return False
+        return True
+
     def state(self, key: str) -> str | None:
-        value: str | None = self.value("SELECT value FROM warehouse_state WHERE key = $key", key=key)
-        return value
+        rows = self.connection.execute("SELECT value FROM warehouse_state WHERE key = ?", [key]).fetchall()
+        return str(rows[0][0]) if rows else None
+
+    def read_every_block(self) -> None:
+        """DuckDB checks a block when it reads it, so this raises if any table is damaged."""
+        self.execute(self._query_of_every_block())
+
+    @contextmanager
+    def reading_every_block(self) -> Iterator[Future[Any]]:
+        """The same on another thread, over the tables as they are now."""
+        with self.connection.cursor() as cursor, ThreadPoolExecutor(1) as thread:
+            query = self._query_of_every_block()
+            try:
+                yield thread.submit(lambda: cursor.execute(query).fetchall())
+            finally:
+                cursor.interrupt()
+
+    def _query_of_every_block(self) -> str:
+        tables = self.frame("SELECT table_name FROM duckdb_tables()").to_series()
+        # `last` reads every value, where `count` and `max` can answer from statistics.
+        return " UNION ALL ".join(
+            f"SELECT hash(*COLUMNS(*)) FROM (SELECT last(COLUMNS(*)) FROM {identifier(name)})" for name in tables
+        )
 
     def set_state(self, key: str, value: str) -> None:
         self.execute(
@@ -81,21 +114,34 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """One inside another is part of the outer one."""
+        if self._is_in_transaction:
+            yield
+            return
         self.execute("BEGIN")
+        self._is_in_transaction = True
         try:
             yield
+            # A query whose callback swallowed the stop may have answered short.
+            raise_if_stopped()
         except BaseException:
             # After a full disk the rollback fails too, and the first error is the one to report.
             with suppress(duckdb.Error):
                 self.execute("ROLLBACK")
             raise
+        finally:
+            self._is_in_transaction = False
         self.execute("COMMIT")
 
     @contextmanager
     def bound(self, given: dict[str, Any]) -> Iterator[dict[str, Any] | None]:
         frames = {name: value for name, value in given.items() if isinstance(value, pl.DataFrame)}
-        for name, frame in frames.items():
-            self.connection.register(name, frame.to_arrow())
-        yield {name: value for name, value in given.items() if name not in frames} or None
-        for name in frames:
-            self.connection.unregister(name)
+        try:
+            for name, frame in frames.items():
+                self.connection.register(name, frame.to_arrow())
+            yield {name: value for name, value in given.items() if name not in frames} or None
+        finally:
+            for name in frames:
+                # A failed transaction refuses this too, and its rollback releases the frame.
+                with suppress(duckdb.Error):
+                    self.connection.unregister(name)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import polars as pl
 
-from regimes.core.symbols import SPY
+from regimes.core.labels.table import CONTEXT_SYMBOLS
 from regimes.tasks.warehouse.database import Database
 
 BEGINNING = dt.date(1800, 1, 1)
@@ -21,8 +21,8 @@ class Cause(StrEnum):
 
 
 def queue(db: Database, work: list[tuple[str | None, dt.date, Cause]]) -> None:
-    # Every ticker is correlated with SPY.
-    work = [*work, *((EVERY_MEMBER, since, cause) for ticker, since, cause in work if ticker == SPY)]
+    # Every ticker's figures read these symbols.
+    work = [*work, *((EVERY_MEMBER, since, cause) for ticker, since, cause in work if ticker in CONTEXT_SYMBOLS)]
     schema = {"ticker": pl.String, "since": pl.Date, "cause": pl.String}
     db.insert("pending_recompute", pl.DataFrame(work, schema, orient="row"))
 

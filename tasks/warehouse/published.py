@@ -10,11 +10,14 @@ import polars as pl
 import polars.selectors as cs
 
 from regimes.core.errors import BadInputError, RegimesError
-from regimes.tasks.atomic import replacing
 from regimes.tasks.home import Home
+from regimes.tasks.home.atomic import replacing
+from regimes.tasks.warehouse.damage import WAY_OUT_OF_DAMAGE, is_damage, is_lock
 from regimes.tasks.warehouse.database import Database, identifier
 from regimes.tasks.warehouse.schema import format_version
 
+# With that optimizer, DuckDB 2.0.1 drops a LIMIT over an outer join whose other side it can tell to be empty.
+_READER: dict[str, Any] = {"enable_external_access": False, "disabled_optimizers": "statistics_propagation"}
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 _SHOWN_AS_TEXT = ("INTERVAL", "UNION", "BIT", "BIGNUM", "VARIANT", "TIME WITH")
 
@@ -32,11 +35,10 @@ def open_published(home: Home) -> Database:
     if not home.published.exists():
         raise BadInputError(f"nothing is published in {home.root} yet: try `regimes run`, or name another --home")
     try:
-        db = Database(home.published, read_only=True, enable_external_access=False)
+        db = Database(home.published, read_only=True, **_READER)
         format_version(db)
     except duckdb.Error as error:
-        is_locked = "lock" in str(error).lower().replace("block", "")
-        advice = "Connect other programs read-only." if is_locked else "The next run publishes it again."
+        advice = "Connect other programs read-only." if is_lock(error) else WAY_OUT_OF_DAMAGE
         raise RegimesError(f"{home.published} cannot be opened: {error}\n{advice}") from error
     return db
 
@@ -46,8 +48,11 @@ def published_date(db: Database) -> dt.date | None:
     return dt.date.fromisoformat(day) if day else None
 
 
-def is_simulated(db: Database) -> bool:
-    return db.state("market") == "simulated"
+def earliest_day(db: Database) -> dt.date | None:
+    """The earliest day that a run can be for. The first release could publish one with no label, which binds none."""
+    labelled = db.value("SELECT max(as_of) FROM runs WHERE status IN ('published', 'partial') AND active_tickers > 0")
+    day = published_date(db)
+    return min(day, labelled) if day and labelled else None
 
 
 def user_query(db: Database, query: str, **given: Any) -> pl.DataFrame:
@@ -65,6 +70,8 @@ def user_query(db: Database, query: str, **given: Any) -> pl.DataFrame:
             )
             rows = pl.DataFrame(result.select(", ".join(columns)).pl())
     except duckdb.Error as error:
+        if is_damage(error):
+            raise
         raise BadInputError(str(error)) from error
     for column in rows.select(cs.date() | cs.datetime()):
         if not column.cast(pl.Date).is_between(dt.date.min, dt.date.max).all():

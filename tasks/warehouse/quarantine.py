@@ -1,13 +1,13 @@
-"""Keeps rejected rows and warnings, each once however often it comes."""
+"""Keeps rejected rows and warnings, each once however often it comes, and the checks' totals."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
-from regimes.tasks.context import Context
+from regimes.tasks.warehouse.working import Working
 
 
-def quarantine(context: Context, dataset: str, rows: pl.DataFrame, values: Sequence[str]) -> None:
+def quarantine(db: Working, dataset: str, rows: pl.DataFrame, values: Sequence[str]) -> None:
     """`rows` has `ticker`, `date`, `reason`, `source`, `line`, `unreadable` and the columns named in `values`."""
     if rows.is_empty():
         return
@@ -18,7 +18,7 @@ def quarantine(context: Context, dataset: str, rows: pl.DataFrame, values: Seque
         "ticker", "date", "reason", "source", "line",
         raw_values=as_text.otherwise(pl.struct(row="unreadable").struct.json_encode()),
     ).unique(["ticker", "date", "reason", "raw_values"], keep="first", maintain_order=True)  # fmt: skip
-    context.db.execute(
+    db.execute(
         """
         INSERT INTO quarantine BY NAME
         SELECT new.*, $run_id AS run_id, $dataset AS dataset
@@ -27,19 +27,37 @@ def quarantine(context: Context, dataset: str, rows: pl.DataFrame, values: Seque
             AND old.ticker IS NOT DISTINCT FROM new.ticker AND old.date IS NOT DISTINCT FROM new.date
         """,
         rejected=rejected,
-        run_id=context.run.run_id,
+        run_id=db.run_id,
         dataset=dataset,
     )
 
 
-def warn(context: Context, warnings: pl.DataFrame) -> None:
+def warn(db: Working, warnings: pl.DataFrame) -> None:
     """`warnings` has `ticker`, `date` and `check_name`."""
     if not warnings.is_empty():
-        context.db.execute(
+        db.execute(
             """
             INSERT INTO quality_warnings BY NAME
             SELECT *, $run_id AS run_id FROM warnings ANTI JOIN quality_warnings USING (ticker, date, check_name)
             """,
             warnings=warnings,
-            run_id=context.run.run_id,
+            run_id=db.run_id,
         )
+
+
+def add_results(db: Working, dataset: str, checked_rows: int, failed: Sequence[tuple[str, str, int]]) -> None:
+    """`failed` has each check's name, severity and number of failed rows."""
+    results = pl.DataFrame(failed, schema=["check_name", "severity", "failed_rows"], orient="row").with_columns(
+        run_id=db.run_id, dataset=pl.lit(str(dataset)), checked_rows=checked_rows, success=pl.col("failed_rows") == 0
+    )
+    db.execute(
+        """
+        MERGE INTO quality_results AS total USING results USING (run_id, dataset, check_name)
+        WHEN MATCHED THEN UPDATE SET
+            checked_rows = total.checked_rows + results.checked_rows,
+            failed_rows = total.failed_rows + results.failed_rows,
+            success = total.success AND results.success
+        WHEN NOT MATCHED THEN INSERT BY NAME
+        """,
+        results=results,
+    )

@@ -1,21 +1,59 @@
-"""The way back from a damaged working file: the published one holds everything that it did."""
+"""The way back from a damaged home. The working file and the published one can each stand in for the other."""
 
 import datetime as dt
+from dataclasses import dataclass
 from pathlib import Path
 
+from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.home import Home
-from regimes.tasks.journal import exclusive
-from regimes.tasks.warehouse.published import copy_database, open_published, published_date
+from regimes.tasks.home.journal import exclusive, mark_undone, recent_runs
+from regimes.tasks.warehouse.damage import fault_of
+from regimes.tasks.warehouse.kept import kept_files
+from regimes.tasks.warehouse.published import copy_database
+from regimes.tasks.warehouse.working import contents_of
 
 
-def restore_working_file(home: Home) -> tuple[dt.date | None, Path | None]:
-    """The published date, and where the former working file went."""
-    with open_published(home) as db:
-        day = published_date(db)
+@dataclass(frozen=True)
+class Restored:
+    day: dt.date | None
+    source: Path
+    """The healthy file that was used."""
+    faults: list[str]
+    set_aside: Path | None
+    """Where the former working file went."""
+
+
+def restore_home(home: Home) -> Restored:
+    """From the published file if it is healthy, else the working one, else the newest that is kept for undo."""
+    if not (home.published.exists() or home.working.exists()):
+        raise BadInputError(f"nothing is published in {home.root} yet: try `regimes run`, or name another --home")
+    faults = []
     with exclusive(home):
-        aside = home.work / f"damaged-{dt.datetime.now(dt.UTC):%Y%m%d-%H%M%S}.duckdb"
-        for suffix in (".wal", ""):
-            if (file := Path(f"{home.working}{suffix}")).exists():
-                file.rename(f"{aside}{suffix}")
-        copy_database(home.published, home.working)
-    return day, aside if aside.exists() else None
+        for source in (home.published, home.working, *kept_files(home).values()):
+            if not (fault := fault_of(source)):
+                break
+            faults.append(f"{source} {fault}")
+        else:
+            raise RegimesError("\n".join([*faults, f"Copy a backup to {home.published}, and restore again."]))
+        contents, aside = contents_of(source), None
+        if source == home.working and contents.has_unpublished_work:
+            raise RegimesError(
+                f"{faults[0]}. The working file is healthy, but holds a run that did not publish: "
+                "`regimes run` finishes it, and publishes"
+            )
+        if source != home.working:
+            aside = _set_aside(home)
+            copy_database(source, home.working)
+        if source != home.published:
+            copy_database(source, home.published)
+        lost = [run for run in recent_runs(home) if run.run_id > contents.last_run_id and run.status.has_published]
+        mark_undone(home, [run.run_id for run in lost])
+    return Restored(contents.published_day, source, faults, aside)
+
+
+def _set_aside(home: Home) -> Path | None:
+    aside = home.work / f"damaged-{dt.datetime.now(dt.UTC):%Y%m%d-%H%M%S}.duckdb"
+    for suffix in (".wal", ""):
+        if (file := Path(f"{home.working}{suffix}")).exists():
+            file.rename(f"{aside}{suffix}")
+    return aside if aside.exists() else None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from regimes.tasks.context import Context
+from regimes.tasks.home.outcome import Outcome
+from regimes.tasks.warehouse.working import Working
 
 
 def label_columns(rows: pl.DataFrame) -> list[str]:
@@ -13,10 +14,10 @@ def label_columns(rows: pl.DataFrame) -> list[str]:
     ]
 
 
-def record_revisions(context: Context, table: str, old: pl.DataFrame, new: pl.DataFrame, labels: Sequence[str]) -> None:
+def record_revisions(db: Working, table: str, old: pl.DataFrame, new: pl.DataFrame, labels: Sequence[str]) -> Outcome:
     """`old` holds the published rows that `new` replaces, each with its `cause`. A null `ticker` is the market."""
     if old.is_empty():
-        return
+        return Outcome()
     key = ["ticker", "date"]
     pairs = old.join(new.select(*key, *labels), on=key, how="left", suffix="_new", nulls_equal=True).lazy()
     revisions = pl.concat(
@@ -29,5 +30,5 @@ def record_revisions(context: Context, table: str, old: pl.DataFrame, new: pl.Da
         ).filter(pl.col("old_value").ne_missing(pl.col("new_value")))
         for label in labels
     ).collect()
-    context.db.insert("label_revisions", revisions.with_columns(run_id=context.run.run_id, table_name=pl.lit(table)))
-    context.run.counts["revisions"] += len(revisions)
+    db.insert("label_revisions", revisions.with_columns(run_id=db.run_id, table_name=pl.lit(table)))
+    return Outcome({"revisions": len(revisions)})

@@ -7,8 +7,6 @@ from regimes.core.symbols import exchange_of
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 
-DETAILS = pl.Schema(dict.fromkeys(("ticker", "name", "sector", "exchange", "currency"), pl.String()))
-
 _US_VENUES = frozenset({"NYSE ARCA", "NYSEARCA", "ARCA", "AMEX", "NYSE AMERICAN", "NYSE MKT", "CBOE", "US"})
 
 
@@ -27,6 +25,8 @@ def register(db: Database, tickers: list[str]) -> None:
 
 def describe(db: Database, details: pl.DataFrame, *, overrides: bool) -> None:
     """Stores `DETAILS`. A universe `overrides` what is known; a provider only fills in what is not."""
+    if details.is_empty():
+        return
     register(db, details["ticker"].to_list())
     codes = {name: exchange_code(name) for name in details["exchange"].drop_nulls().unique()}
     details = details.group_by("ticker").agg(pl.all().drop_nulls().last())
@@ -41,6 +41,13 @@ def describe(db: Database, details: pl.DataFrame, *, overrides: bool) -> None:
         overrides=overrides,
     )
     set_exchanges(db, declared, is_declared=True)
+
+
+def set_own_groups(db: Database, listed: pl.DataFrame) -> None:
+    """As with a sector, a list that gives none leaves what is known."""
+    groups = listed.drop_nulls("own_groups").group_by("ticker").agg(pl.last("own_groups"))
+    update = "UPDATE tickers SET own_groups = given.own_groups FROM given WHERE given.ticker = tickers.ticker"
+    db.execute(update, given=groups)
 
 
 def exchange_code(name: str) -> str | None:

@@ -8,9 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regimes.core import BadInputError, MarketRegime, Method, TooFewBarsError, compute_snapshots, detect_regime
-from regimes.core.ensemble import with_ensemble
-from regimes.core.labels import Signal
+from regimes.core.bars.histories import number_bars
+from regimes.core.columns import Unit
+from regimes.core.figures import compute_figures
+from regimes.core.labels.ensemble import with_ensemble
+from regimes.core.labels.table import ALL_INDICATORS, REGIME_SNAPSHOTS
+from regimes.core.library import adjusted_bars
+from regimes.core.risk.forecast import mark_new_york
 from regimes.core.simulation import random_walks
+from regimes.core.vocabulary import Signal
 from support.bars import assert_same, from_closes, market, scaled, sessions, where
 from support.textbook import WEIGHTS
 
@@ -32,6 +38,33 @@ def test_tickers_are_independent(seed, neighbour_bars, level):
     neighbours = scaled(market("A", "Z", bars=neighbour_bars, seed=seed + 2), level, volume=level)
     together = compute_snapshots(pl.concat([neighbours, own]), spy=spy).filter(ticker="M")
     assert_same(together, compute_snapshots(own, spy=spy), tolerance=2e-9)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"regime": {"window": 400}},
+        {"strategies": {"volatility": {"percentile_window": 5}}},
+        {"signals": {"sideways": {"band_period": 400}, "volatile": {"band_period": 400}}},
+        {"strategies": {"mean_reversion": {"band_period": 400}}, "market": {"correlation_bars": 10}},
+        {"strategies": {"momentum": {"volume_window": 400}}},
+        {"strategies": {"stat_arb": {"window": 400}}},
+        {"strategies": {"volatility": {"baseline_window": 400}}},
+        {"price": {"dollar_volume_bars": 400}},
+    ],
+)
+def test_a_night_gives_the_figures_of_the_whole_history_though_it_reads_fewer_bars(settings):
+    method, bars = Method(**settings), adjusted_bars(market("A", "B", "SPY", "^VIX", bars=700), Method())
+    spy = bars.filter(~pl.col("date").is_between(*sessions(700)[[300, 670]]), ticker="SPY")
+    context, is_last = {"SPY": spy, "^VIX": bars.filter(ticker="^VIX")}, pl.col("position") == 699
+    bars = mark_new_york(number_bars(bars.filter(pl.col("ticker") < "C"), 365), {})
+    whole, night = (
+        compute_figures(bars.with_columns(is_wanted=wanted), method, context, ALL_INDICATORS)
+        for wanted in (True, is_last)
+    )
+    assert not any(night.null_count().row(0))
+    assert_same(night.select(whole.columns), whole[[699, 1399]], tolerance=0)
 
 
 @given(SEEDS, st.floats(1e-4, 1e4))
@@ -62,7 +95,8 @@ def test_steady_growth_is_not_read_from_its_rounding_noise():
 
 @given(st.lists(st.sampled_from([0.01, 0.02, 1.0, 1.0, 1.0, 5e4]), min_size=61, max_size=150))
 def test_no_figure_is_nan_or_infinite(closes):
-    snapshots = compute_snapshots(from_closes(closes).with_columns(volume=0), spy=from_closes([1.0] * 150))
+    every_bar = Method(bars={"bad_prints": {"bars": 0}})
+    snapshots = compute_snapshots(from_closes(closes).with_columns(volume=0), every_bar, spy=from_closes([1.0] * 150))
     assert len(snapshots) == len(closes) - 60
     assert snapshots.select(pl.all_horizontal(cs.float().is_finite().fill_null(True)).all()).item()
 
@@ -171,3 +205,34 @@ def test_windows_longer_than_the_history_are_null():
     method = Method(strategies={"momentum": {"windows": (21, 63, 5000)}, "mean_reversion": {"z_window": 3000}})
     snapshots = compute_snapshots(market("A", bars=70), method)
     assert set(snapshots["momentum_6m"]) == set(snapshots["z_score"]) == {None}
+
+
+@pytest.mark.parametrize(
+    ("settings", "bars"),
+    [
+        ({}, 1000),
+        ({"regime": {"adx_period": 30, "confirmation_bars": 10}}, 30 * 2 * 30 + 10),
+        ({"regime": {"window": 1000}}, 1001 + 3),
+        ({"signals": {"sideways": {"rsi_period": 100}}}, 30 * 100 + 3),
+        ({"signals": {"volatile": {"macd": (8, 100, 20)}}}, 15 * 120 + 3),
+        ({"signals": {"volatile": {"band_period": 1500}}}, 1503),
+        ({"strategies": {"trend": {"slow": 200}}}, 15 * 200 + 3),
+        ({"strategies": {"mean_reversion": {"band_period": 1500}}}, 1503),
+        ({"strategies": {"momentum": {"windows": (2000, 63, 126)}}}, 2003),
+        ({"strategies": {"volatility": {"percentile_window": 2000}}}, 21 + 2000 + 3),
+        ({"market": {"correlation_bars": 1000}}, 2003),
+    ],
+)
+def test_the_warm_up_follows_the_slowest_column(settings, bars):
+    assert Method(**settings).warmup_bars == bars
+
+
+def test_values_have_their_declared_types_and_stay_within_what_is_allowed():
+    bars = random_walks(20, 600, seed=2)
+    snapshots = compute_snapshots(bars, spy=bars.filter(ticker="T00000"))
+    bounds = {Unit.ZERO_TO_ONE: (0, 1), Unit.ZERO_TO_HUNDRED: (0, 100), Unit.MINUS_ONE_TO_ONE: (-1, 1)}
+    for column in REGIME_SNAPSHOTS.columns:
+        values = snapshots[column.name].drop_nulls()
+        assert len(values) and values.dtype.base_type() == column.dtype.base_type(), column.name
+        assert not column.allowed or set(values) <= set(column.allowed), column.name
+        assert column.unit not in bounds or values.is_between(*bounds[column.unit]).all(), column.name

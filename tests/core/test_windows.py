@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from regimes.core.windows import Histories, rolling_percentile
+from regimes.core.figures.windows import Histories, rolling_percentile
 
 
 @pytest.mark.parametrize("window", [2, 33, 252, 300, 5000])

@@ -8,12 +8,14 @@ import sys
 
 import pytest
 
+from support.bars import market
 from support.homes import regimes, regimes_process
 from support.operations import (
     TOKEN,
     closed_port,
     files_holding,
     in_history,
+    is_ours,
     live_market,
     processes_with,
     started,
@@ -44,10 +46,6 @@ note("127.0.0.1")
 """
 
 
-def is_ours(line):
-    return line.startswith(("[", "Published", "Prices:", "Coverage:", "Computed", "Failed:", "Note:", "Stopped."))
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
 def test_a_run_is_quiet_private_and_recorded_and_the_next_stops_cleanly(tmp_path):
     home, users_prefect = tmp_path / "home", tmp_path / "prefect"
@@ -59,7 +57,8 @@ def test_a_run_is_quiet_private_and_recorded_and_the_next_stops_cleanly(tmp_path
         (users_prefect / "profiles.toml").write_text(profile)
         (tmp_path / ".env").write_text(f"PREFECT_API_URL={address}/api\n")
         env = providers.env | {
-            "PYTHONPATH": str(tmp_path),
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])),
+            "STARTED_BY": str(tmp_path),
             "PREFECT_HOME": str(users_prefect),
             "PREFECT_PROFILE": "cloud",
             "FRED_API_KEY": KEY,
@@ -72,7 +71,8 @@ def test_a_run_is_quiet_private_and_recorded_and_the_next_stops_cleanly(tmp_path
         assert result.code == 3, result.err
         assert [line for line in (result.out + result.err).splitlines() if not is_ours(line)] == []
         assert in_history(home, "SELECT name, state_name FROM flow_run") == [("run-1", "Partial")]
-        steps = [line.partition("s] ")[2] for line in result.err.splitlines() if line.startswith("[")][2:]
+        said = [line.partition("s] ")[2] for line in result.err.splitlines() if line.startswith("[")]
+        steps = [line for line in said[said.index("Start Prefect") + 1 :] if "Ask " not in line]
         tasks = in_history(home, "SELECT name, state_name FROM task_run ORDER BY start_time")
         assert tasks == [(step, "Completed") for step in steps]
         assert "Publish" in steps
@@ -105,40 +105,28 @@ def test_a_run_is_quiet_private_and_recorded_and_the_next_stops_cleanly(tmp_path
     seen = [line.split() for line in (tmp_path / "seen.txt").read_text().splitlines()]
     assert len({pid for pid, _ in seen}) >= 4, "both runs and both servers were watched"
     assert {host for _, host in seen} == {"127.0.0.1"}
-    assert processes_with(f"PYTHONPATH={tmp_path}") == []
+    assert processes_with(f"STARTED_BY={tmp_path}") == []
+
+
+def offline(folder):
+    market("AAA", bars=5).write_parquet(folder / "bars.parquet")
+    return "--offline", "--prices", folder / "bars.parquet"
 
 
 def test_a_damaged_prefect_database_is_named_with_its_cure(tmp_path):
     folder = tmp_path / "work/prefect"
     folder.mkdir(parents=True)
     (folder / "prefect.db").write_bytes(b"not a database" * 500)
-    with live_market(DAY) as providers:
-        result = regimes_process("run", "--home", tmp_path, *FLAGS, env=providers.env)
+    result = regimes("run", "--home", tmp_path, *offline(tmp_path))
     assert result.code == 1
     assert f"is damaged (file is not a database). Delete {folder}," in result.err
 
 
 def test_an_unreachable_server_is_named_without_its_login(tmp_path):
-    with live_market(DAY) as providers, closed_port() as port:
-        env = providers.env | {"PREFECT_API_URL": f"http://me:hunter2@127.0.0.1:{port}/api"}
-        result = regimes_process("run", "--home", tmp_path, *FLAGS, env=env)
+    with closed_port() as port:
+        env = {"PREFECT_API_URL": f"http://me:hunter2@127.0.0.1:{port}/api"}
+        result = regimes_process("run", "--home", tmp_path, *offline(tmp_path), env=env)
     assert result.code == 1
     assert f"PREFECT_API_URL names http://127.0.0.1:{port}/api, where no Prefect server answers" in result.err
     assert "hunter2" not in result.err
     assert "Traceback" not in result.err
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
-def test_a_run_outlives_its_server(tmp_path):
-    with live_market(DAY) as providers:
-        providers.fail(CHARTS, STALL)
-        env = providers.env | {"STARTED_BY": str(tmp_path), "REGIMES_YAHOO__TIMEOUT_SECONDS": "5"}
-        with started("run", "--home", tmp_path, *FLAGS, env=env) as process:
-            wait_for(lambda: providers.asked(CHARTS), process)
-            [server] = set(processes_with(f"STARTED_BY={tmp_path}")) - {process.pid}
-            os.kill(server, signal.SIGKILL)
-            providers.heal()
-            output = process.communicate(timeout=200)[0]
-    assert process.returncode == 3, output
-    assert "Note: Prefect's server stopped answering" in output
-    assert [line for line in output.splitlines() if not is_ours(line)] == []

@@ -4,20 +4,24 @@ import shutil
 import signal
 import socket
 import sys
-from contextlib import suppress
+import time
+from contextlib import ExitStack, suppress
 
 import httpx
 import pytest
 
 from regimes.core.calendars import NYSE, Calendars
-from support.homes import configure, query, regimes, regimes_process
+from support.forked import forked, regimes_forked
+from support.homes import configure, query, regimes
 from support.operations import (
     TOKEN,
     closed_port,
     files_holding,
     in_history,
+    is_ours,
     live_market,
     processes_with,
+    relay,
     started,
     wait_for,
     webhook,
@@ -58,6 +62,25 @@ class Api:
         return wait_for(lambda: self.find("flow_runs", flow_runs=where), self.process)[0]
 
 
+def assert_a_run_outlives_its_server(home, port, providers):
+    providers.fail(CHARTS, STALL)
+    providers.log.clear()
+    with ExitStack() as stack:
+        with relay(port) as its_port:
+            env = providers.env | {"PREFECT_API_URL": f"http://127.0.0.1:{its_port}/api"}
+            run, output = stack.enter_context(forked("run", "--home", home, "--tickers", "AAA", env=env))
+            while not providers.asked(CHARTS):
+                assert run.is_alive(), output.read()
+                time.sleep(0.1)
+        providers.heal()
+        lines = output.read().splitlines()
+    # Prefect's retries would sleep for over a minute here, however fast the machine.
+    assert time.time() - (home / "regimes.duckdb").stat().st_mtime < 20
+    assert run.exitcode == 3, lines
+    assert any(line.startswith("Note: Prefect's server stopped answering") for line in lines)
+    assert [line for line in lines if not is_ours(line)] == []
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
 def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_path):
     home, now = tmp_path / "home", dt.datetime.now(dt.UTC)
@@ -67,13 +90,17 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
     with live_market(now.date()) as providers, webhook() as receiver:
         configure(home, f'[alerts]\nwebhook = "{receiver.url}"\n')
         env = providers.env | {"FRED_API_KEY": KEY, "STARTED_BY": str(tmp_path), "REGIMES_YAHOO__TIMEOUT_SECONDS": "3"}
-        first = regimes_process("run", "--direct", "--home", home, "--tickers", "AAA", "--as-of", weeks_ago, env=env)
+        first = regimes_forked("run", "--direct", "--home", home, "--tickers", "AAA", "--as-of", weeks_ago, env=env)
         assert first.code == 3, first.err
 
         with started("serve", "--home", home, "--port", port, env=env) as process:
             api = Api(port, process)
-            # Two weeks of missed nights take one run.
-            assert api.ended("catch-up")["state_name"] == "Partial"
+            # Two weeks of missed nights take one flow run, with the steps as its tasks.
+            catch_up = api.ended("catch-up")
+            assert catch_up["state_name"] == "Partial"
+            assert query(home, "SELECT run_id FROM runs ORDER BY 1")["run_id"].to_list() == [1, 2]
+            tasks = api.find("task_runs", flow_runs={"id": {"any_": [catch_up["id"]]}})
+            assert {task["name"]: task["state_name"] for task in tasks}["Publish"] == "Completed"
             assert query(home, "SELECT max(date) FROM regime_snapshots").item() > now.date() - dt.timedelta(days=6)
             schedules = {job: found["schedules"][0]["schedule"] for job, found in api.deployments().items()}
             assert {job: (schedule["cron"], schedule["timezone"]) for job, schedule in schedules.items()} == {
@@ -84,18 +111,12 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
             assert "<html" in api.client.get(f"http://127.0.0.1:{port}/", follow_redirects=True).text
             assert "another `regimes serve`" in regimes("serve", "--home", home).err
 
-            # By hand it runs although no night is owed, as one flow run with the steps as its tasks.
-            nightly = api.ended(api.trigger("nightly"))
-            assert query(home, "SELECT run_id FROM runs ORDER BY 1")["run_id"].to_list() == [1, 2, 3]
-            tasks = api.find("task_runs", flow_runs={"id": {"any_": [nightly["id"]]}})
-            assert {task["name"]: task["state_name"] for task in tasks}["Publish"] == "Completed"
-
             # After a long suspend every slot is late, and none of them starts a run.
             wait_for(lambda: len(in_history(home, "SELECT 1 FROM flow_run WHERE auto_scheduled")) >= 9, process)
             late = "expected_start_time = '2024-03-08 23:30:00.000000'"
             in_history(home, f"UPDATE flow_run SET {late}, next_scheduled_start_time = created WHERE auto_scheduled")
             wait_for(lambda: not in_history(home, f"SELECT 1 FROM flow_run WHERE {late}"), process)
-            assert len(in_history(home, "SELECT 1 FROM flow_run WHERE start_time IS NOT NULL")) == 2
+            assert len(in_history(home, "SELECT 1 FROM flow_run WHERE start_time IS NOT NULL")) == 1
 
             brief = api.ended(api.trigger("brief"))
             assert brief["state_name"] == "Completed", brief["state"]["message"]
@@ -104,12 +125,14 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
 
             # A manual run shares the server, and a blocked gate is one message.
             providers.fail(CHARTS, SERVER_ERROR)
-            manual = regimes_process("run", "--home", home, "--tickers", "NEW1,NEW2", env=env)
+            manual = regimes_forked("run", "--home", home, "--tickers", "NEW1,NEW2", env=env)
             assert manual.code == 1
             [message] = [line for line in manual.err.splitlines() if not line.startswith("[")]
             assert "the gate needs 80%" in message
-            assert api.ended("run-4")["state_name"] == "Failed"
+            assert api.ended("run-3")["state_name"] == "Failed"
             providers.heal()
+
+            assert_a_run_outlives_its_server(tmp_path / "other", port, providers)
 
             configure(home, "[alerts\n")
             assert "regimes.toml" in api.ended(api.trigger("nightly"))["state"]["message"]
@@ -124,7 +147,8 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
             [victim] = set(processes_with(f"STARTED_BY={tmp_path}")) - others
             os.kill(victim, signal.SIGKILL)
             assert api.ended(name)["state_name"] == "Crashed"
-            assert api.find("task_runs", task_runs={"state": {"type": {"any_": ["RUNNING"]}}}) == []
+            running = {"state": {"type": {"any_": ["RUNNING"]}}}
+            assert api.find("task_runs", task_runs=running, flow_runs={"name": {"any_": [name]}}) == []
 
             # A copy of the home, of the same name, gets deployments of its own on this server.
             ours = api.deployments()
@@ -135,6 +159,7 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
                 assert second.wait() == 0
             assert not (twin / "work/prefect/prefect.db").exists()
 
+            # By hand it runs although no night is owed.
             providers.log.clear()
             api.post(f"/deployments/{ours['nightly']['id']}/create_flow_run", {})
             wait_for(lambda: providers.asked(CHARTS), process)
@@ -143,9 +168,9 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
 
     assert process.returncode == 0, output
     assert processes_with(f"STARTED_BY={tmp_path}") == []
-    assert "the last run (6) ended as interrupted: stopped at: Fetch prices" in regimes("status", "--home", home).out
+    assert "the last run (5) ended as interrupted: stopped at: Fetch prices" in regimes("status", "--home", home).out
     assert [line for line in output.splitlines() if not line[:4].isdigit()] == []
-    assert [body["status"] for body in receiver.bodies] == [*["partial"] * 3, "blocked", "failed", "failed"]
+    assert [body["status"] for body in receiver.bodies] == [*["partial"] * 2, "blocked", "failed", "failed"]
     assert "regimes.toml" in receiver.bodies[-2]["text"]
     assert "the refetch run died" in receiver.bodies[-1]["text"]
     for secret in (KEY, TOKEN):

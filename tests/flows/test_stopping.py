@@ -1,11 +1,15 @@
+import os
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
 
 from regimes.flows.prefect_setup import _NO_CALLS_OUT
-from regimes.flows.stopping import child, raise_if_stopped, stoppable
+from regimes.flows.stopping import child, stoppable
+from regimes.tasks.home.stop import raise_if_stopped
+from regimes.tasks.warehouse.database import Database
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -29,8 +33,34 @@ def test_a_swallowed_stop_is_remembered_and_a_second_signal_spares_the_clean_up(
             raise_if_stopped()
 
 
+def test_nothing_is_committed_after_a_swallowed_stop():
+    with Database(":memory:") as db:
+        with stoppable(), pytest.raises(KeyboardInterrupt), db.transaction():
+            db.execute("CREATE TABLE doubtful AS SELECT 1")
+            with suppress(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+        assert not db.has_table("doubtful")
+
+
+def test_a_stop_that_python_cannot_raise_prints_no_traceback(monkeypatch):
+    class Dying:
+        def __init__(self, last_act):
+            self.last_act = last_act
+
+        def __del__(self):
+            self.last_act()
+
+    monkeypatch.setattr(sys, "unraisablehook", (reported := []).append)
+    with stoppable():
+        Dying(lambda: signal.raise_signal(signal.SIGTERM))
+        Dying(lambda: 1 / 0)
+        with pytest.raises(KeyboardInterrupt):
+            raise_if_stopped()
+    assert [swallowed.exc_type for swallowed in reported] == [ZeroDivisionError]
+
+
 def test_the_server_ends_when_its_parent_is_gone(tmp_path):
-    options = {"stdout": subprocess.PIPE, "env": {"PREFECT_HOME": str(tmp_path), **_NO_CALLS_OUT}}
+    options = {"stdout": subprocess.PIPE, "env": {**os.environ, "PREFECT_HOME": str(tmp_path), **_NO_CALLS_OUT}}
     with child("regimes.flows.prefect_server", 0, patience_seconds=1, **options) as server:
         assert server.stdout.readline().strip().isdigit()
         server.stdin.close()  # as the system does when the parent is killed

@@ -1,13 +1,14 @@
 import datetime as dt
+from collections import Counter
 
 import pytest
 
 from regimes.core.calendars import NEW_YORK
 from regimes.flows.timetable import Timetable
-from regimes.tasks.config import Settings
 from regimes.tasks.home import Home
-from regimes.tasks.journal import Run, Status, record
-from regimes.tasks.schedule import Job
+from regimes.tasks.home.journal import Run, Status, record
+from regimes.tasks.settings import Settings
+from regimes.tasks.settings.schedule import Job
 
 
 def at(text):
@@ -23,6 +24,13 @@ def timetable(tmp_path):
 
 def ran(timetable, started, day, status=Status.PUBLISHED):
     record(timetable.home, Run(run_id=1, started_at=at(started), as_of=dt.date(2024, 3, day), status=status))
+
+
+def test_a_night_that_left_a_file_waiting_is_still_owed(timetable):
+    for waiting in (1, 0):
+        run = Run(run_id=1, started_at=at("11 18:30"), as_of=dt.date(2024, 3, 11), status=Status.PARTIAL)
+        record(timetable.home, run.model_copy(update={"counts": Counter(files_waiting=waiting)}))
+        assert timetable.is_night_owed(at("11 19:31")) is bool(waiting)
 
 
 @pytest.mark.parametrize(

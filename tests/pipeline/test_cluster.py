@@ -1,14 +1,22 @@
 import os
+import pickle
 import signal
 
 import pytest
 
+from regimes.core.bars.adjust import Basis
 from regimes.core.errors import RegimesError
 from regimes.flows import cluster, runner
 from regimes.tasks.home import Home
-from regimes.tasks.request import RunRequest
-from support.bars import market
-from support.homes import configure, regimes_process, run, table
+from regimes.tasks.intake import first_loads
+from regimes.tasks.settings import Settings
+from regimes.tasks.settings.request import RunRequest
+from regimes.tasks.sources.files import ReadOptions
+from regimes.tasks.sources.files.source import Files
+from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.warehouse.working import Working
+from support.bars import market, on, sessions, where
+from support.homes import configure, regimes, run, table
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 
@@ -40,39 +48,60 @@ def prepare(home):
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
-    market(*"ABCDEFGHIJK", "SPY").write_parquet(prices := folder / "prices.parquet")
+    (prices := folder / "prices").mkdir()
+    bars = where(market(*"ABCDE", "SPY"), on("B", sessions(9)[0]), close=-1.0)
+    for (ticker,), rows in where(bars, on("C", sessions(9)[0]), volume=0).group_by("ticker"):
+        rows.drop("ticker").write_csv(prices / f"{ticker}.csv")
     run(prepare(folder / "home"), prices=[prices])
-    return prices, table(folder / "home", "regime_snapshots")
+    return prices, folder / "home"
 
 
-def test_a_local_cluster_gives_the_same_tables(local, home):
+def assert_same_tables(home, expected):
+    for name in ("prices", "tickers", "regime_snapshots", "quarantine", "quality_warnings", "quality_results"):
+        assert len(table(expected, name)) and table(home, name).equals(table(expected, name)), name
+
+
+def test_a_local_cluster_gives_the_same_tables_though_a_worker_is_killed(local, home, monkeypatch, capfd):
     prices, expected = local
-    result = regimes_process(
-        "run", "--home", prepare(home), "--offline", "--direct", "--prices", prices, "--dask", "local"
-    )
-    assert result.code == 0 and "Traceback" not in result.err, result.err
-    assert table(home, "regime_snapshots").equals(expected) and expected["drift_signal"].n_unique() == 3
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    killed = []
+
+    def kill_a_busy_worker(step):
+        if step.startswith("Compute regimes: 2 "):
+            workers = distributed.default_client().cluster.scheduler.workers.values()
+            held, pid = max((len(worker.processing) + len(worker.has_what), worker.pid) for worker in workers)
+            killed.append(held)
+            os.kill(pid, signal.SIGKILL)
+
+    request = RunRequest(prices=[prices], offline=True, dask="local")
+    runner.run(Home(prepare(home)), request, direct=True, progress=kill_a_busy_worker)
+    assert killed[0] > 0 and "Traceback" not in capfd.readouterr().err
+    assert_same_tables(home, expected)
+    assert table(home, "regime_snapshots")["drift_signal"].drop_nulls().n_unique() == 3
 
 
-def test_a_worker_killed_midway_loses_nothing(local, home):
+def test_a_cluster_is_reached_at_its_address(local, home):
     prices, expected = local
-    with distributed.LocalCluster(**cluster._loopback_cluster() | {"n_workers": 2}) as workers:
-        killed = []
-
-        def kill_a_busy_worker(step):
-            if step.startswith("Compute regimes: 2 "):
-                busy = max(
-                    workers.scheduler.workers.values(), key=lambda worker: len(worker.processing) + len(worker.has_what)
-                )
-                killed.append(len(busy.processing) + len(busy.has_what))
-                os.kill(busy.pid, signal.SIGKILL)
-
-        request = RunRequest(prices=[prices], offline=True, dask=workers.scheduler_address)
-        runner.run(Home(prepare(home)), request, direct=True, progress=kill_a_busy_worker)
-    assert killed[0] > 0
-    assert table(home, "regime_snapshots").equals(expected)
+    threads = {"processes": False, "protocol": "tcp", "n_workers": 1, "dashboard_address": None}
+    with distributed.LocalCluster(
+        host="127.0.0.1", scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **threads
+    ) as workers:
+        flags = ("--offline", "--direct", "--prices", prices, "--dask", workers.scheduler_address)
+        result = regimes("run", "--home", prepare(home), *flags)
+        assert workers.scheduler.n_tasks == 11, "five to check, since SPY may join SPY.US, and six to compute"
+    assert result.code == 0, result.err
+    assert_same_tables(home, expected)
 
 
 def test_a_worker_with_other_formulas_is_refused():
     with pytest.raises(RegimesError, match="install the same on both"):
-        cluster._compute_alike(None, cluster._versions() | {"formulas": "0"})
+        cluster._on_a_like_worker(str, None, cluster._versions() | {"formulas": "0"})
+
+
+def test_a_worker_gets_no_secret(local):
+    prices, home = local
+    settings = Settings(alerts={"webhook": "https://example.invalid/hunter2"})
+    files = Files({Dataset.PRICES: [prices]}, None, ReadOptions(), basis=Basis.AS_GIVEN, folder=home)
+    with Working(home / "work/working.duckdb", 2) as db:
+        load = first_loads.read(db, files, ["A"], settings, None)
+    assert b"hunter2" in pickle.dumps(settings) and b"hunter2" not in pickle.dumps(load)

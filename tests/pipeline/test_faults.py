@@ -2,28 +2,28 @@
 
 import os
 import random
-import resource
+import re
 import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import polars as pl
 import pytest
 
-import support
 from regimes.tasks.home import Home
-from regimes.tasks.journal import recent_runs
+from regimes.tasks.home.journal import recent_runs
 from regimes.tasks.warehouse import schema
 from regimes.tasks.warehouse.database import Database
 from support.bars import LAST_DAY, market, on, scaled, sessions
-from support.homes import COMMAND, configure, fingerprint, query, regimes, regimes_process, run, table
+from support.forked import forked, kill_at, limit_files, regimes_forked
+from support.homes import COMMAND, configure, fingerprint, query, regimes, run, table
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 
-KILLED_RUN = [sys.executable, Path(support.__file__).with_name("killed_run.py")]
 TABLES = ("prices", "tickers", "regime_snapshots", "macro_snapshots", "macro_inputs", "universe_membership")
 BARS = market("A", "B", "C", "SPY", "^VIX", bars=120)
 
@@ -59,9 +59,7 @@ def assert_recovers(scene, home, night):
 
 
 def killed(point, delay, *arguments):
-    # Under -P the script's folder stays off the path, where its neighbours would hide real packages.
-    command = [KILLED_RUN[0], "-P", KILLED_RUN[1], point, delay, *arguments]
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300)
+    return regimes_forked(*arguments, prepare=partial(kill_at, point, delay))
 
 
 @pytest.mark.parametrize("is_first_run", [False, True])
@@ -70,7 +68,7 @@ def test_kill_9_at_seeded_points(scene, tmp_path, request, is_first_run):
     start = tmp_path / "start"
     configure(start, (old / "regimes.toml").read_text()) if is_first_run else shutil.copytree(old, start)
     undisturbed = shutil.copytree(start, tmp_path / "undisturbed")
-    points = killed(0, 0, *flags, undisturbed).stdout.splitlines()[-1].split()
+    points = re.findall(r"point: (\S+)", killed(0, 0, *flags, undisturbed).out)
     before, after = None if is_first_run else contents(old), contents(undisturbed)
 
     # The first run has the migration. Either way the commits and the publishing are the likeliest to go wrong.
@@ -84,27 +82,27 @@ def test_kill_9_at_seeded_points(scene, tmp_path, request, is_first_run):
     chosen += [(point, seeded.uniform(0, 0.004)) for point in seeded.sample(anywhere, count - len(certain))]
     for point, delay in chosen:
         home = shutil.copytree(start, tmp_path / f"{point}-{delay}")
-        assert killed(point, delay, *flags, home).returncode == -signal.SIGKILL
+        assert killed(point, delay, *flags, home).code == -signal.SIGKILL
         assert (contents(home) if (home / "regimes.duckdb").exists() else None) in (before, after), point
         assert recent_runs(Home(home))[-1].status != "running"
         assert regimes(*flags, home).code == 0
         assert contents(home) == after, point
 
 
-@pytest.mark.parametrize("room", [1000, 300_000])
-def test_a_full_disk(scene, home, night, room):
+def test_a_full_disk(scene, home, night):
     """A limit on the size of files fails the same writes, and needs no mount."""
     published = (home / "regimes.duckdb").read_bytes()
-    result = regimes_process(*night, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
-    assert (result.code, (home / "regimes.duckdb").read_bytes()) == (1, published)
-    assert "File too large" in result.err and "Traceback" not in result.err
+    for room in (1000, 300_000):
+        result = regimes_forked(*night, prepare=partial(limit_files, room))
+        assert (result.code, (home / "regimes.duckdb").read_bytes()) == (1, published)
+        assert "File too large" in result.err and "Traceback" not in result.err
     assert_recovers(scene, home, night)
 
 
 def test_a_full_disk_on_the_first_run(home, tmp_path):
     market("A", bars=5).select("ticker", "date", "close").write_csv(prices := tmp_path / "A.csv")
     first = ["run", "--offline", "--direct", "--prices", prices, "--home", home]
-    result = regimes_process(*first, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000)))
+    result = regimes_forked(*first, prepare=partial(limit_files, 8000))
     assert result.code == 1 and "working.duckdb" in result.err
     assert regimes(*first).code == 0
 
@@ -121,22 +119,19 @@ def test_a_read_only_home(home, night):
     assert "Permission denied" in done.stderr and "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_second_run_is_refused_and_a_stop_is_clean(scene, home, night, stop):
-    def hear_ctrl_c():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen([*COMMAND, *night], stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as first:
-        next(line for line in first.stderr if "Validate" in line)
-        first.send_signal(signal.SIGSTOP)
-        second, status = regimes(*night), regimes("status", "--home", home)
-        first.send_signal(stop)
-        first.send_signal(signal.SIGCONT)
-        said = first.stderr.read()
-    assert second.code == 1 and "another run is in progress" in second.err
-    assert "running" in status.out
-    assert first.returncode == 1 and "Stopped" in said and "Traceback" not in said
-    assert "interrupted" in regimes("status", "--home", home).out
+def test_a_second_run_is_refused_and_a_stop_is_clean(scene, home, night):
+    for number, stop in enumerate((signal.SIGINT, signal.SIGTERM), 2):
+        with forked(*night) as (first, output):
+            next(line for line in output if "Validate" in line)
+            os.kill(first.pid, signal.SIGSTOP)
+            second, status = regimes(*night), regimes("status", "--home", home)
+            os.kill(first.pid, stop)
+            os.kill(first.pid, signal.SIGCONT)
+            said = output.read()
+        assert second.code == 1 and "another run is in progress" in second.err
+        assert "running" in status.out
+        assert first.exitcode == 1 and "Stopped" in said and "Traceback" not in said
+        assert f"the last run ({number}) ended as interrupted" in regimes("status", "--home", home).out
     assert_recovers(scene, home, night)
 
 
@@ -203,9 +198,9 @@ def test_a_home_from_a_newer_release_is_refused_untouched(home, night):
 
 
 def test_a_migration_applies_whole_or_not_at_all(scene, home, night, monkeypatch):
-    scripts = schema._scripts
+    scripts = schema.scripts
     added = ["ALTER TABLE tickers ADD COLUMN isin VARCHAR", "SELECT error('halfway')"]
-    monkeypatch.setattr(schema, "_scripts", lambda folder: scripts(folder) + added * (folder == "migrations"))
+    monkeypatch.setattr(schema, "scripts", lambda folder: (*scripts(folder), *added))
     assert regimes(*night).code == 1
     with duckdb.connect(home / "work/working.duckdb", read_only=True) as db:
         assert "isin" not in db.table("tickers").columns

@@ -1,4 +1,4 @@
-"""Live runs: the real yfinance and fredapi clients against the loopback server."""
+"""Live runs: the real clients against the loopback server."""
 
 import datetime as dt
 
@@ -8,11 +8,11 @@ import pytest
 from regimes.core.calendars import NEW_YORK
 from regimes.core.schemas import BARS, OBSERVATIONS
 from regimes.core.symbols import CONTEXT, exchange_of
-from regimes.tasks.gate import GateError
-from regimes.tasks.reference import load_starter_universe
+from regimes.tasks.publish.gate import GateError
+from regimes.tasks.sources.shipped import load_starter_universe
 from support.bars import LAST_DAY, PRICES, assert_same, market, on, scaled, sessions, where
-from support.homes import assert_same_labels, day, fates, query, regimes, run, table
-from support.providers import CHARTS, FRED, HTML, KEY, NO_BARS, NOT_FOUND, RATE_LIMIT, SERVER_ERROR, Providers
+from support.homes import assert_same_labels, configure, day, fates, query, regimes, run, table
+from support.providers import CHARTS, FRED, HTML, KEY, NO_BARS, NOT_FOUND, RATE_LIMIT, SERVER_ERROR, STALL, Providers
 
 DATE, TICKER, DAYS = pl.col("date"), pl.col("ticker"), sessions(150)
 MEMBERS = ["BRK-B", "NA", "TRUE", "7203.T", "A", "B", "C", "D"]
@@ -96,6 +96,22 @@ def test_an_ordinary_night_asks_once_for_a_short_overlap(providers, night, home)
     assert tokyo.equals(TRUTH.filter(ticker="7203.T")["date"])
 
 
+def test_a_homes_own_voters_have_their_inputs_fetched(providers, night, home):
+    inputs = {
+        "a": 'symbol = "HYG"',
+        "b": 'series = "OAS", lag_days = 1',
+        "c": 'series = "MINE", lag_days = 1, fetch = false',
+    }
+    voters = (f"{name} = {{{source}, risk_on_above = 0, weight = 0.1}}" for name, source in inputs.items())
+    configure(home, "\n".join(["[macro.own_voters]", *voters]))
+    spread = economy().filter(series_id="DFF").with_columns(series_id=pl.lit("OAS"))
+    providers.observations = pl.concat([economy(), spread])
+    night(LAST_DAY, pl.concat([TRUTH, simulated(["HYG"])]), tickers=MEMBERS[:1])
+    signals = table(home, "macro_snapshots").select("a_signal", "b_signal", "c_signal")
+    assert signals.row(-1) == ("risk_on", "risk_on", "unknown")
+    assert "MINE" not in providers.asked(FRED)
+
+
 def test_an_unfinished_bar_is_not_stored(night, home):
     record = night(LAST_DAY, time=dt.time(11))
     assert record.as_of == table(home, "prices")["date"].max() == DAYS[-2]
@@ -111,6 +127,47 @@ def test_priceless_and_absent_bars_are_carried_then_healed(night, home):
     assert set(table(home, "label_revisions").select("ticker", "date", "cause").rows()) == {
         (ticker, DAYS[-3], "late_data") for ticker in "AB"
     }
+
+
+def test_a_blank_close_is_named_then_quoted_then_replaced(providers, night, home, fresh):
+    blank, last = where(TRUTH, DATE == LAST_DAY, **dict.fromkeys(PRICES)), TRUTH.filter(DATE == LAST_DAY)
+    with pytest.raises(GateError):
+        night(LAST_DAY, blank, tickers=["A", "B"])
+    status = regimes("status", "--home", home).out
+    assert "no close yet for 2024-03-08" in status and "closure" not in status
+
+    closed = int(dt.datetime.combine(LAST_DAY, dt.time(16), NEW_YORK).timestamp())
+    for ticker, close in last.filter(TICKER.is_in(["A", "B", "SPY", "QQQ"])).select("ticker", "close").rows():
+        providers.metadata[ticker] = {"regularMarketTime": closed, "regularMarketPrice": close}
+    record = night(LAST_DAY, blank)
+    assert record.status == "published" and any("closing quote stands in" in note for note in record.notes)
+    marked = "SELECT ticker FROM quality_warnings WHERE check_name = 'stand_in_close' ORDER BY 1"
+    assert query(home, marked)["ticker"].to_list() == ["A", "B", "QQQ", "SPY"]
+    assert table(home, "prices").filter(on("A", LAST_DAY)).select("close", "source").row(0) == (
+        last.filter(ticker="A")["close"].item(),
+        "yahoo quote",
+    )
+
+    # B's bar is just what stood in for it. A's goes blank again, which must not bring the quote back.
+    final = where(TRUTH, on("B", LAST_DAY), **dict.fromkeys(PRICES, pl.col("close")))
+    night(LAST_DAY, final)
+    night(LAST_DAY, where(final, on("A", LAST_DAY), **dict.fromkeys(PRICES)))
+    night(LAST_DAY, final, place=fresh, tickers=["A", "B"])
+    assert query(home, marked).is_empty()
+    for name in ("prices", "regime_snapshots"):
+        assert_same(table(home, name), table(fresh, name))
+
+
+def test_a_stalled_fred_is_given_up_on_and_named(providers, night, home, monkeypatch):
+    monkeypatch.setenv("REGIMES_FRED__TIMEOUT_SECONDS", "0.2")
+    providers.fail(FRED, STALL)
+    record = night(LAST_DAY, tickers=["A"])
+    assert providers.asked(FRED) == ["CPIAUCSL"] * 3 + ["CPILFESL"]
+    assert {request.agent.partition(" ")[0] for request in providers.log if request.route == FRED} == {"regimes"}
+    assert (record.status, set(record.failures), set(record.overdue_inputs)) == ("partial", {*SERIES}, {*SERIES})
+    assert set(table(home, "macro_snapshots")["overdue_inputs"][-1]) == {*SERIES}
+    assert "timed out" in record.failures["CPILFESL"] and "FRED_API_KEY" in record.failures["CPILFESL"]
+    assert record.failures["DFF"] == "not asked, because FRED has stopped answering"
 
 
 def test_splits_units_and_dividends_never_become_returns(providers, night, home, fresh):
@@ -129,7 +186,10 @@ def test_splits_units_and_dividends_never_become_returns(providers, night, home,
     assert providers.asked(CHARTS).count("A") == 2 and not record.failures
     assert {note.split(":")[0] for note in record.notes} == {"A", "B", "C", "D", "NA"}
     night(DAYS[-2], healed, place=fresh)
-    assert_same_labels(home, fresh)
+    # The money traded is in each day's quoted unit, so it alone waits for the source to mend that.
+    as_quoted = pl.when(~(TICKER.is_in(["D", "NA"]) & (DATE >= event))).then("dollar_volume")
+    assert_same(*(table(place, "regime_snapshots").with_columns(as_quoted) for place in (home, fresh)))
+    assert_same(*(table(place, "macro_snapshots") for place in (home, fresh)))
     night(LAST_DAY, healed)
     night(LAST_DAY, healed, place=fresh)
     assert_same_labels(home, fresh)
@@ -170,7 +230,7 @@ def test_a_stored_dividend_is_paid_once_while_its_day_is_absent(night, home, ref
 
 def test_the_dividend_of_a_rejected_bar_is_paid_on_the_next_until_it_is_mended(night, home):
     paid = where(TRUTH, on("A", DAYS[-3]), dividend=2.0)
-    broken = where(paid, on("A", DAYS[-3]), open=0.0)
+    broken = where(paid, on("A", DAYS[-3]), open=-1.0)
     for bars, ex_date in ((broken, DAYS[-2]), (paid, DAYS[-3]), (broken, DAYS[-3])):
         night(LAST_DAY, bars, tickers=["A"])
         assert query(home, "SELECT date, dividend FROM prices WHERE dividend > 0").rows() == [(ex_date, 2.0)]
@@ -248,7 +308,8 @@ def test_failures_that_look_like_success_leave_history_intact(providers, night, 
 
 
 def test_an_unknown_symbol_is_parked_after_five_nights_and_retried_weekly(providers, night, home):
-    providers.fail("A", NOT_FOUND)
+    providers.fail("A", NOT_FOUND, times=2)
+    providers.fail("A", NO_BARS)
     statuses, asked = [], []
     for date in [*DAYS[-11:-5], DAYS[-2]]:
         statuses.append(night(date, tickers=["A", "B"]).status)

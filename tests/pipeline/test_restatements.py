@@ -82,7 +82,7 @@ def test_adjusted_prices_that_begin_on_an_ex_date_keep_its_dividend(home):
 
 
 def test_a_split_listed_on_a_rejected_row_is_no_crash(home):
-    traded = where(scaled(BARS, 4, DATE < DAYS[-9]), DATE == DAYS[-9], split=4.0, low=0.0).drop("adj_close")
+    traded = where(scaled(BARS, 4, DATE < DAYS[-9]), DATE == DAYS[-9], split=4.0, low=-1.0).drop("adj_close")
     assert fates(run(home, traded))[3] == 1
     assert_same(table(home, "prices").select("adj_close"), BARS.filter(DATE != DAYS[-9]).select("adj_close"))
 

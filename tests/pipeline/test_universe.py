@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 import pytest
 
-from regimes.tasks.gate import GateError
+from regimes.tasks.publish.gate import GateError
 from support.bars import LAST_DAY, market, sessions
 from support.homes import configure, day, fates, query, regimes, run, table
 
@@ -59,10 +59,10 @@ def test_the_gate_blocks_and_keeps_what_came(home, tmp_path):
     assert table(home, "runs")["status"].to_list() == ["published", "blocked", "published"]
 
 
-def test_no_active_ticker_blocks_unless_allowed(home):
-    with pytest.raises(GateError, match="no ticker has a recent bar"):
-        run(home, FIVE, as_of=day("2024-06-03"))
-    assert set(run(home, as_of=day("2024-06-03"), allow_partial=True).coverage.dropped_out) == set("ABCDE")
+def test_a_ticker_that_stops_is_carried_for_ten_days_and_drops_out(home):
+    later = day("2024-06-03")
+    record = run(home, pl.concat([FIVE, market("Z", bars=5, last=later)]), as_of=later)
+    assert set(record.coverage.dropped_out) == set("ABCDE")
     assert query(home, "SELECT max(stale_sessions), max(date) FROM regime_snapshots").row(0) == (10, day("2024-03-22"))
 
 
@@ -89,8 +89,7 @@ def test_an_undeclared_closure_is_suggested_and_then_declared(home):
     shut, bars = DAYS[-2], FIVE.filter(DATE != DAYS[-2])
     with pytest.raises(GateError):
         run(home, bars, as_of=shut)
-    assert f'"XNYS" = [{shut}]' in regimes("status", "--home", home).out
-    configure(home, f'[calendars.closures]\n"XNYS" = [{shut}]\n')
+    configure(home, regimes("status", "--home", home).out.partition("regimes.toml:")[2].partition("\n\n")[0])
     assert run(home, bars, as_of=shut).coverage.current == 5
     run(home, bars)
     assert not table(home, "regime_snapshots")["is_stale"].any()

@@ -1,33 +1,41 @@
 import datetime as dt
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
 
+from regimes.core import compute_snapshots
+from regimes.core.bars.validity import Between
 from regimes.core.errors import RegimesError
-from regimes.tasks import price_intake
-from regimes.tasks.validation import Check, Severity
-from support.bars import LAST_DAY, PRICES, market, on, scaled, sessions, where
-from support.homes import day, fates, query, run, table
+from regimes.tasks.intake import bars as price_intake
+from regimes.tasks.intake.expectations import Check, Severity, _failed_rows, rejecting
+from support.bars import LAST_DAY, PRICES, assert_same, market, on, scaled, sessions, where
+from support.homes import configure, day, fates, query, regimes, run, table
 
 DAY = sessions(20)[0]
 CLOSE = pl.col("close")
 REJECTED = {
     "NULL1": ({"close": None}, "missing_price"),
-    "NULL2": ({"open": None}, "missing_price"),
-    "NAN1": ({"high": float("nan")}, "non_finite_price"),
+    "NAN1": ({"close": float("nan")}, "non_finite_price"),
     "INF": ({"close": float("inf")}, "non_finite_price"),
-    "ZERO": ({"low": 0.0}, "non_positive_price"),
-    "MINUS": ({"adj_close": -1.0}, "non_positive_price"),
+    "ZERO": ({"close": 0.0}, "non_positive_price"),
+    "MINUS": ({"low": -1.0}, "non_positive_price"),
     "UPSIDE": ({"high": pl.col("low") * 0.9}, "high_below_low"),
     "VOL": ({"volume": -5.0}, "negative_volume"),
+    "TALL": ({"high": pl.col("high") * 100}, "mixed_units"),
     "PENCE": ({"close": CLOSE / 100}, "mixed_units"),
+    "POUNDS": ({"close": CLOSE * 100}, "mixed_units"),
 }
 KEPT = {
     "OUT": ({"open": pl.col("high") * 1.01}, {"outside_high_low"}),
     "QUIET": ({"volume": 0.0}, {"zero_volume"}),
     "FLAT": (dict.fromkeys(PRICES, CLOSE), {"flat_bar"}),
     "CRASH": ({name: pl.col(name) * 0.4 for name in (*PRICES, "adj_close")}, {"huge_move"}),
+    "BLANK": ({"open": None, "high": float("nan"), "low": 0.0}, {"filled_price", "flat_bar"}),
+    "STUB": ({"low": 0.001}, {"filled_price"}),
+    "WICK": ({"low": CLOSE / 10}, {"far_high_low"}),
+    "OWING": ({"adj_close": -1.0}, {"impossible_adj_close"}),
     "CLEAN": ({}, set()),
 }
 
@@ -81,7 +89,7 @@ def test_repeats_the_future_filler_and_events(loaded):
         ("TWICE", "conflicting_repeat"),
     ]
     assert table(home, "prices").filter(on("GIFT", DAY))["dividend"].to_list() == [None]
-    assert fates(record) == (17 * 80 - 10, 1, 0, 13)
+    assert fates(record) == (22 * 80 - 11, 1, 0, 14)
 
 
 def test_the_values_as_they_came_and_the_results_are_stored(loaded):
@@ -93,9 +101,53 @@ def test_the_values_as_they_came_and_the_results_are_stored(loaded):
     assert results.filter(check_name="missing_date").select("success", "failed_rows").rows() == [(True, 0)]
 
 
+def test_the_library_skips_the_bars_that_a_run_rejects(loaded):
+    home, _ = loaded
+    given = pl.read_parquet(home.with_name("home-bars.parquet")).filter(pl.col("ticker").is_in(list(REJECTED)))
+    columns = ["ticker", "date", pl.col("regime").cast(pl.String), "adx"]
+    stored = table(home, "regime_snapshots").filter(~pl.col("is_stale"), pl.col("ticker").is_in(list(REJECTED)))
+    assert_same(compute_snapshots(given).select(columns), stored.select(columns))
+
+
+OWN = """
+[expectations.thin]
+expectation = "ExpectColumnValuesToBeBetween"
+arguments = { column = "volume", min_value = 100 }
+
+[expectations.pennies]
+expectation = "ExpectColumnValuesToBeBetween"
+arguments = { column = "close", min_value = 1 }
+severity = "quarantine"
+"""
+
+
+def test_a_users_own_expectations_warn_and_reject(home):
+    configure(home, OWN)
+    run(home, scaled(where(market("A", "B", bars=70), on("A", DAY), volume=5.0), 0.001, on("B", DAY)))
+    assert table(home, "quarantine").select("ticker", "date", "reason").rows() == [("B", DAY, "own_pennies")]
+    assert table(home, "quality_warnings").filter(ticker="A").select("date", "check_name").rows() == [(DAY, "own_thin")]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        ("ValuesToBeBetween", "ValuesToBeNice", "ExpectColumnValuesToBeNice"),
+        ("ValuesToBeBetween", "MeanToBeBetween", "one by one"),
+        ('"volume"', '"turnover"', "turnover"),
+        ("min_value = 100", "least = 100", "least"),
+    ],
+)
+def test_a_senseless_expectation_is_refused_before_any_change(home, tmp_path, right, wrong, cause):
+    configure(home, OWN.replace(right, wrong, 1))
+    market("A", bars=5).write_csv(prices := tmp_path / "prices.csv")
+    result = regimes("run", "--home", home, "--offline", "--direct", "--prices", prices)
+    assert (result.code, (home / "work").exists()) == (2, False)
+    assert "expectations.thin" in result.err and cause in result.err
+
+
 def test_a_check_that_breaks_fails_the_run(home, monkeypatch):
     checks = price_intake.bar_checks
-    broken = Check("dated", Severity.WARNING, pl.col("date"), "ExpectColumnValuesToBeBetween", {"min_value": 3})
+    broken = Check("dated", Severity.WARNING, [Between("date", 3)])
     monkeypatch.setattr(price_intake, "bar_checks", lambda *given: [*checks(*given), broken])
     with pytest.raises(RegimesError, match="dated itself broke"):
         run(home, market("A"))
@@ -113,3 +165,12 @@ def test_bad_observations_are_quarantined(home, tmp_path):
 def test_prices_alone_publish_with_unknown_macro_labels(loaded):
     columns = "market_regime, confidence, inflation_trend, vix_signal, spy_direction"
     assert query(loaded[0], f"SELECT DISTINCT {columns} FROM macro_snapshots").rows() == [(None, 0, *["unknown"] * 3)]
+
+
+def test_threads_judge_their_own_rows():
+    def failed(place):
+        rows = pl.DataFrame({"close": [-1.0 if row == place else 1.0 for row in range(8)]})
+        return _failed_rows(rows, [rejecting("negative", Between("close", 0))])["negative"]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(failed, [*range(8)] * 4)) == [{place} for place in range(8)] * 4

@@ -79,6 +79,7 @@ def test_breadth(awkward_home, labelled, view):
         assert row.pop("is_us_trading_day") == (row["date"] in us_days)
         members = groups[row.pop("date"), row.pop("sector", None)]
         labels = Counter(member[name] for member in members for name in ("regime", "technical_signal"))
+        labels.update(f"{member['trend_direction']}trend" for member in members)
         assert row.pop("tickers") == len(members)
         assert row == pytest.approx({name: labels[name.removesuffix("_share")] / len(members) for name in row})
 
@@ -159,8 +160,9 @@ def test_views_follow_the_stored_settings(awkward_home, tmp_path):
     assert (query(awkward_home, starts).item(), query(tmp_path, starts).item()) == (1, 2)
 
 
-def test_macro_as_of_never_gives_a_later_row(demo_home):
-    assert query(demo_home, "SELECT date FROM macro_as_of(DATE '2024-03-10')").item() == day("2024-03-08")
+def test_macro_as_of_never_gives_a_later_row_and_tells_its_age(demo_home):
+    for asked, age in (("2024-03-08", 0), ("2024-03-10", 2)):
+        assert query(demo_home, f"SELECT date, age_days FROM macro_as_of('{asked}')").row(0) == (day("2024-03-08"), age)
     assert query(demo_home, "FROM macro_as_of('1990-01-01')").is_empty()
 
 
@@ -180,3 +182,33 @@ def test_everything_has_a_comment(awkward_home):
     assert "LOOKS AHEAD" in comments["forward_returns"]
     listed = query(awkward_home, "SELECT table_name || '.' || column_name, comment FROM data_dictionary").rows()
     assert dict(listed) == {name: comment for name, comment in comments.items() if "." in name}
+
+
+@pytest.mark.parametrize("which", ["awkward_home", "demo_home"])
+def test_every_view_obeys_a_limit(request, which):
+    """DuckDB 2.0.1 can drop the LIMIT over a filtered outer join to an empty table, as some are in these homes."""
+    with duckdb.connect(request.getfixturevalue(which) / "regimes.duckdb", read_only=True) as db:
+        views = [name for (name,) in db.execute("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall()]
+        assert "ticker_coverage" in views
+        for view in views:
+            rows = len(db.execute(f"FROM {view} LIMIT 3").fetchall())
+            assert rows == 3 or db.execute(f"SELECT count(*) FROM {view}").fetchall() == [(min(rows, 2),)], view
+
+
+def test_no_view_aggregates_each_ticker_and_date_before_a_join(awkward_home):
+    """On the whole market, that plan of DuckDB's spills over 50 GB."""
+
+    def is_aggregated_early(sql):
+        return "EXPORT_STATE" in db.execute(f"EXPLAIN (FORMAT json) {sql}").fetchall()[0][1]
+
+    with duckdb.connect(awkward_home / "regimes.duckdb", read_only=True) as db:
+        joined = "member_snapshots JOIN ticker_groups USING (ticker)"
+        assert is_aggregated_early(f"SELECT date, group_name, median(return_1m) FROM {joined} GROUP BY ALL")
+        views = [name for (name,) in db.execute("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall()]
+        relations = [*views, "group_rotation WHERE grouped_by = 'sector'"]
+        assert [relation for relation in relations if is_aggregated_early(f"FROM {relation}")] == []
+
+
+def test_a_users_own_outer_join_obeys_a_limit(awkward_home):
+    sql = "SELECT ticker FROM tickers LEFT JOIN feeds ON feeds.name = ticker AND provider = 'yahoo' LIMIT 3"
+    assert len(json.loads(regimes("sql", sql, "--format", "json", "--home", awkward_home).out)) == 3

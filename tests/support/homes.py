@@ -12,8 +12,8 @@ from unittest import mock
 from regimes.cli.app import main
 from regimes.flows import runner
 from regimes.tasks.home import Home
-from regimes.tasks.journal import FATES
-from regimes.tasks.request import RunRequest
+from regimes.tasks.home.journal import FATES
+from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.warehouse.published import open_published
 from support.bars import assert_same
 

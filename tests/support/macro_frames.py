@@ -1,15 +1,20 @@
 """Small made-up series and bars for the macro tests."""
 
 import datetime as dt
+from types import SimpleNamespace
 
 import polars as pl
 
 from regimes.core.calendars import NEW_YORK, Calendars
-from regimes.core.macro.settings import MacroSettings
+from regimes.core.macro.known import BARS, Evidence
+from regimes.core.macro.settings import MacroSettings, WildCardSettings
 from regimes.core.macro.snapshots import compute_macro, macro_at
 from regimes.core.macro.vintages import STORED, merge_observations
-from regimes.core.schemas import OBSERVATIONS
+from regimes.core.news.scoring import score_headlines
+from regimes.core.news.settings import NewsSettings
+from regimes.core.schemas import HEADLINES, OBSERVATIONS
 from regimes.core.symbols import exchange_of
+from regimes.tasks.sources.shipped import load_lexicon
 
 SETTINGS, CALENDARS = MacroSettings(), Calendars()
 NOTHING = STORED.to_frame()
@@ -66,15 +71,27 @@ def bars(symbol, last, closes):
     first = day(last) - dt.timedelta(days=2 * len(closes) + 20)
     days = CALENDARS.sessions(exchange_of(symbol), first, day(last))["date"].tail(len(closes))
     prices = pl.Series(closes, dtype=pl.Float64, strict=False)
-    return pl.DataFrame({"ticker": symbol, "date": days, "close": prices, "adj_close": prices})
+    return pl.DataFrame({"ticker": symbol, "date": days, **dict.fromkeys(BARS.names()[2:], prices)})
 
 
-def macro(when, *prices, observations=NOTHING, settings=SETTINGS, **options):
+def scored(*rows):
+    """Rows of (published_at, headline, and optionally publisher), scored with the shipped lists."""
+    records = [dict(zip(("published_at", "headline", "publisher"), row, strict=False)) for row in rows]
+    return score_headlines(pl.DataFrame(records, schema=HEADLINES), load_lexicon())
+
+
+def home_settings(macro=SETTINGS, **wild_cards):
+    return SimpleNamespace(
+        calendars=CALENDARS, macro=macro, news=NewsSettings(), wild_cards=WildCardSettings(**wild_cards)
+    )
+
+
+def macro(when, *prices, settings=SETTINGS, **evidence):
     """The stored row for a date, or the verdict for a date with a time."""
-    frame = pl.concat(prices) if prices else pl.DataFrame()
+    evidence = Evidence(pl.concat(prices or [BARS.to_frame()]), **evidence)
     if "T" in when:
-        return macro_at(frame, observations, at(when), settings, CALENDARS, **options)
-    return compute_macro(frame, observations, day(when), day(when), settings, CALENDARS, **options)
+        return macro_at(evidence, at(when), home_settings(settings))
+    return compute_macro(evidence, day(when), day(when), home_settings(settings))
 
 
 def snapshot(*args, **options):

@@ -75,6 +75,35 @@ def closed_port():
 
 
 @contextmanager
+def relay(port):
+    """Another loopback port for a server. Leaving the block looks to its clients as if the server had been killed."""
+    ends = []
+
+    def pass_on(source, target):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                target.sendall(data)
+            target.shutdown(socket.SHUT_WR)
+
+    def accept():
+        with suppress(OSError):
+            while True:
+                pair = (listener.accept()[0], socket.create_connection(("127.0.0.1", port)))
+                ends.extend(pair)
+                for direction in (pair, pair[::-1]):
+                    threading.Thread(target=pass_on, args=direction, daemon=True).start()
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    threading.Thread(target=accept, daemon=True).start()
+    try:
+        yield listener.getsockname()[1]
+    finally:
+        for end in (listener, *ends):
+            with end, suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+
+@contextmanager
 def started(*arguments, env, **options):
     with subprocess.Popen(
         [*COMMAND, *map(str, arguments)],
@@ -97,6 +126,13 @@ def wait_for(answer, process):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.3)
     return found
+
+
+def is_ours(line):
+    """Whether a run printed this line on purpose."""
+    return line.startswith(
+        ("[", "Published", "Prices:", "Coverage:", "Computed", "Overdue", "Failed:", "Note:", "Stopped.")
+    )
 
 
 def processes_with(variable):

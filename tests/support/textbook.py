@@ -75,7 +75,9 @@ def figures(bars, days_a_year=252):
 def with_regime(f, close):
     trend = np.where(f.cumulative_return > 0, "trending_up", "trending_down")
     f["regime"] = np.select(
-        [f.volatility > 0.4, f.adx > 25, f.hurst < 0.5], ["volatile", trend, "mean_reverting"], "sideways"
+        [f.volatility > 0.4, ~f.is_trading, f.adx > 25, f.hurst < 0.5],
+        ["volatile", "sideways", trend, "mean_reverting"],
+        "sideways",
     )
     labelled = f.regime.where(f.index >= 60)
     f["confirmed_regime"] = labelled.where((labelled == labelled.shift()) & (labelled == labelled.shift(2))).ffill()
@@ -137,11 +139,21 @@ def with_strategies(f, close):
     )
 
 
+def is_trading(bars):
+    untraded = (bars.high == bars.low) & (bars.volume == 0)
+    is_frozen = (untraded & (bars.close.diff() == 0)).rolling(5).sum() == 5
+    moved = bars.close / bars.close.where(bars.volume > 0).ffill(limit=5)
+    return ~(is_frozen | (untraded & ((moved >= 1.5) | (moved <= 1 / 1.5))))
+
+
 def snapshots(bars, days_a_year=252):
     with np.errstate(all="ignore"):
         f = figures(bars, days_a_year)
         close = f.pop("close").to_numpy()
         f = f.round(9)
+        f["is_trading"] = is_trading(bars.to_pandas())
         with_regime(f, close)
         with_strategies(f, close)
+    signals = [name for name in f if name.endswith(("_signal", "_confidence", "_action", "technical_score"))]
+    f[signals] = f[signals].where(f.is_trading)
     return f.iloc[60:].reset_index(drop=True)

@@ -1,8 +1,10 @@
+import polars as pl
 import pytest
 
-from regimes.core.macro.inputs import INPUTS
+from regimes.core.macro.inputs import INPUTS, read_inputs
+from regimes.core.macro.known import Evidence
 from regimes.core.macro.settings import MacroSettings
-from support.macro_frames import at, bars, day, delivery, macro, store
+from support.macro_frames import at, bars, day, delivery, home_settings, macro, store
 
 CPI = store(delivery("CPIAUCSL", ("2023-12-01", 300.0, "2024-01-11"), ("2023-12-01", 301.0, "2024-02-09")))
 
@@ -13,24 +15,20 @@ def the_input(*args, **options):
     return inputs.row(0, named=True) if len(inputs) else None
 
 
-@pytest.mark.parametrize(
-    ("when", "age", "freshness", "weight", "is_stale", "is_overdue"),
-    [
-        ("2024-01-17", 6, "fresh", 1.0, False, False),
-        ("2024-01-18", 7, "recent", 0.6, False, False),
-        ("2024-01-24", 13, "recent", 0.6, False, False),
-        ("2024-01-25", 14, "stale", 0.3, True, False),
-        ("2024-02-25T12:00", 45, "stale", 0.3, True, False),
-        ("2024-02-26", 46, "stale", 0.3, True, True),
-        ("2024-05-10", 120, "stale", 0.3, True, True),
-        ("2024-05-11T12:00", 121, "missing", 0.0, True, True),
-    ],
-)
-def test_a_monthly_input_ages_from_its_first_release(when, age, freshness, weight, is_stale, is_overdue):
-    row = the_input(when, observations=CPI)
-    names = ("age_days", "freshness", "weight", "is_stale", "is_overdue")
-    assert [row[name] for name in names] == [age, freshness, weight, is_stale, is_overdue]
-    assert row["value"] == (301.0 if when > "2024-02-09" else 300.0)
+def test_a_monthly_input_ages_from_its_first_release():
+    expected = {
+        "2024-01-17T23:59": (6, "fresh", 1.0, False, False, 300.0),
+        "2024-01-18T00:00": (7, "recent", 0.6, False, False, 300.0),
+        "2024-01-24T18:00": (13, "recent", 0.6, False, False, 300.0),
+        "2024-01-25T18:00": (14, "stale", 0.3, True, False, 300.0),
+        "2024-02-25T23:59": (45, "stale", 0.3, True, False, 301.0),
+        "2024-02-26T00:00": (46, "stale", 0.3, True, True, 301.0),
+        "2024-05-10T18:00": (120, "stale", 0.3, True, True, 301.0),
+        "2024-05-11T12:00": (121, "missing", 0.0, True, True, 301.0),
+    }
+    timeline = pl.DataFrame([{"date": day(when[:10]), "instant": at(when)} for when in expected])
+    _, inputs = read_inputs(Evidence(observations=CPI), timeline, home_settings())
+    assert inputs["age_days", "freshness", "weight", "is_stale", "is_overdue", "value"].rows() == [*expected.values()]
 
 
 def test_a_daily_series_is_overdue_after_three_federal_business_days():

@@ -1,12 +1,16 @@
 """Real prices and FRED files, against figures that a separate pandas implementation gave."""
 
+import datetime as dt
+
 import polars as pl
 import pytest
 
+from regimes.core.macro.known import Evidence
 from regimes.core.macro.settings import BUILT_IN_SERIES
 from regimes.core.macro.snapshots import compute_macro
 from regimes.core.symbols import CONTEXT
-from support.macro_frames import CALENDARS, NOTHING, SETTINGS, day, macro, merge
+from regimes.tasks.sources.shipped import load_release_delays
+from support.macro_frames import NOTHING, SETTINGS, day, delivery, home_settings, macro, merge, store
 
 DATE = pl.col("date")
 
@@ -33,7 +37,9 @@ def observations(real_data):
 
 @pytest.fixture(scope="module")
 def snapshots(prices, observations):
-    return compute_macro(prices, observations, day("2005-01-03"), day("2026-01-30"), SETTINGS, CALENDARS).snapshots
+    return compute_macro(
+        Evidence(prices, observations), day("2005-01-03"), day("2026-01-30"), home_settings()
+    ).snapshots
 
 
 @pytest.mark.parametrize(
@@ -75,7 +81,8 @@ def test_the_morning_of_a_release(prices, observations, time, month):
 
 
 def test_two_years_of_bars_give_the_stored_row(prices, observations, snapshots):
-    recent = prices.filter(DATE.ge(day("2018-03-16")))
+    """Only the exposure rule reads further back, and only SPY."""
+    recent = prices.filter(DATE.ge(day("2018-03-16")) | pl.col("ticker").eq("SPY"))
     assert macro("2020-03-16T18:00", recent, observations=observations).snapshots.equals(
         snapshots.filter(date=day("2020-03-16"))
     )
@@ -99,3 +106,19 @@ def test_twenty_years_of_verdicts(prices, snapshots):
     assert round((regime != regime.shift()).sum() / len(days) * 252) == 25
     volatility = dict(days.group_by("market_regime").agg(pl.col("ahead").mean().round(2)).rows())
     assert (volatility["risk_off"], volatility["risk_on"]) == (0.24, 0.13)
+
+
+def test_no_estimate_of_cpi_precedes_its_real_release(real_data):
+    folder = real_data / "market/fred"
+    months = pl.date_range(day("1949-02-01"), day("2024-09-01"), "1mo", eager=True)
+    calendar = pl.read_csv(folder / "calendar/cpi_release_dates.csv", try_parse_dates=True).to_series().sort()
+    vintages = pl.read_csv(folder / "vintages/CPIAUCSL.csv", try_parse_dates=True).filter(DATE >= day("1972-07-01"))
+    real = dict(zip(months, calendar.filter(calendar < day("1972-08-01")), strict=False))
+    real |= dict(vintages.group_by(DATE).agg(pl.col("realtime_start").min()).rows())
+    # After the vintages, a month's release is the last in the next month: February's first only revises.
+    real |= {(date.replace(day=1) - dt.timedelta(1)).replace(day=1): date for date in calendar.tail(22)}
+    assert sorted(real) == months.to_list()
+
+    values = delivery("CPIAUCSL", *((str(month), 1.0) for month in months))
+    estimated = store(values, settings=SETTINGS.with_delays(load_release_delays()))
+    assert [month for month, date in estimated["observation_date", "vintage_date"].rows() if date < real[month]] == []

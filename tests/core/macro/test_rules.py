@@ -3,8 +3,10 @@
 import polars as pl
 import pytest
 
+from regimes.core.macro.sentences import reasons_in
 from regimes.core.macro.settings import MacroSettings
-from support.macro_frames import bars, daily, delivery, merge, monthly, snapshot, store
+from regimes.core.macro.vote import absent_from
+from support.macro_frames import at, bars, daily, delivery, merge, monthly, scored, snapshot, store
 
 DAY = "2024-03-08"
 
@@ -37,13 +39,16 @@ def test_without_inputs_every_label_is_unknown():
 
 
 @pytest.mark.parametrize(
-    ("symbol", "column", "band"),
-    [("SPY", "spy_direction", 1), ("QQQ", "qqq_direction", 1.5), ("DX-Y.NYB", "dxy_direction", 2)],
+    ("side", "beyond", "count", "label"),
+    [(1, 0, 21, "flat"), (1, 0.01, 21, "up"), (-1, 0, 21, "flat"), (-1, 0.01, 21, "down"), (1, 1, 20, "unknown")],
 )
-def test_direction_needs_a_return_beyond_the_band(symbol, column, band):
-    for move, label in ((band, "flat"), (band + 0.01, "up"), (-band, "flat"), (-band - 0.01, "down")):
-        assert snapshot(DAY, bars(symbol, DAY, [100] + [50] * 19 + [100 + move]))[column] == label
-    assert snapshot(DAY, bars(symbol, DAY, [100] * 20))[column] == "unknown"
+def test_direction_needs_a_return_beyond_the_band(side, beyond, count, label):
+    closes = {
+        symbol: [100] + [50] * (count - 2) + [100 + side * (band + beyond)]
+        for symbol, band in (("SPY", 1), ("QQQ", 1.5), ("DX-Y.NYB", 2))
+    }
+    row = snapshot(DAY, *(bars(symbol, DAY, prices) for symbol, prices in closes.items()))
+    assert {row[f"{name}_direction"] for name in ("spy", "qqq", "dxy")} == {label}
 
 
 @pytest.mark.parametrize(
@@ -181,6 +186,12 @@ def test_policy_votes_with_the_newer_indexs_freshness(prices, yields, score):
     assert cpi_alone["risk_score"] == pytest.approx(0.6 * score)
 
 
+def after_vix_votes(votes):
+    only_vix = MacroSettings(weights=dict.fromkeys(MacroSettings().weights.model_dump(), 0) | {"vix": 1})
+    levels = [{"+": 10, "0": 20, "-": 35}[vote] for vote in votes.replace(" ", "")]
+    return snapshot(DAY, bars("^VIX", DAY, [20] * 60 + levels), settings=only_vix)
+
+
 @pytest.mark.parametrize(
     ("votes", "regime", "mean", "confidence"),
     [
@@ -193,10 +204,23 @@ def test_policy_votes_with_the_newer_indexs_freshness(prices, yields, score):
     ],
 )
 def test_the_regime_follows_the_mean_of_five_scores(votes, regime, mean, confidence):
-    only_vix = MacroSettings(weights=dict.fromkeys(MacroSettings().weights.model_dump(), 0) | {"vix": 1})
-    levels = [{"+": 10, "0": 20, "-": 35}[vote] for vote in votes.replace(" ", "")]
-    row = snapshot(DAY, bars("^VIX", DAY, [20] * 60 + levels), settings=only_vix)
+    row = after_vix_votes(votes)
     assert (row["market_regime"], row["risk_score_mean"], row["confidence"]) == (regime, mean, confidence)
+
+
+@pytest.mark.parametrize(
+    ("votes", "ends"),
+    [
+        ("+++++ ++++-", ("risk_on", "risk_off")),
+        ("----- ----+", ("risk_off", "risk_on")),
+        ("000++ 00000", ("risk_on", "neutral")),
+        ("00--- 0000+", ("risk_off", "risk_on")),
+        ("+++++ +++++", (None, None)),
+    ],
+)
+def test_a_transition_says_from_what_to_what(votes, ends):
+    row = after_vix_votes(votes)
+    assert (row["transition_from"], row["transition_to"]) == ends
 
 
 def test_an_instants_score_is_the_newest_of_five():
@@ -206,16 +230,25 @@ def test_an_instants_score_is_the_newest_of_five():
 
 
 def test_news_votes_only_when_given_a_weight():
-    vix, when = bars("^VIX", DAY, [20] * 60), f"{DAY}T18:00"
-    settings = MacroSettings(weights={"news": 0.1, "vix": 0.2})
+    vix, settings = bars("^VIX", DAY, [20] * 60), MacroSettings(weights={"news": 0.1, "vix": 0.2})
+    news = {"headlines": scored((at("2024-03-04T09:00"), "Stocks plunge")), "news_since": at("2024-01-01")}
+    row = snapshot(DAY, vix, **news)
+    assert (row["risk_score"], row["macro_headwinds"]) == (0, [])
+    assert "Headlines lean bearish, but news has no vote" in row["reasoning"]
+    row = snapshot(DAY, vix, **news, settings=settings)
+    assert (row["risk_score"], row["risk_score_mean"]) == (-0.1, -0.1)
+    assert row["macro_headwinds"] == ["Headlines lean bearish"]
 
-    def bearish(instants):
-        return pl.Series([-1.0] * len(instants))
 
-    assert snapshot(when, vix, news=bearish)["risk_score"] == 0
-    assert snapshot(when, vix, news=bearish, settings=settings)["risk_score"] == -0.1
-    assert snapshot(DAY, vix, news=bearish, settings=settings)["risk_score_mean"] == -0.1
-    assert snapshot(when, vix, settings=settings) == snapshot(DAY, vix, settings=settings)
+def test_a_row_tells_which_voters_had_no_data():
+    settings = MacroSettings(weights={"news": 0.15, "qqq": 0})
+    row = snapshot(DAY, bars("^VIX", DAY, [20] * 60), bars("SPY", "2024-02-20", [100] * 21), settings=settings)
+    absent = absent_from(row, settings)
+    assert absent == ["dollar", "yield curve", "policy", "international"]
+    assert row["reasoning"][-2:] == [f"Left out of the vote, for want of data: {', '.join(absent)}", "Overdue: SPY"]
+    reasons = reasons_in(row["reasoning"], absent, row["overdue_inputs"])
+    assert [sentence[:10] for sentence in reasons] == ["SPY flat: ", "VIX normal"]
+    assert absent_from(snapshot(DAY), settings) == []
 
 
 def test_returns_are_adjusted_and_a_later_dividend_changes_no_row():

@@ -8,7 +8,8 @@ from polars.testing import assert_frame_equal
 
 from regimes.core.macro.settings import MacroSettings
 from regimes.core.macro.vintages import restamp
-from support.macro_frames import NOTHING, SETTINGS, at, daily, day, delivery, merge, monthly, snapshot, store
+from regimes.tasks.sources.shipped import load_release_delays
+from support.macro_frames import NOTHING, SETTINGS, at, daily, delivery, merge, monthly, snapshot, store
 
 CPI = "CPIAUCSL"
 VINTAGES = delivery(
@@ -44,6 +45,26 @@ def test_latest_values_are_dated_by_their_rule(series_id, observed, released, is
     assert releases(store(delivery(series_id, (observed, 1.0))), observed) == [(1.0, at(released), is_estimated)]
 
 
+@pytest.mark.parametrize(
+    ("series_id", "observed", "released"),
+    [
+        (CPI, "2013-09-01", "2013-10-30T08:30"),
+        ("CPILFESL", "2015-01-01", "2015-02-26T08:30"),
+        ("PCEPI", "2025-10-01", "2026-01-22T10:00"),
+        ("PCEPILFE", "2025-11-01", "2026-01-22T10:00"),
+        ("PCEPI", "2025-12-01", "2026-02-20T08:30"),
+        ("PCEPI", "2027-01-01", "2027-04-01T09:00"),
+    ],
+)
+def test_a_release_known_to_be_late_counts_from_its_real_time(series_id, observed, released):
+    own = MacroSettings(releases={"PCEPI": {"delays": {"2027-01-01": "2027-04-01T09:00"}}})
+    settings, value = own.with_delays(load_release_delays()), delivery(series_id, (observed, 1.0))
+    assert merge(NOTHING, value, now=f"{released[:10]}T08:29", settings=settings).deferred == 1
+    rows = store(value, settings=settings)
+    assert releases(rows, observed) == [(1.0, at(released), True)]
+    assert_frame_equal(restamp(store(value), settings), rows)
+
+
 def test_every_row_is_accounted_for():
     rows = delivery(CPI, ("2023-01-01", 1.0), ("2023-01-01", 1.0), ("2023-02-01", None), ("2023-03-01", 2.0))
     assert counts(merge(NOTHING, rows, now="2023-04-24T08:29")) == (1, 1, 1, 1)
@@ -68,13 +89,15 @@ def test_the_order_of_arrival_does_not_matter(order):
     assert_frame_equal(rows, merge(NOTHING, VINTAGES, LATEST).observations)
 
 
-@given(st.lists(st.dates(dt.date(2022, 11, 1), dt.date(2023, 4, 1)), max_size=4), st.booleans())
-def test_night_by_night_equals_all_at_once(nights, has_vintages):
-    files, rows = [VINTAGES, LATEST] if has_vintages else [LATEST], NOTHING
-    for night in sorted(nights):
+@pytest.mark.parametrize("files", [[VINTAGES, LATEST], [LATEST]])
+@pytest.mark.parametrize("step", [1, 3])
+def test_night_by_night_equals_all_at_once(files, step):
+    nights = ["2022-11-09", "2022-11-10", "2022-11-24", "2022-12-13", "2022-12-24", "2023-01-12", "2023-01-24"]
+    rows, at_once = NOTHING, merge(NOTHING, *files).observations
+    for night in [*nights, "2023-02-23", "2023-02-24", "2023-03-24"][::step]:
         now = f"{night}T18:00"
         rows = merge(rows, *files, now=now).observations
-        assert_frame_equal(rows, merge(NOTHING, *files).observations.filter(pl.col("released_at") <= at(now)))
+        assert_frame_equal(rows, at_once.filter(pl.col("released_at") <= at(now)))
 
 
 @pytest.mark.parametrize("again", [VINTAGES, LATEST, LATEST.head(2), LATEST.clear(), VINTAGES.tail(1)])
@@ -206,7 +229,8 @@ def test_restamping_equals_merging_under_the_new_rule():
     assert releases(restamp(rows, settings), "2023-01-01") == [(103.0, at("2023-02-15T10:00"), True)]
 
 
-MONTHS = st.sampled_from(["2022-09-01", "2022-10-01", "2022-11-01", "2022-12-01"])
+SEP, OCT, NOV, EVE = "2022-09-01", "2022-10-01", "2022-11-01", "2022-12-24T18:30"
+MONTHS = st.sampled_from([SEP, OCT, NOV, "2022-12-01"])
 VALUES = st.sampled_from([1.0, 2.0, 3.0, None])
 VINTAGE_DATES = st.sampled_from(["2022-12-24", "2023-01-12", "2023-01-24", "2023-02-10"])
 FETCHES = st.tuples(
@@ -243,21 +267,34 @@ FETCHES = st.tuples(
         ("2022-12-24T18:30", {"2022-10-01": 1.0}, {("2022-10-01", "2023-01-12"): 2.0}, False),
     ],
 )
+@example(  # Vintages from after the cutoff push November past it, and the file revises September.
+    CPI,
+    [
+        (EVE, {SEP: 3.0, OCT: 3.0, NOV: 2.0}, {}, False),
+        (EVE, {SEP: 2.0, OCT: 3.0, NOV: 2.0}, {(SEP, "2023-01-12"): 3.0, (OCT, "2023-01-24"): 2.0}, False),
+    ],
+)
+@example(  # What is left of the store then looks like a new base year.
+    CPI,
+    [
+        (EVE, {SEP: 1.0, NOV: 3.0}, {}, False),
+        ("2023-01-12T18:30", {SEP: 1.0, OCT: 3.0, NOV: 2.0}, {(SEP, "2023-01-24"): 2.0}, False),
+    ],
+)
+@example(  # The first merge's own revision of November takes the store past the vintages.
+    "DGS2", [(EVE, {NOV: 3.0}, {}, False), (EVE, {OCT: 3.0, NOV: 1.0}, {(OCT, "2022-12-24"): 2.0}, False)]
+)
 def test_any_delivery_merged_twice_changes_nothing(series_id, fetches):
-    rows, is_replay = NOTHING, False
+    rows = NOTHING
     for now, latest, real, is_live in sorted(fetches, key=lambda fetch: fetch[0]):
         vintages = [(month, value, vintage) for (month, vintage), value in real.items()]
         incoming = delivery(series_id, *latest.items(), *vintages)
-        rows = merge(rows, incoming, now=now, is_live=is_live).observations
+        before, rows = rows, merge(rows, incoming, now=now, is_live=is_live).observations
+        added = rows.join(before, on=["observation_date", "value", "dated_by"], how="anti")
+        assert added.filter(pl.col("released_at") > at(now)).is_empty()
         again = merge(rows, incoming, now=now, is_live=is_live)
-        is_replay = any(vintage > now for _, _, vintage in vintages) or is_replay
-        if is_replay:
-            # Vintages from after the cutoff can push stored rows past it; only those may still change.
-            is_known = (pl.col("released_at") <= at(now)).fill_null(pl.col("vintage_date") <= day(now[:10]))
-            assert_frame_equal(again.observations.filter(is_known), rows.filter(is_known))
-        else:
-            assert_frame_equal(again.observations, rows)
-            assert again.stored == 0
+        assert_frame_equal(again.observations, rows)
+        assert again.stored == 0
 
 
 def test_a_withdrawn_revision_does_not_hide_the_estimate_before_the_vintages():

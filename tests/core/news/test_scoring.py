@@ -11,6 +11,7 @@ from regimes.core.errors import BadInputError
 from regimes.core.news.lexicon import Lexicon
 from regimes.core.news.scoring import RULES_REVISION, SCORED_HEADLINES, score_headlines, scorer_version
 from regimes.core.schemas import HEADLINES
+from support.macro_frames import scored
 
 PHRASES = [
     ("fall|falls", "move", -1), ("cuts", "change", -1), ("profit", "good", 0), ("loss", "bad", -1),
@@ -69,7 +70,7 @@ def test_each_rule_adds_what_it_should(text, total, phrases):
         ("Advanced Micro Devices sets up an office", 0),
     ],
 )
-def test_the_shipped_list_reads_market_headlines(scored, text, sign):
+def test_the_shipped_list_reads_market_headlines(text, sign):
     assert scored((None, text))["score"].sign().item() == sign
 
 
@@ -82,11 +83,11 @@ def test_the_shipped_list_reads_market_headlines(scored, text, sign):
         ("FedEx gives Warner an award", []),
     ],
 )
-def test_themes_match_whole_words_and_the_longest_phrase(scored, text, themes):
+def test_themes_match_whole_words_and_the_longest_phrase(text, themes):
     assert scored((None, text))["themes"].to_list() == [themes]
 
 
-def test_repeats_share_a_story(scored):
+def test_repeats_share_a_story():
     repeats = scored(
         (None, "Apple's profit tops U.S. forecasts"),
         (None, "  APPLE\u2019S PROFIT TOPS US FORECASTS! "),
@@ -108,11 +109,11 @@ def test_repeats_share_a_story(scored):
         ("???", "!!!"),
     ],
 )
-def test_different_stories_stay_apart(scored, pair):
+def test_different_stories_stay_apart(pair):
     assert scored(*((None, text) for text in pair))["story"].n_unique() == 2
 
 
-def test_a_publishers_name_is_not_read_as_news(scored):
+def test_a_publishers_name_is_not_read_as_news():
     row = scored((None, "Acme names a director - Reddit Winners", "Reddit Winners")).row(0, named=True)
     assert (row["score"], row["themes"]) == (0, [])
 

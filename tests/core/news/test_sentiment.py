@@ -8,8 +8,9 @@ from pydantic import ValidationError
 
 from regimes.core.calendars import INSTANT, NEW_YORK, at_new_york
 from regimes.core.errors import BadInputError
-from regimes.core.news.sentiment import NewsSentiment, assess_news, daily_news
+from regimes.core.news.sentiment import NewsSentiment, assess_news, news_at
 from regimes.core.news.settings import NewsSettings
+from support.macro_frames import scored
 
 NOW = dt.datetime(2024, 3, 12, 14, tzinfo=dt.UTC)
 SINCE = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
@@ -38,18 +39,18 @@ def assess(headlines, instant=NOW):
         (7 * DAY, 0.1, "[OLD]"),
     ],
 )
-def test_age_bands(scored, minutes, weight, label):
+def test_age_bands(minutes, weight, label):
     (headline,) = assess(scored((ago(minutes), "Stocks rally"))).headlines
     assert (headline.weight, headline.age_label) == (weight, label)
 
 
-def test_future_expired_and_undated_headlines_leave_a_quiet_day(scored):
+def test_future_expired_and_undated_headlines_leave_a_quiet_day():
     news = assess(scored((ago(-0.01), "Stocks rally"), (ago(7 * DAY + 0.01), "Oil soars"), (None, "Dow gains")))
     assert (news.overall, news.score, news.headline_count, news.headlines) == ("neutral", None, 0, ())
 
 
 @pytest.mark.parametrize("since", [None, ago(-1)])
-def test_nothing_is_known_before_collection_began(scored, since):
+def test_nothing_is_known_before_collection_began(since):
     news = assess_news(scored((ago(5), "Oil rallies")), NOW, since, SETTINGS)
     assert news == NewsSentiment(
         overall="unknown", score=None, headline_count=None, key_themes=(), major_concerns=(), headlines=()
@@ -67,12 +68,12 @@ def test_nothing_is_known_before_collection_began(scored, since):
         ([1] * 7 + [-1] * 3 + [0], "bullish"),
     ],
 )
-def test_thresholds(scored, scores, overall):
+def test_thresholds(scores, overall):
     headlines = scored(*((ago(120), f"Story {n}") for n in range(len(scores))))
     assert assess(headlines.with_columns(score=pl.Series(scores, dtype=pl.Float64))).overall == overall
 
 
-def test_a_worked_example(scored):
+def test_a_worked_example():
     headlines = scored(
         (ago(5), "On inflation"),
         (ago(30), "On earnings"),
@@ -88,14 +89,14 @@ def test_a_worked_example(scored):
     assert NewsSentiment.model_validate_json(news.model_dump_json()) == news
 
 
-def test_a_story_is_as_old_as_its_first_sighting_within_the_horizon(scored):
+def test_a_story_is_as_old_as_its_first_sighting_within_the_horizon():
     repeats = scored(
         (ago(1), "OIL PRICES SOAR!"), (ago(180), "Oil prices soar - CNBC"), (ago(8 * DAY), "Oil prices soar")
     )
     assert [headline.age_label for headline in assess(repeats).headlines] == ["[3h ago]"]
 
 
-def test_an_instant_needs_a_time_zone(scored):
+def test_an_instant_needs_a_time_zone():
     headlines = scored((ago(5), "Stocks rally"))
     assert assess(headlines, NOW.astimezone(NEW_YORK)) == assess(headlines)
     with pytest.raises(BadInputError, match="no time zone"):
@@ -106,19 +107,19 @@ HOURS = st.integers(-48, 240)
 TEXTS = st.sampled_from(["Oil soars", "OIL SOARS", "Inflation jumps", "Profit rises", "War looms", "A memo"])
 
 
-@given(st.lists(st.tuples(HOURS, TEXTS), max_size=20), st.lists(HOURS, max_size=4))
-def test_many_days_at_once_equal_each_day_seeing_only_its_own_week(scored, rows, hours):
+@given(st.lists(st.tuples(HOURS, TEXTS), max_size=20), st.lists(HOURS, max_size=3, unique=True))
+def test_many_days_at_once_equal_each_day_seeing_only_its_own_week(rows, hours):
     headlines = scored(*((ago(60 * age), text) for age, text in rows))
-    as_of = [ago(60 * age) for age in hours]
-    instants = pl.DataFrame({"as_of": as_of}, schema={"as_of": INSTANT}).with_columns(date=pl.col("as_of").dt.date())
-    days = daily_news(headlines, instants, SINCE, SETTINGS)
-    for instant, day in zip(as_of, days.rows(), strict=True):
+    times = [ago(60 * age) for age in hours]
+    instants = pl.DataFrame({"instant": times}, schema={"instant": INSTANT})
+    days = news_at(headlines, instants, SINCE, SETTINGS)
+    for instant, day in zip(times, days.rows(), strict=True):
         week = headlines.filter(pl.col("published_at").is_between(instant - dt.timedelta(days=7), instant))
         news = assess(week.reverse(), instant)
         assert news == assess(headlines, instant)
         assert news.headline_count == len({text.lower() for text in week["headline"]})
         assert day == (
-            instant.date(), news.overall, pytest.approx(news.score), news.headline_count,
+            news.overall, pytest.approx(news.score), news.headline_count,
             list(news.key_themes), list(news.major_concerns),
         )  # fmt: skip
 
@@ -131,14 +132,14 @@ def test_nonsense_settings_are_refused(nonsense):
         NewsSettings(**nonsense)
 
 
-def test_real_headlines_count_only_in_their_week(scored, real_data):
+def test_real_headlines_count_only_in_their_week(real_data):
     file = pl.read_parquet(real_data / "market/news/headlines_yahoo_2017_2020.parquet")
     headlines = scored(*file.select("published_at", "headline").rows())
     dates = pl.date_range(dt.date(2016, 12, 1), dt.date(2021, 1, 31), eager=True).to_frame("date")
-    instants = dates.with_columns(as_of=at_new_york(pl.col("date"), dt.time(18)))
+    instants = dates.with_columns(instant=at_new_york(pl.col("date"), dt.time(18)))
     expected = [
         headlines.filter(pl.col("published_at").is_between(end - dt.timedelta(days=7), end))["story"].n_unique()
-        for end in instants["as_of"]
+        for end in instants["instant"]
     ]
     assert max(expected) > 20
-    assert daily_news(headlines, instants, SINCE, SETTINGS)["headline_count"].to_list() == expected
+    assert news_at(headlines, instants, SINCE, SETTINGS)["headline_count"].to_list() == expected

@@ -4,7 +4,7 @@ import datetime as dt
 import json
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -26,6 +26,7 @@ class Request:
     name: str | None  # the symbol or series
     path: str
     query: dict
+    agent: str = ""
 
 
 @dataclass
@@ -97,8 +98,8 @@ class Providers:
         """The symbol or series of each request on a route, in order."""
         return [request.name for request in self.log if request.route == route]
 
-    def answer(self, url, body):
-        request = _parse(url, body)
+    def answer(self, url, body, headers=None):
+        request = replace(_parse(url, body), agent=(headers or {}).get("User-Agent", ""))
         self.log.append(request)
         fault = self._fault_for(request)
         if isinstance(fault, Reply):
@@ -152,7 +153,7 @@ def _parse(url, body):
     path, query = unquote(parts.path), dict(parse_qsl(parts.query))
     if "/v8/finance/chart/" in path:
         return Request(CHARTS, path.rpartition("/")[2], path, query)
-    if path.startswith("/nexus-finance-prod."):
+    if b"tickerSymbol" in body:
         variables = json.loads(body)["variables"]
         return Request(NEWS, variables["listInput"]["queryVariables"]["tickerSymbol"][0], path, variables)
     if ".stlouisfed.org/" in path:
@@ -163,7 +164,7 @@ def _parse(url, body):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        reply = self.server.providers.answer(self.path, sent)
+        reply = self.server.providers.answer(self.path, sent, self.headers)
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
         with suppress(ConnectionError):  # a client that timed out has gone
             self.send_response(reply.status)

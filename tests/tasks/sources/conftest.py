@@ -1,13 +1,15 @@
+import datetime as dt
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
+from regimes.tasks import sources
 from regimes.tasks.sources import transport
-from regimes.tasks.sources.fred import Fred
-from regimes.tasks.sources.settings import FredSettings, YahooSettings
-from regimes.tasks.sources.yahoo import Yahoo
 from support.providers import KEY, Providers
+
+NOW = dt.datetime(2024, 3, 12, 22, 30, tzinfo=dt.UTC)
 
 
 @pytest.fixture
@@ -17,13 +19,27 @@ def providers():
 
 
 @pytest.fixture
-def yahoo(providers, tmp_path):
-    return lambda **settings: Yahoo(YahooSettings(**providers.settings | settings), tmp_path / "cache")
+def connect(providers, tmp_path, monkeypatch):
+    """Makes a registered provider that talks to the loopback server."""
+
+    def connected(name, key=KEY, now=NOW, **settings):
+        monkeypatch.setenv("FRED_API_KEY", key or "")
+        if key is None:
+            monkeypatch.delenv("FRED_API_KEY")
+        provider = sources.providers()[name]
+        return provider(provider.settings_model(**providers.settings | settings), tmp_path, now)
+
+    return connected
 
 
 @pytest.fixture
-def fred(providers):
-    return lambda key=KEY, **settings: Fred(FredSettings(**providers.settings | settings), key)
+def yahoo(connect):
+    return partial(connect, "yahoo")
+
+
+@pytest.fixture
+def fred(connect):
+    return partial(connect, "fred")
 
 
 @pytest.fixture

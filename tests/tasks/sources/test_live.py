@@ -6,41 +6,47 @@ import os
 import pytest
 
 from regimes.tasks.sources.errors import UnknownSymbolError
-from regimes.tasks.sources.fred import Fred
-from regimes.tasks.sources.settings import FredSettings, YahooSettings
-from regimes.tasks.sources.yahoo import Yahoo
+from regimes.tasks.sources.fred import Fred, FredSettings
+from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.sources.yahoo import Yahoo, YahooSettings
+from support.providers.asking import ask, bars, headlines, observations
 
 pytestmark = pytest.mark.live
 
 
 @pytest.fixture
 def live_yahoo(tmp_path):
-    return Yahoo(YahooSettings(), tmp_path)
+    return Yahoo(YahooSettings(), tmp_path, dt.datetime.now(dt.UTC))
+
+
+@pytest.fixture
+def live_fred(tmp_path):
+    return Fred(FredSettings(), tmp_path, dt.datetime.now(dt.UTC))
 
 
 def test_yahoo_has_apples_split_of_2020(live_yahoo):
-    quote = live_yahoo.bars("AAPL", dt.date(2020, 8, 28))
-    assert (quote.currency, quote.exchange) == ("USD", "XNYS")
-    assert quote.bars.select("date", "split").row(1) == (dt.date(2020, 8, 31), 4)
-    assert quote.bars["date"][-1] > dt.datetime.now(dt.UTC).date() - dt.timedelta(days=7)
+    delivery = ask(live_yahoo, Dataset.PRICES, "AAPL", dt.date(2020, 8, 28))
+    assert delivery.details.select("currency", "exchange").row(0) == ("USD", "XNYS")
+    assert delivery.rows.select("date", "split").row(1) == (dt.date(2020, 8, 31), 4)
+    assert delivery.rows["date"][-1] > dt.datetime.now(dt.UTC).date() - dt.timedelta(days=7)
 
 
 def test_yahoo_tells_an_unknown_symbol(live_yahoo):
     with pytest.raises(UnknownSymbolError):
-        live_yahoo.bars("NOSUCHSYMBOL", None)
+        bars(live_yahoo, "NOSUCHSYMBOL")
 
 
 def test_yahoo_has_dated_headlines(live_yahoo):
-    assert live_yahoo.headlines("AAPL").drop_nulls(["published_at", "headline"]).height > 0
+    assert headlines(live_yahoo, "AAPL").drop_nulls(["published_at", "headline"]).height > 0
 
 
-def test_freds_public_file_has_a_known_yield():
-    rows = Fred(FredSettings(), None).observations("DGS10", None, dt.datetime.now(dt.UTC))
+def test_freds_public_file_has_a_known_yield(live_fred, monkeypatch):
+    monkeypatch.delenv("FRED_API_KEY", raising=False)
+    rows = observations(live_fred, "DGS10")
     assert rows.filter(observation_date=dt.date(2014, 1, 14))["value"].to_list() == [2.88]
 
 
 @pytest.mark.skipif(not os.environ.get("FRED_API_KEY"), reason="needs FRED_API_KEY")
-def test_freds_vintages_have_that_yields_revision():
-    client = Fred(FredSettings(), os.environ["FRED_API_KEY"])
-    rows = client.observations("DGS10", None, dt.datetime.now(dt.UTC))
+def test_freds_vintages_have_that_yields_revision(live_fred):
+    rows = observations(live_fred, "DGS10")
     assert rows.filter(observation_date=dt.date(2014, 1, 14))["value"].to_list() == [2.77, 2.88]

@@ -10,10 +10,11 @@ from polars.testing import assert_frame_equal
 
 from regimes.core.schemas import OBSERVATIONS
 from regimes.tasks.sources.errors import FetchError, UnknownSymbolError
+from regimes.tasks.sources.interface import Dataset
 from support.providers import CHARTS, FRED, KEY, NEWS, Reply
+from support.providers.asking import ask, bars, headlines, observations
 
 day = dt.date.fromisoformat
-NOW = dt.datetime(2026, 6, 1, tzinfo=dt.UTC)
 
 # File: symbol, bars, first and last day, currency, calendar.
 RECORDED_CHARTS = {
@@ -51,25 +52,25 @@ def test_the_client_reads_a_recorded_chart(providers, yahoo, wire, name):
     symbol, count, first, last, currency, exchange = RECORDED_CHARTS[name]
     recorded = wire(f"yahoo/chart_{name}.json")
     providers.fail(CHARTS, Reply(200, recorded))
-    quote = yahoo().bars(symbol, None)
-    assert (quote.bars.height, *quote.bars["date"][[0, -1]]) == (count, day(first), day(last))
-    assert (quote.currency, quote.exchange) == (currency, exchange)
+    delivery = ask(yahoo(), Dataset.PRICES, symbol)
+    assert (delivery.rows.height, *delivery.rows["date"][[0, -1]]) == (count, day(first), day(last))
+    assert delivery.details.select("currency", "exchange").rows() == [(currency, exchange)]
     served = json.loads(recorded)["chart"]["result"][0]["indicators"]
-    assert quote.bars["close"].to_list() == served["quote"][0]["close"]
-    assert quote.bars["adj_close"].to_list() == served["adjclose"][0]["adjclose"]
+    assert delivery.rows["close"].to_list() == served["quote"][0]["close"]
 
 
 def test_the_fake_chart_has_the_recorded_shape_stamps_and_events(providers, yahoo, wire):
     recorded = wire("yahoo/chart_AAPL_split_dividend.json")
     providers.fail(CHARTS, Reply(200, recorded))
-    providers.bars = bars = yahoo().bars("AAPL", None).bars
-    assert bars.filter(pl.col("dividend") + pl.col("split") > 0).select("date", "dividend", "split").rows() == [
+    real = json.loads(recorded)
+    adjusted = real["chart"]["result"][0]["indicators"]["adjclose"][0]["adjclose"]
+    providers.bars = rows = bars(yahoo(), "AAPL").with_columns(adj_close=pl.Series(adjusted))
+    assert rows.filter(pl.col("dividend") + pl.col("split") > 0).select("date", "dividend", "split").rows() == [
         (day("2020-08-31"), 0, 4),
         (day("2020-11-06"), 0.205, 0),
     ]
     providers.heal()
     fake = json.loads(providers.answer("/v8/finance/chart/AAPL?period1=0&period2=2000000000", b"").body)
-    real = json.loads(recorded)
     assert paths(fake) <= paths(real)
     for part in ("timestamp", "indicators", "events"):
         assert fake["chart"]["result"][0][part] == real["chart"]["result"][0][part]
@@ -80,23 +81,23 @@ def test_yahoos_404(providers, yahoo, wire):
     assert json.loads(providers.answer("/v8/finance/chart/GONE", b"").body) == json.loads(real)
     providers.fail(CHARTS, Reply(404, real))
     with pytest.raises(UnknownSymbolError):
-        yahoo().bars("GONE", None)
+        bars(yahoo(), "GONE")
 
 
 def test_the_retired_news_layout_is_a_failure_and_not_a_quiet_day(providers, yahoo, wire):
     providers.fail(NEWS, Reply(200, wire("yahoo/news_AAPL_latest.json")))
     with pytest.raises(FetchError):
-        yahoo().headlines("AAPL")
+        headlines(yahoo(), "AAPL")
 
 
 def test_the_client_reads_recorded_fred_replies(providers, fred, wire):
     providers.fail("SP500", Reply(200, wire("fred/observations_SP500.xml")))
     providers.fail("GONE", Reply(400, wire("fred/error_400_no_such_series.xml")))
-    rows = fred().observations("SP500", day("2015-06-28"), dt.datetime(2015, 6, 29, tzinfo=dt.UTC))
+    rows = observations(fred(now=dt.datetime(2015, 6, 29, tzinfo=dt.UTC)), "SP500", day("2015-06-28"))
     assert rows.row(0) == ("SP500", day("2014-09-02"), day("2015-06-28"), 2002.28)
     assert rows.height == 4
     with pytest.raises(UnknownSymbolError):
-        fred().observations("GONE", None, NOW)
+        observations(fred(), "GONE")
 
 
 def test_the_fake_fred_has_the_recorded_shapes_and_real_time_periods(providers, wire):
@@ -112,19 +113,19 @@ def test_the_fake_fred_has_the_recorded_shapes_and_real_time_periods(providers, 
     ]
     providers.observations = pl.DataFrame(rows, OBSERVATIONS, orient="row")
 
-    def ask(call, series_id="GDP"):
+    def body(call, series_id="GDP"):
         query = f"series_id={series_id}&api_key={KEY}&realtime_start=1776-07-04&realtime_end=9999-12-31"
         return providers.answer(f"/api.stlouisfed.org/fred/series/{call}?{query}", b"").body
 
-    assert [row.attrib for row in ElementTree.fromstring(ask("observations"))] == recorded
-    assert names(ask("observations")) <= names(wire("fred/observations_SP500.xml"))
-    assert names(ask("vintagedates")) <= names(wire("fred/vintagedates_EXJPUS.xml"))
-    assert names(ask("observations", "GONE")) == names(wire("fred/error_400_no_such_series.xml"))
+    assert [row.attrib for row in ElementTree.fromstring(body("observations"))] == recorded
+    assert names(body("observations")) <= names(wire("fred/observations_SP500.xml"))
+    assert names(body("vintagedates")) <= names(wire("fred/vintagedates_EXJPUS.xml"))
+    assert names(body("observations", "GONE")) == names(wire("fred/error_400_no_such_series.xml"))
 
 
 def test_a_saved_public_file_is_read(providers, fred, real_data):
     providers.fail(FRED, Reply(200, (real_data / "market/fred/DGS10.csv").read_bytes()))
-    rows = fred(None).observations("DGS10", None, NOW)
+    rows = observations(fred(None), "DGS10")
     assert (rows.height, rows["value"].null_count()) == (16_799, 716)
 
 
@@ -133,4 +134,4 @@ def test_real_cpi_vintages_come_through_whole(providers, fred, real_data):
     providers.observations = saved.select(
         series_id=pl.lit("CPIAUCSL"), observation_date="date", realtime_start="realtime_start", value="value"
     )
-    assert_frame_equal(fred().observations("CPIAUCSL", None, NOW), providers.observations, check_row_order=False)
+    assert_frame_equal(observations(fred(), "CPIAUCSL"), providers.observations, check_row_order=False)

@@ -7,11 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from regimes.core.symbols import normalise_symbol
-from regimes.tasks.sources.settings import DEFAULT_SERIES, FredSettings
-
-
-def test_extra_series_follow_the_defaults_and_count_once():
-    assert FredSettings(extra_series=[" unrate", "DFF", "UNRATE"]).series == (*DEFAULT_SERIES, "UNRATE")
+from regimes.tasks.sources.fred import FredSettings
 
 
 @pytest.mark.parametrize(
@@ -34,10 +30,10 @@ def test_nonsense_is_refused(fields):
         FredSettings(**fields)
 
 
-def test_settings_and_errors_import_no_client():
-    code = "import sys, regimes.tasks.sources.settings, regimes.tasks.sources.errors; print(*sys.modules)"
+def test_the_settings_import_no_client():
+    code = "import sys, regimes.tasks.settings; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"yfinance", "fredapi", "curl_cffi", "pandas"} & set(loaded)
+    assert not {"yfinance", "curl_cffi", "pandas"} & set(loaded)
 
 
 def test_the_starter_universe_covers_every_sector_in_yahoos_spelling():

@@ -1,0 +1,50 @@
+"""`regimes alerts`."""
+
+from typing import Annotated
+
+import typer
+
+from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
+from regimes.cli.output import caution, out, print_rows, printable
+from regimes.core.alerts import digest_lines
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.home import Home
+from regimes.tasks.publish.alerts import send_sample
+from regimes.tasks.publish.alerts.digest import digest_problem
+from regimes.tasks.queries.alerts import alerts_on
+from regimes.tasks.queries.published import read_published
+from regimes.tasks.settings import load_settings
+
+
+def alerts(
+    home: HomeOption = None,
+    date: DateOption = None,
+    test: Annotated[bool, typer.Option("--test", help="Send a sample to each address.")] = False,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """What a day's digest holds under your [alerts] settings. Only --test sends anything."""
+    if test:
+        _test(Home.locate(home))
+        return
+    with read_published(home) as published:
+        found = alerts_on(published, date)
+    for finding in found.findings:
+        caution(finding.sentence())
+    if problem := digest_problem(published.home):
+        caution(f"After the last run: {problem}.")
+    if found.waiting and not published.is_simulated:
+        caution(f"Waiting to be sent by the next run: {found.waiting:,}.")
+    if form is not Format.TABLE:
+        print_rows(found.rows, form)
+        return
+    for line in digest_lines(found.alerts, len(found.alerts)) or [f"No alerts for {found.day}."]:
+        out.print(printable(line))
+
+
+def _test(home: Home) -> None:
+    if not (outcomes := send_sample(home, load_settings(home).alerts)):
+        raise BadInputError(f"there is nowhere to send to: set urls or webhook under [alerts] in {home.settings_file}")
+    for name in (name for name, failure in outcomes.items() if not failure):
+        out.print(f"Sent a sample to {name}.")
+    if failures := list(filter(None, outcomes.values())):
+        raise RegimesError("; ".join(failures))

@@ -1,0 +1,80 @@
+"""`regimes size`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import polars as pl
+import typer
+
+from regimes.cli.answers import flat
+from regimes.cli.figures import print_findings
+from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
+from regimes.cli.output import out, print_json, print_rows, printable
+from regimes.tasks.queries.published import read_published
+
+if TYPE_CHECKING:
+    from regimes.core.portfolio.book import Totals
+    from regimes.tasks.queries.size import Size
+
+
+def size(
+    ticker: Annotated[str, typer.Argument(metavar="TICKER", help="The symbol, such as AAPL.")],
+    account: Annotated[float | None, typer.Option(help="The account's value. Default: the portfolio's.")] = None,
+    risk: Annotated[
+        float | None, typer.Option(metavar="PERCENT", help="Percent of the account to lose at the stop. Default: 0.5.")
+    ] = None,
+    stop: Annotated[float | None, typer.Option(metavar="PRICE", help="Your own stop. Default: 2 ATRs away.")] = None,
+    short: Annotated[bool, typer.Option("--short", help="Sell short, with the stop above.")] = False,
+    portfolio: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The book to add it to. Default: the setting portfolio.file.")
+    ] = None,
+    home: HomeOption = None,
+    date: DateOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """How many shares risk a chosen part of your account, and what they add to its risk."""
+    from regimes.tasks.queries.size import size as ask
+
+    with read_published(home) as published:
+        sized = ask(published, ticker, account=account, risk=risk, stop=stop, short=short, file=portfolio, date=date)
+    fields = {name: value for name, value in asdict(sized).items() if name != "findings"}
+    fields["warnings"] = [finding.sentence() for finding in sized.findings]
+    if form is Format.TABLE:
+        shares = f"{abs(sized.shares):,f}".rstrip("0").rstrip(".")
+        title = f"{sized.ticker}: {shares} shares {'short' if short else 'long'}, at the close of {sized.price_date}"
+        out.print(printable(title), style="bold")
+    print_findings(sized.findings, form)
+    if form is Format.JSON:
+        print_json(fields)
+    elif form is Format.CSV:
+        print_rows(pl.DataFrame([flat(fields)]), form)
+    else:
+        out.print("\n".join(f"{title:<12}{text}" for title, text in _lines(sized).items()))
+        out.print("\nA gap through the stop loses more. This is arithmetic on your own limit, not advice.")
+
+
+def _lines(sized: "Size") -> dict[str, str]:
+    away, volume = abs(sized.stop - sized.close), sized.share_of_volume
+    atrs = f" and {away / sized.atr:.1f} times the ATR of {sized.atr:,.4g}" if sized.atr else ""
+    lines = {
+        "Position": f"{abs(sized.value):,.0f} {sized.currency} at {sized.close:,g}, "
+        f"{abs(sized.weight):.1%} of an account of {sized.account:,.0f}",
+        "Stop": f"{sized.stop:,g}, which is {away / sized.close:.1%} away{atrs}",
+        "At risk": f"{sized.money_at_risk:,.0f}, or {sized.money_at_risk / sized.account:.2%} of the account",
+        "Volume": "not known" if volume is None else f"{_small(volume)} of a usual day's trading",
+    }
+    if not sized.before:
+        return lines | {"Alone": _risk(sized.after)}
+    share = "" if sized.risk_share is None else f"; {sized.ticker} is then {sized.risk_share:.0%} of the risk"
+    return lines | {"Book now": _risk(sized.before), "With it": _risk(sized.after) + share}
+
+
+def _small(share: float) -> str:
+    return "under 0.01%" if share < 0.0001 else f"{share:.2%}"
+
+
+def _risk(totals: "Totals") -> str:
+    if totals.volatility is None or totals.var_1d is None:
+        return "its risk is not known"
+    return f"volatility {totals.volatility:.1%}, 1-day value at risk {totals.var_1d * totals.value:,.0f}"

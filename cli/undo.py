@@ -1,0 +1,42 @@
+"""`regimes undo`."""
+
+from collections.abc import Iterator
+
+from regimes.cli.options import HomeOption, YesOption
+from regimes.cli.output import confirm, out, printable
+from regimes.tasks.home import Home
+from regimes.tasks.home.summary import facts, listed
+from regimes.tasks.warehouse.kept import undone_file
+from regimes.tasks.warehouse.undo import Holdings, plan_undo, undo_run
+
+
+def undo(home: HomeOption = None, yes: YesOption = False) -> None:
+    """Go back to before the last run, inputs included. Shows first what that drops."""
+    place = Home.locate(home)
+    plan = plan_undo(place)
+    for run in plan.runs:
+        title = f"Run {run.run_id}{f' for {run.as_of}' * bool(run.as_of)} ({run.status})"
+        out.print(f"{title}, begun at {run.started_at:%Y-%m-%d %H:%M} UTC", style="bold")
+        for line in facts(run):
+            out.print(printable(f"  {line}"))
+    if plan.now:
+        for verb, more, fewer in (("drops", plan.now, plan.then), ("brings back", plan.then, plan.now)):
+            for line in _surplus(more, fewer):
+                out.print(printable(f"Undoing {verb} {line}."))
+    left = f"the labels end on {plan.day}" if plan.source else "the home holds no data"
+    out.print(f"Afterwards {left}. Settings, reports and exports stay as they are.")
+    confirm("Undo?", yes=yes)
+    undo_run(place, plan)
+    out.print(f"Undone: {left}.", style="bold")
+    if plan.source != place.published and undone_file(place).exists():
+        out.print(f"Until the next run publishes, the undone file is kept as {undone_file(place)}.")
+
+
+def _surplus(more: Holdings, fewer: Holdings) -> Iterator[str]:
+    for kind, counts in more.items():
+        extra = {name: counts[name] - fewer[kind].get(name, 0) for name in sorted(counts)}
+        whole = [name for name in extra if name not in fewer[kind]]
+        part = [name for name in extra if name in fewer[kind] and extra[name] > 0]
+        for names, which in ((whole, "all "), (part, "")):
+            if names:
+                yield f"{which}{sum(extra[name] for name in names):,} {kind}" + f" of {listed(names)}" * any(names)

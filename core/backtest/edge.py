@@ -1,0 +1,82 @@
+"""Whether the trades did better than random picks, beyond chance."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import polars as pl
+
+from regimes.core.evidence.settings import ScorecardSettings
+from regimes.core.figures.windows import Floats
+
+FEWEST_TRADES = 30
+_SHORTEST_BLOCK_BARS = 21
+_DAYS_A_BAR = 365.25 / 252
+_DECIMALS = 9
+
+
+class Call(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    NO_EVIDENCE = "no evidence"
+    TOO_FEW = "too few"
+
+
+@dataclass(frozen=True)
+class Edge:
+    """Returns are means a trade, after costs, as fractions."""
+
+    call: Call
+    trades: int
+    periods: float
+    """Over how many equally filled blocks of dates the trades are spread."""
+    confidence: float
+    mean_return: float | None = None
+    baseline_return: float | None = None
+    excess: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p_value: float | None = None
+    """The chance of an excess this far from 0, either way, if the screen picks at random."""
+
+
+def measure_edge(trades: pl.DataFrame, settings: ScorecardSettings) -> Edge:
+    """From closed trades. Whole blocks of dates are resampled, since trades overlap and tickers move together."""
+    count = len(trades)
+    if not count:
+        return Edge(Call.TOO_FEW, 0, 0, settings.confidence)
+    gain, baseline, date = pl.col("net_return"), pl.col("baseline_return"), pl.col("signal_date").to_physical()
+    mean, usual = trades.select(gain.mean(), baseline.mean()).row(0)
+    block_days = math.ceil(_DAYS_A_BAR * max(_SHORTEST_BLOCK_BARS, settings.block_horizons * _horizon(trades)))
+    blocks = trades.group_by(block=(date - date.min()) // block_days).agg((gain - baseline).sum(), pl.len())
+    sums, counts = (column.cast(pl.Float64).to_numpy() for column in blocks.sort("block").drop("block"))
+    periods, excess = float(count**2 / (counts**2).sum()), round(mean - usual, _DECIMALS) + 0.0
+    if count < FEWEST_TRADES or periods < settings.min_blocks:
+        return Edge(Call.TOO_FEW, count, periods, settings.confidence, mean, usual, excess)
+
+    # Imported here because it takes a second, and `open_home` imports every question.
+    from scipy import stats
+
+    random = np.random.default_rng(settings.seed)
+    resampled = stats.bootstrap(
+        (sums, counts), _mean, paired=True, n_resamples=settings.resamples, method="percentile", rng=random
+    )
+    # The bootstrap's variance is that of a population of blocks, which is too small when they are few.
+    error = max(resampled.standard_error * math.sqrt(periods / (periods - 1)), 10**-_DECIMALS)
+    low, high = map(float, stats.t.interval(settings.confidence, periods - 1, excess, error))
+    call = Call.BETTER if low > 0 else Call.WORSE if high < 0 else Call.NO_EVIDENCE
+    p_value = float(2 * stats.t.sf(abs(excess) / error, periods - 1))
+    return Edge(call, count, periods, settings.confidence, mean, usual, excess, low, high, p_value)
+
+
+def _horizon(trades: pl.DataFrame) -> float:
+    """In bars. A tight stop makes the mean trade short, while the few long ones carry the result and overlap."""
+    bars = trades["bars"].cast(pl.Float64).to_numpy()
+    by_time_held = bars @ bars / max(bars.sum(), 1)
+    return float(max(bars.mean(), by_time_held / 2))
+
+
+def _mean(sums: Floats, counts: Floats, axis: int) -> Floats:
+    means: Floats = sums.sum(axis) / counts.sum(axis)
+    return means

@@ -1,0 +1,54 @@
+"""What an account that took the trades was worth at each close."""
+
+import numpy as np
+import polars as pl
+
+from regimes.core.backtest.rules import Rules
+from regimes.core.backtest.tape import Tape, by_day
+from regimes.core.backtest.trades import IS_OPEN
+from regimes.core.figures.windows import Floats
+
+
+def equity_curve(tape: Tape, trades: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    """`date`, `equity` from 1, and the `positions` held at the close. Cash earns nothing, and a short pays no fee."""
+    days = pl.Series(tape.day).unique().sort().to_numpy()
+    days = days[days >= tape.day.min(where=tape.is_member, initial=np.iinfo(np.int32).max)]
+    entry_day, exit_day = (trades[name].to_physical().to_numpy() for name in ("entry_date", "exit_date"))
+    bar, exit_price = trades["entry_bar"].to_numpy() - 1, trades["exit_price"].to_numpy()
+    is_at_open, is_closed = trades["is_exit_at_open"].to_numpy(), ~trades.select(IS_OPEN).to_series().to_numpy()
+    entering, shares, held = by_day(entry_day), np.zeros(len(trades)), np.zeros(0, np.int64)
+    cash, equity, positions = 1.0, np.zeros(len(days)), np.zeros(len(days), np.int64)
+
+    def proceeds(sold: Floats, prices: Floats) -> float:
+        """Of closing so many shares. A negative number opens them."""
+        return float(rules.side * sold @ prices - rules.cost * np.abs(sold) @ prices)
+
+    for place, day in enumerate(days.tolist()):
+        is_leaving = (exit_day[held] == day) & is_at_open[held]
+        cash += proceeds(shares[held[is_leaving]], exit_price[held[is_leaving]])
+        new = entering.get(day, held[:0])
+        held = np.append(held[~is_leaving], new)
+        is_trading = tape.day[np.minimum(bar[held] + 1, tape.last[bar[held]])] == day
+        bar[held] += is_trading
+        if len(new):
+            prices = np.where(is_trading, tape.open[bar[held]], tape.close[bar[held]])
+            values = shares[held] * prices
+            wanted = _stakes(values, len(new), max(cash + rules.side * values.sum(), 0), rules) / prices
+            cash += proceeds(shares[held] - wanted, prices)
+            shares[held] = wanted
+        is_leaving = (exit_day[held] == day) & is_closed[held]
+        cash += proceeds(shares[held[is_leaving]], exit_price[held[is_leaving]])
+        held = held[~is_leaving]
+        worth = cash + rules.side * shares[held] @ tape.close[bar[held]]
+        if worth <= 0:
+            break
+        equity[place], positions[place] = worth, len(held)
+    return pl.DataFrame({"date": pl.Series(days).cast(pl.Date), "equity": equity, "positions": positions})
+
+
+def _stakes(values: Floats, new: int, equity: float, rules: Rules) -> Floats:
+    """What each open trade is to be worth, on a day when the last `new` of them begin. Nothing is borrowed."""
+    if rules.max_positions is None:
+        return np.full(len(values), equity / len(values))
+    stake = min(equity / rules.max_positions, max(equity - values.sum(), 0) / new)
+    return np.append(values[:-new], np.full(new, stake))

@@ -1,0 +1,1 @@
+"""Daily bars: what a valid one is, and how deliveries become one adjusted history."""

@@ -1,0 +1,12 @@
+"""Where one company's run of bars ends and the next begins."""
+
+import polars as pl
+
+
+def number_bars(bars: pl.DataFrame, gap_days: int) -> pl.DataFrame:
+    """Adds `history`, which changes with the ticker and after a long gap, and each bar's `position` in it."""
+    ticker, row = pl.col("ticker"), pl.int_range(pl.len(), dtype=pl.Int32)
+    is_first = ((ticker != ticker.shift()) | (pl.col("date").to_physical().diff() > gap_days)).fill_null(True)
+    return bars.with_columns(history=is_first).with_columns(
+        history=pl.col("history").cum_sum(), position=row - (row * pl.col("history")).cum_max()
+    )

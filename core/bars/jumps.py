@@ -1,0 +1,166 @@
+"""Which jumps are splits or changes of unit. One that a real move could also give is kept, and marked as in doubt."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from regimes.core.bars.tape import UNIT, Floats, Tape, is_unit_sized
+
+# A real move is seldom this large, and then hardly on a split's own day and of its very ratio.
+_UNMISTAKABLE = 5
+# A real halving can double the volume for a week, so a step in volume vouches only for a deeper fall.
+_DEEP_FALL = 3
+_QUIET_VOLUME = 2
+_QUIET_TURNOVER = 1.5
+_VOLUME_NOISE = 3
+_BURST = 2.5
+_LEVEL_BARS = 5
+_RANGE_SHARE = 1 / 3
+_ORDINARY_RANGES = 2.5
+_NARROW_RANGE = 0.03
+_WILD_RANGE = math.log(1.5)
+_ORDINARY_DEVIATIONS = 3
+_MEDIAN_DEVIATION = 0.6745  # the median size of a standard normal
+
+
+@dataclass
+class Jumps:
+    """By row."""
+
+    splits: dict[int, float] = field(default_factory=dict)
+    units: dict[int, float] = field(default_factory=dict)
+    doubts: dict[int, str] = field(default_factory=dict)
+
+
+def find_jumps(tape: Tape, fall: Floats) -> Jumps:
+    """`fall` is the logarithm of the close before over each bar's own."""
+    jumps = Jumps()
+    for row, ratio in tape.declared.items():
+        # Once the source has mended its prices, the declared split must not be applied again.
+        if _is_nearer_to(ratio, fall[row]):
+            jumps.splits[row] = ratio
+        elif ratio != 1:
+            jumps.doubts[row] = "declared_split_unseen"
+    for listed, ratio in listed_splits(tape):
+        if tape.bars["is_as_traded"][listed] and _is_nearer_to(ratio, fall[listed]):
+            jumps.splits[listed] = ratio
+        else:
+            _look_around(tape, fall, listed, ratio, jumps)
+    for row in np.flatnonzero(is_unit_sized(fall, tape.settings)).tolist():
+        if row in jumps.splits or row in tape.declared:
+            continue
+        if tape.relative_volume(row) > tape.settings.heavy_volume or tape.ranges[row] > _WILD_RANGE:
+            jumps.doubts[row] = "possible_unit"
+        else:
+            jumps.units[row] = UNIT ** math.copysign(1, fall[row])
+    return jumps
+
+
+def listed_splits(tape: Tape) -> Iterator[tuple[int, float]]:
+    """Without those on which the user has had a say."""
+    split = pl.col("split")
+    listed = tape.bars.select("split").with_row_index().filter(split > 0, split != 1)
+    return ((row, ratio) for row, ratio in listed.rows() if row not in tape.declared)
+
+
+def rows_near(tape: Tape, listed: int, reach: int) -> list[int]:
+    """The listed row first, then the others of its history in order."""
+    history = tape.bars["history"]
+    first = max(tape.first_row(listed), listed - reach)
+    count = int((history[first : listed + reach + 1] == history[listed]).sum())
+    return [listed, *(row for row in range(first, first + count) if row != listed)]
+
+
+def _is_nearer_to(ratio: float, fall: float) -> bool:
+    """Than to no jump at all."""
+    return bool(abs(fall - math.log(ratio)) < abs(fall))
+
+
+def _look_around(tape: Tape, fall: Floats, listed: int, ratio: float, jumps: Jumps) -> None:
+    """A source may date a split wrongly, apply it to part of the history, or apply it twice, which turns it over."""
+    settings, size = tape.settings, abs(math.log(ratio))
+    is_small, is_large = size < math.log(settings.small_split), size >= math.log(settings.large_split)
+    if is_small and tape.bars["is_adjusted"][listed]:
+        return
+    reach = 0 if is_small else max(settings.split_slip_bars, settings.split_search_bars * is_large)
+    ways_found = set()
+    for row in rows_near(tape, listed, reach):
+        is_match = abs(abs(fall[row]) - size) < settings.split_tolerance * size
+        if not is_match or row in jumps.splits or row in tape.declared:
+            continue
+        is_upright = fall[row] * math.log(ratio) > 0
+        if not (is_upright or (is_large and row <= listed + settings.split_slip_bars)):
+            continue
+        match = _Match(tape, fall, row, listed, ratio if is_upright else 1 / ratio)
+        if row == listed and is_upright:
+            is_split = match.is_split_on_its_day()
+        elif ratio < 1 and not is_upright:
+            # Stocks do crash around a reverse split.
+            is_split = row == listed and match.is_clean_step() and match.has_rescaled_volume()
+        else:
+            is_slip = abs(row - listed) <= settings.split_slip_bars and is_upright not in ways_found
+            is_split = match.is_clean_step() and (
+                (is_slip and match.is_calm(is_upright)) or (is_large and match.has_rescaled_volume())
+            )
+        if is_split:
+            jumps.splits[row] = match.ratio
+            jumps.doubts.pop(row, None)
+            ways_found.add(is_upright)
+        else:
+            jumps.doubts[row] = "possible_split"
+
+
+@dataclass(frozen=True)
+class _Match:
+    """A jump of about `ratio` on `row`, near the split listed on row `listed`."""
+
+    tape: Tape
+    fall: Floats
+    row: int
+    listed: int
+    ratio: float
+
+    @property
+    def size(self) -> float:
+        return abs(math.log(self.ratio))
+
+    def is_split_on_its_day(self) -> bool:
+        """Date and ratio are evidence enough, unless the move came after the open or on heavy volume."""
+        if self.size >= math.log(_UNMISTAKABLE):
+            return True
+        in_session = math.log(self.tape.bars["open"][self.row] / self.tape.bars["close"][self.row])
+        return not (in_session / self.fall[self.row] > 0.5 or self._excess_volume() > self.tape.settings.heavy_volume)
+
+    def is_clean_step(self) -> bool:
+        """Whether the jump came overnight, and leaves an ordinary day once the ratio is taken out."""
+        before = self.tape.before(self.row)
+        earlier, ranges = self.fall[before][1:], self.tape.ranges
+        ordinary = _ORDINARY_DEVIATIONS * float(np.median(np.abs(earlier))) / _MEDIAN_DEVIATION if len(earlier) else 0
+        rest = abs(self.fall[self.row] - math.log(self.ratio))
+        widest = min(_RANGE_SHARE * self.size, max(_ORDINARY_RANGES * float(np.median(ranges[before])), _NARROW_RANGE))
+        is_ordinary = rest < max(ordinary, self.tape.settings.split_tolerance / 3 * self.size)
+        return bool(ranges[self.row] < widest and is_ordinary) and not self.tape.seldom_trades(before)
+
+    def has_rescaled_volume(self) -> bool:
+        """Whether the number of shares steps by the ratio, with no burst. It reads no bar past the listed one."""
+        if 1 < self.ratio < _DEEP_FALL:
+            return False
+        rows = range(self.row, max(self.row, min(self.listed, self.row + _LEVEL_BARS - 1)) + 1)
+        level = self.tape.usual_volume(rows) / self.tape.usual_volume(self.tape.before(self.row))
+        share = 1 / 2 if len(rows) == _LEVEL_BARS else 1 / 4  # fewer bars reach a level more easily by chance
+        has_stepped = abs(math.log(level / self.ratio)) < min(share * self.size, math.log(_VOLUME_NOISE))
+        return has_stepped and self.tape.relative_volume(self.row) / self.ratio <= _BURST
+
+    def is_calm(self, is_upright: bool) -> bool:
+        """With no volume to go by, only a plain split one bar off its date passes."""
+        volume = self.tape.relative_volume(self.row)
+        if math.isnan(volume):
+            return is_upright and abs(self.row - self.listed) == 1
+        return volume <= max(_QUIET_VOLUME, _QUIET_TURNOVER * self.ratio)
+
+    def _excess_volume(self) -> float:
+        """Beyond what the split itself would bring, whether or not the source has rescaled its volumes."""
+        return self.tape.relative_volume(self.row) / max(self.ratio, 1)

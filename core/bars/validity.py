@@ -1,0 +1,111 @@
+"""What a valid bar is. The library filters by these rules, and intake hands the same ones to Great Expectations."""
+
+import sys
+from dataclasses import dataclass
+from typing import Annotated
+
+import polars as pl
+from pydantic import Field
+
+from regimes.core.section import Count, Section, Share
+
+OHLC = ("open", "high", "low", "close")
+LARGEST = sys.float_info.max
+SPAN = pl.max_horizontal(OHLC) / pl.min_horizontal(OHLC)
+
+
+class QualitySettings(Section):
+    """The checks on incoming bars."""
+
+    huge_move: Annotated[float, Field(gt=1)] = 1.5
+    """A close this many times the one before, or as small a part of it, gets a warning."""
+    mixed_units: Annotated[float, Field(gt=1)] = 50
+    """A bar whose prices span this ratio mixes two units, and is quarantined. An open or low this far under both the
+    close and the high counts as 0, and is filled in."""
+    far_high_low: Annotated[float, Field(gt=1)] = 2
+    """A high this many times both the open and the close, or a low as small a part of both, gets a warning."""
+    off_calendar_bars: Count = 2
+    """A plain symbol is not NYSE's once it has really traded on this many days when NYSE was shut."""
+    off_calendar_share: Share = 0.01
+    """Those days must also be this share of its bars."""
+
+
+@dataclass(frozen=True)
+class Present:
+    column: str
+
+    def holds(self) -> pl.Expr:
+        return pl.col(self.column).is_not_null()
+
+
+@dataclass(frozen=True)
+class Between:
+    """A blank passes, and NaN lies above every bound."""
+
+    column: str
+    low: float | None = None
+    high: float | None = None
+    excludes_low: bool = False
+
+    def holds(self) -> pl.Expr:
+        value = pl.col(self.column)
+        above = [] if self.low is None else [value > self.low if self.excludes_low else value >= self.low]
+        return pl.all_horizontal(*above, *([] if self.high is None else [value <= self.high])).fill_null(True)
+
+
+@dataclass(frozen=True)
+class NotBelow:
+    column: str
+    other: str
+
+    def holds(self) -> pl.Expr:
+        return (pl.col(self.column) >= pl.col(self.other)).fill_null(True)
+
+
+Rule = Present | Between | NotBelow
+
+
+def bar_rules(settings: QualitySettings) -> dict[str, list[Rule]]:
+    """By the reason that a bar is given for breaking one. The bars have `span` beside their own columns."""
+    return {
+        "missing_ticker": [Present("ticker")],
+        "missing_date": [Present("date")],
+        "missing_price": [Present("close")],
+        "non_finite_price": [Between(name, -LARGEST, LARGEST) for name in OHLC],
+        "non_positive_price": [Between(name, 0, excludes_low=True) for name in OHLC],
+        "high_below_low": [NotBelow("high", "low")],
+        "negative_volume": [Between("volume", 0)],
+        "non_finite_volume": [Between("volume", -LARGEST, LARGEST)],
+        "mixed_units": [Between("span", high=settings.mixed_units)],
+    }
+
+
+def with_validity(bars: pl.LazyFrame, settings: QualitySettings) -> pl.LazyFrame:
+    """Mends what need not cost a bar its close, and adds `span`, the highest price over the lowest, and `is_valid`.
+
+    `has_filled_price` marks an open, high or low that was blank, 0 or nearly so, and `has_impossible_adj_close` an
+    adjusted close that is now blank. NaN outside the close is a blank.
+    """
+    rules = (rule.holds() for rules in bar_rules(settings).values() for rule in rules)
+    close, adjusted = pl.col("close"), pl.col("adj_close")
+    is_priced = ((close > 0) & close.is_finite()).fill_null(False)
+    lacks = {name: is_priced & (pl.col(name).fill_null(0) == 0) for name in ("open", "high", "low")}
+    # Against the high too, or else it may be the close that strays.
+    near_zero = pl.min_horizontal(close, "high") / settings.mixed_units
+    for name in ("open", "low"):
+        is_stray = pl.col(name).is_between(0, near_zero, closed="none") & (close / pl.col("high") < 2)
+        lacks[name] |= is_priced & is_stray.fill_null(False)
+    is_impossible = is_priced & ((adjusted <= 0) | adjusted.is_infinite()).fill_null(False)
+    given = [close, *(pl.when(~lacking).then(name) for name, lacking in lacks.items())]
+    fills = {"open": close, "high": pl.max_horizontal(given), "low": pl.min_horizontal(given)}
+    return (
+        bars.with_columns(pl.col(*lacks, "adj_close", "volume", "dividend", "split").fill_nan(None))
+        .with_columns(
+            **{name: pl.when(lacks[name]).then(fill).otherwise(name) for name, fill in fills.items()},
+            adj_close=pl.when(~is_impossible).then(adjusted),
+            has_filled_price=pl.any_horizontal(lacks.values()),
+            has_impossible_adj_close=is_impossible,
+        )
+        .with_columns(span=SPAN)
+        .with_columns(is_valid=pl.all_horizontal(rules))
+    )

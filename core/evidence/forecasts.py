@@ -1,0 +1,95 @@
+"""Sets each stored risk forecast beside what the next 21 bars did. Tallies add up, so tickers can come in batches."""
+
+import polars as pl
+
+from regimes.core.risk.fitted import TRACK_RECORD
+from regimes.core.risk.terms import HORIZON, LOWEST_VOLATILITY, YEAR
+
+RIVALS = ("trailing", "ewma")
+_LOWEST_VARIANCE = LOWEST_VOLATILITY**2 / YEAR
+_KEYS = ("year", "tickers", "odds_from", "odds_to")
+_FIRST_FITTED, _LAST_FITTED = TRACK_RECORD.fitted_years
+_YEAR, _CASES = pl.col("year"), pl.col("cases")
+_IS_FITTED = _YEAR.is_between(_FIRST_FITTED, _LAST_FITTED).alias("is_fitted")
+
+
+def outcomes(bars: pl.DataFrame) -> pl.DataFrame:
+    """For each of some numbered bars, in logs: what the next 21 did, and two plain forecasts of their variance."""
+    price = pl.col("adj_close").log()
+    change = price.diff()
+    columns = {
+        "last_date": pl.col("date").shift(-HORIZON),
+        "realised": (change**2).rolling_mean(HORIZON).shift(-HORIZON).clip(_LOWEST_VARIANCE),
+        "change_1": change.shift(-1),
+        f"change_{HORIZON}": price.shift(-HORIZON) - price,
+        "lowest": price.rolling_min(HORIZON).shift(-HORIZON) - price,
+        "trailing": change.rolling_var(60).clip(_LOWEST_VARIANCE),
+        "ewma": (change**2).ewm_mean(alpha=0.06).clip(_LOWEST_VARIANCE),
+    }
+    return bars.select("ticker", "date", **{name: column.over("history") for name, column in columns.items()})
+
+
+def tally(cases: pl.DataFrame, fall: float) -> pl.DataFrame:
+    """`cases` have their `outcomes`, their stored risk columns, `is_liquid`, and `forecast` as a bar's variance."""
+    odds, fell = pl.col("fall_odds"), pl.col("lowest") <= pl.lit(-fall).log1p()
+    ratios = {name: pl.col("realised") / pl.col(name) for name in ("forecast", *RIVALS)}
+    kind = (
+        pl.when(pl.col("forecast_basis").str.contains("young"))
+        .then(pl.lit("young"))
+        .when(pl.col("is_liquid").ne_missing(True))
+        .then(pl.lit("illiquid"))
+        .otherwise(pl.lit("liquid"))
+    )
+    bands = TRACK_RECORD.bands
+    band = pl.sum_horizontal(odds >= one.lowest for one in bands[1:])
+    ends = {"odds_from": [one.lowest for one in bands], "odds_to": [one.highest for one in bands]}
+    return (
+        cases.drop_nulls(["realised", "forecast", *RIVALS])
+        .with_columns(
+            year=pl.col("date").dt.year(),
+            tickers=kind,
+            **{
+                name: band.replace_strict(dict(enumerate(edges)), return_dtype=pl.Float64)
+                for name, edges in ends.items()
+            },
+        )
+        .group_by(_KEYS)
+        .agg(
+            cases=pl.len().cast(pl.Int64),
+            **{f"{name}_loss": (ratio - ratio.log() - 1).sum() for name, ratio in ratios.items()},
+            mean_odds=odds.sum(),
+            came_true=fell.sum(),
+            brier=((odds - fell) ** 2).sum(),
+            var_1d_exceeded=(pl.col("change_1") < (-pl.col("var_1d")).log1p()).sum(),
+            var_21d_exceeded=(pl.col(f"change_{HORIZON}") < (-pl.col("var_21d")).log1p()).sum(),
+        )
+    )
+
+
+def losses(tallies: pl.DataFrame) -> pl.DataFrame:
+    """The mean QLIKE loss of the forecast and its rivals, by period and kind of ticker."""
+    return _means(_in_periods(tallies), ["years", "is_fitted", "tickers"], [f"{n}_loss" for n in ("forecast", *RIVALS)])
+
+
+def calibration(tallies: pl.DataFrame) -> pl.DataFrame:
+    """How often each band of `fall_odds` came true, by period."""
+    return _means(
+        _in_periods(tallies), ["years", "is_fitted", "odds_from", "odds_to"], ["mean_odds", "came_true", "brier"]
+    )
+
+
+def breaches(tallies: pl.DataFrame) -> pl.DataFrame:
+    """The share of cases in which each value at risk was exceeded, by year."""
+    return _means(tallies.with_columns(_IS_FITTED), ["year", "is_fitted"], ["var_1d_exceeded", "var_21d_exceeded"])
+
+
+def _in_periods(tallies: pl.DataFrame) -> pl.DataFrame:
+    """Before, during and after the years that the coefficients were fitted on."""
+    period = (_YEAR >= _FIRST_FITTED).cast(pl.Int8) + (_YEAR > _LAST_FITTED)
+    first, last = _YEAR.min().over(period), _YEAR.max().over(period)
+    years = pl.when(first < last).then(pl.format("{}-{}", first, last)).otherwise(first.cast(pl.String))
+    return tallies.with_columns(_IS_FITTED, years=years)
+
+
+def _means(tallies: pl.DataFrame, by: list[str], figures: list[str]) -> pl.DataFrame:
+    return tallies.group_by(by).agg(_CASES.sum(), (pl.sum(*figures) / _CASES.sum()).round(6)).sort(by)

@@ -1,0 +1,1 @@
+"""The rules that turn figures into a regime, signals and an ensemble's call."""

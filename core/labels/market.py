@@ -1,0 +1,114 @@
+"""A ticker against the market, and the verdict on trading it."""
+
+import polars as pl
+
+from regimes.core.columns import Unit, label, number
+from regimes.core.settings import MarketSettings
+from regimes.core.vocabulary import DECIMALS, Alignment, Direction, Linkage, Signal, Stance
+
+COLUMNS = (
+    label(
+        "cross_asset_alignment",
+        Alignment,
+        "{market.direction_bars}-bar direction against SPY's and QQQ's",
+        is_withheld=True,
+    ),
+    label("intermarket_divergence", Linkage, "Timing against SPY"),
+    label("direction", Direction, "The side to take, from technical_signal alone", is_withheld=True),
+    label("macro_stance", Stance, "What the market's regime makes of direction", is_withheld=True),
+    number("conviction", Unit.ZERO_TO_ONE, "Size of technical_score, raised or cut by macro_stance", is_withheld=True),
+)
+
+MACRO_COLUMNS = pl.Schema(
+    {
+        "date": pl.Date(),
+        "market_regime": pl.String(),
+        "confidence": pl.Float64(),
+        "spy_direction": pl.String(),
+        "qqq_direction": pl.String(),
+    }
+)
+
+
+def market_signs(macro: pl.DataFrame) -> pl.DataFrame:
+    """What a ticker's verdict needs of each macro row, with its labels as +1, 0 and -1."""
+
+    def sign(name: str, signs: dict[str, int]) -> pl.Expr:
+        return pl.col(name).cast(pl.String).replace_strict(signs, default=None, return_dtype=pl.Int8)
+
+    directions = {"up": 1, "flat": 0, "down": -1}
+    return macro.sort("date").select(
+        "date",
+        risk_sign=sign("market_regime", {"risk_on": 1, "risk_off": -1}),
+        spy_sign=sign("spy_direction", directions),
+        qqq_sign=sign("qqq_direction", directions),
+        macro_certainty=pl.col("confidence") / 100,
+    )
+
+
+def signs_on(dates: pl.Series, macro: pl.DataFrame) -> pl.DataFrame:
+    """The signs of the latest macro row on or before each date."""
+    every_day = pl.select(date=pl.date_range(pl.lit(dates.min()), pl.lit(dates.max())))
+    daily = every_day.join_asof(market_signs(macro), on="date").drop("date")
+    days = dates.to_physical()
+    return daily[days - days.min()]
+
+
+def with_verdict(labelled: pl.LazyFrame, settings: MarketSettings) -> pl.LazyFrame:
+    """Needs the columns of `market_signs`. The macro verdict changes conviction, never direction."""
+    signal, risk, certainty = pl.col("technical_signal"), pl.col("risk_sign"), pl.col("macro_certainty")
+    side = (signal == Signal.BULLISH.lit()).cast(pl.Int8) - (signal == Signal.BEARISH.lit()).cast(pl.Int8)
+    is_supported, is_challenged = side * risk > 0, side * risk < 0
+    scale = (
+        pl.when(is_supported)
+        .then(1 + settings.support_boost * certainty)
+        .when(is_challenged)
+        .then(1 - settings.challenge_cut * certainty)
+        .otherwise(1.0)
+    )
+    return labelled.with_columns(
+        cross_asset_alignment=_alignment(settings),
+        intermarket_divergence=_linkage(settings),
+        direction=pl.when(side > 0)
+        .then(Direction.LONG.lit())
+        .when(side < 0)
+        .then(Direction.SHORT.lit())
+        .when(side == 0)
+        .then(Direction.NONE.lit()),
+        macro_stance=pl.when(is_supported)
+        .then(Stance.SUPPORTS.lit())
+        .when(is_challenged)
+        .then(Stance.CHALLENGES.lit())
+        .otherwise(Stance.NEUTRAL.lit()),
+        conviction=(pl.col("technical_score").abs() * scale).clip(upper_bound=1).round(DECIMALS),
+    )
+
+
+def _alignment(settings: MarketSettings) -> pl.Expr:
+    move, spy, qqq = pl.col("recent_return"), pl.col("spy_sign"), pl.col("qqq_sign")
+    own = (move > settings.direction_band).cast(pl.Int8) - (move < -settings.direction_band).cast(pl.Int8)
+    return (
+        pl.when(move.is_null() | spy.is_null() | qqq.is_null())
+        .then(Alignment.UNKNOWN.lit())
+        .when((spy == qqq) & (spy == own))
+        .then(Alignment.ALIGNED.lit())
+        .when((spy == qqq) & (spy == -own))
+        .then(Alignment.DIVERGENT.lit())
+        .otherwise(Alignment.MIXED.lit())
+    )
+
+
+def _linkage(settings: MarketSettings) -> pl.Expr:
+    same_day, lead, lag = (pl.col(f"{name}_correlation").abs() for name in ("market", "lead", "lag"))
+    reach = settings.correlation_threshold
+    return (
+        pl.when(same_day.is_null() | lead.is_null() | lag.is_null())
+        .then(Linkage.UNKNOWN.lit())
+        .when((same_day < reach) & (lead < reach) & (lag < reach))
+        .then(Linkage.DECOUPLED.lit())
+        .when((same_day >= lead) & (same_day >= lag))
+        .then(Linkage.IN_SYNC.lit())
+        .when(lead >= lag)
+        .then(Linkage.LEADING.lit())
+        .otherwise(Linkage.LAGGING.lit())
+    )

@@ -1,0 +1,17 @@
+"""The voters, in the order of their sentences. A new one is a file here and a line below."""
+
+from pkgutil import resolve_name
+
+from regimes.core.macro.voter import Voter
+
+_DECLARED = (
+    "directions:SPY",
+    "directions:QQQ",
+    "vix:VOTER",
+    "directions:DOLLAR",
+    "yield_curve:VOTER",
+    "policy:VOTER",
+    "international:VOTER",
+    "news:VOTER",
+)
+VOTERS: tuple[Voter, ...] = tuple(resolve_name(f"{__name__}.{name}") for name in _DECLARED)

@@ -1,0 +1,82 @@
+"""A book's risk, from each holding's own forecast and a shrunk correlation of their returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from regimes.core.figures.windows import Floats
+from regimes.core.risk.fitted import MODEL
+from regimes.core.risk.terms import YEAR
+
+FEWEST_SHARED_RETURNS = 40
+
+
+@dataclass(frozen=True)
+class Correlation:
+    tickers: list[str]
+    observed: Floats
+    shrunk: Floats
+    bars: int
+    """How many returns it rests on."""
+
+
+def correlation(closes: pl.DataFrame, tickers: Sequence[str], bars: int) -> Correlation:
+    """Over the last `bars` returns between the dates that all the tickers share.
+
+    `closes` has `ticker`, `date` and `adj_close`. While too few are shared, the one with the fewest bars is left out.
+    """
+    # Imported here because it takes a second, and most commands never need it.
+    from sklearn.covariance import ledoit_wolf_shrinkage
+
+    closes = closes.filter(pl.col("ticker").is_in(tickers))
+    wide = closes.pivot("ticker", index="date", values="adj_close").sort("date").drop("date")
+    kept = sorted(wide.columns, key=lambda ticker: (wide[ticker].null_count(), ticker))
+    while kept and len(wide.select(kept).drop_nulls()) <= FEWEST_SHARED_RETURNS:
+        kept.pop()
+    if not kept:
+        return Correlation([], np.empty((0, 0)), np.empty((0, 0)), 0)
+    returns = np.diff(np.log(wide.select(kept).drop_nulls().tail(bars + 1).to_numpy()), axis=0)
+    deviations = returns.std(axis=0)
+    standard = (returns - returns.mean(axis=0)) / np.where(deviations > 0, deviations, 1)
+    observed, intensity = standard.T @ standard / len(standard), ledoit_wolf_shrinkage(standard)
+    # Towards the mean of the pairs. The library's own target, 0, would understate the risk of any long book.
+    shrunk = (1 - intensity) * observed + intensity * _mean_of_pairs(observed)
+    np.fill_diagonal(shrunk, 1)
+    return Correlation(kept, observed, shrunk, len(returns))
+
+
+def _mean_of_pairs(matrix: Floats) -> float:
+    return float(matrix[np.triu_indices(len(matrix), 1)].mean()) if len(matrix) > 1 else 0
+
+
+def volatility_and_shares(risks: Floats, matrix: Floats) -> tuple[float, Floats]:
+    """`risks` are weight times volatility. A share is a holding's covariance with the book, over its variance."""
+    parts = risks * (matrix @ risks)
+    variance = max(float(parts.sum()), 0)
+    return variance**0.5, parts / variance if variance else np.full_like(parts, np.nan)
+
+
+def value_at_risk(volatility: float, bars: int) -> float:
+    """By the same multiple of its volatility as for one stock."""
+    return float(MODEL.value_at_risk(np.array([volatility / np.sqrt(YEAR)]), bars)[0])
+
+
+def moving_as_one(of: Correlation, lowest: float) -> list[tuple[list[str], float]]:
+    """Each group whose members' mean correlation is `lowest` or more, with that mean."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    if len(of.tickers) < 2:
+        return []
+    distances = np.maximum(1 - of.observed[np.triu_indices(len(of.tickers), 1)], 0)
+    numbers = fcluster(linkage(distances, "average"), 1 - lowest, "distance")
+    groups = (np.flatnonzero(numbers == number) for number in np.unique(numbers))
+    return [
+        (
+            [of.tickers[at] for at in group],
+            _mean_of_pairs(of.observed[np.ix_(group, group)]),
+        )
+        for group in groups
+        if len(group) > 1
+    ]

@@ -1,0 +1,95 @@
+"""A broker's positions as they are read, and the tables that are made from them."""
+
+import polars as pl
+
+from regimes.core.columns import Column, Table, Unit, label, number
+from regimes.core.vocabulary import Label, MarketRegime
+
+
+class AssetKind(Label):
+    SECURITY = "security"
+    CASH = "cash"
+    DERIVATIVE = "derivative"
+
+
+class Status(Label):
+    MEASURED = "measured"
+    CASH = "cash"
+    STALE = "stale"
+    UNKNOWN = "unknown"
+    NOT_TRADING = "not_trading"
+    TOO_YOUNG = "too_young"
+    OTHER_CURRENCY = "other_currency"
+
+
+# A stale holding is measured as of its last bar.
+IS_MEASURED = pl.col("status").is_in([Status.MEASURED.value, Status.STALE.value])
+IS_LEFT_OUT = ~IS_MEASURED & (pl.col("status") != Status.CASH.value)
+
+# `currency` is the position's own, and `value_currency` that of `value`: `$` for any dollar. Null is not stated.
+POSITIONS = pl.Schema(
+    {
+        "ticker": pl.String(),
+        "kind": pl.String(),
+        "shares": pl.Float64(),
+        "value": pl.Float64(),
+        "currency": pl.String(),
+        "value_currency": pl.String(),
+    }
+)
+
+_DATE = Column("date", pl.Date, "The run's date", is_required=True)
+_IN_MONEY = "in the book's currency"
+PORTFOLIO_SNAPSHOTS = Table(
+    "portfolio_snapshots",
+    "One row per run's date and holding, in the file that the setting portfolio.file named that night.",
+    (
+        _DATE,
+        Column("ticker", pl.String, "The symbol, or the file's own words for what has none", is_required=True),
+        label(
+            "status",
+            Status,
+            "How the holding counts",
+            note="Only measured and stale ones count in the book's risk.",
+            is_tracked=False,
+        ),
+        number("shares", Unit.COUNT, "Shares held", note="Negative for a short. NULL if the file gives only a value."),
+        number("close", Unit.CURRENCY, "The close of price_date"),
+        Column("price_date", pl.Date, "Date of the bar behind its figures"),
+        number("value", Unit.OWN, f"Shares times close, or else the file's own value, {_IN_MONEY}"),
+        number("weight", Unit.FRACTION, "Value over the book's", note="NULL if the value is not known."),
+        number(
+            "risk_share",
+            Unit.FRACTION,
+            "Its part of the book's variance",
+            note="They add up to 1. A hedge's is negative.",
+        ),
+        Column("sector", pl.String, "Sector, as the universe gives it"),
+        label("regime", MarketRegime, "The holding's regime", is_tracked=False),
+        label("previous_regime", MarketRegime, "The regime before, if it changed in the last 5 bars", is_tracked=False),
+        Column("regime_changed_on", pl.Date, "Date of that change"),
+        number("return_1d", Unit.FRACTION, "The ticker's own 1-bar return"),
+        number("return_1m", Unit.FRACTION, "The ticker's own 21-bar return"),
+        number("volatility_forecast", Unit.FRACTION, "The ticker's forecast, as in regime_snapshots"),
+        number("forecast_change", Unit.FRACTION, "Change in that forecast over 5 bars"),
+        number("fall_odds", Unit.ZERO_TO_ONE, "The ticker's odds of a fall, which a short gains from"),
+        number("beta", Unit.MULTIPLE, "The ticker's beta to SPY"),
+    ),
+)
+PORTFOLIO_TOTALS = Table(
+    "portfolio_totals",
+    "One row per run's date: the book in portfolio_snapshots as a whole.",
+    (
+        _DATE,
+        Column("currency", pl.String, "The book's currency"),
+        number(
+            "value", Unit.OWN, f"What the weights are shares of, {_IN_MONEY}", note="Cash counts, and shorts subtract."
+        ),
+        number("volatility", Unit.FRACTION, "Annualised volatility expected of that value over the next 21 bars"),
+        number("var_1d", Unit.FRACTION, "Value at risk: the 1-bar loss that is exceeded about one time in 20"),
+        number("var_21d", Unit.FRACTION, "Value at risk: the 21-bar loss that is exceeded about one time in 20"),
+        number("beta", Unit.MULTIPLE, "Sum of weight times beta", note="NULL if a measured holding has none."),
+        Column("unmeasured", pl.Int32, "Holdings that the risk figures leave out", Unit.COUNT),
+        number("unmeasured_weight", Unit.FRACTION, "Their weight, long and short added, where it is known"),
+    ),
+)

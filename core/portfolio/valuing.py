@@ -1,0 +1,48 @@
+"""From a file's positions to one row a holding, with its value and whether its risk can be measured."""
+
+from typing import Any
+
+import polars as pl
+
+from regimes.core.portfolio.currencies import quoted_in, worth
+from regimes.core.portfolio.tables import AssetKind, Status
+
+CASH = "(cash)"
+
+
+def valued(positions: pl.DataFrame, quotes: pl.DataFrame, currency: str) -> pl.DataFrame:
+    """Lots of one ticker add up. `quotes` has a row for each ticker that the home knows, with its `status`."""
+    known = quotes.rows_by_key("ticker", named=True, unique=True)
+    lots = [_lot(position, known.get(position["ticker"]), currency) for position in positions.iter_rows(named=True)]
+    schema = pl.Schema({"ticker": pl.String, "status": pl.String, "shares": pl.Float64, "value": pl.Float64})
+    amounts = (pl.when(pl.col(name).is_not_null().all()).then(pl.sum(name)) for name in ("shares", "value"))
+    holdings = pl.DataFrame(lots, schema, orient="row").group_by("ticker", "status", maintain_order=True).agg(amounts)
+    # A holding with no current row shows none of an older one's figures.
+    current = quotes.filter(pl.col("status").is_in([Status.MEASURED.value, Status.STALE.value])).drop("status")
+    return holdings.join(current, "ticker", "left", maintain_order="left")
+
+
+def _lot(
+    position: dict[str, Any], quote: dict[str, Any] | None, currency: str
+) -> tuple[str, Status, float | None, float | None]:
+    ticker, shares, own = position["ticker"], position["shares"], position["currency"]
+    stated = position["value_currency"] or own
+    rate = worth(stated or currency, currency)
+    given = position["value"] * rate if rate and position["value"] is not None else None
+    is_foreign = bool(own) and not worth(own, currency)
+    if position["kind"] == AssetKind.CASH:
+        if given is None:
+            return f"(cash in {stated})", Status.OTHER_CURRENCY, None, None
+        return CASH, Status.CASH, None, given
+    if quote is None or position["kind"] == AssetKind.DERIVATIVE:
+        return ticker, Status.OTHER_CURRENCY if is_foreign else Status.UNKNOWN, shares, given
+    quoted = quoted_in(ticker, quote["exchange"], quote["currency"])
+    if is_foreign and not worth(quoted, own.upper()):
+        # T in Toronto is not T in New York, and must not show its figures.
+        ticker = f"{ticker} (in {own})"
+    unit = worth(quoted, currency)
+    if is_foreign or not unit or (shares is None and given is None):
+        # Unless the file says otherwise, a foreign holding's value may be in its own currency.
+        return ticker, Status.OTHER_CURRENCY, shares, given if stated else None
+    is_priced = shares is not None and quote["close"] is not None and quote["status"] != Status.NOT_TRADING
+    return ticker, quote["status"], shares, shares * quote["close"] * unit if is_priced else given

@@ -1,0 +1,89 @@
+"""Returns as a trader quotes them, liquidity, and whether a price has stopped moving."""
+
+import numpy as np
+import polars as pl
+
+from regimes.core.columns import Column, Unit, number
+from regimes.core.figures.indicator import Bars, Figures, indicator, shortened
+from regimes.core.figures.windows import Sums, mean_of_up_to, rolling_sum
+from regimes.core.method import Method
+from regimes.core.risk.terms import FEWEST_RETURNS, YEAR
+from regimes.core.vocabulary import DECIMALS
+
+_RETURN_BARS = {"return_1d": 1, "return_1m": 21, "return_3m": 63, "return_6m": 126, "return_12m": YEAR}
+
+
+@indicator(
+    *(
+        # A stale row's last move is not that day's.
+        number(name, Unit.FRACTION, f"{n}-bar return, with dividends", warmup=lambda _: YEAR, is_withheld=n == 1)
+        for name, n in _RETURN_BARS.items()
+    ),
+    number(
+        "from_high",
+        Unit.FRACTION,
+        f"Adjusted close against its highest of the last {YEAR} bars",
+        note="It is 0 at the high, and negative below it.",
+        warmup=lambda _: YEAR,
+    ),
+    is_windowed=True,
+)
+def returns(bars: Bars, method: Method) -> Figures:
+    for name, count in _RETURN_BARS.items():
+        yield name, shortened(bars.change(count))
+    highest = bars.histories.from_bar(YEAR - 1, Sums(bars.close, np.maximum).over(YEAR))
+    yield "from_high", shortened(bars.close / highest - 1)
+
+
+def _warmup(method: Method) -> int:
+    return max(YEAR, method.price.dollar_volume_bars)
+
+
+@indicator(
+    number(
+        "dollar_volume",
+        Unit.CURRENCY,
+        "Median of close x volume over {price.dollar_volume_bars} bars",
+        note="NULL when most of them have no volume.",
+        warmup=_warmup,
+    ),
+    Column(
+        "is_liquid",
+        pl.Boolean,
+        "Whether dollar_volume is {price.liquid_dollar_volume:,.0f} or more",
+        warmup=_warmup,
+        is_tracked=True,
+    ),
+    Column(
+        "is_pinned",
+        pl.Boolean,
+        "Whether the price has stopped moving, as under a cash takeover or in a SPAC's trust",
+        note="NULL without highs and lows.",
+        warmup=_warmup,
+        is_tracked=True,
+    ),
+    is_windowed=True,
+)
+def tradability(bars: Bars, method: Method) -> Figures:
+    histories, settings, window = bars.histories, method.price, method.price.dollar_volume_bars
+    # Both are the source's own, so a split moves them by the same ratio, in opposite directions.
+    traded = bars.column("close") * bars.column("volume")
+    median = pl.Series(traded, nan_to_null=True).rolling_median(window, min_samples=(window + 1) // 2)
+    dollar_volume = histories.from_bar(window - 1, median.to_numpy()).round(3).round()
+    is_bursty = rolling_sum(histories, traded, window) > settings.trust_burst * window * dollar_volume
+    yield "is_liquid", np.where(np.isnan(dollar_volume), np.nan, dollar_volume >= settings.liquid_dollar_volume)
+    yield "dollar_volume", dollar_volume
+
+    close = bars.column("close")
+    high, low, previous = bars.column("high") / close, bars.column("low") / close, 1 / (1 + bars.returns)
+    true_range = np.maximum(high, previous) - np.minimum(low, previous)
+    recent = (rolling_sum(histories, true_range, settings.pinned_bars) / settings.pinned_bars).round(DECIMALS)
+    usual = mean_of_up_to(histories, Sums(true_range), YEAR, FEWEST_RETURNS).round(DECIMALS)
+    # A bond fund is still too, but it never moved like a stock, and it trades every day.
+    has_stopped = (usual > settings.pinned_range) & (
+        recent < np.minimum(settings.pinned_range, settings.pinned_share * usual)
+    )
+    is_in_trust = (recent < settings.trust_range) & is_bursty
+    # On closes alone, any quiet fortnight would pass.
+    has_ranges = mean_of_up_to(histories, Sums(high - low), YEAR, FEWEST_RETURNS) > 0
+    yield "is_pinned", np.where(has_ranges, has_stopped | is_in_trust, np.nan)

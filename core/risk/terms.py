@@ -1,0 +1,134 @@
+"""What the volatility forecast reads from a ticker's bars and from the VIX."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regimes.core.figures.indicator import Bars
+from regimes.core.figures.windows import Floats, Histories, Ints, Sums, mean_of_up_to, rolling_sum
+from regimes.core.symbols import VIX
+from regimes.core.vocabulary import Label
+
+Booleans = NDArray[np.bool_]
+
+# The coefficients were fitted with these, so none is a setting.
+WEEK, MONTH, QUARTER, YEAR = 5, 21, 63, 252
+HORIZON = MONTH
+LOWEST_VOLATILITY = 0.01
+# A history's 61st bar has 60 returns. Until a longer window is full, those so far stand for it.
+FEWEST_RETURNS = 60
+_LARGEST_TREND = 3
+
+_SHORT_TERMS = ("range5", "range21", "range63", "close63", "return21")
+_YEAR_TERMS = ("range252", "quarter_ago", "year_ago", "return252")
+_VIX_TERMS = ("vix", "vix_year")
+TERMS = (*_SHORT_TERMS, *_YEAR_TERMS, *_VIX_TERMS)
+
+
+class ForecastBasis(Label):
+    """What a row's forecast had to do without. Each basis has coefficients of its own."""
+
+    FULL = "full"
+    NO_VIX = "no_vix"
+    CLOSES = "closes"
+    CLOSES_NO_VIX = "closes_no_vix"
+    YOUNG = "young"
+    YOUNG_NO_VIX = "young_no_vix"
+    YOUNG_CLOSES = "young_closes"
+    YOUNG_CLOSES_NO_VIX = "young_closes_no_vix"
+
+    @property
+    def number(self) -> int:
+        """Its place in this list, whose binary digits are the three things that a row may lack."""
+        return list(ForecastBasis).index(self)
+
+    @property
+    def is_young(self) -> bool:
+        return bool(self.number & _YOUNG)
+
+    @property
+    def is_closes_only(self) -> bool:
+        return bool(self.number & _CLOSES)
+
+    @property
+    def has_vix(self) -> bool:
+        return not self.number & _NO_VIX
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return (*_SHORT_TERMS, *(() if self.is_young else _YEAR_TERMS), *(_VIX_TERMS if self.has_vix else ()))
+
+
+_NO_VIX, _CLOSES, _YOUNG = 1, 2, 4
+
+
+@dataclass(frozen=True)
+class Terms:
+    values: dict[str, Floats]
+    """Each of `TERMS` on every bar, and NaN where it is not known."""
+    basis: Ints
+    """The `number` of each bar's `ForecastBasis`."""
+
+
+def forecast_terms(bars: Bars, reads_vix: Booleans) -> Terms:
+    """`reads_vix` marks the bars whose forecast may use the VIX, which `bars` then has as context."""
+    histories = bars.histories
+    opening, high, low, close = map(bars.column, ("open", "high", "low", "close"))
+    change = np.log(bars.close / histories.earlier(bars.close))
+    squared = change * change
+    body, span = np.log(close / opening), np.log(high / low)
+    # The overnight gap, plus Garman and Klass's variance of the session.
+    variance = (change - body) ** 2 + np.maximum(span * span / 2 - (2 * np.log(2) - 1) * body * body, 0)
+
+    values = _range_terms(histories, variance)
+    is_closes_only = _lacks_ranges(histories, (high > low) & (opening != close))
+    if is_closes_only.any():
+        for name, from_closes in _range_terms(histories, squared).items():
+            np.copyto(values[name], from_closes, where=is_closes_only)
+
+    values["close63"] = log_volatility(mean_of_up_to(histories, Sums(squared), QUARTER, FEWEST_RETURNS))
+    changes = Sums(change)
+    for name, window, level in (("return21", MONTH, "range63"), ("return252", YEAR, "range252")):
+        usual = np.exp(values[level]) * np.sqrt(window / YEAR)
+        values[name] = np.clip(_mean(histories, changes, window) * window / usual, -_LARGEST_TREND, _LARGEST_TREND)
+    values |= _vix_terms(bars, reads_vix)
+    is_young, lacks_vix = np.isnan(values["range252"]), np.isnan(values["vix_year"])
+    return Terms(values, _YOUNG * is_young + _CLOSES * is_closes_only + _NO_VIX * lacks_vix)
+
+
+def log_volatility(variance: Floats) -> Floats:
+    """The log of a year's volatility, from one bar's variance."""
+    logs: Floats = np.log(np.maximum(variance * YEAR, LOWEST_VOLATILITY**2)) / 2
+    return logs
+
+
+def _range_terms(histories: Histories, variance: Floats) -> dict[str, Floats]:
+    # A mean of deviations, unlike one of variances, is not ruled by the window's one wild day.
+    deviations = Sums(np.sqrt(variance))
+    terms = {f"range{n}": log_volatility(_mean(histories, deviations, n) ** 2) for n in (WEEK, MONTH, YEAR)}
+    terms["range63"] = log_volatility(mean_of_up_to(histories, deviations, QUARTER, FEWEST_RETURNS) ** 2)
+    # The months that lie a quarter and a year before the coming one held an earnings date if it does.
+    month = log_volatility(_mean(histories, Sums(variance), MONTH))
+    for name, cycle in (("quarter_ago", QUARTER), ("year_ago", YEAR)):
+        terms[name] = histories.earlier(month, cycle - HORIZON) - terms["range252"]
+    return terms
+
+
+def _vix_terms(bars: Bars, reads_vix: Booleans) -> dict[str, Floats]:
+    """From the VIX's close of the bar's own day. An older one never stands in for it."""
+    close = pl.col("adj_close")
+    windows = zip(_VIX_TERMS, (QUARTER, YEAR), strict=True)
+    vix = bars.closes_of(VIX).select("date", **{name: (close / close.rolling_mean(n)).log() for name, n in windows})
+    daily = bars.frame.select("date").join(vix, on="date", how="left", maintain_order="left")
+    return {name: np.where(reads_vix, bars.histories.lay_out(daily[name]), np.nan) for name in _VIX_TERMS}
+
+
+def _lacks_ranges(histories: Histories, has_range: Booleans) -> Booleans:
+    """A source's missing open, high and low equal its close. A missing open would count each move twice."""
+    return rolling_sum(histories, has_range.astype(np.float64), FEWEST_RETURNS) < FEWEST_RETURNS / 2
+
+
+def _mean(histories: Histories, sums: Sums, window: int) -> Floats:
+    return histories.from_bar(window, sums.over(window) / window)

@@ -1,0 +1,55 @@
+"""What changed, as titled lines."""
+
+from collections.abc import Sequence
+
+from regimes.core.macro.labels import regime_in_words
+from regimes.core.verdict.changes import Changes, FigureChange, Move
+from regimes.core.verdict.layout import count, number
+
+_TICKERS_SHOWN = 4
+
+
+def change_lines(changes: Changes) -> dict[str, list[str]]:
+    """By title. A title with nothing to tell has no lines."""
+    exposure, turned = changes.market_exposure, changes.regime_changes
+    market = [
+        *(f"{one.label} {one.before or 'unknown'} to {one.after or 'unknown'}" for one in changes.labels),
+        *[f"exposure {_span(exposure, '.0%')}"] * (exposure.before != exposure.after),
+        *(f"new wild card, {card.kind}: {card.evidence}" for card in changes.new_wild_cards),
+    ]
+    released = ", ".join(f"{one.input} for {one.observation_date:%Y-%m}" for one in changes.releases)
+    unshown = len(turned) - _TICKERS_SHOWN
+    # One turn on the last day says nothing that the lines above do not.
+    has_history = any(turn.date < changes.end for turn in changes.turns)
+    return {
+        "Changed": [
+            f"from {changes.start:%a %Y-%m-%d} to {changes.end:%a %Y-%m-%d}: "
+            f"SPY {number(changes.spy_return, '+.1%')}, VIX {_span(changes.vix, '.1f')}",
+            *(market or ["no market label differs, nor the exposure"]),
+            *[f"released: {released}"] * bool(released),
+        ],
+        "On the way": [
+            f"{turn.date} {regime_in_words(turn.market_regime, turn.transition_from, turn.transition_to)}, "
+            f"exposure {number(turn.market_exposure, '.0%')}"
+            for turn in changes.turns * has_history
+        ],
+        "Breadth": [
+            f"in an uptrend {_span(changes.uptrend_share, '.0%')}, "
+            f"in a downtrend {_span(changes.downtrend_share, '.0%')}"
+        ],
+        "Rose most": _moves(changes.risers, "+.1%"),
+        "Fell most": _moves(changes.fallers, "+.1%"),
+        "Risk up": [f"{line} in the forecast" for line in _moves(changes.risk_rising, "+.0%")],
+        "New regime": [
+            f"{len(turned):,} of {count(changes.tickers, 'ticker')}" + ", the most traded first" * (unshown > 0),
+            *(f"{one.ticker} {one.before} to {one.after}" for one in turned[:_TICKERS_SHOWN]),
+        ],
+    }
+
+
+def _span(figure: FigureChange, form: str) -> str:
+    return f"{number(figure.before, form)} to {number(figure.after, form)}"
+
+
+def _moves(moves: Sequence[Move], form: str) -> list[str]:
+    return [", ".join(f"{move.ticker} {move.change:{form}}" for move in moves)] if moves else []

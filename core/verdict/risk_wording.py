@@ -1,0 +1,110 @@
+"""Price, risk and exposure in words. Each function gives whole sentences or lines, for a terminal or a page."""
+
+from regimes.core.risk.model import Driver
+from regimes.core.risk.settings import ExposureSettings
+from regimes.core.risk.terms import HORIZON
+from regimes.core.verdict.explanation import Explanation, PriceView, RiskView
+from regimes.core.verdict.layout import number
+from regimes.core.verdict.ticker import Row
+
+_LEAST_PUSH = 0.03
+_DRIVERS = {
+    Driver.PAST_WEEK: ("a lively past week", "a quiet past week"),
+    Driver.PAST_QUARTER: ("a lively past quarter", "a quiet past quarter"),
+    Driver.EARNINGS_SEASON: (
+        "lively weeks a quarter or a year ago, as around earnings",
+        "quiet weeks a quarter or a year ago",
+    ),
+    Driver.PRICE_TREND: ("a falling price", "a rising price"),
+    Driver.MARKET_FEAR: ("a VIX above its norm", "a VIX below its norm"),
+}
+_LACKING = {
+    "young": "under a year of bars: trust it least",
+    "closes": "closes alone, without highs and lows",
+    "no_vix": "no VIX",
+}
+
+
+def price_lines(price: PriceView) -> list[str]:
+    spans = {"1 month": price.return_1m, "6 months": price.return_6m, "12 months": price.return_12m}
+    standing = {
+        f"{-(price.from_high or 0) + 0.0:.1%} below its high of the year": price.from_high is not None,
+        f"relative strength {price.relative_strength} of 99": price.relative_strength is not None,
+    }
+    trading = f"{number(price.dollar_volume, ',.0f')} traded on a usual day: {'' if price.is_liquid else 'not '}liquid"
+    lines = [
+        f"close {price.close:,g}" + ("" if price.return_1d is None else f", {price.return_1d:+.1%} on the day"),
+        ", ".join(f"{gain:+.1%} in {span}" for span, gain in spans.items() if gain is not None),
+        ", ".join(words for words, is_known in standing.items() if is_known),
+        trading * (price.dollar_volume is not None),
+        "pinned, as under a cash takeover: the forecast cannot see the risk that this ends" * bool(price.is_pinned),
+    ]
+    return [line for line in lines if line]
+
+
+def risk_sentences(risk: RiskView) -> list[str]:
+    """What the forecast is, what drives it, and how often such odds came true."""
+    lacking = [words for part, words in _LACKING.items() if part in risk.forecast_basis]
+    return [
+        f"Expect volatility of {risk.volatility_forecast:.0%} a year over the next {HORIZON} bars; lately it was "
+        f"{risk.volatility:.0%}. That is the size of moves, not their direction.",
+        *_drivers(risk),
+        f"One time in 20, expect to lose over {risk.var_1d:.1%} in a day, or {risk.var_21d:.1%} in {HORIZON} bars.",
+        f"The odds of a close {100 * risk.fall:g}% or more lower within {HORIZON} bars are {risk.fall_odds:.1%}. "
+        + _record(risk),
+        *[f"It was made with {'; '.join(reversed(lacking))}."] * bool(lacking),
+    ]
+
+
+def _drivers(risk: RiskView) -> list[str]:
+    if risk.usual is None:
+        return []
+    pushes = [
+        f"{factor - 1:+.0%} for {_DRIVERS[driver][factor < 1]}"
+        for driver, factor in risk.drivers.items()
+        if abs(factor - 1) >= _LEAST_PUSH
+    ]
+    moved = f"then {'; '.join(pushes)}" if pushes else "and nothing moves it much today"
+    return [f"It starts from this ticker's usual {risk.usual:.0%}, {moved}."]
+
+
+def _record(risk: RiskView) -> str:
+    if (record := risk.record) is None:
+        return "`regimes scorecard` shows how often such odds came true."
+    return (
+        f"In {record.first_year}-{record.last_year}, odds of {100 * record.lowest:g} to {record.highest:.0%} averaged "
+        f"{record.mean_odds:.1%} and came true {record.came_true:.1%} of the time, in {record.cases:,} cases of US "
+        "stocks that survived."
+    )
+
+
+def disagreement(why: Explanation) -> list[str]:
+    """Why the RSI's signal and the direction point opposite ways, if they do."""
+    if not why.signals_disagree:
+        return []
+    voters = ", ".join(name for name, one in why.strategies.items() if one.signal == why.technical_signal)
+    return [
+        f"The RSI says {why.rsi.applied.signal} and the direction is {why.macro.direction}. The first reads one "
+        f"figure, by the rule for {why.regime}, and bets that the latest move turns back. The second is the "
+        f"strategies' vote, carried by {voters}. Neither overrides the other."
+    ]
+
+
+def exposure_reasons(macro: Row, settings: ExposureSettings) -> list[str]:
+    """Why `market_exposure` is what it is in a row of `macro_snapshots`."""
+    if "market_exposure" not in macro:
+        return ["An earlier release published this home: run `regimes run`."]
+    if macro["market_exposure"] is None:
+        return [f"It needs {max(settings.trend_bars) + 1} bars of SPY, and a recent one."]
+    spans, calm, target = settings.trend_bars, macro["exposure_calm"], macro["exposure_target"]
+    volatility = f"{max(calm, 1e-4) ** -0.5:.2f} times" if calm < 1 else "at or below"
+    reasons = [
+        f"Trend {macro['exposure_trend']:.0%}: SPY is up over {round(macro['exposure_trend'] * len(spans))} of "
+        f"{len(spans)} spans ({', '.join(map(str, spans))} bars).",
+        f"Calm {calm:.0%}: SPY's volatility is {volatility} its usual level.",
+    ]
+    if f"{target:.0%}" != f"{macro['market_exposure']:.0%}":
+        reasons.append(
+            f"Their mean is {target:.0%}; the rule moves once that is over {100 * settings.band:g} points away."
+        )
+    return reasons

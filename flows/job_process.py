@@ -1,0 +1,72 @@
+"""The process that carries out one flow run of a deployment, so that its memory and its faults end with it."""
+
+import datetime as dt
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from prefect import flow, get_client
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.objects import State
+from prefect.flow_engine import run_flow
+from prefect.states import Completed
+
+from regimes.core.errors import BadInputError
+from regimes.flows import history, runner
+from regimes.flows.prefect_flow import FLOW_NAME, Tasks, home_label, run_as_tasks
+from regimes.flows.steps import Step
+from regimes.flows.stopping import stop_with_parent, stoppable
+from regimes.tasks.home import Home
+from regimes.tasks.home.atomic import replacing
+from regimes.tasks.settings import load_settings
+from regimes.tasks.settings.request import RunRequest
+from regimes.tasks.settings.schedule import Job
+
+
+def main(home: Home, job: Job, flow_run_id: UUID) -> None:
+    @flow(name=FLOW_NAME, persist_result=False)
+    def served() -> State[Any]:
+        return _brief(home) if job is Job.BRIEF else _night(home, job)
+
+    stop_with_parent()
+    with suppress(KeyboardInterrupt), stoppable(), history.recording(), get_client(sync_client=True) as client:
+        run_flow(served, client.read_flow_run(flow_run_id), return_type="state")
+
+
+def _night(home: Home, job: Job) -> State[Any]:
+    states, request = [], RunRequest(offline=True)
+    # The run itself meets the same fault in the settings, and reports it.
+    with suppress(BadInputError):
+        request = load_settings(home).inbox.request(home.root, job)
+    runner.run_with(home, request, lambda opened, progress: states.append(run_as_tasks(opened, progress)))
+    return states[0]
+
+
+def _brief(home: Home) -> State[Any]:
+    path = home.root / "brief.txt"
+
+    def write() -> str:
+        from regimes.tasks.queries.verdict.brief import brief_text
+
+        text = brief_text(home, load_settings(home), dt.datetime.now(dt.UTC))
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+        return text
+
+    try:
+        # Yesterday's brief must not pass for today's.
+        path.unlink(missing_ok=True)
+        text = Tasks()(Step("Write the brief"), write)
+    except Exception as error:
+        runner.report_failure(home, "the brief failed", error)
+        raise
+    # An indented block, which no headline can break out of.
+    create_markdown_artifact(re.sub(r"(?m)^|(?<=\r)", "    ", text), key=f"brief-{home_label(home)}")
+    return Completed(message=f"Saved as {path}.")
+
+
+if __name__ == "__main__":
+    main(Home(Path(sys.argv[1])), Job(sys.argv[2]), UUID(sys.argv[3]))

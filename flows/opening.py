@@ -1,0 +1,113 @@
+"""Opens a run: takes the home's lock, reads and checks all that it is given, and starts its record."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from regimes.core.batches import Spread
+from regimes.core.errors import BadInputError
+from regimes.flows.cluster import Cluster
+from regimes.tasks.compute.own_strategies import OwnStrategies, load_own_strategies
+from regimes.tasks.compute.tables import bring_up_to_date, layout_of
+from regimes.tasks.home import Home
+from regimes.tasks.home.journal import Run, exclusive, recent_runs, recorded
+from regimes.tasks.intake.choice import choose_providers
+from regimes.tasks.intake.inbox import FILES_READ, Inbox
+from regimes.tasks.intake.request import check_home, check_request, read_files
+from regimes.tasks.intake.timing import RunTime
+from regimes.tasks.settings import Settings, load_settings
+from regimes.tasks.settings.request import RunRequest
+from regimes.tasks.sources.files.source import Files
+from regimes.tasks.sources.interface import BulkProvider, Dataset, Source
+from regimes.tasks.warehouse.working import (
+    UnusableError,
+    Working,
+    open_working,
+    published_contents,
+    working_contents,
+    working_state,
+)
+
+_SOURCE = "source"
+
+
+@dataclass(frozen=True)
+class OpenRun:
+    """For the flow alone, which hands each step the parts that it needs."""
+
+    home: Home
+    request: RunRequest
+    settings: Settings
+    own_strategies: OwnStrategies
+    files: Files
+    sources: dict[Dataset, Source]
+    record: Run
+    db: Working
+    bulk: BulkProvider | None = None
+    inbox: Inbox | None = None
+    cluster: Cluster | None = None
+
+
+@contextmanager
+def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) -> Iterator[OpenRun]:
+    now = now.astimezone(dt.UTC) if now else dt.datetime.now(dt.UTC)
+    with ExitStack() as stack:
+        # A second run is refused before it reads its files, and bad input leaves no new home behind.
+        if was_in_use := home.work.exists():
+            stack.enter_context(exclusive(home))
+        settings = load_settings(home)
+        time, own_strategies = RunTime.at(now, settings), load_own_strategies(home, settings)
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="regimes-")))
+        chosen = choose_providers(request, settings, working_state(home, _SOURCE), home.work, time)
+        cluster = Cluster(address, stack) if (address := request.dask or settings.compute.dask) else None
+        files, inbox = _read_files(home, request, settings, scratch, cluster.beside_the_files if cluster else map)
+        check_request(home, request, files, settings, time)
+        sources = chosen.sources | dict.fromkeys(files.datasets, files)
+        if not was_in_use:
+            stack.enter_context(exclusive(home))
+        try:
+            stored, damage = working_contents(home), None
+            check_home(home, request, stored)
+        except UnusableError as error:
+            # Raised once the run has a record, so that `status` shows it.
+            stored, damage = published_contents(home), error
+        record = Run(
+            run_id=max([stored.last_run_id, *(run.run_id for run in recent_runs(home))]) + 1,
+            started_at=now,
+            is_simulated=request.is_simulated,
+            settings=settings.behind_labels(),
+        )
+        stack.enter_context(recorded(home, record))
+        if damage:
+            raise damage
+        layout = layout_of(settings, own_strategies.columns)
+        db = stack.enter_context(open_working(home, record.run_id, layout, settings.compute.memory_limit))
+        bring_up_to_date(db, layout)
+        db.set_state("last_run", str(record.run_id))
+        if stored.market is None:
+            db.set_state("market", request.market)
+        if request.source:
+            db.set_state(_SOURCE, request.source)
+        yield OpenRun(home, request, settings, own_strategies, files, sources, record, db, chosen.bulk, inbox, cluster)
+
+
+def _read_files(
+    home: Home, request: RunRequest, settings: Settings, scratch: Path, spread: Spread
+) -> tuple[Files, Inbox | None]:
+    if not request.changed_only:
+        return read_files(request, scratch, spread), None
+    inbox = Inbox.look(request, working_state(home, FILES_READ), settings.inbox.quiet_seconds)
+    if request.prices and not inbox.narrowed.prices and not home.working.exists():
+        raise BadInputError(f"{', '.join(map(str, request.prices))}: no file of prices is there and whole yet")
+    while True:
+        try:
+            files = read_files(inbox.narrowed, scratch, spread)
+        except BadInputError:
+            if not inbox.hold_back_rewritten():
+                raise
+        else:
+            if not inbox.hold_back_rewritten():
+                return files, inbox

@@ -1,0 +1,1 @@
+"""Turns the stored inputs into snapshots."""

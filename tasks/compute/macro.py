@@ -1,0 +1,78 @@
+"""Computes every macro row afresh, which is quick, and queues the tickers' rows that a difference affects."""
+
+import datetime as dt
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+from regimes.core.calendars import NYSE, Calendars
+from regimes.core.labels.market import MACRO_COLUMNS
+from regimes.core.macro.snapshots import compute_macro
+from regimes.core.macro.wild_cards import meeting_list_warning
+from regimes.core.symbols import exchange_of
+from regimes.tasks.compute.macro_evidence import note_failed_series, stored_evidence
+from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.intake.timing import RunTime
+from regimes.tasks.settings import LabelSettings
+from regimes.tasks.warehouse.declarations import published_labels
+from regimes.tasks.warehouse.pending import EVERY_MEMBER, Cause, queue, strongest_cause
+from regimes.tasks.warehouse.published import published_date
+from regimes.tasks.warehouse.revisions import record_revisions
+from regimes.tasks.warehouse.working import Working
+
+
+@dataclass(frozen=True)
+class MacroUpdate:
+    outcome: Outcome
+    stale_inputs: list[str]
+    overdue_inputs: list[str]
+
+
+def update_macro(db: Working, settings: LabelSettings, time: RunTime, failed: Collection[str] = ()) -> MacroUpdate:
+    """`failed` names the inputs that this run asked for in vain."""
+    as_of = time.day
+    start = db.value("SELECT least(min(first_date), $as_of) FROM tickers", as_of=as_of)
+    note_failed_series(db, settings.macro, failed)
+    evidence = stored_evidence(db, settings.macro, as_of)
+    macro = compute_macro(evidence, start, as_of, settings)
+    snapshots = macro.snapshots
+    with db.transaction():
+        outcome = _follow_changes(db, settings.macro.symbols, snapshots)
+        db.replace("macro_snapshots", snapshots)
+        db.replace("macro_inputs", macro.inputs)
+        db.replace("wild_cards", macro.wild_cards)
+        db.replace("trading_days", _trading_days(settings.calendars, evidence.bars, start, as_of))
+        db.set_state("macro_cause", Cause.LATE_DATA)
+    if warning := meeting_list_warning(evidence.meetings, time.cutoff):
+        outcome += noted(warning)
+    last = snapshots.row(-1, named=True) if len(snapshots) else {}
+    return MacroUpdate(outcome, last.get("stale_inputs", []), last.get("overdue_inputs", []))
+
+
+def _trading_days(calendars: Calendars, bars: pl.DataFrame, start: dt.date, end: dt.date) -> pl.DataFrame:
+    """Stored for the readers, which then need not build these markets' calendars."""
+    year = dt.timedelta(days=365)
+    return pl.concat(
+        calendars.sessions(exchange, start - year, end + year).with_columns(exchange=pl.lit(exchange))
+        for exchange in sorted({NYSE, *(exchange_of(symbol) or NYSE for symbol in bars["ticker"].unique())})
+    )
+
+
+def _follow_changes(db: Working, symbols: list[str], new: pl.DataFrame) -> Outcome:
+    cause = max(strongest_cause(db, symbols), Cause(db.state("macro_cause") or Cause.LATE_DATA))
+    old = db.frame("FROM macro_snapshots")
+    columns = MACRO_COLUMNS.names()
+    changed = new.select(columns).cast(MACRO_COLUMNS).join(old, on=columns, how="anti", nulls_equal=True)
+    if not changed.is_empty():
+        queue(db, [(EVERY_MEMBER, changed["date"][0], cause)])
+    market = pl.lit(None, pl.String)
+    published = old.filter(pl.col("date") <= pl.lit(published_date(db), pl.Date))
+    labels = published_labels(db, "macro_snapshots")
+    return record_revisions(
+        db,
+        "macro_snapshots",
+        published.with_columns(ticker=market, cause=pl.lit(cause.value)),
+        new.with_columns(ticker=market),
+        labels,
+    )

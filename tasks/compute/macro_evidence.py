@@ -1,0 +1,43 @@
+"""Reads what the market's rows are computed from, out of the working file or the published one."""
+
+import datetime as dt
+import json
+from collections.abc import Collection
+
+import polars as pl
+
+from regimes.core.macro.history import STORED
+from regimes.core.macro.known import BARS, Evidence
+from regimes.core.macro.settings import MacroSettings
+from regimes.core.news.scoring import SCORED_HEADLINES
+from regimes.core.schemas import EVENTS
+from regimes.tasks.intake.news import collected_since
+from regimes.tasks.sources.shipped import load_fed_meetings
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.working import Working
+
+_NEVER_CAME = "series_that_never_came"
+
+
+def stored_evidence(db: Database, settings: MacroSettings, last_day: dt.date = dt.date.max) -> Evidence:
+    bars = f"SELECT {', '.join(BARS)} FROM prices WHERE ticker IN $symbols AND date <= $last_day"
+    return Evidence(
+        bars=db.frame(f"{bars} ORDER BY ticker, date", symbols=settings.symbols, last_day=last_day),
+        observations=db.frame("FROM macro_observations").cast(STORED),
+        headlines=stored_headlines(db),
+        news_since=collected_since(db),
+        meetings=load_fed_meetings(),
+        events=db.frame("FROM events").cast(EVENTS),
+        never_came=tuple(json.loads(db.state(_NEVER_CAME) or "[]")),
+    )
+
+
+def note_failed_series(db: Working, settings: MacroSettings, failed: Collection[str]) -> None:
+    """With no observation, such a series has no release that could be late."""
+    stored = db.frame("SELECT DISTINCT series_id FROM macro_observations")["series_id"]
+    db.set_state(_NEVER_CAME, json.dumps(sorted((settings.releases.keys() & failed) - set(stored))))
+
+
+def stored_headlines(db: Database, since: dt.datetime | None = None) -> pl.DataFrame:
+    query = "SELECT * EXCLUDE (source) FROM headlines WHERE coalesce(published_at >= $since::TIMESTAMPTZ, true)"
+    return db.frame(query, since=since).cast(SCORED_HEADLINES)

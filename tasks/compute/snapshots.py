@@ -1,0 +1,129 @@
+"""Works through the queue of tickers: reads each batch's bars, and stores the rows computed from them."""
+
+import datetime as dt
+from collections.abc import Callable
+
+import polars as pl
+
+from regimes.core.batches import in_batches
+from regimes.core.labels.batch import Batch
+from regimes.core.labels.market import MACRO_COLUMNS
+from regimes.core.labels.snapshots import Market
+from regimes.core.labels.table import CONTEXT_SYMBOLS
+from regimes.core.schemas import ADJUSTED_BARS
+from regimes.tasks.compute.own_strategies import (
+    OwnStrategies,
+    blamed_on_own_strategies,
+)
+from regimes.tasks.home.outcome import Outcome
+from regimes.tasks.intake.timing import RunTime
+from regimes.tasks.settings import Settings
+from regimes.tasks.warehouse.database import Database, identifier
+from regimes.tasks.warehouse.declarations import published_labels
+from regimes.tasks.warehouse.pending import BEGINNING, EVERY_MEMBER, Cause, queue
+from regimes.tasks.warehouse.prices import bars_since, by_year
+from regimes.tasks.warehouse.published import published_date
+from regimes.tasks.warehouse.revisions import record_revisions
+from regimes.tasks.warehouse.working import Working
+
+_BAR_COLUMNS = ", ".join(ADJUSTED_BARS)
+
+
+def plan_batches(db: Database, settings: Settings, own: OwnStrategies, time: RunTime) -> list[pl.DataFrame]:
+    """Queues the days that are new, and returns the queue in batches: `ticker`, `since`, `cause` and its details."""
+    as_of = time.day
+    with db.transaction():
+        if (reached := db.state("computed_to")) != (now := f"{as_of} {time.cutoff}"):
+            # From the last day again, since a market that was still open then may now need a carried row.
+            last_day = dt.date.fromisoformat(reached.split()[0]) if reached else BEGINNING
+            queue(db, [(EVERY_MEMBER, min(last_day, as_of), Cause.LATE_DATA)])
+            db.set_state("computed_to", now)
+        plan = db.frame(
+            """
+            WITH members AS (FROM tickers SEMI JOIN universe_membership USING (ticker) WHERE bars > 0),
+            work AS (
+                FROM pending_recompute
+                WHERE ticker IN (SELECT ticker FROM members)
+                    OR ticker NOT IN (SELECT ticker FROM tickers WHERE bars > 0)
+                UNION ALL
+                SELECT members.ticker, since, cause FROM pending_recompute AS everyone, members
+                WHERE everyone.ticker IS NULL AND since <= last_date + $carry_days
+            )
+            SELECT ticker, min(since) AS since, max(cause) AS cause, exchange, first_date, coalesce(bars, 0) AS bars
+            FROM work LEFT JOIN tickers USING (ticker) WHERE ticker IS NOT NULL GROUP BY ALL ORDER BY ticker
+            """,
+            carry_days=2 * settings.bars.carry_sessions + 30,
+        )
+        db.replace("pending_recompute", plan.select("ticker", "since", "cause"))
+    read = pl.min_horizontal("bars", (as_of - pl.col("since")).dt.total_days() + settings.warmup_bars + own.warmup)
+    batches = in_batches(dict(plan.select("ticker", read).rows()), settings.compute.batch_bars)
+    return [plan.filter(pl.col("ticker").is_in(tickers)) for tickers in batches]
+
+
+def read_market(db: Database) -> Market:
+    closes = "SELECT date, adj_close FROM prices WHERE ticker = $symbol ORDER BY date"
+    macro = db.frame(f"SELECT {', '.join(MACRO_COLUMNS)} FROM macro_snapshots")
+    return Market({symbol: db.frame(closes, symbol=symbol) for symbol in CONTEXT_SYMBOLS}, macro)
+
+
+def read_batch(
+    db: Database, plan: pl.DataFrame, market: Market, settings: Settings, own: OwnStrategies, time: RunTime
+) -> Batch:
+    calendars = settings.calendars
+    bars = _warm_bars(db, plan, settings.warmup_bars + own.warmup).filter(pl.col("date") <= time.day)
+    anchors = _before_since(bars, plan).group_by("ticker").agg(pl.max("date"))
+    confirmed = db.frame(
+        "SELECT ticker, confirmed_regime FROM regime_snapshots JOIN anchors USING (ticker, date) "
+        "WHERE date >= $earliest",
+        anchors=anchors,
+        earliest=anchors["date"].min() or time.day,
+    )
+    start = bars.select(pl.col("date").min().clip(lower_bound=dt.date(1900, 1, 1))).item() or time.day
+    sessions = {
+        exchange: calendars.sessions(exchange, start, time.day).filter(pl.col("closes_at") <= time.cutoff)["date"]
+        for exchange in plan["exchange"].drop_nulls().unique()
+    }
+    tickers = plan.join(confirmed, on="ticker", how="left")
+    return Batch(bars, tickers, sessions, market, settings.method(), own.strategies)
+
+
+def next_rows(compute: Callable[[], pl.DataFrame], settings: Settings) -> pl.DataFrame:
+    with blamed_on_own_strategies(settings):
+        return compute()
+
+
+def store_batch(db: Working, plan: pl.DataFrame, rows: pl.DataFrame) -> Outcome:
+    labels, outcome = published_labels(db, "regime_snapshots"), Outcome({"snapshots": len(rows)})
+    affected = "plan.ticker = old.ticker AND old.date >= plan.since AND old.date >= $earliest"
+    given = {"plan": plan.select("ticker", "since", "cause"), "earliest": plan["since"].min()}
+    with db.transaction():
+        if published := published_date(db):
+            old = db.frame(
+                f"SELECT old.ticker, date, cause, {', '.join(map(identifier, labels))} "
+                f"FROM regime_snapshots AS old, plan WHERE {affected} AND date <= $published",
+                published=published,
+                **given,
+            )
+            outcome += record_revisions(db, "regime_snapshots", old, rows, labels)
+        db.execute(f"DELETE FROM regime_snapshots AS old USING plan WHERE {affected}", **given)
+        db.insert("regime_snapshots", by_year(rows))
+        db.execute("DELETE FROM pending_recompute WHERE ticker IN (SELECT ticker FROM plan)", plan=plan)
+    return outcome
+
+
+def _before_since(bars: pl.DataFrame, plan: pl.DataFrame) -> pl.DataFrame:
+    days = bars.select("ticker", "date").join(plan.select("ticker", "since"), on="ticker")
+    return days.filter(pl.col("date") < pl.col("since"))
+
+
+def _warm_bars(db: Database, plan: pl.DataFrame, warmup: int) -> pl.DataFrame:
+    """A date bound makes the read cheap. The few tickers that it leaves short of bars are read whole."""
+    bounds = plan.with_columns((pl.col("since") - dt.timedelta(days=warmup * 3 // 2 + 30)).alias("from"))
+    bars = bars_since(db, bounds.select("ticker", "from"), _BAR_COLUMNS)
+    cut = bounds.filter(pl.col("first_date") < pl.col("from"))
+    read = _before_since(bars, cut).group_by("ticker").len("earlier")
+    short = cut.join(read.filter(pl.col("earlier") > warmup), on="ticker", how="anti")
+    if short.is_empty():
+        return bars
+    whole = bars_since(db, short.select("ticker", pl.col("first_date").alias("from")), _BAR_COLUMNS)
+    return pl.concat([bars.join(short, on="ticker", how="anti"), whole]).sort("ticker", "date")

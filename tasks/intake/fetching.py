@@ -1,0 +1,223 @@
+"""What to ask a provider for, and what its failure means."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from regimes.core.bars.reconcile import is_on_another_basis
+from regimes.core.symbols import CONTEXT
+from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.intake.series import is_replay
+from regimes.tasks.intake.stand_ins import awaited_closes
+from regimes.tasks.intake.timing import RunTime
+from regimes.tasks.settings import Settings
+from regimes.tasks.settings.request import RunRequest
+from regimes.tasks.sources.errors import FetchError, NotAskedError, RateLimitedError, UnknownSymbolError
+from regimes.tasks.sources.interface import Dataset, Delivery, Provider, Wanted
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.feeds import Feed, load_feeds
+from regimes.tasks.warehouse.prices import bars_since
+from regimes.tasks.warehouse.tickers import as_frame
+from regimes.tasks.warehouse.universe import members_on
+
+_HAS_EVENT = (pl.col("dividend") > 0) | (pl.col("split") > 0)
+_IS_PRICED = pl.col("close") > 0
+
+
+@dataclass(frozen=True)
+class Fetched:
+    delivery: Delivery
+    is_answered: bool = True
+    """False when every request failed, which unlike an empty answer says nothing."""
+    outcome: Outcome = field(default_factory=Outcome)
+    feeds: Sequence[Feed] = ()
+    """To be saved once the rows are."""
+    previous_fetches: Mapping[str, dt.datetime | None] | None = None
+
+
+@dataclass(frozen=True)
+class Fetcher:
+    """One run's questions to one provider."""
+
+    db: Database
+    provider: Provider
+    request: RunRequest
+    settings: Settings
+    time: RunTime
+
+    def names(self, dataset: Dataset) -> tuple[list[str], Outcome]:
+        """What to ask for. A name that has long been unknown is reported, and asked for only now and then."""
+        limits = self.settings.fetch
+        if dataset is Dataset.NEWS:
+            return limits.news_symbols, Outcome()
+        feeds = self._price_feeds() if dataset is Dataset.PRICES else self._feeds(dataset, self._series_names())
+        parked = dict.fromkeys(
+            feed.name
+            for feed in feeds
+            if feed.unknown_nights >= limits.unknown_nights
+            and (self.time.day - (feed.asked_for or dt.date.min)).days < limits.unknown_retry_days
+            and not self.request.refetch
+        )
+        return [feed.name for feed in feeds if feed.name not in parked], Outcome(unknown_symbols=tuple(parked))
+
+    def fetch(self, dataset: Dataset, names: Sequence[str]) -> Fetched:
+        before = self.provider.requests
+        fetch = {Dataset.PRICES: self._prices, Dataset.MACRO: self._series, Dataset.NEWS: self._news}[dataset]
+        fetched = fetch(names)
+        requests = Outcome({f"{self.provider.name}_requests": self.provider.requests - before})
+        is_answered = len(fetched.delivery.failures) < len(names)
+        return replace(fetched, is_answered=is_answered, outcome=fetched.outcome + requests)
+
+    def _feeds(self, dataset: Dataset, names: Sequence[str]) -> list[Feed]:
+        return load_feeds(self.db, self.provider.name, dataset, names)
+
+    def _series_names(self) -> list[str]:
+        voted_on = (voter.series for voter in self.settings.macro.own_voters.values() if voter.series and voter.fetch)
+        return list(dict.fromkeys([*self.provider.series, *voted_on]))
+
+    def _price_feeds(self) -> list[Feed]:
+        """Whatever has waited longest comes first, so that a broken night resumes; among equals, context series."""
+        current, day = {*members_on(self.db, self.time.day), *self.settings.macro.symbols}, self.time.day
+        # A ticker that has left the universe is fetched until its stay is covered, for scans of the past.
+        ended = dict(self.db.rows("SELECT ticker, max(end_date) FROM universe_membership GROUP BY ticker"))
+        wanted = [
+            feed
+            for feed in self._feeds(Dataset.PRICES, sorted({*current, *ended}))
+            if feed.name in current or (feed.delivered_for or dt.date.min) < min(ended[feed.name] or day, day)
+        ]
+        return sorted(wanted, key=lambda feed: (feed.delivered_for or dt.date.min, feed.name not in CONTEXT))
+
+    def _news(self, names: Sequence[str]) -> Fetched:
+        delivery = self.provider.deliver(Dataset.NEWS, [Wanted(name) for name in names])
+        ticker = pl.when(pl.col("ticker").is_in(self.settings.fetch.watch_list)).then("ticker")
+        failures = {"news": str(next(iter(delivery.failures.values())))} if delivery.failures else {}
+        return Fetched(replace(delivery, rows=delivery.rows.with_columns(ticker)), outcome=Outcome(failures=failures))
+
+    def _series(self, names: Sequence[str]) -> Fetched:
+        feeds, overlap = self._feeds(Dataset.MACRO, names), dt.timedelta(days=self.settings.fetch.overlap_days)
+        wanted = [
+            Wanted(feed.name, feed.delivered_for - overlap)
+            if feed.delivered_for
+            and feed.has_vintages
+            and not (self.request.refetch or feed.name in self.request.replace)
+            else Wanted(feed.name)
+            for feed in feeds
+        ]
+        delivery = self.provider.deliver(Dataset.MACRO, wanted)
+        seen = {feed.name: self._seen_until(feed) for feed in feeds}
+        answered = {feed.name: replace(feed, has_vintages=self.provider.has_vintages) for feed in feeds}
+        return replace(self._judged(delivery, feeds, answered), previous_fetches=seen)
+
+    def _seen_until(self, feed: Feed) -> dt.datetime | None:
+        """What a replay deferred is missing from the store without having been late."""
+        if not (feed.delivered_for and feed.delivered_at):
+            return None
+        cutoff = self.time.on(feed.delivered_for).cutoff
+        return cutoff if is_replay(cutoff, feed.delivered_at) else feed.delivered_at
+
+    def _prices(self, names: Sequence[str]) -> Fetched:
+        """A short overlap as a rule; the whole history if it is new, asked for, or on another basis."""
+        feeds = {feed.name: feed for feed in self._feeds(Dataset.PRICES, names)}
+        query = "SELECT ticker, first_date, last_date FROM tickers SEMI JOIN named USING (ticker) WHERE bars > 0"
+        spans = {ticker: span for ticker, *span in self.db.rows(query, named=as_frame(list(names)))}
+        overlap = dt.timedelta(days=self.settings.fetch.overlap_days)
+        short = {
+            name: min(last, self.time.day) - overlap
+            for name, (_, last) in spans.items()
+            if not self._wants_history(feeds[name])
+        }
+        starts = {
+            name: min([self.request.start or feed.history_from or self.settings.fetch.start, *spans.get(name, ())])
+            for name, feed in feeds.items()
+        }
+        delivery, stored = self._ask(starts | short)
+        rebased = [
+            name
+            for name in short
+            if name not in delivery.failures and self._is_rebased(stored[name], delivery.rows.filter(ticker=name))
+        ]
+        if rebased:
+            whole, histories = self._ask({name: starts[name] for name in rebased})
+            rows = pl.concat([delivery.rows.filter(~pl.col("ticker").is_in(rebased)), whole.rows])
+            delivery = replace(delivery, rows=rows, failures={**delivery.failures, **whole.failures})
+            stored |= histories
+        in_full = [name for name in feeds if name not in delivery.failures and (name not in short or name in rebased)]
+        delivery, lost = self._without_lost_histories(delivery, {name: stored[name] for name in in_full})
+        answered = feeds | {name: replace(feeds[name], history_from=starts[name]) for name in in_full}
+        fetched = self._judged(delivery, list(feeds.values()), answered)
+        awaited = awaited_closes(delivery.rows, self.time.day, self.provider.title)
+        return replace(fetched, outcome=lost + awaited + fetched.outcome)
+
+    def _ask(self, starts: dict[str, dt.date]) -> tuple[Delivery, dict[str, pl.DataFrame]]:
+        """The delivery, and the stored bars that it is to be compared with."""
+        kept = {name: start for name, start in starts.items() if name not in self.request.replace}
+        bars = bars_since(
+            self.db, pl.DataFrame(list(kept.items()), {"ticker": pl.String, "from": pl.Date}, orient="row")
+        )
+        stored = {name: bars.filter(ticker=name) for name in starts}
+        wanted = [
+            Wanted(name, start, stored[name].filter(_HAS_EVENT)["date"].to_list()) for name, start in starts.items()
+        ]
+        return self.provider.deliver(Dataset.PRICES, wanted), stored
+
+    def _wants_history(self, feed: Feed) -> bool:
+        request = self.request
+        wants_more = request.start is not None and request.start < (feed.history_from or dt.date.max)
+        return request.refetch or wants_more or feed.name in request.replace
+
+    def _is_rebased(self, tail: pl.DataFrame, bars: pl.DataFrame) -> bool:
+        due = bars.filter(pl.col("date") <= self.time.day)
+        return _follows(bars, tail) or is_on_another_basis(tail, due, self.settings.restatements)
+
+    def _without_lost_histories(self, delivery: Delivery, stored: dict[str, pl.DataFrame]) -> tuple[Delivery, Outcome]:
+        """With no shared day to show the basis, a jump is likelier a split or another company than a return."""
+        title, failures, notes = self.provider.title, dict(delivery.failures), []
+        for name, old in stored.items():
+            new = delivery.rows.filter(ticker=name)
+            if old.is_empty() or new.is_empty():
+                continue
+            if _follows(new, old):
+                day, close = new.filter(_IS_PRICED).select("date", "close").row(0)
+                ratio = close / old["close"][-1]
+                is_same_history = (day - old["date"][-1]).days <= self.settings.bars.history_gap_days
+                if is_same_history and max(ratio, 1 / ratio) >= self.settings.restatements.seam_jump:
+                    failures[name] = FetchError(
+                        f"{title}'s history now begins on {day}, at {ratio:.4g} times the last stored close, "
+                        f"and shares no day with the stored bars. `--replace {name}` accepts it"
+                    )
+                    continue
+            if (begins := new["date"][0]) > (first := old["date"][0]):
+                notes.append(f"{name}: {title}'s history now begins on {begins}; the bars from {first} stand")
+        rows = delivery.rows.filter(~pl.col("ticker").is_in(list(failures)))
+        return replace(delivery, rows=rows, failures=failures), noted(*notes)
+
+    def _judged(self, delivery: Delivery, feeds: list[Feed], answered: dict[str, Feed]) -> Fetched:
+        """Each feed's new state, and which failures count. `answered` is what a feed becomes if it came."""
+        day, updated, outcome = self.time.day, [], Outcome()
+        for feed in feeds:
+            error = delivery.failures.get(feed.name)
+            if error is None:
+                came = {"asked_for": day, "delivered_for": day, "delivered_at": self.time.now}
+                updated.append(replace(answered[feed.name], **came, unknown_nights=0, error=None))  # type: ignore[arg-type]
+                continue
+            has_this_day = feed.dataset == Dataset.PRICES and feed.delivered_for == day
+            if isinstance(error, RateLimitedError) and has_this_day and not self._wants_history(feed):
+                continue
+            is_unknown = isinstance(error, UnknownSymbolError)
+            nights = feed.unknown_nights + (is_unknown and not (feed.asked_for == day and feed.unknown_nights))
+            if not isinstance(error, NotAskedError):
+                updated.append(replace(feed, asked_for=day, error=str(error), unknown_nights=nights))
+            if nights >= self.settings.fetch.unknown_nights:
+                outcome += Outcome(unknown_symbols=(feed.name,))
+            else:
+                undelivered = frozenset(() if is_unknown else [feed.name])
+                outcome += Outcome(failures={feed.name: str(error)}, undelivered=undelivered)
+        return Fetched(delivery, outcome=outcome, feeds=updated)
+
+
+def _follows(bars: pl.DataFrame, stored: pl.DataFrame) -> bool:
+    """Whether the first delivered price is later than every stored bar."""
+    priced = bars.filter(_IS_PRICED)["date"]
+    return len(priced) > 0 and priced[0] > stored["date"][-1]

@@ -1,0 +1,190 @@
+"""Merges valid bars into the stored ones. A plain night appends; anything else is reconciled with the whole history."""
+
+import datetime as dt
+from collections.abc import Collection
+
+import polars as pl
+
+from regimes.core.bars.adjust import adjust
+from regimes.core.bars.bad_prints import find_bad_prints, may_end_a_print
+from regimes.core.bars.reconcile import InconsistentHistoryError, Reconciled, first_change, reconcile, seam_error
+from regimes.core.bars.tape import USUAL_BARS
+from regimes.core.schemas import SOURCE_BARS, SOURCE_VALUES
+from regimes.core.settings import BarSettings
+from regimes.tasks.home.outcome import Outcome, fates, noted
+from regimes.tasks.intake.repairs import report_repairs, set_prints_aside, without_bad_prints
+from regimes.tasks.intake.volumes import store_revised_volumes
+from regimes.tasks.settings import Settings
+from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
+from regimes.tasks.warehouse.prices import (
+    KEY,
+    bars_since,
+    by_year,
+    delete_bars,
+    delete_tails,
+    whole_batches,
+    whole_histories,
+)
+from regimes.tasks.warehouse.quarantine import quarantine
+from regimes.tasks.warehouse.tickers import recount
+from regimes.tasks.warehouse.working import Working
+
+_UNTRACED = {"line": pl.lit(None, pl.Int64), "unreadable": pl.lit(None, pl.String)}
+
+
+def stored_tails(db: Database, incoming: pl.DataFrame, settings: BarSettings) -> pl.DataFrame:
+    """The stored bars that a delivery overlaps, and enough before them to adjust it."""
+    lead = dt.timedelta(days=2 * max(settings.split_search_bars, USUAL_BARS) + 10)
+    bounds = db.frame(
+        "SELECT ticker, least(delivered, last_date) AS first FROM firsts JOIN tickers USING (ticker) WHERE bars > 0",
+        firsts=incoming.group_by("ticker").agg(delivered=pl.min("date")),
+    )
+    return bars_since(db, bounds.select("ticker", (pl.col("first") - lead).alias("from")))
+
+
+def merge_bars(
+    db: Working, incoming: pl.DataFrame, tails: pl.DataFrame, settings: Settings, replace: Collection[str]
+) -> Outcome:
+    """`incoming` is valid `SOURCE_BARS` with their `line`, sorted by ticker and date."""
+    outcome = Outcome()
+    if replaced := [ticker for ticker in replace if ticker in incoming["ticker"]]:
+        set_aside(db, replaced, "replaced")
+        outcome = noted(*(f"{ticker}: replaced; its old bars are in quarantine" for ticker in replaced))
+        tails = tails.filter(~pl.col("ticker").is_in(replaced))
+    is_first_load = ~pl.col("ticker").is_in(tails["ticker"].unique().implode())
+    kept, printed = without_bad_prints(db, incoming.filter(is_first_load), settings.bars)
+    if prints := len(incoming.filter(is_first_load)) - len(kept):
+        incoming = pl.concat([kept, incoming.filter(~is_first_load)]).sort(KEY)
+        outcome += printed + fates(Dataset.PRICES, quarantined=prints)
+    if len(revised := store_revised_volumes(db, incoming, tails)):
+        incoming = incoming.join(revised, on=KEY, how="anti", maintain_order="left")
+        tails = tails.update(revised.select(*KEY, "volume"), on=KEY)
+        outcome += fates(Dataset.PRICES, stored=len(revised))
+    appended, unusual = _plain_appends(incoming, tails, settings)
+    is_unusual = pl.col("ticker").is_in(unusual)
+    db.insert("prices", by_year(appended.drop("doubt")))
+    outcome += fates(Dataset.PRICES, stored=len(appended), repeated=len(incoming.filter(~is_unusual)) - len(appended))
+    outcome += report_repairs(db, appended, are_whole=False)
+    firsts = appended.group_by("ticker").agg(pl.min("date")).rows()
+    queue(db, [(ticker, first, Cause.LATE_DATA) for ticker, first in firsts])
+    for stored in whole_batches(db, unusual, settings.compute.batch_bars):
+        delivered = incoming.filter(pl.col("ticker").is_in(stored["ticker"].unique().implode()))
+        outcome += _reconcile(db, stored, delivered, settings)
+    recount(db, [*(ticker for ticker, _ in firsts), *unusual])
+    return outcome
+
+
+def _plain_appends(incoming: pl.DataFrame, tails: pl.DataFrame, settings: Settings) -> tuple[pl.DataFrame, list[str]]:
+    """The adjusted new bars of tickers whose stored bars stay as they are, and the names of the other tickers."""
+    delivered = incoming.select(SOURCE_BARS.names())
+    if tails.is_empty():
+        return adjust(delivered, settings.bars), []
+    last_stored = tails.group_by("ticker").agg(last=pl.max("date"))
+    delivered = delivered.join(last_stored, on="ticker", how="left", maintain_order="left")
+    is_new = (pl.col("date") > pl.col("last")).fill_null(True)
+    new, overlap = delivered.filter(is_new).drop("last"), delivered.filter(~is_new)
+    differing = overlap.join(tails, on=KEY, how="left", suffix="_old").filter(
+        pl.any_horizontal(
+            pl.col(name).is_not_null() & pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in SOURCE_VALUES
+        )
+    )
+
+    joined = pl.concat([tails.rename({"adj_close": "was"}).select(*SOURCE_BARS, "was"), new], how="diagonal")
+    joined = adjust(joined.sort(KEY), settings.bars)
+    was = pl.col("was")
+    is_seam = was.is_null() & was.shift().is_not_null() & (pl.col("ticker") == pl.col("ticker").shift())
+    shifted = joined.filter(
+        ((pl.col("adj_close") / was - 1).abs() > 1e-12)
+        | (was.is_null() & ((pl.col("split") > 0) | may_end_a_print(settings.bars.bad_prints)))
+        | (is_seam & seam_error(settings.restatements).is_not_null())
+    )
+    unusual = sorted({*differing["ticker"], *shifted["ticker"]} & set(last_stored["ticker"]))
+    return joined.filter(was.is_null(), ~pl.col("ticker").is_in(unusual)).drop("was"), unusual
+
+
+def _reconcile(db: Working, stored: pl.DataFrame, incoming: pl.DataFrame, settings: Settings) -> Outcome:
+    """Each ticker is judged alone, and all are written together: on any night, dozens have a dividend."""
+    outcome, histories, merged, all_prints = Outcome(), stored.partition_by("ticker", as_dict=True), [], []
+    for (ticker,), delivered in incoming.partition_by("ticker", as_dict=True).items():
+        try:
+            result, prints = _reconcile_without_prints(histories[ticker,], delivered, settings)
+        except InconsistentHistoryError as error:
+            outcome += _refuse(db, histories[ticker,], delivered, error)
+            continue
+        merged.append(result.bars)
+        all_prints.append(prints)
+        repeated = len(delivered) - result.taken - len(prints)
+        outcome += (
+            fates(Dataset.PRICES, stored=result.taken, repeated=repeated, quarantined=len(prints))
+            + Outcome(restated=frozenset([ticker] * result.is_restated))
+            + noted(*(f"{ticker}: {note}" for note in result.notes))
+        )
+    if not merged:
+        return outcome
+    bars = pl.concat(merged, rechunk=True)
+    outcome += set_prints_aside(db, pl.concat(all_prints), bars)
+    # A stored bar is known for a bad print once the price has come back.
+    kept, withdrawn = without_bad_prints(db, bars.with_columns(line=_UNTRACED["line"]), settings.bars)
+    return outcome + withdrawn + rewrite(db, stored, adjust(kept, settings.bars))
+
+
+def _refuse(db: Working, stored: pl.DataFrame, delivered: pl.DataFrame, error: InconsistentHistoryError) -> Outcome:
+    ticker, refused = stored["ticker"][0], delivered.join(stored, on=[*KEY, "close"], how="anti")
+    refused = refused.with_columns(reason=pl.lit("inconsistent_history"), unreadable=_UNTRACED["unreadable"])
+    quarantine(db, Dataset.PRICES, refused, SOURCE_VALUES)
+    failure = Outcome(failures={ticker: f"refused {delivered['source'][-1]}: {error}. `--replace {ticker}` accepts it"})
+    return failure + fates(Dataset.PRICES, quarantined=len(refused), repeated=len(delivered) - len(refused))
+
+
+def _reconcile_without_prints(
+    stored: pl.DataFrame, delivered: pl.DataFrame, settings: Settings
+) -> tuple[Reconciled, pl.DataFrame]:
+    """Also the delivered rows that are new bad prints. They are left out, so that none replaces a good bar."""
+
+    def merged(rows: pl.DataFrame) -> Reconciled:
+        old, new = (bars.select(SOURCE_BARS.names()) for bars in (stored, rows))
+        return reconcile(old, new, settings.bars, settings.restatements) if len(new) else Reconciled(old, 0)
+
+    result = merged(delivered)
+    days = result.bars.filter(find_bad_prints(result.bars, settings.bars))
+    prints = delivered.join(days, on="date", how="semi").join(stored, on=["date", "close"], how="anti")
+    if prints.is_empty():
+        return result, prints
+    return merged(delivered.join(prints, on="date", how="anti", maintain_order="left")), prints
+
+
+def rewrite(db: Working, stored: pl.DataFrame, adjusted: pl.DataFrame, cause: Cause | None = None) -> Outcome:
+    """Makes the `stored` rows of the tickers in `adjusted` into those, and queues the snapshots that may change."""
+    histories, tails, firsts, work = stored.partition_by("ticker", as_dict=True), [], {}, []
+    for (ticker,), new in adjusted.select(stored.columns).partition_by("ticker", as_dict=True).items():
+        if (first := _first_difference(old := histories[ticker,], new)) is None:
+            continue
+        firsts[ticker] = first
+        tails.append(new.filter(new["date"] >= first))
+        if change := first_change(old, new):
+            since, is_restated = change
+            work.append((ticker, since, cause or (Cause.RESTATEMENT if is_restated else Cause.LATE_DATA)))
+    if not firsts:
+        return Outcome()
+    delete_tails(db, firsts)
+    db.insert("prices", by_year(pl.concat(tails)))
+    queue(db, work)
+    return report_repairs(db, adjusted.filter(pl.col("ticker").is_in(list(firsts))), are_whole=True)
+
+
+def _first_difference(old: pl.DataFrame, new: pl.DataFrame) -> dt.date | None:
+    """Both are one ticker's rows, sorted by date."""
+    shared = min(len(old), len(new))
+    differences = (old[name][:shared].ne_missing(new[name][:shared]).arg_true() for name in old.columns)
+    same = min((rows[0] for rows in differences if len(rows)), default=shared)
+    return min((rows["date"][same] for rows in (old, new) if same < len(rows)), default=None)
+
+
+def set_aside(db: Working, tickers: list[str], reason: str) -> None:
+    """Moves the tickers' stored bars to quarantine."""
+    bars = whole_histories(db, tickers)
+    quarantine(db, Dataset.PRICES, bars.with_columns(reason=pl.lit(reason), **_UNTRACED), SOURCE_VALUES)
+    delete_bars(db, tickers)
+    queue(db, [(ticker, BEGINNING, Cause.RESTATEMENT) for ticker in tickers])

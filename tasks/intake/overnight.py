@@ -1,0 +1,63 @@
+"""Fetches the context markets and the news through a run's own intake, into a warehouse that lasts a moment."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from regimes.core.calendars import NYSE
+from regimes.core.macro.known import BARS
+from regimes.core.news.scoring import SCORED_HEADLINES
+from regimes.core.symbols import exchange_of
+from regimes.tasks.intake import deliveries
+from regimes.tasks.intake.timing import RunTime
+from regimes.tasks.settings import Settings
+from regimes.tasks.settings.request import RunRequest
+from regimes.tasks.sources.interface import Dataset, Source
+from regimes.tasks.warehouse.prices import whole_histories
+from regimes.tasks.warehouse.schema import migrate
+from regimes.tasks.warehouse.tickers import recount, register
+from regimes.tasks.warehouse.working import Working
+
+
+@dataclass(frozen=True)
+class Overnight:
+    bars: pl.DataFrame
+    """The context markets' whole histories. One that could not be fetched is as stored."""
+    headlines: pl.DataFrame | None
+    """None when no request for news was answered."""
+    failures: dict[str, str]
+    restated: list[str]
+    lacking: dict[str, dt.date]
+    """The markets that were fetched, but have no valid bar for this last session."""
+
+
+def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) -> Overnight:
+    """`stored` holds the context markets' rows of `prices`."""
+    time, request, symbols = RunTime.at(now, settings), RunRequest(), settings.macro.symbols
+    # A cache of its own, because a run may be using the home's.
+    with TemporaryDirectory(prefix="regimes-", ignore_cleanup_errors=True) as cache, Working(Path(":memory:"), 0) as db:
+        migrate(db)
+        db.insert("prices", stored)
+        register(db, symbols)
+        recount(db, symbols)
+        sources: dict[Dataset, Source] = deliveries.connect(settings, Path(cache), time)
+        prices, news = (db, sources[Dataset.PRICES], Dataset.PRICES), (db, sources[Dataset.NEWS], Dataset.NEWS)
+        bars = deliveries.fetch(*prices, symbols, request, settings, time)
+        outcome = deliveries.take_in(*prices, bars, request, settings, time)
+        stories = deliveries.fetch(*news, settings.fetch.news_symbols, request, settings, time)
+        deliveries.take_in(*news, stories, request, settings, time)
+        histories = whole_histories(db, symbols).select(BARS.names())
+        headlines = db.frame("SELECT * EXCLUDE (source) FROM headlines").cast(SCORED_HEADLINES)
+    failures = {name: f"{name} was refused: its prices contradict the stored ones" for name in outcome.failures}
+    failures |= {name: str(error) for name, error in bars.delivery.failures.items()}
+    failures |= {f"news on {name}": str(error) for name, error in stories.delivery.failures.items()}
+    due = {name: settings.calendars.last_closed(exchange_of(name) or NYSE, time.settled_by) for name in symbols}
+    lacking = {
+        name: day
+        for name, day in due.items()
+        if name not in failures and histories.filter(ticker=name, date=day).is_empty()
+    }
+    return Overnight(histories, headlines if stories.is_answered else None, failures, sorted(outcome.restated), lacking)

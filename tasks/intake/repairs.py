@@ -1,0 +1,104 @@
+"""Records and words what a run changed, set aside or doubted in the bars that it stores."""
+
+import polars as pl
+
+from regimes.core.bars.bad_prints import find_bad_prints
+from regimes.core.schemas import SOURCE_VALUES
+from regimes.core.settings import BarSettings
+from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.warehouse.prices import KEY
+from regimes.tasks.warehouse.quarantine import quarantine, warn
+from regimes.tasks.warehouse.working import Working
+
+_DAYS_SHOWN = 3
+_HOW_TO_DECLARE = "If it is a split, declare it in `bars.splits`"
+_ADJUSTMENTS = {
+    "split_jump": "adjusted for a split that the prices did not show, on {}",
+    "unit_jump": "adjusted for a hundredfold change of unit, on {}",
+    "possible_split": f"kept the jump on {{}}: it is of a listed split's size, but may be real. {_HOW_TO_DECLARE}",
+    "possible_unit": f"kept the hundredfold jump on {{}}, a day of heavy volume or wild prices. {_HOW_TO_DECLARE}",
+    "declared_split_unseen": "the prices show no jump for the split in `bars.splits` on {}, so they stay as they are",
+    "adj_close_jump": "set aside the adjusted close on {}, where it moves as the close does not",
+}
+_WORDS = _ADJUSTMENTS | {
+    "filled_price": "filled in an open, high or low that was blank, 0 or nearly 0, on {}",
+    "impossible_adj_close": "set aside an adjusted close that is not a positive number, on {}",
+    "bad_print": "quarantined a bad print, far from the closes on both sides, on {}",
+    "withdrawn": "took back its adjustment for the jump on {}",
+}
+
+
+def report_repairs(db: Working, adjusted: pl.DataFrame, *, are_whole: bool) -> Outcome:
+    """Warns of each new `repair` and `doubt`. If these `are_whole` histories, warnings that no longer hold go."""
+    found = pl.concat(
+        adjusted.drop_nulls(column).select(*KEY, check_name=name)
+        for column, name in (("repair", pl.format("{}_jump", "repair")), ("doubt", pl.col("doubt")))
+    )
+    if not are_whole:
+        warn(db, found)
+        return _notes(found)
+    known = db.frame(
+        "SELECT ticker, date, check_name FROM quality_warnings SEMI JOIN named USING (ticker) "
+        "WHERE check_name IN $ours",
+        named=adjusted.select(pl.col("ticker").unique()),
+        ours=list(_ADJUSTMENTS),
+    )
+    new, obsolete = found.join(known, on=found.columns, how="anti"), known.join(found, on=found.columns, how="anti")
+    _forget(db, obsolete)
+    warn(db, new)
+    withdrawn = obsolete.filter(pl.col("check_name").is_in(["split_jump", "unit_jump"]))
+    return _notes(withdrawn.with_columns(check_name=pl.lit("withdrawn"))) + _notes(new)
+
+
+def report_mended(db: Working, checked: pl.DataFrame) -> Outcome:
+    """To be called before the warnings of these `checked` bars are stored, so that each is told of once."""
+    mended = pl.concat(
+        checked.filter(name).select(*KEY, check_name=pl.lit(name)) for name in ("filled_price", "impossible_adj_close")
+    )
+    if mended.is_empty():
+        return Outcome()
+    return _notes(db.frame("FROM mended ANTI JOIN quality_warnings USING (ticker, date, check_name)", mended=mended))
+
+
+def without_bad_prints(db: Working, bars: pl.DataFrame, settings: BarSettings) -> tuple[pl.DataFrame, Outcome]:
+    """`bars` are whole histories, as `SOURCE_BARS` with their `line`. The bad prints go to quarantine."""
+    if not (is_print := find_bad_prints(bars, settings)).any():
+        return bars, Outcome()
+    kept = bars.filter(~is_print)
+    return kept, set_prints_aside(db, bars.filter(is_print), kept)
+
+
+def set_prints_aside(db: Working, prints: pl.DataFrame, kept: pl.DataFrame) -> Outcome:
+    """Their warnings go with them, and so does that of the jump back."""
+    if prints.is_empty():
+        return Outcome()
+    days = prints.select(KEY).sort(KEY)
+    told = db.frame("SELECT ticker, date FROM quarantine WHERE reason = 'bad_print'")
+    rows = prints.with_columns(reason=pl.lit("bad_print"), unreadable=pl.lit(None, pl.String))
+    quarantine(db, Dataset.PRICES, rows, SOURCE_VALUES)
+    later = kept.select(*KEY, back="date")
+    backs = days.join_asof(
+        later, on="date", by="ticker", strategy="forward", allow_exact_matches=False, check_sortedness=False
+    )
+    _forget(db, backs.select("ticker", date="back", check_name=pl.lit("huge_move")))
+    _forget(db, db.frame("FROM quality_warnings SEMI JOIN days USING (ticker, date)", days=days))
+    return _notes(days.join(told, on=KEY, how="anti").with_columns(check_name=pl.lit("bad_print")))
+
+
+def _forget(db: Working, warnings: pl.DataFrame) -> None:
+    if not warnings.is_empty():
+        db.execute(
+            "DELETE FROM quality_warnings AS old USING gone "
+            "WHERE old.ticker = gone.ticker AND old.date = gone.date AND old.check_name = gone.check_name",
+            gone=warnings,
+        )
+
+
+def _notes(found: pl.DataFrame) -> Outcome:
+    groups = found.sort(*KEY, "check_name").group_by("ticker", "check_name", maintain_order=True).agg("date")
+    return noted(*(f"{ticker}: {_WORDS[name].format(_days(days))}" for ticker, name, days in groups.rows()))
+
+
+def _days(days: list[object]) -> str:
+    return ", ".join(map(str, days)) if len(days) <= _DAYS_SHOWN else f"{len(days):,} days from {days[0]} to {days[-1]}"

@@ -1,0 +1,49 @@
+"""Once the inputs are in: what the user may expect of them in vain."""
+
+from regimes.core.symbols import LIKELY_NAMES, OTHER_NAMES
+from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.home.summary import listed
+from regimes.tasks.intake.renames import refused_renames
+from regimes.tasks.intake.timing import RunTime
+from regimes.tasks.settings import Settings
+from regimes.tasks.sources.files.source import Files
+from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.renamed import joined_symbols
+from regimes.tasks.warehouse.universe import ever_in_universe
+
+
+def review_inputs(db: Database, files: Files, settings: Settings, time: RunTime) -> Outcome:
+    notes = [*files.notes, *_unused_series(files, settings), *_unused_prices(db, files, settings)]
+    exchanges = db.frame(
+        "SELECT DISTINCT exchange FROM tickers SEMI JOIN universe_membership USING (ticker) "
+        "WHERE exchange IS NOT NULL AND bars > 0"
+    )
+    if warning := settings.calendars.holidays_warning(exchanges["exchange"], time.day):
+        notes.append(warning)
+    return refused_renames(db, settings) + noted(*notes)
+
+
+def _unused_series(files: Files, settings: Settings) -> list[str]:
+    unused = [name for name in files.series if name not in settings.macro.releases]
+    if not unused:
+        return []
+    are_bars = any(name in ("CLOSE", *OTHER_NAMES, *LIKELY_NAMES, *settings.macro.symbols) for name in unused)
+    return [
+        f"nothing uses the series {listed(unused)}. The macro verdict reads {', '.join(settings.macro.releases)}"
+        + "; a market's own prices, such as the VIX's, go under --prices" * are_bars
+    ]
+
+
+def _unused_prices(db: Database, files: Files, settings: Settings) -> list[str]:
+    joined, with_bars = joined_symbols(db), {*db.frame("SELECT ticker FROM tickers WHERE bars > 0")["ticker"]}
+    held = {joined.get(symbol, symbol) for symbol in files.contents(Dataset.PRICES) if symbol} & with_bars
+    notes = [
+        f'{symbol} does not feed the macro verdict. If it is {meant}, add "{symbol}" = "{meant}" '
+        "under [universe.renames] in regimes.toml"
+        for symbol, meant in LIKELY_NAMES.items()
+        if symbol in held and meant not in with_bars
+    ]
+    if unused := sorted(held - {*ever_in_universe(db), *settings.macro.symbols}):
+        notes.append(f"nothing uses the prices of {listed(unused)}: they are stored, but outside the universe")
+    return notes

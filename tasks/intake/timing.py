@@ -1,0 +1,82 @@
+"""The day that a run is for, and the instants that bound what it may know."""
+
+import datetime as dt
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from regimes.core.bars.coverage import Coverage, measure_coverage
+from regimes.core.bars.validity import with_validity
+from regimes.core.calendars import NEW_YORK, NYSE, Calendars, new_york_instant
+from regimes.tasks.settings import Settings
+from regimes.tasks.settings.request import RunRequest
+from regimes.tasks.sources.interface import Source
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.published import earliest_day
+from regimes.tasks.warehouse.renamed import joined_symbols
+from regimes.tasks.warehouse.universe import ever_in_universe, universe_with_last_bars
+
+# How far before the newest bar an offline run looks for a day that passes.
+_SEARCH = dt.timedelta(days=45)
+
+
+@dataclass(frozen=True)
+class RunTime:
+    now: dt.datetime
+    day: dt.date
+    settled_by: dt.datetime
+    """Bars of sessions that closed by this instant are finished."""
+    known_by: dt.time
+
+    @classmethod
+    def at(cls, now: dt.datetime, settings: Settings) -> "RunTime":
+        """For the day of `now`."""
+        return cls(now, now.date(), now - dt.timedelta(minutes=settings.fetch.settle_minutes), settings.macro.known_by)
+
+    @property
+    def cutoff(self) -> dt.datetime:
+        """The last instant whose releases and closes count for the day."""
+        return min(self.now, new_york_instant(self.day, self.known_by))
+
+    def on(self, day: dt.date) -> "RunTime":
+        return replace(self, day=day)
+
+    def has_ended(self, calendars: Calendars) -> bool:
+        """Whether the day has begun in New York, and NYSE has closed if it opened."""
+        closes = calendars.sessions(NYSE, self.day, self.day)["closes_at"]
+        return self.day <= self.settled_by.astimezone(NEW_YORK).date() and (closes <= self.settled_by).all()
+
+
+def choose_day(db: Database, files: Source, request: RunRequest, settings: Settings, now: dt.datetime) -> RunTime:
+    time = RunTime.at(now, settings)
+    if request.as_of:
+        return time.on(request.as_of)
+    newest = _newest_passing_day(db, files, settings, time) if request.offline else None
+    return time.on(
+        max(newest or settings.calendars.last_closed(NYSE, time.settled_by), earliest_day(db) or dt.date.min)
+    )
+
+
+def coverage_on(
+    db: Database, bars: pl.DataFrame, settings: Settings, time: RunTime, undelivered: frozenset[str] = frozenset()
+) -> Coverage:
+    """`bars` has the `ticker` and `date` of at least each ticker's last bar up to the day."""
+    tickers = universe_with_last_bars(db, bars, time.day)
+    return measure_coverage(tickers, undelivered, time.day, time.cutoff, settings.calendars, settings.gate)
+
+
+def _newest_passing_day(db: Database, files: Source, settings: Settings, time: RunTime) -> dt.date | None:
+    """The newest day with a bar, if none passes: the gate then says why."""
+    day = pl.col("date")
+    stored = db.frame("SELECT ticker, last_date AS date FROM tickers WHERE bars > 0").lazy()
+    delivered = with_validity(files.held_bars(), settings.quality).filter("is_valid", day <= time.now.date())
+    delivered = delivered.select(pl.col("ticker").replace(joined_symbols(db)), "date")
+    bars = pl.concat([stored, delivered]).filter(pl.col("ticker").is_in(ever_in_universe(db)))
+    newest = bars.select(day.max()).collect().item()
+    if newest is None:
+        return None
+    last_bars = bars.filter(day >= newest - 2 * _SEARCH).collect()
+    candidates = map(time.on, last_bars.filter(day >= newest - _SEARCH)["date"].unique().sort(descending=True))
+    ended = [one for one in candidates if one.has_ended(settings.calendars)]
+    passing = (one.day for one in ended if coverage_on(db, last_bars, settings, one).passes(settings.gate))
+    return next(passing, ended[0].day if ended else None)

@@ -1,0 +1,96 @@
+"""Brings the universe up to date. One that the user names is remembered; until then it is whatever has been loaded."""
+
+import polars as pl
+
+from regimes.core.schemas import DETAILS, UNIVERSE
+from regimes.core.symbols import CONTEXT_ONLY, QQQ, SPY, match_symbols
+from regimes.tasks.home import summary
+from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.intake.renames import under_own_symbols
+from regimes.tasks.settings import Settings
+from regimes.tasks.sources.interface import Dataset, Source
+from regimes.tasks.sources.shipped import load_starter_universe
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
+from regimes.tasks.warehouse.published import published_date
+from regimes.tasks.warehouse.tickers import describe, exchange_code, set_own_groups
+from regimes.tasks.warehouse.universe import ever_in_universe
+
+
+def update_universe(db: Database, listed: pl.DataFrame | None, prices: Source | None, settings: Settings) -> Outcome:
+    """`listed` is the `UNIVERSE` that the user named, and `prices` where this run's bars come from."""
+    held = {ticker for ticker in prices.contents(Dataset.PRICES) if ticker is not None} if prices else set()
+    is_live, stored_as = bool(prices and prices.is_live), settings.universe.stored_as
+    benchmarks = {SPY, QQQ, *(old for old, new in stored_as.items() if new in (SPY, QQQ))}
+    context = {*CONTEXT_ONLY, *(old for old, new in stored_as.items() if new in CONTEXT_ONLY)}
+    always = {SPY, QQQ} if is_live else held & benchmarks
+
+    def update() -> Outcome:
+        before, outcome = set(ever_in_universe(db)), Outcome()
+        if listed is not None:
+            spelt, outcome = _as_stored(db, listed, held)
+            outcome += _replace(db, spelt, benchmarks)
+            db.set_state("universe", "chosen")
+        elif db.state("universe") is None:
+            starter = load_starter_universe() if is_live and not before else UNIVERSE.to_frame()
+            describe(db, starter.select(DETAILS.names()), overrides=True)
+            _add(db, {*starter["ticker"], *(held - context)} - before)
+        _add(db, always - before)
+        queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for ticker in set(ever_in_universe(db)) - before - {SPY}])
+        return outcome
+
+    outcome = under_own_symbols(db, settings, held | always if listed is None else None, update)
+    spell_sectors_alike(db)
+    return outcome
+
+
+def _as_stored(db: Database, listed: pl.DataFrame, held: set[str]) -> tuple[pl.DataFrame, Outcome]:
+    """Funds and brokers have their own spelling: `BRKB` is the stored `BRK-B`."""
+    known = {*held, *db.frame("SELECT ticker FROM tickers WHERE bars > 0")["ticker"]}
+    if not (matched := match_symbols(listed["ticker"].unique().sort(), known)):
+        return listed, Outcome()
+    pairs = summary.listed(f"{symbol} as {stored}" for symbol, stored in matched.items())
+    return listed.with_columns(pl.col("ticker").replace(matched)), noted(f"read the universe's {pairs}")
+
+
+def spell_sectors_alike(db: Database) -> None:
+    """Of spellings that differ in case or spaces, one with both capitals and small letters wins."""
+    db.execute(
+        r"""
+        UPDATE tickers SET sector = best FROM (
+            SELECT sector AS spelt, first(sector) OVER (
+                PARTITION BY lower(regexp_replace(sector, '\s', '', 'g'))
+                ORDER BY sector IN (lower(sector), upper(sector)), sector
+            ) AS best
+            FROM (SELECT DISTINCT sector FROM tickers)
+        ) WHERE sector = spelt AND spelt <> best
+        """
+    )
+
+
+def _add(db: Database, tickers: set[str]) -> None:
+    if tickers:
+        named = pl.DataFrame([{"ticker": ticker} for ticker in sorted(tickers)], DETAILS)
+        describe(db, named, overrides=False)
+        db.execute(
+            "INSERT INTO universe_membership (ticker) "
+            "SELECT ticker FROM named ANTI JOIN universe_membership USING (ticker)",
+            named=named,
+        )
+
+
+def _replace(db: Database, listed: pl.DataFrame, kept: set[str]) -> Outcome:
+    """A ticker that is no longer listed keeps its history: its stay ends on the last published day."""
+    stays = listed.select("ticker", "start_date", "end_date").unique(maintain_order=True)
+    describe(db, listed.select(DETAILS.names()), overrides=True)
+    set_own_groups(db, listed)
+    db.execute("DELETE FROM universe_membership WHERE ticker IN (SELECT ticker FROM stays)", stays=stays)
+    removed = {"day": published_date(db) or BEGINNING, "kept": sorted(kept)}
+    db.execute("UPDATE universe_membership SET end_date = least(end_date, $day) WHERE ticker NOT IN $kept", **removed)
+    db.execute(
+        "DELETE FROM universe_membership WHERE end_date <= $beginning OR end_date < start_date", beginning=BEGINNING
+    )
+    db.insert("universe_membership", stays)
+    if unknown := sorted(name for name in listed["exchange"].drop_nulls().unique() if not exchange_code(name)):
+        return noted(f"no calendar is known for {', '.join(unknown)}, so the symbols decide the exchange")
+    return Outcome()

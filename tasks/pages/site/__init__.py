@@ -1,0 +1,1 @@
+"""The pages, which the dashboard serves and the report saves."""

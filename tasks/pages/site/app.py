@@ -1,0 +1,105 @@
+"""The dashboard's addresses. Every one only reads."""
+
+import datetime as dt
+import shlex
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import duckdb
+from markupsafe import Markup
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.core.symbols import normalise_symbol
+from regimes.tasks.home import Home
+from regimes.tasks.pages.site.pages import PAGES, ticker
+from regimes.tasks.pages.site.reading import ReadingRoom
+from regimes.tasks.pages.site.render import assets, modules, render_document, render_page, render_problem
+from regimes.tasks.pages.site.visit import Visit, new_memory
+from regimes.tasks.queries.verdict.tickers import known_tickers
+from regimes.tasks.settings import load_settings
+
+Answer = Callable[[Visit, Request], Response]
+
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
+_LONGEST_TICKER = 100
+
+
+def dashboard_app(home: Home, names: Sequence[str] = ()) -> Starlette:
+    """It answers to loopback's names and to `names`, so that another site cannot pass itself off as this one."""
+    room, memory = ReadingRoom(home), new_memory()
+
+    def respond(answer: Answer, request: Request) -> Response:
+        if not home.published.exists():
+            start = render_problem("No run yet", str(home.root), is_empty=True, flag=shlex.quote(str(home.root)))
+            return _document(None, "No run yet", start, 503)
+        try:
+            with room.published() as published:
+                published.current_settings = load_settings(home)
+                visit = partial(Visit, published, given=request.query_params, memory=memory)
+                try:
+                    return answer(visit(_date(request)), request)
+                except BadInputError as error:
+                    return _not_found(visit(), str(error), request.path_params.get("ticker"))
+        except (RegimesError, duckdb.Error, OSError) as error:
+            return _document(None, "Error", render_problem("This home cannot be read", str(error)), 500)
+
+    def route(path: str, answer: Answer) -> Route:
+        return Route(path, partial(respond, answer), name=path)
+
+    routes = [
+        *(route(f"/{path}", partial(_page, path)) for path in PAGES),
+        route("/ticker/{ticker:path}", _ticker),
+        route("/find", _find),
+        route("/run", lambda visit, _: JSONResponse(visit.published.run.started_at.isoformat(), headers=_HEADERS)),
+        *(Route(f"/static/{name}", partial(_asset, name), name=name) for name in assets()),
+        route("/{unknown:path}", lambda visit, _: _not_found(visit, "there is no such page")),
+    ]
+    guard = Middleware(TrustedHostMiddleware, allowed_hosts=[*_LOOPBACK_NAMES, *names], www_redirect=False)
+    return Starlette(routes=routes, middleware=[guard])
+
+
+def _date(request: Request) -> dt.date | None:
+    text = request.query_params.get("date")
+    try:
+        return dt.date.fromisoformat(text) if text else None
+    except ValueError:
+        raise BadInputError(f"{text!r} is not a date such as 2024-03-08") from None
+
+
+def _page(path: str, visit: Visit, request: Request) -> Response:
+    page = PAGES[path]
+    return _document(visit, page.title, render_page(visit, page.template, page.contents(visit)), path=path)
+
+
+def _ticker(visit: Visit, request: Request) -> Response:
+    contents = ticker.contents(visit, request.path_params["ticker"][:_LONGEST_TICKER])
+    return _document(visit, contents["listing"].ticker, render_page(visit, "ticker", contents))
+
+
+def _find(visit: Visit, request: Request) -> Response:
+    text = visit.given.get("q", "")
+    is_ticker = normalise_symbol(text) in visit.ask(known_tickers)["ticker"]
+    return RedirectResponse(visit.link("ticker", normalise_symbol(text)) if is_ticker else visit.link("scan", q=text))
+
+
+def _asset(name: str, request: Request) -> Response:
+    return FileResponse(assets()[name], headers=_HEADERS | {"Cache-Control": "max-age=600"})
+
+
+def _not_found(visit: Visit, message: str, asked: str | None = None) -> Response:
+    similar = ticker.similar(visit, asked[:_LONGEST_TICKER]) if asked else []
+    return _document(visit, "Not found", render_problem("Not found", message, similar=similar), 404)
+
+
+def _document(visit: Visit | None, title: str, body: Markup, status: int = 200, path: str | None = None) -> Response:
+    imports = {name: f"/static/{name}" for name in modules()}
+    return HTMLResponse(
+        render_document("live", visit, title=title, body=body, path=path, imports=imports), status, _HEADERS
+    )

@@ -1,0 +1,152 @@
+"""Market: the macro verdict's history and inputs, breadth, and groups."""
+
+import datetime as dt
+from typing import Any
+
+import polars as pl
+
+from regimes.core.symbols import SPY
+from regimes.core.verdict.models import MacroVerdict
+from regimes.tasks.pages.site.charts import REGIMES, Chart, Trace, charts
+from regimes.tasks.pages.site.tables import Form, Heading
+from regimes.tasks.pages.site.visit import Visit, having
+from regimes.tasks.pages.site.words import INPUTS, title
+from regimes.tasks.queries.breadth import breadth
+from regimes.tasks.queries.chart_series import charted_bars
+from regimes.tasks.queries.groups import group_rotation, groupings
+from regimes.tasks.queries.history import macro_history
+from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.verdict.macro import verdict
+
+SPY_CHART = Chart(
+    "SPY, shaded by the macro verdict",
+    "Adjusted for dividends, to meet this day's close.",
+    (Trace("close", "SPY"),),
+    "price",
+    "market_regime",
+    "No prices for SPY in this period.",
+)
+_CHARTS = {
+    "spy": SPY_CHART,
+    "score": Chart(
+        "Risk score",
+        "The weighted macro votes, from -1 to 1. The recent mean decides the verdict.",
+        (Trace("risk_score", "Score", "area", "neutral"), Trace("risk_score_mean", "Recent mean", colour="up")),
+    ),
+    "exposure": Chart(
+        "Exposure",
+        "The share of the usual equity position that a cautious rule would hold.",
+        (Trace("market_exposure", "Exposure", "area", "up"),),
+        "fraction",
+    ),
+    "vix": Chart("VIX", "The volatility that S&P 500 options imply.", (Trace("vix", "VIX"),), empty="No VIX."),
+    "yields": Chart(
+        "Treasury yields",
+        "The curve is inverted while the grey area is below zero.",
+        (
+            Trace("yield_spread", "10-year less 2-year", "area", "neutral"),
+            Trace("yield_10y", "10-year", colour="up"),
+            Trace("yield_2y", "2-year", colour="down"),
+        ),
+        "percent",
+        empty="No Treasury yields are stored for this period.",
+    ),
+    "inflation": Chart(
+        "Inflation",
+        "Year on year, as it was known on each day.",
+        (Trace("cpi_yoy", "CPI", colour="up"), Trace("pce_yoy", "PCE", colour="down")),
+        "percent",
+        empty="No inflation figures are stored for this period.",
+    ),
+}
+_BREADTH_CHARTS = {
+    "trends": Chart(
+        "Breadth: who is trending",
+        "Share of the universe by the trend rule alone, volatile tickers included.",
+        (Trace("uptrend_share", "Up", colour="up"), Trace("downtrend_share", "Down", colour="down")),
+        "fraction",
+    ),
+    "regimes": Chart(
+        "Breadth: the universe by regime",
+        "Volatile comes before any trend, so in a crash it hides the tickers that are falling.",
+        tuple(Trace(f"{regime}_share", title(regime), "stack", regime) for regime in REGIMES),
+        "fraction",
+    ),
+}
+_INPUT_HEADINGS = {
+    "input": Heading("Input", "A series or market behind the verdict."),
+    "value": Heading("Value", "Its newest value that was public: a price, an index level or a rate.", Form.NUMBER),
+    "observation_date": Heading("Observed", "The day or month that the value measures."),
+    "age_days": Heading("Age, days", "Calendar days since its release.", Form.COUNT),
+    "state": Heading(
+        "State", "Old is normal for a monthly series. Overdue means that a newer value should have come.", Form.LABEL
+    ),
+    "is_estimated": Heading("Estimated", "Whether the time of its release is an estimate.", Form.FLAG),
+}
+_GROUP_SHARES = {
+    "uptrend": "that trend up, volatile or not",
+    "downtrend": "that trend down, volatile or not",
+    "volatile": "whose regime is volatile",
+}
+_VOTERS = (
+    "spy_direction", "qqq_direction", "vix_signal", "dxy_direction", "yield_curve_signal", "inflation_trend",
+    "fed_stance_implied", "asia_sentiment", "europe_sentiment", "news_sentiment",
+)  # fmt: skip
+
+
+def contents(visit: Visit) -> dict[str, Any]:
+    macro, days, shares = verdict_on(visit), visit.ask(history, visit.day), visit.ask(breadth)
+    own = (f"{name}_signal" for name in visit.published.settings.macro.own_voters)
+    votes = having(days.filter(pl.col("date") <= visit.day).tail(1), *_VOTERS, *own)
+    if macro:
+        # The stored label calls a dead feed neutral.
+        votes = votes.with_columns(news_sentiment=pl.lit(macro.news_sentiment.overall.value))
+    return {
+        "macro": macro,
+        "drawn": charts(days, **_CHARTS),
+        "breadth": charts(shares, **_BREADTH_CHARTS),
+        "votes": visit.table(votes, "macro_snapshots"),
+        **_groups(visit),
+        "inputs": macro and inputs(visit, macro),
+    }
+
+
+def _groups(visit: Visit) -> dict[str, Any]:
+    if not (visit.published.has_column("ticker_groups", "grouped_by") and visit.published.macro_row(visit.day)):
+        return {"groups": None}
+    groups = visit.ask(group_rotation, visit.given.get("by") or "sector", date=visit.day)
+    shares = {
+        f"{name}_share": Heading(title(name), f"Share of its tickers {meaning}.", Form.SHARE)
+        for name, meaning in _GROUP_SHARES.items()
+    }
+    change = Heading("In a month", "Change in that strength over 21 trading days.", Form.TENTHS)
+    figures = ("return_1d", "return_1m", "return_3m", "return_12m", "relative_strength", "strength_change_1m")
+    rows = groups.rows.select("group_name", "tickers", *shares, *figures)
+    return {
+        "groups": groups,
+        "groupings": visit.ask(groupings),
+        "rotation": visit.table(rows, "group_rotation", strength_change_1m=change, **shares),
+    }
+
+
+def verdict_on(visit: Visit) -> MacroVerdict | None:
+    macro = visit.ask(verdict, date=visit.day) if visit.published.macro_row(visit.day) else None
+    return macro if macro and macro.market_regime else None
+
+
+def history(published: Published, day: dt.date) -> pl.DataFrame:
+    spy = charted_bars(published, SPY, day).select("date", "close", "quoted_close")
+    return macro_history(published).rows.join(spy, "date", "left", maintain_order="left")
+
+
+def inputs(visit: Visit, macro: MacroVerdict) -> dict[str, Any]:
+    """The overdue first, then the oldest."""
+    rows = [
+        dict(each) | {"input": INPUTS.get(each.input, each.input), "state": _state(each.freshness, each.is_overdue)}
+        for each in sorted(macro.inputs, key=lambda each: (not each.is_overdue, -each.age_days))
+    ]
+    return visit.table(pl.DataFrame(rows, list(_INPUT_HEADINGS)), **_INPUT_HEADINGS)
+
+
+def _state(freshness: str, is_overdue: bool) -> str:
+    return "overdue" if is_overdue else "old" if freshness == "stale" else str(freshness)

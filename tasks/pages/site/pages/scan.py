@@ -1,0 +1,55 @@
+"""Scan: the day's universe and every screen's matches. The page itself filters and sorts them."""
+
+from typing import Any
+
+from regimes.core.spelling import known_name
+from regimes.tasks.pages.site.visit import Visit, having
+from regimes.tasks.pages.site.words import prose, title
+from regimes.tasks.queries.findings import Finding, Kind
+
+_LEADING = ("ticker", "name", "close", "return_1d")
+_EVERYONE = (
+    "return_1m", "regime", "technical_signal", "conviction", "rsi", "relative_strength", "volatility_forecast",
+    "sector",
+)  # fmt: skip
+_IN_BANNERS = (Kind.SIMULATED, Kind.BEHIND)
+
+
+def contents(visit: Visit) -> dict[str, Any]:
+    board = visit.board
+    if asked := visit.given.get("screen"):
+        known_name("screen", asked, board.screens)
+
+    # These are worth their room only if some row has something to say in them.
+    idle = {name for name in ("name", "sector") if board.rows[name].is_null().all()}
+    idle |= {"date"} if (board.rows["date"] == visit.day).all() else set()
+
+    def shown(*columns: str) -> list[str]:
+        return [name for name in having(board.rows, *_LEADING, *columns).columns if name not in idle]
+
+    everyone = {"title": "All", "help": "Every ticker with a label, the highest conviction first", "tickers": None}
+    screens = {"": everyone | {"columns": shown(*_EVERYONE)}} | {
+        name: {
+            "title": title(name.replace("-", " ")),
+            "help": f"This screen cannot run: {each.problem}" if each.problem else prose(each.screen.description),
+            "condition": each.screen.where,
+            "columns": shown(*each.screen.columns),
+            "tickers": each.tickers,
+            "is_testable": not each.screen.include_carried,
+            "is_broken": bool(each.problem),
+        }
+        for name, each in board.screens.items()
+    }
+    return {
+        "scan": visit.table(board.rows),
+        "screens": screens,
+        "tradable": {"tickers": board.tradable, "is_usual": visit.published.is_tradable_by_default},
+        "sectors": board.rows["sector"].drop_nulls().unique().sort().to_list(),
+        "findings": ticker_findings(visit),
+    }
+
+
+def ticker_findings(visit: Visit) -> list[Finding]:
+    """With the overdue inputs of a past day, which no banner tells of."""
+    said = (*_IN_BANNERS, *[Kind.OVERDUE_INPUTS] * (visit.day == visit.published.date))
+    return [finding for finding in visit.board.findings if finding.kind not in said]

@@ -1,0 +1,161 @@
+"""Ticker: its whole history, and why it has its label on the day picked."""
+
+from difflib import get_close_matches
+from typing import Any
+
+import polars as pl
+
+from regimes.core.errors import BadInputError
+from regimes.core.symbols import normalise_symbol
+from regimes.core.verdict import reasons
+from regimes.core.verdict.explanation import Explanation, Step
+from regimes.core.verdict.models import NoticeKind
+from regimes.core.verdict.risk_wording import disagreement, risk_sentences
+from regimes.tasks.pages.site.charts import Chart, Trace, charts
+from regimes.tasks.pages.site.tables import Form, Heading
+from regimes.tasks.pages.site.visit import Visit, having
+from regimes.tasks.pages.site.words import number, title
+from regimes.tasks.queries.chart_series import charted_bars
+from regimes.tasks.queries.freshness import behind
+from regimes.tasks.queries.quality import coverage
+from regimes.tasks.queries.verdict.explain import explain
+from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, known_tickers, row_on
+from regimes.tasks.settings import LabelSettings
+
+FIGURES = (
+    "return_1d", "return_1m", "return_3m", "return_12m", "from_high", "relative_strength", "volatility_forecast",
+    "fall_odds", "var_21d", "beta", "rsi", "rsi_signal", "technical_signal", "direction", "macro_stance", "conviction",
+)  # fmt: skip
+TESTED = {"volatility": "volatility", "adx": "ADX", "cumulative_return": "the return", "hurst": "Hurst"}
+_SIMILAR = 6
+# The banners say these, and name the inputs in words.
+_IN_BANNERS = (NoticeKind.SIMULATED, NoticeKind.OVERDUE_INPUTS, NoticeKind.ESTIMATED_RELEASES)
+_STRATEGY_HEADINGS = {
+    "strategy": Heading("Strategy", "One of the strategies that vote on the signal."),
+    "signal": Heading("View", "Its own view of the ticker.", Form.LABEL),
+    "confidence": Heading("Confidence", "How strongly it holds that view, from 0 to 1.", Form.NUMBER),
+    "weight": Heading("Weight", "Its weight in the settings.", Form.NUMBER),
+    "contribution": Heading("Adds", "What it adds to the score.", Form.NUMBER),
+}
+
+
+def contents(visit: Visit, text: str, most_bars: int | None = None) -> dict[str, Any]:
+    published = visit.published
+    listing = find_ticker(published, text)
+    bars = charted_bars(published, listing.ticker, visit.day)
+    try:
+        why, no_label = explain(published, listing.ticker, date=visit.date), None
+    except BadInputError as error:
+        why, no_label = None, str(error).replace("give --date", "pick")
+    known = bars.filter(pl.col("date") <= visit.day).tail(1)
+    said = [str(finding) for finding in behind(published)]
+    notices = [each for each in why.warnings if each.kind not in _IN_BANNERS] if why else []
+    return {
+        "listing": listing,
+        "sector": visit.ask(known_tickers).filter(ticker=listing.ticker)["sector"].item(),
+        "bar": known.row(0, named=True) if len(known) else None,
+        "why": why,
+        "no_label": no_label,
+        "warnings": [each.message for each in notices if each.message not in said],
+        "reason": why and reason(list(why.path)),
+        "tested": TESTED,
+        "figure": figure,
+        "figures": why and _figures(visit, listing, why),
+        "risk": risk_sentences(why.risk) if why and why.risk else [],
+        "disagreement": disagreement(why) if why else [],
+        "strategies": why and _strategies(visit, why),
+        "drawn": _charts(bars.tail(most_bars or len(bars)), published.settings),
+    }
+
+
+def briefs(visit: Visit) -> dict[str, Any]:
+    """For every symbol, why it has its label or none. The report shows that with its row of the scan."""
+    rules = visit.published.settings.regime
+    why = dict(visit.ask(coverage).select("ticker", "reason").rows())
+    for row in visit.board.rows.iter_rows(named=True):
+        why[row["ticker"]] = f"{why[row['ticker']]} " * (row["is_stale"] or row.get("is_trading") is False) + reason(
+            reasons.path(row, rules)
+        )
+    return {"reasons": why, "figures": having(visit.board.rows, *FIGURES).columns}
+
+
+def similar(visit: Visit, text: str) -> list[str]:
+    known, symbol = visit.ask(known_tickers), normalise_symbol(text)
+    named = known.filter(pl.col("name").str.to_uppercase().str.contains(symbol, literal=True))["ticker"]
+    return list(dict.fromkeys([*get_close_matches(symbol, known["ticker"]), *named]))[:_SIMILAR]
+
+
+def figure(name: str, value: float | None) -> str:
+    return number(value, {"adx": ".2f", "hurst": ".3f"}.get(name, ".2%"))
+
+
+def reason(path: list[Step]) -> str:
+    tests = [
+        f"{TESTED[step.figure]} of {figure(step.figure, step.value)} is {'' if step.holds else 'not '}"
+        f"{'above' if step.comparison == '>' else 'below'} {figure(step.figure, step.threshold)}"
+        for step in path
+    ]
+    said = "; ".join(tests)
+    return f"{said[0].upper()}{said[1:]}."
+
+
+def _figures(visit: Visit, listing: Listing, why: Explanation) -> dict[str, Any]:
+    row, _ = row_on(visit.published, listing, visit.day, visit.published.require_macro_row(visit.day))
+    return visit.table(having(pl.DataFrame([row | dict(why.price or {})]), *FIGURES))
+
+
+def _strategies(visit: Visit, why: Explanation) -> dict[str, Any]:
+    rows = [{"strategy": title(name), **each.model_dump(mode="json")} for name, each in why.strategies.items()]
+    return visit.table(pl.DataFrame(rows, list(_STRATEGY_HEADINGS)), **_STRATEGY_HEADINGS)
+
+
+def _charts(bars: pl.DataFrame, settings: LabelSettings) -> dict[str, Any]:
+    rules, regime = settings.signals.by_regime(), settings.regime
+    limits = {
+        side: pl.col("regime").replace_strict(
+            {name.value: float(getattr(rule, side)) for name, rule in rules.items()}, default=None
+        )
+        for side in ("oversold", "overbought")
+    }
+    levels = {f"{name}_limit": pl.lit(getattr(regime, f"{name}_threshold")) for name in ("volatility", "adx", "hurst")}
+
+    def against_limit(name: str, meaning: str, **options: Any) -> Chart:
+        traces = (Trace(name, title(name)), Trace(f"{name}_limit", "Threshold", "limit"))
+        return Chart(title(name), meaning, traces, shade="regime", **options)
+
+    return charts(
+        bars.with_columns(**limits, **levels),
+        price=Chart(
+            "Price, shaded by regime",
+            "Adjusted for splits and dividends, to meet this day's close.",
+            (Trace("close", "Close", "candles"),),
+            "price",
+            "regime",
+        ),
+        volume=Chart("Volume", "", (Trace("volume", "Volume", "bars", "muted"),), "large", "regime", "No volume."),
+        forecast=Chart(
+            "Risk forecast against what followed",
+            "Volatility over the next 21 bars. What followed was not known on the day, and ends 21 bars early.",
+            (
+                Trace("volatility_followed", "Followed", "area", "neutral"),
+                Trace("volatility_forecast", "Forecast", colour="up"),
+            ),
+            "fraction",
+        ),
+        rsi=Chart(
+            "RSI",
+            "Its period and its limits are those of each day's regime.",
+            (Trace("rsi", "RSI"), Trace("oversold", "Oversold", "limit"), Trace("overbought", "Overbought", "limit")),
+            shade="regime",
+        ),
+        macd=Chart(
+            "MACD histogram",
+            "With the periods of each day's regime, in percent of the close.",
+            (Trace("macd_histogram_pct", "MACD", "area", "muted"),),
+            "percent",
+            "regime",
+        ),
+        volatility=against_limit("volatility", "Above the line, the regime is volatile.", scale="fraction"),
+        adx=against_limit("adx", "Above the line, there is a trend."),
+        hurst=against_limit("hurst", "With no trend, below the line is mean reverting."),
+    )

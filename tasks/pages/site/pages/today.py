@@ -1,0 +1,118 @@
+"""Today: the verdict, what changed and moved, and the user's own tickers."""
+
+from typing import Any
+
+import polars as pl
+
+from regimes.core.alerts import AlertKind
+from regimes.core.symbols import normalise_symbol
+from regimes.tasks.pages.site.charts import charts
+from regimes.tasks.pages.site.pages import market, portfolio, scan
+from regimes.tasks.pages.site.tables import Form, Heading, marked
+from regimes.tasks.pages.site.visit import Visit, having
+from regimes.tasks.pages.site.words import INPUTS, number, words
+from regimes.tasks.publish.alerts.digest import stored_alerts
+from regimes.tasks.queries.headlines import latest_headlines
+from regimes.tasks.queries.stored_portfolio import stored_portfolio
+from regimes.tasks.queries.verdict.changes import latest_changes
+
+_MOVERS = 8
+_HEADLINES = 6
+_YEAR_BARS = 253
+_MOVER_COLUMNS = ("ticker", "close", "return_1d", "volume_ratio", "regime")
+_WATCHED_COLUMNS = ("ticker", "name", "close", "return_1d", "return_1m", "regime", "technical_signal", "fall_odds")
+_ALERTS = {
+    AlertKind.MARKET_REGIME: "Macro verdict",
+    AlertKind.MARKET_EXPOSURE: "Exposure",
+    AlertKind.CONFIRMED_REGIME: "Confirmed regime",
+    AlertKind.RISK_JUMP: "Forecast volatility",
+    AlertKind.ENTERS: "Entered {}",
+    AlertKind.LEAVES: "Left {}",
+}
+_ALERT_HEADINGS = {
+    "ticker": Heading("Ticker", "Blank for the market.", Form.TICKER),
+    "news": Heading("Alert", "What changed, of the things that [alerts] in regimes.toml asks for."),
+    "before": Heading("Was", "On the day published before. For the forecast, 5 bars before."),
+    "after": Heading("Now", "On this day."),
+}
+
+
+def contents(visit: Visit) -> dict[str, Any]:
+    rows, macro = visit.board.rows, market.verdict_on(visit)
+    fresh = rows.filter(~pl.col("is_stale"), pl.col("date") == visit.day)
+    tradable = fresh if visit.board.tradable is None else fresh.filter(pl.col("ticker").is_in(visit.board.tradable))
+    is_tradable_only = visit.published.is_tradable_by_default
+    days = visit.ask(market.history, visit.day).filter(pl.col("date") <= visit.day)
+    watch_list = list(dict.fromkeys(map(normalise_symbol, visit.published.current_settings.fetch.watch_list)))
+    watched = rows.filter(pl.col("ticker").is_in(watch_list)).sort("ticker")
+    book = visit.ask(stored_portfolio, visit.day)
+    return {
+        "macro": macro,
+        "changes": visit.ask(latest_changes, visit.published.row_time(visit.day)),
+        "inputs": INPUTS,
+        "book": book,
+        "holdings": book and portfolio.holdings(visit, book, "weight", "risk_share", "return_1d", "regime"),
+        "alerts": _alerts(visit),
+        "market": days.row(-1, named=True) if len(days) else {},
+        "since": days["date"][-days["market_regime"].rle().struct.field("len")[-1]] if len(days) else None,
+        "spy": _last_move(days.drop_nulls("close")),
+        "drawn": charts(days.tail(_YEAR_BARS), spy=market.SPY_CHART),
+        "tickers": fresh.height,
+        "trends": {side: (fresh["trend_direction"] == side).mean() for side in ("up", "down")},
+        "confirmed": visit.table(_changed(tradable if is_tradable_only else fresh, "confirmed_regime")),
+        "changed": visit.table(_changed(tradable if is_tradable_only else fresh, "regime")),
+        "is_tradable_only": is_tradable_only,
+        "movers": {name: visit.table(side) for name, side in _movers(tradable).items()},
+        "watched": marked(
+            visit.table(having(watched, *_WATCHED_COLUMNS)), having(watched, "is_stale", "is_trading", "price_date")
+        ),
+        "unlabelled": [ticker for ticker in watch_list if ticker not in watched["ticker"]],
+        "headlines": latest_headlines(visit.published, macro.as_of, watch_list).head(_HEADLINES).to_dicts()
+        if macro
+        else [],
+        "findings": scan.ticker_findings(visit),
+    }
+
+
+def _alerts(visit: Visit) -> dict[str, Any]:
+    """Those that the day's runs stored."""
+
+    def shown(kind: AlertKind, value: str | None) -> str | None:
+        is_figure = kind in (AlertKind.MARKET_EXPOSURE, AlertKind.RISK_JUMP)
+        return value and (number(float(value), ".0%") if is_figure else words(value))
+
+    rows = [
+        (
+            each.ticker,
+            _ALERTS[each.kind].format(each.screen),
+            shown(each.kind, each.old_value),
+            shown(each.kind, each.new_value),
+        )
+        for each in stored_alerts(visit.published.db, visit.day)
+        if each.date == visit.day
+    ]
+    return visit.table(pl.DataFrame(rows, dict.fromkeys(_ALERT_HEADINGS, pl.String), orient="row"), **_ALERT_HEADINGS)
+
+
+def _last_move(bars: pl.DataFrame) -> dict[str, Any] | None:
+    last = bars.tail(2).select("date", "quoted_close", change=pl.col("close").pct_change())
+    return last.row(-1, named=True) if len(last) else None
+
+
+def _changed(fresh: pl.DataFrame, label: str) -> pl.DataFrame:
+    """The most traded first, where the file knows that."""
+    before = f"previous_{label}"
+    rows = fresh.filter(pl.col(label) != pl.col(before))
+    if "is_trading" in rows.columns:
+        rows = rows.filter("is_trading").sort("dollar_volume", "ticker", descending=[True, False], nulls_last=True)
+    return having(rows, "ticker", before, label, "return_1d")
+
+
+def _movers(fresh: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    if "return_1d" not in fresh.columns:
+        return {}
+    rows, move = having(fresh, *_MOVER_COLUMNS), pl.col("return_1d")
+    return {
+        "Gainers": rows.filter(move > 0).sort(-move, "ticker").head(_MOVERS),
+        "Losers": rows.filter(move < 0).sort(move, "ticker").head(_MOVERS),
+    }

@@ -1,0 +1,82 @@
+"""Fills the templates, and knows where the scripts and styles lie."""
+
+import secrets
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from regimes.tasks.home.summary import listed
+from regimes.tasks.pages.site import charts, words
+from regimes.tasks.pages.site.pages import MENU
+from regimes.tasks.pages.site.visit import Visit, address
+from regimes.tasks.queries.health import expiry, published_problems
+
+
+@cache
+def assets() -> dict[str, Path]:
+    """By file name. The two libraries come inside Python packages, which need not be imported for that."""
+    return {
+        **{path.name: path for path in sorted(Path(__file__).with_name("static").iterdir())},
+        "datatables.js": Path(str(distribution("itables").locate_file("itables/html/dt_bundle.js"))),
+        "plotly.js": Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js"))),
+    }
+
+
+def modules() -> list[str]:
+    return [name for name in assets() if name.endswith(".js") and name != "plotly.js"]
+
+
+def render_page(visit: Visit, template: str, contents: dict[str, Any]) -> Markup:
+    """What goes inside `main`."""
+    shared = {"visit": visit, "link": visit.link, "labels": words.label_meanings(visit.published.settings)}
+    return Markup(_environment().get_template(f"{template}.html").render(shared | contents))
+
+
+def render_problem(title: str, message: str, *, is_empty: bool = False, **contents: Any) -> Markup:
+    template = _environment().get_template("problem.html")
+    return Markup(template.render(contents, title=title, message=message, is_empty=is_empty, link=address))
+
+
+def render_document(template: str, visit: Visit | None, **contents: Any) -> str:
+    """With no visit, there is no published file to describe."""
+    shared: dict[str, Any] = {
+        "visit": visit,
+        "link": address,
+        "menu": MENU,
+        "nonce": secrets.token_urlsafe(),
+        "facts": {},
+    }
+    if visit:
+        published = visit.published
+        expires_at = None if published.is_simulated else expiry(published.date, published.current_settings)
+        shared |= {
+            "link": visit.link,
+            "problems": published_problems(published),
+            "is_old": bool(expires_at and expires_at <= published.now),
+            "facts": {
+                "run": published.run.started_at.isoformat(),
+                "expires_at": expires_at and expires_at.isoformat(),
+                "labels": words.label_meanings(published.settings),
+            },
+        }
+    return _environment().get_template(f"{template}.html").render(shared | contents)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("regimes.tasks.pages.site"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    filters = (words.words, words.prose, words.number, words.counted, words.long_date, words.sentence, words.linked)
+    environment.filters |= {each.__name__: each for each in filters} | {"heading": words.title, "listed": listed}
+    environment.globals |= {"REGIMES": charts.REGIMES, "MARKET_REGIMES": charts.MARKET_REGIMES}
+    return environment

@@ -1,0 +1,141 @@
+// Charts over time. Each is given only the days in view, so that its axes always fit its data.
+import { changed, follow, go, isSaved, value } from "address.js";
+import { dataIn, words } from "cells.js";
+import { colour, followTheme, plot } from "plots.js";
+
+const DAY = 86_400_000;
+const PERIODS = { "3m": 92, "1y": 366, "5y": 1827, all: Infinity };
+// More candles than this are thinner than a pixel or two, so the closes are drawn as a line.
+const MOST_CANDLES = 400;
+const DOUBLE_CLICK_MS = 350;
+const SCALES = {
+  price: { tickformat: ",~r", hoverformat: ",.6~r" },
+  number: { hoverformat: ".2f" },
+  large: { exponentformat: "B", hoverformat: ",.0f", nticks: 3 },
+  fraction: { tickformat: ".0%", hoverformat: ".1%" },
+  percent: { ticksuffix: "%", hoverformat: ".2f" },
+};
+
+const period = (usual) => (Object.hasOwn(PERIODS, value("period")) ? value("period") : usual);
+const iso = (time) => new Date(time).toISOString().slice(0, 16);
+const halfDay = (date, side) => iso(Date.parse(date) + (side * DAY) / 2);
+
+// The zoom, or else the period. That ends a little after the day picked, so as to show what came next.
+function inView(series, usual) {
+  const times = series.date.map(Date.parse);
+  const span = PERIODS[period(usual)] * DAY;
+  const end = Math.min(times.at(-1), Date.parse(value("date")) + span / 4 || Infinity);
+  const within = (from, to) => [times.findIndex((time) => time >= from), times.findLastIndex((time) => time <= to)];
+  let [first, last] = within(Date.parse(value("from")), Date.parse(value("to")));
+  if (first < 0 || last <= first) [first, last] = within(end - span, end);
+  return Object.fromEntries(Object.entries(series).map(([name, values]) => [name, values.slice(first, last + 1)]));
+}
+
+// For each state, a tint behind the chart, and under prices a solid strip, where colours are easiest to tell apart.
+function shading(dates, states, hasStrip) {
+  const runs = new Map();
+  let start = 0;
+  states.forEach((state, index) => {
+    if (state === states[index + 1]) return;
+    const ends = [halfDay(dates[start], -1), dates[index + 1] ? halfDay(dates[index + 1], -1) : halfDay(dates[index], 1)];
+    if (state) runs.set(state, [...(runs.get(state) ?? []), ends.map((end) => end.replace("T", "_"))]);
+    start = index + 1;
+  });
+  const band = (state, top, opacity) => ({
+    type: "path", yref: "paper", layer: "below", line: { width: 0 }, fillcolor: colour(state), opacity,
+    path: runs.get(state).map(([from, to]) => `M${from},0L${from},${top}L${to},${top}L${to},0Z`).join(""),
+  });
+  return [...runs.keys()].flatMap((state) => [band(state, 1, 0.13), ...(hasStrip ? [band(state, 0.025, 1)] : [])]);
+}
+
+function trace({ column, name, kind, colour: tint }, view) {
+  const color = colour(tint);
+  const isDense = view.date.length > MOST_CANDLES;
+  const line = { x: view.date, y: view[column], name, mode: "lines", line: { color, width: 1.5 } };
+  const area = { ...line, fill: "tozeroy", fillcolor: `${color}55`, line: { color, width: 1 } };
+  const candle = (side) => ({ line: { color: colour(side), width: 1 }, fillcolor: colour(side) });
+  if (kind === "candles" && !isDense) {
+    const { open, high, low, close } = view;
+    const sides = { increasing: candle("up"), decreasing: candle("down") };
+    // Between candles there is nothing to point at, so an unseen line answers for the nearest day.
+    const customdata = open.map((_, day) => [open[day], high[day], low[day]]);
+    const parts = ["open", "high", "low"].map((part, place) => `${part} %{customdata[${place}]:,.6~r}<br>`);
+    const hovertemplate = `${parts.join("")}close %{y}<br>%{text}<extra></extra>`;
+    return [
+      { type: "candlestick", x: view.date, open, high, low, close, hoverinfo: "skip", ...sides },
+      { ...line, opacity: 0, customdata, hovertemplate },
+    ];
+  }
+  if (kind === "bars" && !isDense) return { type: "bar", x: view.date, y: view[column], name, marker: { color, line: { width: 0 } } };
+  if (kind === "bars" || kind === "area") return area;
+  if (kind === "stack") return { ...line, stackgroup: "all", fillcolor: `${color}cc`, line: { color, width: 0 } };
+  if (kind === "limit") return { ...line, showlegend: false, line: { color: colour("muted"), width: 1, dash: "dot", shape: "hvh" } };
+  return line;
+}
+
+function draw(node, chart, view) {
+  const drawn = chart.traces.flatMap(({ column }) => view[column]).filter((each) => each !== null);
+  const isEmpty = chart.traces.every(({ column, kind }) => kind === "limit" || view[column].every((each) => each === null));
+  if (isEmpty || node.classList.contains("empty")) {
+    Plotly.purge(node);
+    node.textContent = isEmpty ? chart.empty : "";
+  }
+  if (node.classList.toggle("empty", isEmpty)) return;
+  const traces = chart.traces.flatMap((each) => trace(each, view));
+  const isPrice = chart.scale === "price";
+  const shapes = chart.shade ? shading(view.date, view[chart.shade], isPrice) : [];
+  if (chart.shade) traces.find((each) => each.y).text = view[chart.shade].map((state) => words(state ?? "no label"));
+  if (Date.parse(value("date"))) {
+    const x = iso(Date.parse(value("date")));
+    shapes.push({ type: "line", x0: x, x1: x, y0: 0, y1: 1, yref: "paper", line: { color: colour("ink"), width: 1, dash: "dash" } });
+  }
+  const hasLegend = chart.traces.filter((each) => each.kind !== "limit").length > 1;
+  const isLog = isPrice && Math.max(...drawn) > 3 * Math.min(...drawn);
+  const isStrip = node.classList.contains("short");
+  const isNew = !node.on;
+  plot(node, traces, {
+    shapes,
+    margin: { l: 4, r: 52, t: 6, b: isStrip ? 8 : 24 },
+    showlegend: hasLegend,
+    hovermode: "x unified",
+    hoverdistance: 60,
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    xaxis: {
+      type: "date", range: [halfDay(view.date[0], -1), halfDay(view.date.at(-1), 1)], rangeslider: { visible: false },
+      spikethickness: 1, spikecolor: colour("muted"), showticklabels: !isStrip, showgrid: false, hoverformat: "%a %-d %b %Y", automargin: true, tickangle: 0, nticks: node.clientWidth < 500 ? 5 : 8,
+    },
+    yaxis: { side: "right", ticklabelstandoff: 4, autorange: true, type: isLog ? "log" : "linear", minorloglabels: "complete", ...SCALES[chart.scale] },
+  });
+  if (isNew) listen(node);
+}
+
+function listen(node) {
+  let click;
+  node.on("plotly_relayout", (change) => {
+    const [from, to] = [0, 1].map((end) => change[`xaxis.range[${end}]`]?.slice(0, 10));
+    if (from && to) go({ from, to });
+  });
+  node.on("plotly_doubleclick", () => {
+    clearTimeout(click);
+    go({ from: "", to: "" });
+  });
+  node.on("plotly_click", ({ points: [point], event }) => {
+    clearTimeout(click);
+    if (!isSaved && event.detail < 2) click = setTimeout(() => location.assign(changed({ date: point.x.slice(0, 10) })), DOUBLE_CLICK_MS);
+  });
+}
+
+export function chartWidget(node) {
+  const source = document.getElementById(node.dataset.source);
+  const { series, charts, period: usual } = (source.parsed ??= dataIn(source));
+  const redraw = () => draw(node, charts[node.id], inView(series, usual));
+  follow(node, ["period", "from", "to"], redraw);
+  followTheme(node, redraw);
+}
+
+export function periodsWidget(node) {
+  for (const button of node.children) button.onclick = () => go({ period: button.value, from: "", to: "" });
+  follow(node, ["period", "from"], () => {
+    for (const button of node.children) button.ariaPressed = !value("from") && button.value === period(node.dataset.usual);
+  });
+}

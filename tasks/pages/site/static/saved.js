@@ -1,0 +1,48 @@
+// The report's start. Its pages lie in templates, and the address after the # says which to show.
+import { here, link, tickerLink } from "address.js";
+import { chip, dataIn, element, rowsOf, showFigures, text, words } from "cells.js";
+import { main, start } from "widgets.js";
+
+const pages = new Map([...document.querySelectorAll("template[data-path]")].map((page) => [page.dataset.path, page]));
+const briefs = dataIn(pages.get("/ticker").content);
+const isKnown = (ticker) => Object.hasOwn(briefs.reasons, ticker);
+let shown;
+
+function fillBrief(ticker) {
+  const { table } = dataIn(pages.get("/scan").content);
+  const row = rowsOf(table).find((each) => each.ticker === ticker);
+  const find = (selector) => main.querySelector(selector);
+  const column = (name) => table.columns.find((each) => each.name === name);
+  find("h1").append(ticker, " ", element("span", {}, row?.name ?? ""));
+  find(".reason").append(isKnown(ticker) ? briefs.reasons[ticker] : "This report has no such ticker. Try the scan.");
+  find(".headline").append(row ? words(row.regime) : "No label");
+  if (!row) return find("#figures").parentNode.remove();
+  find(".headline").dataset.state = row.regime;
+  const day = element("span", { className: "note" }, `close of ${row.price_date}`);
+  find(".quote").append(element("b", {}, text(column("close"), row.close)), day, ...(row.is_stale ? [chip("stale")] : []));
+  showFigures(find("#figures"), briefs.figures.map(column), row);
+}
+
+function show() {
+  const path = decodeURIComponent(here().pathname);
+  if (path === shown) return;
+  shown = path;
+  const isBrief = !pages.has(path) && path.startsWith("/ticker/");
+  const page = pages.get(isBrief ? "/ticker" : path) ?? pages.get("/");
+  main.querySelectorAll(".js-plotly-plot").forEach((chart) => Plotly.purge(chart));
+  main.querySelectorAll("div").forEach((node) => node.table?.destroy());
+  main.replaceChildren(page.content.cloneNode(true));
+  if (isBrief) fillBrief(path.slice("/ticker/".length));
+  document.title = `${isBrief ? path.slice("/ticker/".length) : page.dataset.title} · Regimes`;
+  for (const entry of document.querySelectorAll("nav a")) entry.ariaCurrent = entry.hash === `#${path}` ? "page" : null;
+  start();
+  scrollTo(0, 0);
+}
+
+document.getElementById("find").onsubmit = (event) => {
+  event.preventDefault();
+  const typed = event.target.q.value.trim();
+  location.assign(isKnown(typed.toUpperCase()) ? tickerLink(typed.toUpperCase()) : link("/scan", { q: typed }));
+};
+addEventListener("popstate", show);
+show();

@@ -1,0 +1,122 @@
+// The scan's screens, filters and columns. Each control only changes the address, and the table follows that.
+import { follow, go, link, value } from "address.js";
+import { dataIn, element, isNumber, isPercent, rowsOf, text, words } from "cells.js";
+import { showTable } from "tables.js";
+
+const PAGE_ROWS = 50;
+const FIELDS = ["q", "regime", "sector", "tradable"];
+const plain = (phrase) => words(phrase).toLowerCase().replace(/\s+/g, " ").trim();
+const listIn = (name) => value(name).split(",").filter(Boolean);
+
+// Every term must open a word of the row. A label of several words is one term, so "trending up" cannot find UPS.
+function search(rows, columns, query) {
+  let rest = ` ${plain(query)} `;
+  if (!rest.trim()) return rows;
+  const labels = columns.filter((column) => column.form === "label").flatMap(({ name }) => rows.map((row) => row[name]));
+  const phrases = [...new Set(labels)].filter(Boolean).map(plain).filter((label) => label.includes(" "));
+  const terms = phrases.filter((phrase) => rest !== (rest = rest.replace(` ${phrase} `, " ")));
+  terms.push(...rest.split(" ").filter(Boolean));
+  const found = rows.filter((row) => {
+    const cells = [row.name ?? "", row.sector ?? "", ...columns.map((column) => text(column, row[column.name]))];
+    const shown = ` ${plain(cells.join(" | "))}`;
+    const split = shown.replace(/[-+^.(]/g, " ");
+    return terms.every((term) => shown.includes(` ${term}`) || split.includes(` ${term}`));
+  });
+  const rank = ({ ticker }) => (plain(ticker) === plain(query) ? 0 : plain(ticker).startsWith(plain(query)) ? 1 : 2);
+  return found.sort((a, b) => rank(a) - rank(b));
+}
+
+// A limit is column:low:high, in the figure's own scale as it is shown.
+function limitsOf(byName) {
+  return listIn("limits").flatMap((code) => {
+    const [name, low = "", high = ""] = code.split(":");
+    const column = byName.get(name);
+    if (!column) return [];
+    const [scale, unit] = isPercent(column) ? [100, "%"] : [1, ""];
+    const holds = (row) =>
+      row[name] !== null && (!low || row[name] >= low / scale) && (!high || row[name] <= high / scale);
+    const sides = [low && `at least ${low}${unit}`, high && `at most ${high}${unit}`].filter(Boolean);
+    return [{ code, name, holds, title: `${column.title} ${sides.join(", ")}` }];
+  });
+}
+
+// `allowed` is a set of tickers, or null for all.
+function narrowed(rows, limits, allowed) {
+  const [regime, sector] = [value("regime"), value("sector")];
+  const isInGroup = (row) => (!regime || row.regime === regime) && (!sector || row.sector === sector);
+  return rows.filter((row) => isInGroup(row) && allowed?.has(row.ticker) !== false && limits.every(({ holds }) => holds(row)));
+}
+
+export function scanWidget(node) {
+  const { table, screens, tradable } = dataIn(node);
+  const find = (selector) => node.querySelector(selector);
+  const everyone = rowsOf(table);
+  const byTicker = new Map(everyone.map((row) => [row.ticker, row]));
+  const byName = new Map(table.columns.map((column) => [column.name, column]));
+  const [form, limitForm] = node.querySelectorAll("form");
+  const tabs = [...find(".screens").children];
+  const boxes = [...node.querySelectorAll(".chooser input")];
+  const refine = (values, options) => go({ ...values, page: "" }, options);
+  let names;
+
+  for (const tab of tabs) tab.onclick = () => refine({ screen: tab.value, columns: "", sort: "" });
+  form.onsubmit = (event) => event.preventDefault();
+  form.oninput = ({ target }) => {
+    const typed = target.type === "checkbox" ? (target.checked ? "yes" : "no") : target.value;
+    // One search is one step back, and it brings its own order.
+    if (target.name === "q") refine({ q: typed, sort: "" }, { replace: value("q") !== "" });
+    else refine({ [target.name]: typed });
+  };
+  find(".chooser").onchange = ({ target }) => {
+    go({ columns: (target.checked ? [...names, target.value] : names.filter((name) => name !== target.value)).join() });
+  };
+  const figures = table.columns.filter(isNumber).sort((a, b) => a.title.localeCompare(b.title));
+  limitForm.column.append(...figures.map((each) => new Option(each.title + (isPercent(each) ? ", %" : ""), each.name)));
+  limitForm.onsubmit = (event) => {
+    event.preventDefault();
+    const { column, low, high } = limitForm.elements;
+    if (!low.value && !high.value) return low.focus();
+    refine({ limits: [...listIn("limits"), `${column.value}:${low.value}:${high.value}`].join() });
+    low.value = high.value = "";
+  };
+
+  follow(node, ["screen", "columns", "limits", ...FIELDS], () => {
+    const tab = tabs.find((each) => each.value.toLowerCase() === value("screen").toLowerCase()) ?? tabs[0];
+    const screen = screens[tab.value];
+    const limits = limitsOf(byName);
+    const chosen = value("columns") ? listIn("columns") : [...screen.columns, ...limits.map((limit) => limit.name)];
+    names = [...new Set(["ticker", ...chosen])].filter((name) => byName.has(name));
+    const columns = names.map((name) => byName.get(name));
+
+    const isTradableOnly = tradable.tickers !== null && (value("tradable") ? value("tradable") === "yes" : tradable.is_usual);
+    const allowed = isTradableOnly ? new Set(tradable.tickers) : null;
+    const matchesOf = ({ tickers }) => tickers?.map((ticker) => byTicker.get(ticker)) ?? everyone;
+
+    for (const each of tabs) {
+      const count = narrowed(matchesOf(screens[each.value]), limits, allowed).length;
+      each.querySelector(".count").textContent = screens[each.value].is_broken ? "!" : count.toLocaleString("en-US");
+      each.ariaPressed = each === tab;
+    }
+    for (const box of boxes) box.checked = names.includes(box.value);
+    for (const field of FIELDS.map((name) => form.elements[name]).filter(Boolean)) {
+      if (field.type === "checkbox") field.checked = isTradableOnly;
+      else if (field.value !== value(field.name)) field.value = value(field.name);
+    }
+    find(".about b").textContent = screen.help;
+    find(".about code").textContent = screen.condition ?? "";
+    Object.assign(find(".backtest") ?? {}, { hidden: !screen.is_testable, href: link("/backtests", { screen: tab.value }) });
+    const remove = (code) => () => refine({ limits: listIn("limits").filter((each) => each !== code).join() });
+    find(".applied").replaceChildren(
+      ...limits.map(({ code, title }) => element("button", { onclick: remove(code), title: "Remove" }, `${title} ✕`)),
+    );
+
+    const matches = matchesOf(screen);
+    const rows = search(narrowed(matches, limits, allowed), columns, value("q"));
+    find(".csv").onclick = showTable(find(".result"), columns, rows, {
+      size: PAGE_ROWS,
+      keys: ["sort", "page"],
+      empty: matches.length ? "No ticker passes these filters." : screen.is_broken ? screen.help : "Nothing matches on this day.",
+      fileName: `${tab.value || "scan"}-${node.dataset.day}`,
+    });
+  });
+}

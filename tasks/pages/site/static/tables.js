@@ -1,0 +1,88 @@
+// DataTables sorts, pages and saves. The address keeps the order and the page.
+import { jQuery } from "datatables.js";
+import { follow, go, value } from "address.js";
+import { cell, dataIn, element, isNumber, meanings, rowsOf } from "cells.js";
+
+const DataTable = jQuery.fn.dataTable;
+const PHONE = matchMedia("(max-width: 600px)");
+
+// Blanks go last either way. The rows come ranked, which a third click on a heading restores.
+const blanksLast = (sign, compare) => (a, b) => (a === null) - (b === null) || (a === null ? 0 : sign * compare(a, b));
+for (const [type, compare] of [["figure", (a, b) => a - b], ["words", new Intl.Collator("en").compare]]) {
+  DataTable.type(type, { order: { asc: blanksLast(1, compare), desc: blanksLast(-1, compare) } });
+}
+
+// A spreadsheet would run text that opens like a formula.
+const asData = (each) => (typeof each === "string" ? each.replace(/^[=+\-@\t\r]/, "'$&") : each ?? "");
+
+function definition(column, isFirst) {
+  return {
+    data: (row, purpose) => (purpose === "display" ? cell(column, row) : row[column.name]),
+    type: isNumber(column) ? "figure" : "words",
+    className: `${column.form} ${isNumber(column) ? "figure" : ""}`,
+    cellType: isFirst ? "th" : "td",
+    orderSequence: isNumber(column) ? ["desc", "asc", ""] : ["asc", "desc", ""],
+    createdCell(node) {
+      node.dataset.title = column.title;
+      if (column.form === "share") node.style.setProperty("--state", `var(--${column.name.replace(/_share$/, "")})`);
+    },
+  };
+}
+
+// On a phone, a table that is too wide folds each row onto several lines.
+function fold(frame) {
+  frame.classList.remove("folded");
+  frame.classList.toggle("folded", PHONE.matches && frame.scrollWidth > frame.clientWidth);
+}
+PHONE.addEventListener("change", () => document.querySelectorAll(".dt-layout-table").forEach(fold));
+
+// `keys` name the table's order and page in the address. Returns a function that saves its rows as CSV.
+export function showTable(node, columns, rows, { size, keys: [sortKey, pageKey], empty = "", fileName = "" }) {
+  node.table?.destroy();
+  const heads = columns.map((column) => element("th", { title: column.help, scope: "col" }, column.title));
+  const grid = element("table", {}, element("thead", {}, element("tr", {}, ...heads)));
+  node.replaceChildren(grid, meanings(columns));
+  const isLong = rows.length > size;
+  const exportOptions = {
+    orthogonal: "export",
+    format: { header: (_, index) => columns[index].name, body: asData },
+  };
+  const table = (node.table = new DataTable(grid, {
+    data: rows,
+    columns: columns.map((column, index) => definition(column, index === 0)),
+    order: [],
+    pageLength: size,
+    drawCallback: () => fold(grid.closest(".dt-layout-table")),
+    searching: false,
+    autoWidth: false,
+    orderMulti: false,
+    layout: {
+      topStart: null, topEnd: null,
+      bottomStart: isLong || fileName ? "info" : null, bottomEnd: isLong ? { paging: { type: "simple" } } : null,
+    },
+    language: {
+      emptyTable: empty, infoEmpty: "", info: "_START_ to _END_ of _TOTAL_",
+      paginate: { previous: "Previous", next: "Next" },
+    },
+    buttons: fileName ? [{ extend: "csv", filename: fileName, exportOptions }] : [],
+  }));
+  follow(grid, [sortKey, pageKey], () => {
+    const place = columns.findIndex((column) => column.name === value(sortKey).replace(/^-/, ""));
+    const page = Math.min(Math.max(parseInt(value(pageKey)) || 1, 1), table.page.info().pages || 1) - 1;
+    table.off("draw.address");
+    table.order(place < 0 ? [] : [[place, value(sortKey).startsWith("-") ? "desc" : "asc"]]).draw();
+    table.page(page).draw("page");
+    table.on("draw.address", () => {
+      const [[sorted, way] = []] = table.order();
+      const sort = way ? (way === "desc" ? "-" : "") + columns[sorted].name : "";
+      go({ [sortKey]: sort, [pageKey]: table.page() ? table.page() + 1 : "" });
+    });
+  });
+  return () => table.button(0).trigger();
+}
+
+export function tableWidget(node) {
+  const spec = dataIn(node);
+  const keys = [`${node.id}.sort`, `${node.id}.page`];
+  showTable(node, spec.columns, rowsOf(spec), { size: Number(node.dataset.rows), keys });
+}

@@ -1,0 +1,49 @@
+// Brings a page's widgets to life, and keeps the banner on its age true.
+import { changed } from "address.js";
+import { dataIn, facts, rowsOf, showFigures } from "cells.js";
+import { chartWidget, periodsWidget } from "charts.js";
+import { intervalsWidget } from "plots.js";
+import { scanWidget } from "scan.js";
+import { tableWidget } from "tables.js";
+
+const CHECK_MS = 60_000;
+// Charts come last, since some take the height that the rest leaves them.
+const WIDGETS = {
+  table: tableWidget,
+  scan: scanWidget,
+  periods: periodsWidget,
+  figures(node) {
+    const spec = dataIn(node);
+    showFigures(node, spec.columns, rowsOf(spec)[0]);
+  },
+  day(form) {
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      const { value, max } = form.date;
+      location.assign(changed({ date: value === max ? "" : value, from: "", to: "", page: "" }));
+    };
+  },
+  intervals: intervalsWidget,
+  chart: chartWidget,
+};
+
+export const main = document.querySelector("main");
+
+export function start() {
+  for (const [kind, widget] of Object.entries(WIDGETS)) main.querySelectorAll(`[data-widget=${kind}]`).forEach(widget);
+  main.dataset.ready = "";
+}
+
+// A sleeping tab's timers stop, so coming back to it counts too.
+export function regularly(check) {
+  setInterval(check, CHECK_MS);
+  document.addEventListener("visibilitychange", check);
+}
+
+function checkAge() {
+  if (Date.now() >= Date.parse(facts.expires_at)) document.getElementById("old").hidden = false;
+}
+
+checkAge();
+regularly(checkAge);
+document.querySelector(".skip").onclick = () => main.focus();

@@ -1,0 +1,85 @@
+"""What a page is given: the published file, the address's values, and the answers already worked out."""
+
+import datetime as dt
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from urllib.parse import quote, urlencode
+
+import polars as pl
+from cachetools import LRUCache, cached
+
+from regimes.core.errors import BadInputError
+from regimes.tasks.pages.site import tables
+from regimes.tasks.queries.glossary import column_meanings
+from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.scan.board import Board, scan_board
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Memory = Callable[[Hashable, Callable[[], object]], object]
+
+_ANSWERS_KEPT = 64
+
+
+def new_memory() -> Memory:
+    """Readers who ask the same thing at once wait for one answer."""
+
+    @cached(LRUCache(_ANSWERS_KEPT), key=lambda key, work: key, condition=threading.Condition())
+    def recall(key: Hashable, work: Callable[[], object]) -> object:
+        return work()
+
+    return recall
+
+
+def address(path: str, ticker: str | None = None, **values: object) -> str:
+    query = urlencode({name: value for name, value in values.items() if value is not None})
+    return f"/{path}" + (f"/{quote(ticker, safe='')}" if ticker else "") + f"?{query}" * bool(query)
+
+
+@dataclass
+class Visit:
+    published: Published
+    date: dt.date | None = None
+    """The day in the address, if it names one."""
+    is_saved: bool = False
+    """Whether the page is for the report, where no server can be asked for more."""
+    given: Mapping[str, str] = field(default_factory=dict)
+    """The address's other values."""
+    memory: Memory = field(default_factory=new_memory)
+
+    def __post_init__(self) -> None:
+        if self.date and self.date > self.published.date:
+            raise BadInputError(f"nothing is published for {self.date}: the labels end on {self.published.date}")
+        if self.date:
+            self.published.require_macro_row(self.date)
+
+    @property
+    def day(self) -> dt.date:
+        return self.date or self.published.date
+
+    @property
+    def board(self) -> Board:
+        return self.ask(scan_board, self.day)
+
+    def ask(self, question: Callable[Concatenate[Published, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """The answer is kept until another run or other settings, so it must not depend on the time of day."""
+        published = self.published
+        edition = (published.run.run_id, published.run.started_at, published.current_settings.model_dump_json())
+        key = (edition, question, args, tuple(kwargs.items()))
+        return cast(R, self.memory(key, lambda: question(published, *args, **kwargs)))
+
+    def table(self, rows: pl.DataFrame, source: str = "latest_scan", /, **own: tables.Heading) -> dict[str, Any]:
+        """Columns are explained as their namesakes in the table or view `source`, or else in the scan."""
+        meanings = self.ask(column_meanings)
+        return tables.table(rows, meanings["latest_scan"] | meanings.get(source, {}), **own)
+
+    def link(self, path: str, ticker: str | None = None, **values: object) -> str:
+        """It keeps the day that is being looked at."""
+        return "#" * self.is_saved + address(path, ticker, **{"date": self.date} | values)
+
+
+def having(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """Those of the columns that there are: a file gains a later version's at its next run."""
+    return rows.select(name for name in dict.fromkeys(columns) if name in rows.columns)

@@ -1,0 +1,92 @@
+"""Code names and figures as a trader reads them."""
+
+import datetime as dt
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from markupsafe import Markup, escape
+
+from regimes.tasks.queries.findings import Finding, Kind
+from regimes.tasks.settings import LabelSettings
+
+INPUTS = {
+    "SPY": "S&P 500 fund (SPY)", "QQQ": "Nasdaq 100 fund (QQQ)", "^VIX": "VIX", "^GSPC": "S&P 500",
+    "DX-Y.NYB": "Dollar index", "JPY=X": "Yen per dollar", "^N225": "Nikkei 225", "^HSI": "Hang Seng",
+    "^GDAXI": "DAX", "^FTSE": "FTSE 100", "DGS2": "2-year yield", "DGS10": "10-year yield", "DFF": "Fed funds rate",
+    "CPIAUCSL": "CPI", "CPILFESL": "Core CPI", "PCEPI": "PCE prices", "PCEPILFE": "Core PCE prices",
+}  # fmt: skip
+_TITLES = {
+    "return_1d": "1 day", "return_1m": "1 month", "return_3m": "3 months", "return_6m": "6 months",
+    "return_12m": "12 months", "var_1d": "1-day VaR", "var_21d": "21-day VaR", "relative_strength": "Strength",
+    "volatility_forecast": "Forecast volatility", "fall_odds": "Odds of a fall", "technical_signal": "Signal",
+    "technical_score": "Score", "previous_regime": "Regime before", "previous_confirmed_regime": "Confirmed before",
+    "vix_signal": "VIX", "yield_curve_signal": "Yield curve", "fed_stance_implied": "Fed stance",
+    "dxy_direction": "Dollar direction", "z_score": "Z-score", "macd_histogram_pct": "MACD histogram",
+    "yield_2y": "2-year yield", "yield_10y": "10-year yield", "yield_spread": "10-year less 2-year",
+    "cpi_yoy": "CPI inflation", "pce_yoy": "PCE inflation", "market_exposure": "Exposure", "uptrend_share": "Uptrend",
+    "downtrend_share": "Downtrend", "volatile_share": "Volatile", "group_name": "Group",
+}  # fmt: skip
+_CAPITALS = re.compile(r"\b(adx|atr|ema|macd|rsi|spy|qqq|vix|cpi|pce)\b")
+_JOINED = re.compile(r"(?<=[a-z])_(?=[a-z0-9])")
+
+
+def words(label: object) -> str:
+    return "unknown" if label is None else str(label).replace("_", " ")
+
+
+def prose(sentence: str) -> str:
+    """For the product's own sentences, never for a user's text."""
+    return _JOINED.sub(" ", sentence).replace("NULL", "Blank")
+
+
+def title(column: str) -> str:
+    plain = _CAPITALS.sub(lambda found: found[0].upper(), words(column.removeprefix("is_")))
+    return _TITLES.get(column) or plain[:1].upper() + plain[1:]
+
+
+def number(value: float | None, form: str = ",") -> str:
+    """A figure that rounds to zero has no sign."""
+    if value is None:
+        return "\N{EN DASH}"
+    text = format(value, form)
+    return text.replace("-", "\N{MINUS SIGN}") if re.search("[1-9]", text) else text.lstrip("+-")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def long_date(day: dt.date) -> str:
+    return f"{day:%a} {day.day} {day:%b %Y}"
+
+
+def sentence(finding: Finding) -> str:
+    if finding.kind is Kind.OVERDUE_INPUTS:
+        return replace(finding, names=tuple(INPUTS.get(name, name) for name in finding.names)).sentence()
+    return finding.sentence().replace("For the newest day, ticker_coverage says why", "Each one's page says why")
+
+
+def linked(finding: Finding, link: Callable[[str], Markup]) -> Markup:
+    """The sentence, with each ticker that it names as a link."""
+    if finding.kind in (Kind.OVERDUE_INPUTS, Kind.HOLDING_UNKNOWN, Kind.HOLDING_WITHOUT_VALUE):
+        return escape(sentence(finding))
+    marked = sentence(replace(finding, names=tuple(f"\0{name}\0" for name in finding.names)))
+    return Markup().join(link(part) if place % 2 else part for place, part in enumerate(marked.split("\0")))
+
+
+def label_meanings(settings: LabelSettings) -> dict[str, str]:
+    """The values that their column's comment does not explain, with this home's thresholds."""
+    regime = settings.regime
+    trend = f"ADX is above {regime.adx_threshold:g}, and the price has {{}} over {regime.window} bars."
+    return {
+        "trending_up": trend.format("risen"),
+        "mean_reverting": f"No trend, and Hurst is below {regime.hurst_threshold:g}. Most random walks also pass.",
+        "sideways": f"No trend, and Hurst is {regime.hurst_threshold:g} or more.",
+        "volatile": f"Volatility is above {regime.volatility_threshold:.0%} a year, whatever the trend.",
+        "trending_down": trend.format("fallen"),
+        "risk_on": "The macro votes have leant towards taking risk over the last few days.",
+        "neutral": "The votes lean neither way.",
+        "transitioning": "The macro score has turned against its recent mean, or that mean has moved fast.",
+        "risk_off": "The macro votes have leant away from risk over the last few days.",
+    }

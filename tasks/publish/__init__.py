@@ -1,0 +1,1 @@
+"""The gate, the published file, exports and alerts."""

@@ -1,0 +1,52 @@
+"""Gives a PostgreSQL table the columns and comments of the published one."""
+
+from psycopg import sql
+
+from regimes.tasks.publish.export.postgres_connection import Connection
+from regimes.tasks.publish.export.table import PublishedTable
+from regimes.tasks.warehouse.database import identifier
+
+# Spelled as PostgreSQL reports them. Any other type goes as text, and a list as JSON text.
+_TYPES = {
+    **dict.fromkeys(("TINYINT", "UTINYINT", "SMALLINT"), "smallint"),
+    **dict.fromkeys(("USMALLINT", "INTEGER"), "integer"),
+    **dict.fromkeys(("UINTEGER", "BIGINT"), "bigint"),
+    "UBIGINT": "numeric",
+    "FLOAT": "real",
+    "DOUBLE": "double precision",
+    "BOOLEAN": "boolean",
+    "DATE": "date",
+    "TIMESTAMP WITH TIME ZONE": "timestamp with time zone",
+}
+
+
+def is_text(duckdb_type: str) -> bool:
+    return duckdb_type not in _TYPES
+
+
+def fit_columns(pg: Connection, table: PublishedTable) -> bool:
+    """Whether a column changed. The table is altered, not replaced, so grants and users' views on it survive."""
+    target = identifier(table.name)
+    columns = pg.execute(
+        "SELECT attname, format_type(atttypid, atttypmod), col_description(attrelid, attnum), "
+        "obj_description(attrelid, 'pg_class') "
+        "FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped",
+        [target],
+    ).fetchall()
+    held = {name: kind for name, kind, _, _ in columns}
+    wanted = {name: _TYPES.get(kind, "text") for name, kind in table.types.items()}
+    changes = [f"DROP {identifier(name)}" for name, kind in held.items() if wanted.get(name) != kind]
+    changes += [f"ADD {identifier(name)} {kind}" for name, kind in wanted.items() if held.get(name) != kind]
+    if changes:
+        pg.execute(f"ALTER TABLE {target} {', '.join(changes)}")
+    if not held and "date" in wanted:
+        pg.execute(f"CREATE INDEX ON {target} (date)")
+        if "ticker" in wanted:
+            pg.execute(f"CREATE INDEX ON {target} (ticker, date)")
+
+    comments = {(name, comment, of_table) for name, _, comment, of_table in columns}
+    if changes or comments != {(*column, table.comment) for column in table.comments.items()}:
+        pg.execute(f"COMMENT ON TABLE {target} IS {sql.quote(table.comment, pg)}")
+        for name, comment in table.comments.items():
+            pg.execute(f"COMMENT ON COLUMN {target}.{identifier(name)} IS {sql.quote(comment, pg)}")
+    return bool(changes)

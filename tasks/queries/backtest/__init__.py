@@ -1,0 +1,1 @@
+"""What trading a screen would have made."""

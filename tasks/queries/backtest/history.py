@@ -1,0 +1,155 @@
+"""Runs a screen on every past day, a batch of tickers at a time. The user's SQL sees only the columns that it names."""
+
+import datetime as dt
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from regimes.core.backtest.rules import Rules
+from regimes.core.backtest.tape import Places, Tape
+from regimes.core.bars.histories import number_bars
+from regimes.core.batches import in_batches
+from regimes.core.errors import BadInputError
+from regimes.core.labels.table import REGIME_SNAPSHOTS
+from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.database import Database, identifier
+from regimes.tasks.warehouse.published import user_query
+
+_BATCH_BARS = 500_000
+TODAYS_DETAILS = ("name", "sector", "exchange")
+_ACTION, _DIRECTION, _FORECAST = pl.col("rsi_action"), pl.col("direction"), pl.col("volatility_forecast")
+# One number sorts faster than two columns.
+_BY_TICKER_AND_DATE = pl.col("ticker").cast(pl.Int64) * 2**32 + pl.col("date").to_physical()
+
+
+def _earlier(column: str, bars: int) -> pl.Expr:
+    return pl.when(pl.col("history") == pl.col("history").shift(bars)).then(pl.col(column).shift(bars))
+
+
+# What `scan_as_of` works out for one day, here for all of them. A test holds the two together.
+_DERIVED = {
+    "previous_regime": _earlier("regime", 1),
+    "previous_confirmed_regime": _earlier("confirmed_regime", 1),
+    "forecast_change": (_FORECAST / _earlier("volatility_forecast", 5) - 1).round(4, "half_away_from_zero"),
+    "signals_disagree": ((_ACTION == "buy") & (_DIRECTION == "short")) | ((_ACTION == "sell") & (_DIRECTION == "long")),
+}
+# BETWEEN lets DuckDB skip the other batches' rows; the join with `batch` does the choosing.
+_IN_BATCH = "ticker BETWEEN $first_ticker AND $last_ticker AND date BETWEEN $since AND $last"
+_BARS = """
+    SELECT batch.number AS ticker, date, open * adj_close / close AS open, adj_close AS close {worst},
+        snapshot.ticker IS NOT NULL AS is_labelled,
+        is_labelled AND stay.ticker IS NOT NULL AND date >= $first AS is_member,
+        struct_pack(date := date {stored}) AS figures
+    FROM (SELECT ticker, date, open, high, low, close, adj_close FROM prices WHERE {in_batch}) AS bar
+    JOIN batch USING (ticker)
+    LEFT JOIN (FROM regime_snapshots WHERE {in_batch} AND NOT is_stale) AS snapshot USING (ticker, date)
+    LEFT JOIN member_spells AS stay ON stay.ticker = bar.ticker AND date BETWEEN stay.start_date AND stay.end_date
+"""
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Checked SQL, and the columns that it reads."""
+
+    eligible: str
+    """Which members can be picked, by the screen or at random."""
+    condition: str
+    exit_condition: str
+    columns: Collection[str]
+    ranking: str | None
+    ranking_columns: Collection[str]
+
+
+def past_columns(db: Database) -> list[str]:
+    """Those of `latest_scan` that can be had as they were known on a past day."""
+    stored = [*db.connection.table("regime_snapshots").columns, *(each.name for each in REGIME_SNAPSHOTS.columns)]
+    return list(dict.fromkeys([*stored, *TODAYS_DETAILS, *_DERIVED, "market_regime", "relative_strength"]))
+
+
+def universe(db: Database) -> pl.DataFrame:
+    """Every ticker that was ever a member, with the `number` by which a tape knows it."""
+    query = "SELECT ticker, name, sector, exchange, bars FROM tickers SEMI JOIN member_spells USING (ticker)"
+    return db.frame(query).sort("ticker").with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
+
+
+def screen_history(
+    published: Published, tickers: pl.DataFrame, screening: Screening, rules: Rules, first: dt.date, last: dt.date
+) -> tuple[Tape, Places]:
+    """The bars up to `last`, and those from `first` on that the screen hits, in its order."""
+    db, parts, hits, offset = published.db, [], [], 0
+    tests = f"""
+        SELECT bar, is_member AND {screening.eligible} AS may_be_picked,
+            may_be_picked AND {screening.condition} AS is_hit, {screening.exit_condition}::BOOLEAN AS is_exit
+        FROM scan
+    """
+    for bars, rows in _batches(
+        published, tickers, {*screening.columns, *screening.ranking_columns}, rules, first, last
+    ):
+        found, none = _asked(db, tests, rows), pl.repeat(False, len(bars), eager=True)
+        is_member, is_hit, is_exit = (
+            none.clone().scatter(found.filter(name)["bar"], True) for name in found.columns[1:]
+        )
+        parts.append(bars.with_columns(is_member=is_member, is_exit=is_exit))
+        ranked = rows.select(pl.col("bar") + offset, *screening.ranking_columns)
+        hits.append(ranked.filter(is_hit.gather(rows["bar"])))
+        offset += len(bars)
+    found = pl.concat(hits)
+    if screening.ranking:
+        found = _asked(db, f"SELECT bar FROM scan ORDER BY {screening.ranking}\n, bar", found)
+    whole = pl.concat(parts, rechunk=False)
+    del parts, hits
+    return Tape.of(whole, last, published.settings.bars), found["bar"].to_numpy().astype(np.int32)
+
+
+def _batches(
+    published: Published, tickers: pl.DataFrame, wanted: set[str], rules: Rules, first: dt.date, last: dt.date
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """A batch's adjusted bars, and for each labelled one its place `bar`, `is_member` and the `wanted` columns."""
+    db, gap_days = published.db, published.settings.bars.history_gap_days
+    formulas = {name: _DERIVED[name] for name in wanted & _DERIVED.keys()}
+    needed = wanted.union(*(formula.meta.root_names() for formula in formulas.values())) - {"ticker", "date"}
+    stored = [identifier(name) for name in db.connection.table("regime_snapshots").columns if name in needed]
+    query = _BARS.format(
+        worst=f", {'high' if rules.short else 'low'} * adj_close / close AS worst" * (rules.stop is not None),
+        stored="".join(f", {name} := snapshot.{name}" for name in stored),
+        in_batch=_IN_BATCH,
+    )
+    days = {"first": first, "last": last, "since": first - dt.timedelta(days=gap_days)}
+    market = db.frame("SELECT date, market_regime FROM macro_snapshots ORDER BY date")
+    strength = _strength(db, tickers, first, last) if "relative_strength" in wanted else None
+    details = {name: pl.lit(tickers[name]).gather("number") for name in wanted & {"ticker", *TODAYS_DETAILS}}
+    for places in in_batches(dict(enumerate(tickers["bars"])), _BATCH_BARS):
+        batch = tickers[places].select("ticker", "number")
+        bounds = {"first_ticker": batch["ticker"].first(), "last_ticker": batch["ticker"].last()}
+        bars = db.frame(query, batch=batch, **bounds, **days).sort(_BY_TICKER_AND_DATE)
+        rows = number_bars(bars, gap_days).with_row_index("bar").filter("is_labelled")
+        rows = rows.select("bar", "is_member", "history", "figures", number="ticker").unnest("figures")
+        rows = rows.with_columns(**formulas, **details)
+        if "market_regime" in wanted:
+            rows = rows.join(rows.select("date").unique().sort("date").join_asof(market, on="date"), "date", "left")
+        if strength is not None:
+            own = strength.filter(pl.col("number").is_between(places[0], places[-1]))
+            rows = rows.join(own, on=["number", "date"], how="left")
+        yield bars.drop("figures", "is_labelled"), rows.select("bar", "is_member", *wanted)
+
+
+def _strength(db: Database, tickers: pl.DataFrame, first: dt.date, last: dt.date) -> pl.DataFrame:
+    """A year at a time: it ranks the whole universe, so it cannot go by batch."""
+    query = """
+        SELECT number, date, relative_strength FROM strength_between($first, $last) JOIN numbers USING (ticker)
+    """
+    numbers, oldest = tickers.select("ticker", "number"), db.value("SELECT min(first_date) FROM tickers")
+    spans = [
+        {"first": max(first, dt.date(year, 1, 1)), "last": min(last, dt.date(year, 12, 31))}
+        for year in range(min(max(first, oldest), last).year, last.year + 1)
+    ]
+    return pl.concat(db.frame(query, numbers=numbers, **span) for span in spans)
+
+
+def _asked(db: Database, query: str, rows: pl.DataFrame) -> pl.DataFrame:
+    try:
+        return user_query(db, query, scan=rows)
+    except BadInputError as error:
+        raise BadInputError(f"cannot test this SQL: {str(error).splitlines()[0]}") from None

@@ -1,0 +1,55 @@
+"""Breadth and rotation, by sector or by any other column of the universe."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+import polars as pl
+
+from regimes.core.errors import BadInputError
+from regimes.core.spelling import known_name
+from regimes.tasks.queries.findings import Finding, Kind, Rows, naming
+from regimes.tasks.queries.freshness import behind
+from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.universe import members_on
+
+
+@dataclass(frozen=True)
+class Groups(Rows):
+    """`rows` are those of `group_rotation`, the strongest first."""
+
+    grouped_by: str
+    day: dt.date
+    """The US trading day that they are of."""
+
+    @property
+    def is_ungrouped(self) -> bool:
+        return self.rows["group_name"].to_list() == ["unknown"]
+
+
+def groupings(published: Published) -> list[str]:
+    published.require_column("ticker_groups", "grouped_by")
+    query = "SELECT DISTINCT grouped_by FROM ticker_groups ORDER BY grouped_by <> 'sector', grouped_by"
+    return published.db.frame(query).to_series().to_list()
+
+
+def group_rotation(published: Published, by: str = "sector", *, date: dt.date | None = None) -> Groups:
+    """Each group's breadth, returns and strength. `by` may be a word of one column's name, as `industry`."""
+    db, wanted, known = published.db, date or published.date, groupings(published)
+    if wanted > published.date:
+        raise BadInputError(f"--date {wanted} is later than the published labels, which end on {published.date}")
+    name = "_".join(by.lower().replace("-", " ").split())
+    with_word = [each for each in known if name in each.split("_")]
+    name = with_word[0] if len(with_word) == 1 else known_name("column of the universe", name, known)
+    day = published.require_macro_row(wanted)["date"]
+    query = "FROM groups_between($day, $day) WHERE grouped_by = $name"
+    rows = db.frame(query, day=day, name=name).sort(
+        "relative_strength", "return_3m", "group_name", descending=[True, True, False], nulls_last=True
+    )
+    counted = db.frame("SELECT ticker FROM member_snapshots WHERE date = $day AND is_trading", day=day)["ticker"]
+    findings = [
+        *[Finding(Kind.SIMULATED)] * published.is_simulated,
+        *(behind(published) if wanted == published.date else []),
+        *[Finding(Kind.NOT_A_TRADING_DAY, known=day, wanted=wanted)] * (day != wanted),
+        *naming(Kind.NOT_COUNTED, sorted(set(members_on(db, day)) - set(counted))),
+    ]
+    return Groups(rows.with_columns(pl.col(pl.Float64).round(6)), findings, name, day)

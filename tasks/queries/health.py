@@ -1,0 +1,121 @@
+"""Whether a home's published labels can be trusted today."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import duckdb
+
+from regimes.core.calendars import new_york_instant
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.home import Home
+from regimes.tasks.home.journal import Run, RunInProgressError, Status, exclusive, recent_runs
+from regimes.tasks.publish.alerts import undelivered_alert
+from regimes.tasks.queries.findings import Finding, Kind, naming
+from regimes.tasks.queries.published import Published
+from regimes.tasks.settings import Settings, load_settings
+from regimes.tasks.settings.schedule import Night, latest_night
+from regimes.tasks.warehouse.damage import WAY_OUT_OF_DAMAGE
+from regimes.tasks.warehouse.published import open_published
+
+
+@dataclass(frozen=True)
+class Health:
+    published: Run | None
+    """The run behind the published file."""
+    runs: list[Run]
+    """Recent runs, oldest first."""
+    problems: list[Finding]
+
+    @property
+    def last_ended(self) -> Run | None:
+        return next((run for run in reversed(self.runs) if run.status.stands), None)
+
+
+def check_health(home: Home, now: dt.datetime, *, reads_all: bool = False) -> Health:
+    """Reports whatever is broken, and raises for none of it. `reads_all` looks for damage in all the published file."""
+    problems, published, runs = [], None, recent_runs(home)
+    try:
+        settings = load_settings(home)
+    except BadInputError as error:
+        settings = Settings()
+        problems.append(Finding(Kind.BAD_SETTINGS, cause=str(error)))
+    try:
+        published = _published_run(home, reads_all)
+    except RegimesError as error:
+        problems.append(Finding(Kind.UNREADABLE_FILE, cause=str(error)))
+    health = Health(published, _reconciled(home, runs, published) if published else runs, problems)
+    problems += _problems_of_runs(health, settings, now)
+    if undelivered := undelivered_alert(home):
+        problems.append(Finding(Kind.UNDELIVERED_ALERT, cause=undelivered))
+    return health
+
+
+def published_problems(published: Published) -> list[Finding]:
+    """Those that a page shows, apart from its age, which it judges whenever it is opened."""
+    run = published.run
+    ended = [each for each in recent_runs(published.home) if each.status.stands]
+    failed = [each for each in ended[-1:] if each.run_id > run.run_id and not each.status.has_published]
+    return [
+        *naming(Kind.OVERDUE_INPUTS, run.overdue_inputs),
+        *naming(Kind.PARTIAL_RUN, list(run.failures)),
+        *(Finding(Kind.LATER_RUN_FAILED, run=each) for each in failed),
+    ]
+
+
+def night_at(settings: Settings, now: dt.datetime) -> Night:
+    return latest_night(settings.schedule, settings.calendars, settings.fetch.settle_minutes, now)
+
+
+def due_date(settings: Settings, now: dt.datetime) -> dt.date:
+    """The newest trading day whose night has had time to run."""
+    return night_at(settings, now - dt.timedelta(hours=settings.schedule.grace_hours)).as_of
+
+
+def expiry(day: dt.date, settings: Settings) -> dt.datetime:
+    """When the labels of a trading day after `day` become overdue."""
+    nights = (new_york_instant(day + dt.timedelta(days=days), settings.schedule.nightly) for days in count(1))
+    night = next(night for night in nights if night_at(settings, night).as_of > day)
+    return night + dt.timedelta(hours=settings.schedule.grace_hours)
+
+
+def is_running(home: Home) -> bool:
+    try:
+        with exclusive(home):
+            return False
+    except RunInProgressError:
+        return True
+
+
+def _published_run(home: Home, reads_all: bool) -> Run:
+    try:
+        with open_published(home) as db:
+            if record := db.state("published_run"):
+                if reads_all:
+                    db.read_every_block()
+                return Run.model_validate_json(record)
+    except duckdb.Error as error:
+        raise RegimesError(f"{home.published} is damaged ({error}). {WAY_OUT_OF_DAMAGE}") from error
+    raise RegimesError(f"{home.published} was not published by a run; the next run replaces it")
+
+
+def _reconciled(home: Home, runs: list[Run], published: Run) -> list[Run]:
+    """The published file has the last word on its own run, which may have died before it could say so."""
+    by_id = {run.run_id: run for run in runs}
+    noted = by_id.get(published.run_id)
+    if noted is None or noted.status in (Status.INTERRUPTED, Status.UNDONE):
+        by_id[published.run_id] = published
+    elif noted.status.has_published and not noted.finished_at and not is_running(home) and noted in recent_runs(home):
+        noted.status, noted.message = Status.PARTIAL, f"it published, and then its process died at: {noted.stage}"
+    return [by_id[run_id] for run_id in sorted(by_id)]
+
+
+def _problems_of_runs(health: Health, settings: Settings, now: dt.datetime) -> Iterator[Finding]:
+    if (last := health.last_ended) and last.status is not Status.PUBLISHED:
+        yield Finding(Kind.LAST_RUN_FAILED, run=last)
+    if not (published := health.published):
+        return
+    yield from naming(Kind.OVERDUE_INPUTS, published.overdue_inputs)
+    if published.as_of and not published.is_simulated and published.as_of < (due := due_date(settings, now)):
+        yield Finding(Kind.NIGHT_MISSED, known=published.as_of, wanted=due)

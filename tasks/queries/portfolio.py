@@ -1,0 +1,135 @@
+"""A book's risk on a day, from a broker's export."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from regimes.core.errors import BadInputError
+from regimes.core.portfolio.book import DECIMALS, Book, Totals, weight_by
+from regimes.core.portfolio.risk import moving_as_one
+from regimes.core.portfolio.stress import EPISODES, Stress, replay
+from regimes.core.portfolio.tables import Status
+from regimes.core.symbols import SPY
+from regimes.tasks.compute.portfolio import Positions, assess, read_positions
+from regimes.tasks.queries.findings import Finding, Kind, naming
+from regimes.tasks.queries.freshness import behind
+from regimes.tasks.queries.published import Published
+from regimes.tasks.sources.files import ReadOptions
+
+_FINDING_OF = {
+    Status.UNKNOWN: Kind.HOLDING_UNKNOWN,
+    Status.NOT_TRADING: Kind.HOLDING_NOT_TRADING,
+    Status.TOO_YOUNG: Kind.HOLDING_TOO_YOUNG,
+    Status.OTHER_CURRENCY: Kind.HOLDING_IN_OTHER_CURRENCY,
+    Status.STALE: Kind.HOLDING_STALE,
+}
+
+# A bar up to a week before an end stands for it. A symbol that passed to another company has a gap, and too few bars.
+_EPISODE_RETURNS = """
+    SELECT ticker, arg_max(adj_close, date) / arg_max(adj_close, date) FILTER (date <= $start) - 1
+    FROM prices WHERE ticker IN $tickers AND date BETWEEN $start - 7 AND $end
+    GROUP BY ticker HAVING min(date) <= $start AND max(date) >= $end - 7 AND count(*) > ($end - $start) / 2
+"""
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Holdings that move as one."""
+
+    tickers: tuple[str, ...]
+    correlation: float
+    weight: float
+    risk_share: float
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    holdings: pl.DataFrame
+    """As `portfolio_snapshots`, the largest share of risk first."""
+    totals: Totals
+    correlation_bars: int
+    """How many daily returns the holdings share, up to the setting."""
+    by_regime: pl.DataFrame
+    by_sector: pl.DataFrame
+    clusters: tuple[Cluster, ...]
+    stresses: tuple[Stress, ...]
+    """Only of episodes that had ended by the day."""
+    findings: list[Finding]
+
+
+def portfolio(
+    published: Published, file: Path | None = None, *, date: dt.date | None = None, options: ReadOptions | None = None
+) -> Portfolio:
+    """The positions in `file`, by default the setting `portfolio.file`, at the prices and forecasts of `date`."""
+    day, settings = checked_day(published, date), published.current_settings.portfolio
+    if (positions := held_positions(published, file, day, options)) is None:
+        raise BadInputError(f"name a file of positions, or set portfolio.file in {published.home.settings_file}")
+    book = assess(published.db, positions.rows, day, settings)
+    return described(published, book, home_findings(published, date) + book_findings(positions, book))
+
+
+def described(published: Published, book: Book, findings: list[Finding]) -> Portfolio:
+    day, settings = book.totals.date, published.current_settings.portfolio
+    holdings, tickers = book.holdings, [SPY, *book.correlation.tickers]
+    clusters = (_cluster(holdings, *group) for group in moving_as_one(book.correlation, settings.cluster_correlation))
+    stresses = (
+        replay(episode, holdings, dict(published.db.rows(_EPISODE_RETURNS, tickers=tickers, start=start, end=end)))
+        for episode, (start, end) in EPISODES.items()
+        if end <= day
+    )
+    return Portfolio(
+        holdings,
+        book.totals,
+        book.correlation.bars,
+        weight_by(holdings, "regime"),
+        weight_by(holdings, "sector"),
+        tuple(sorted(clusters, key=lambda cluster: -cluster.risk_share)),
+        tuple(stresses),
+        findings,
+    )
+
+
+def checked_day(published: Published, date: dt.date | None) -> dt.date:
+    for column in ("volatility_forecast", "is_trading"):
+        published.require_column("regime_snapshots", column)
+    if date and date > published.date:
+        raise BadInputError(f"--date {date} is later than the published labels, which end on {published.date}")
+    published.require_macro_row(date or published.date)
+    return date or published.date
+
+
+def held_positions(
+    published: Published, file: Path | None, day: dt.date, options: ReadOptions | None = None
+) -> Positions | None:
+    """None if neither `file` nor the settings name any."""
+    settings, options = published.current_settings.portfolio, options or ReadOptions()
+    if file is None:
+        file = settings.path(published.home.root)
+        options = settings.read_options().model_copy(update=options.model_dump(exclude_none=True))
+    return read_positions(published.db, file, options, day, settings.currency) if file else None
+
+
+def home_findings(published: Published, date: dt.date | None) -> list[Finding]:
+    return [Finding(Kind.SIMULATED)] * published.is_simulated + ([] if date else behind(published))
+
+
+def book_findings(positions: Positions, book: Book) -> list[Finding]:
+    return [Finding(Kind.FILE_CAUTION, cause=caution) for caution in positions.cautions] + holding_findings(book)
+
+
+def holding_findings(book: Book) -> list[Finding]:
+    holdings = book.holdings
+    named = {kind: holdings.filter(status=status)["ticker"] for status, kind in _FINDING_OF.items()}
+    return [
+        *(one for kind, tickers in named.items() for one in naming(kind, tickers)),
+        *naming(Kind.HOLDING_WITHOUT_VALUE, holdings.filter(pl.col("value").is_null())["ticker"]),
+        *[Finding(Kind.GROSS_WEIGHTS)] * book.is_gross,
+    ]
+
+
+def _cluster(holdings: pl.DataFrame, tickers: list[str], correlation: float) -> Cluster:
+    members = holdings.filter(pl.col("ticker").is_in(tickers), pl.col("risk_share").is_not_null())
+    weight, risk_share = members.select(pl.sum("weight", "risk_share").round(DECIMALS)).row(0)
+    return Cluster(tuple(members["ticker"]), round(correlation, DECIMALS), weight, risk_share)

@@ -1,0 +1,92 @@
+"""The published file, with the run and settings that it was built with and the limits of what it knows."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from regimes.core.calendars import NEW_YORK, NYSE, new_york_instant
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.home import Home
+from regimes.tasks.home.journal import Run
+from regimes.tasks.settings import LabelSettings, Settings, load_settings
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.published import open_published
+from regimes.tasks.warehouse.universe import is_whole_market
+
+HomeLike = Home | Path | str | None
+
+# NYSE has not been shut for this long since 1933, so a longer gap needs no calendar.
+_LONGEST_CLOSURE_DAYS = 14
+
+
+class Published:
+    """What every question starts from. `settings` are those that the labels were computed with."""
+
+    def __init__(self, home: Home, db: Database, now: dt.datetime) -> None:
+        self.home, self.db, self.now = home, db, now
+        self.run = Run.model_validate_json(db.state("published_run") or "")
+        assert self.run.as_of, "a published run has a date"
+        self.date: dt.date = self.run.as_of
+        self.settings = LabelSettings.model_validate(self.run.settings)
+        self.settings.calendars.remember(db.frame("FROM trading_days"))
+        self.is_simulated = self.run.is_simulated
+        self.collected_until = min(self.run.started_at, self.row_time(self.date))
+
+    @cached_property
+    def current_settings(self) -> Settings:
+        """Today's, for what changes no label. Read only when needed, so that a broken file stops few questions."""
+        return load_settings(self.home)
+
+    @property
+    def is_tradable_by_default(self) -> bool:
+        chosen = self.current_settings.scan.tradable
+        return is_whole_market(self.db) if chosen is None else chosen
+
+    def has_column(self, table: str, column: str) -> bool:
+        """A file that an earlier release published lacks the newer ones until its next run."""
+        return self.db.has_table(table) and column in self.db.connection.table(table).columns
+
+    def require_column(self, table: str, column: str) -> None:
+        if not self.has_column(table, column):
+            raise BadInputError(f"an earlier release published this home, without {column}: run `regimes run` first")
+
+    def row_time(self, day: dt.date) -> dt.datetime:
+        return new_york_instant(day, self.settings.macro.known_by)
+
+    def macro_row(self, day: dt.date) -> dict[str, Any] | None:
+        """The stored snapshot on or before `day`."""
+        rows = self.db.frame("FROM macro_snapshots WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)
+        return rows.row(0, named=True) if len(rows) else None
+
+    def require_macro_row(self, day: dt.date) -> dict[str, Any]:
+        if (row := self.macro_row(day)) is None:
+            first = self.db.value("SELECT min(date) FROM macro_snapshots")
+            raise BadInputError(f"{day} is before the published history" + (f", which begins on {first}" * bool(first)))
+        return row
+
+    def lacks_a_night(self, instant: dt.datetime) -> bool:
+        """Whether a trading day after the published one had reached its row's time by `instant`."""
+        last = instant.astimezone(NEW_YORK).date()
+        last -= dt.timedelta(days=instant < self.row_time(last))
+        if (last - self.date).days > _LONGEST_CLOSURE_DAYS:
+            return True
+        first = self.date + dt.timedelta(days=1)
+        return not self.settings.calendars.sessions(NYSE, first, last).is_empty()
+
+
+@contextmanager
+def read_published(home: HomeLike, now: dt.datetime | None = None) -> Iterator[Published]:
+    place = home if isinstance(home, Home) else Home.locate(home)
+    with open_published(place) as db:
+        try:
+            published = Published(place, db, now or dt.datetime.now(dt.UTC))
+        except ValidationError:
+            raise RegimesError(
+                f"{place.published} was not published by a run of this version; the next run replaces it"
+            ) from None
+        yield published

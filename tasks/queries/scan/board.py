@@ -1,0 +1,57 @@
+"""A day's whole universe, with the matches of every screen, from one reading of the file."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+from regimes.core.errors import BadInputError
+from regimes.tasks.queries.findings import Rows
+from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.scan.screens import TRADABLE, all_screens
+from regimes.tasks.queries.scan.search import can_match, scan_universe
+from regimes.tasks.settings.screens import Screen
+from regimes.tasks.warehouse.database import identifier
+from regimes.tasks.warehouse.published import user_query
+
+_EARLIER_RELEASE = "an earlier release published this home: run `regimes run` first"
+
+
+@dataclass(frozen=True)
+class Matches:
+    screen: Screen
+    tickers: list[str]
+    """In the screen's order."""
+    problem: str | None = None
+    """Why it could not be run."""
+
+
+@dataclass(frozen=True)
+class Board(Rows):
+    """`rows` have every column of the scan, the highest conviction first."""
+
+    screens: dict[str, Matches]
+    tradable: list[str] | None
+    """None in a file from before the liquidity figures."""
+
+
+def scan_board(published: Published, day: dt.date) -> Board:
+    """One broken screen does not stop the others. `scan.tradable` is left to the caller."""
+    everyone = scan_universe(published, date=day, columns="all", tradable=False)
+    known = everyone.rows.columns
+
+    def tickers(screen: Screen) -> list[str]:
+        # Those shown come first, so that a number in the ranking counts them.
+        read = ", ".join(map(identifier, dict.fromkeys([*(name for name in screen.columns if name in known), *known])))
+        query = f"SELECT {read} FROM scan WHERE ({screen.where}\n) ORDER BY {screen.sort}\n, ticker"
+        eligible = everyone.rows.filter(can_match(screen, everyone.rows))
+        return user_query(published.db, query, scan=eligible)["ticker"].to_list()
+
+    def matches(screen: Screen) -> Matches:
+        try:
+            return Matches(screen, tickers(screen))
+        except BadInputError as error:
+            is_current = "is_trading" in known
+            return Matches(screen, [], str(error).splitlines()[0] if is_current else _EARLIER_RELEASE)
+
+    tradable = matches(Screen(where=TRADABLE, include_carried=True))
+    screens = {name: matches(screen) for name, screen in all_screens(published).items()}
+    return Board(everyone.rows, everyone.findings, screens, None if tradable.problem else tradable.tickers)

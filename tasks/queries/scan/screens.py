@@ -1,0 +1,126 @@
+"""The built-in screens, and finding a screen by its name."""
+
+from regimes.tasks.queries.published import Published
+from regimes.tasks.settings.screens import Screen
+
+EVERYONE = Screen(
+    columns=(
+        "ticker", "date", "regime", "rsi", "rsi_signal", "direction", "conviction", "is_stale", "close", "return_1d",
+        "signals_disagree",
+    ),
+    include_carried=True,
+)  # fmt: skip
+TRADABLE = "is_trading AND is_liquid AND is_pinned IS NOT TRUE"
+"""What `--tradable` keeps, as SQL on a scan's or a snapshot's columns."""
+
+
+def _showing(*columns: str) -> tuple[str, ...]:
+    return ("ticker", "date", "regime", *columns)
+
+
+# What `relative_strength` ranks, which also orders the many tickers that share a percentile.
+_STRENGTH = "return_3m + return_6m + return_12m"
+_STRENGTH_COLUMNS = _showing("close", "relative_strength", "return_6m", "return_12m", "from_high")
+
+# A name in braces is a setting, as it stood when the labels were computed.
+BUILT_IN = {
+    "changes": Screen(
+        description="the regime differs from that of the bar before",
+        where="regime <> previous_regime",
+        columns=("ticker", "date", "previous_regime", "regime", "confirmed_regime", "direction", "conviction"),
+        nearest="least(abs(volatility - {m.regime.volatility_threshold}) / stddev(volatility) OVER (), "
+        "CASE WHEN regime <> 'volatile' THEN abs(adx - {m.regime.adx_threshold}) / stddev(adx) OVER () END, "
+        "CASE WHEN regime IN ('mean_reverting', 'sideways') "
+        "THEN abs(hurst - {m.regime.hurst_threshold}) / stddev(hurst) OVER () END)",
+    ),
+    "dips": Screen(
+        description="oversold in an uptrend",
+        where="regime = 'trending_up' AND rsi < {m.signals.trending_up.oversold}",
+        sort="rsi",
+    ),
+    "pullbacks": Screen(
+        description="in an uptrend, with RSI under 45", where="regime = 'trending_up' AND rsi < 45", sort="rsi"
+    ),
+    "falling-knives": Screen(
+        description="oversold in a downtrend, where that is no reason to buy",
+        where="regime = 'trending_down' AND rsi < {m.signals.trending_down.oversold}",
+        sort="rsi",
+    ),
+    "mean-reversion": Screen(
+        description="mean-reverting, and oversold or overbought",
+        where="regime = 'mean_reverting' "
+        "AND (rsi < {m.signals.mean_reverting.oversold} OR rsi > {m.signals.mean_reverting.overbought})",
+        sort="abs(rsi - 50) DESC",
+        columns=_showing("rsi", "rsi_signal", "z_score", "hurst_percentile"),
+    ),
+    "breakouts": Screen(
+        description="trending or volatile, and outside its bands on raised volume",
+        where="regime IN ('trending_up', 'trending_down', 'volatile') AND (band_position > 1 OR band_position < 0) "
+        "AND volume_ratio > {m.strategies.momentum.volume_threshold}",
+        sort="abs(band_position - 0.5) DESC",
+        columns=_showing("band_position", "volume_ratio", "direction", "conviction"),
+    ),
+    "conviction": Screen(
+        description="long or short, the strongest first",
+        where="direction IN ('long', 'short')",
+        columns=_showing("direction", "technical_score", "macro_stance", "conviction"),
+        nearest="abs(technical_score) DESC",
+    ),
+    "divergent": Screen(
+        description="moving against both SPY and QQQ",
+        where="cross_asset_alignment = 'divergent'",
+        sort="abs(recent_return) DESC",
+        columns=_showing("recent_return", "beta", "direction", "conviction"),
+        nearest="cross_asset_alignment <> 'mixed', abs(recent_return)",
+    ),
+    "movers": Screen(
+        description="up or down by 3% or more on the day",
+        where="abs(return_1d) >= 0.03",
+        sort="abs(return_1d) DESC",
+        columns=_showing("close", "return_1d", "return_1m", "volume_ratio", "dollar_volume"),
+    ),
+    "leaders": Screen(
+        description="the strongest fifth, by the returns over 3, 6 and 12 months",
+        where="relative_strength >= 80",
+        sort=f"{_STRENGTH} DESC",
+        columns=_STRENGTH_COLUMNS,
+    ),
+    "laggards": Screen(
+        description="the weakest fifth, by the returns over 3, 6 and 12 months",
+        where="relative_strength <= 20",
+        sort=_STRENGTH,
+        columns=_STRENGTH_COLUMNS,
+    ),
+    "risk-rising": Screen(
+        description="the volatility forecast is up by a fifth or more in 5 bars",
+        where="forecast_change >= 0.2",
+        sort="forecast_change DESC",
+        columns=_showing("return_1m", "volatility_forecast", "forecast_change", "fall_odds"),
+    ),
+    # `--list` prints the descriptions as JSON, so they stay as released.
+    "stale": Screen(
+        description="a bar is missing, so the label is carried and has no signals",
+        where="is_stale",
+        sort="stale_sessions DESC",
+        columns=_showing("price_date", "stale_sessions"),
+        include_carried=True,
+        nearest="price_date",
+    ),
+}
+
+
+def all_screens(published: Published) -> dict[str, Screen]:
+    """The built-in screens, and the user's own."""
+    method = published.settings
+    screens = {
+        name: screen.model_copy(
+            update={
+                "where": screen.where.format(m=method),
+                "nearest": screen.nearest and screen.nearest.format(m=method),
+            }
+        )
+        for name, screen in BUILT_IN.items()
+    }
+    for name, screen in published.current_settings.screens.items():
+        screens[name] = screens.get(name, screen).model_copy(update=screen.model_dump(exclude_unset=True))
+    return screens

@@ -1,0 +1,225 @@
+"""Tallies the published labels, and the same labels on random walks, by date and a batch of tickers at a time."""
+
+import datetime as dt
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from regimes.core import Strategy, compute_snapshots
+from regimes.core.batches import in_batches
+from regimes.core.columns import Role
+from regimes.core.errors import BadInputError
+from regimes.core.evidence.audit import RiskAudit
+from regimes.core.evidence.conclusions import Conclusions, conclude
+from regimes.core.evidence.evidence import HABITS, judge
+from regimes.core.evidence.measures import TALLY, combined, measure
+from regimes.core.evidence.settings import HORIZONS
+from regimes.core.evidence.walks import choose_models, matched_walk
+from regimes.core.symbols import SPY
+from regimes.tasks.compute.own_strategies import load_own_strategies
+from regimes.tasks.home import Home
+from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.risk_audit import audit_risk, can_audit
+from regimes.tasks.settings import Settings
+from regimes.tasks.warehouse.database import Database, identifier, literal
+from regimes.tasks.warehouse.declarations import snapshot_columns
+
+MACRO_LABELS = ("market_regime", "vix_signal", "yield_curve_signal", "inflation_trend", "fed_stance_implied")
+_LEADING_LABELS = ("regime", "confirmed_regime", "technical_signal")
+_BATCH_BARS = 500_000
+
+# BETWEEN lets DuckDB skip the other batches' rows; the join with `batch` does the choosing.
+_IN_BATCH = "ticker BETWEEN $first AND $last"
+_MEMBER_ROWS = f"FROM member_snapshots WHERE {_IN_BATCH}"
+_MACRO_ROWS = f"FROM macro_snapshots JOIN (SELECT ticker, date FROM prices WHERE {_IN_BATCH}) USING (date)"
+
+_STEPS = f"""
+    SELECT ticker, date, adj_close, date - lag(date) OVER bars > $gap_days AS is_break,
+        CASE WHEN NOT is_break THEN adj_close / lag(adj_close) OVER bars - 1 END AS step
+    FROM prices WHERE {_IN_BATCH}
+    WINDOW bars AS (PARTITION BY ticker ORDER BY date)
+"""
+
+# `forward_returns` has no volatility, so both outcomes are taken here, from the bars that the view uses.
+_TALLY = """
+    WITH ahead AS (
+        SELECT ticker, date, row_number() OVER bars AS bar, is_break,
+            count(step) OVER (bars ROWS BETWEEN 1 FOLLOWING AND {reach} FOLLOWING) = {reach} AS is_followed,
+            lead(adj_close, {reach}) OVER bars / lead(adj_close) OVER bars - 1 AS gain,
+            stddev_samp(step) OVER (bars ROWS BETWEEN 2 FOLLOWING AND {reach} FOLLOWING) AS deviation
+        FROM ({steps})
+        WINDOW bars AS (PARTITION BY ticker ORDER BY date)
+    ),
+    labelled AS MATERIALIZED (
+        SELECT date, {states},
+            CASE WHEN lag(bar) OVER bars = bar - 1 AND NOT is_break THEN date - lag(date) OVER bars END AS elapsed,
+            CASE WHEN is_followed THEN gain END AS forward_return,
+            CASE WHEN is_followed THEN deviation * sqrt(days_a_year) END AS forward_volatility,
+            forward_return - avg(forward_return) OVER whole AS return_above,
+            forward_volatility - avg(forward_volatility) OVER whole AS volatility_above
+        FROM ({rows}) JOIN ahead USING (ticker, date) JOIN (SELECT ticker, days_a_year FROM batch) USING (ticker)
+        WINDOW bars AS (PARTITION BY ticker ORDER BY date), whole AS (PARTITION BY ticker)
+    )
+    {by_label}
+"""
+_BY_LABEL = """
+    SELECT {name} AS label, state_{n} AS state, date, count(*) AS days,
+        count(*) FILTER (elapsed IS NULL OR before_{n} IS DISTINCT FROM state_{n}) AS runs,
+        count(elapsed) FILTER (before_{n} <> state_{n}) AS changes,
+        sum(elapsed) AS elapsed, count(forward_return) AS followed,
+        sum(forward_return) AS return_sum, sum(return_above) AS return_above,
+        sum(forward_volatility) AS volatility_sum, sum(volatility_above) AS volatility_above
+    FROM labelled WHERE state_{n} <> 'unknown' GROUP BY state_{n}, date
+"""
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    scores: pl.DataFrame
+    """One row per label and state."""
+    conclusions: Conclusions
+    horizon: int
+    confidence: float
+    tickers: int
+    walks: int
+    first_date: dt.date | None
+    last_date: dt.date | None
+    is_simulated: bool
+    risk: RiskAudit | None = None
+    """None for a file that an earlier release published."""
+
+
+def build_scorecard(published: Published, *, horizon: int | None = None) -> Scorecard:
+    """What followed each label, beside random walks that are labelled as the file's own rows were."""
+    if horizon not in (None, *HORIZONS):
+        raise BadInputError(f"the horizon must be one of {', '.join(map(str, HORIZONS))} bars")
+    home, settings = published.home, published.current_settings
+    if horizon:
+        settings = settings.model_copy(update={"scorecard": settings.scorecard.model_copy(update={"horizon": horizon})})
+    db, built_with = published.db, settings.model_copy(update=dict(published.settings))
+    strategies = _own_strategies(db, home, settings, built_with)
+    signals = [column.name for column in snapshot_columns(db) if column.role == Role.SIGNAL]
+    labels = list(dict.fromkeys([*_LEADING_LABELS, *signals]))
+
+    universe = _profiles(db, built_with, db.frame("SELECT DISTINCT ticker FROM member_snapshots")["ticker"].to_list())
+    spy = _profiles(db, built_with, [SPY])
+    real = _tally(db, built_with, spy, _MACRO_ROWS, MACRO_LABELS)
+    for batch in _batches(universe):
+        real = combined(real, _tally(db, built_with, batch, _MEMBER_ROWS, labels))
+
+    random, simulated = np.random.RandomState(settings.scorecard.seed), TALLY.to_frame()
+    models = _models(universe, built_with)
+    with Database(Path(":memory:")) as scratch:
+        for batch in _batches(models):
+            bars = _walks(db, batch, random)
+            snapshots = compute_snapshots(bars, built_with, strategies=strategies)
+            given = {"prices": bars, "member_snapshots": snapshots.select("ticker", "date", *labels)}
+            simulated = combined(simulated, _tally(scratch, built_with, batch, _MEMBER_ROWS, labels, **given))
+        # A walk has no VIX or yields, so it meets the real macro states, which cannot know anything about it.
+        if len(like_spy := _models(spy, built_with)):
+            given = {"prices": _walks(db, like_spy, random), "macro_snapshots": db.frame("FROM macro_snapshots")}
+            simulated = combined(simulated, _tally(scratch, built_with, like_spy, _MACRO_ROWS, MACRO_LABELS, **given))
+
+    options = settings.scorecard
+    habits = pl.col(HABITS)
+    on_walks = measure(simulated, options).with_columns(pl.when(~pl.col("label").is_in(MACRO_LABELS)).then(habits))
+    order = pl.col("label").cast(pl.Enum([*labels, *MACRO_LABELS]))
+    scores = judge(measure(real, options), on_walks, options).sort(order, "state")
+    first, last = real.select(pl.min("date").alias("first"), pl.max("date")).row(0)
+    return Scorecard(
+        scores,
+        conclude(scores, options.horizon),
+        options.horizon,
+        options.confidence,
+        len(universe),
+        len(models),
+        first,
+        last,
+        published.is_simulated,
+        audit_risk(published) if can_audit(published) else None,
+    )
+
+
+def _own_strategies(db: Database, home: Home, settings: Settings, built_with: Settings) -> tuple[Strategy, ...]:
+    """Their code is not in the file, so it must still be what the labels came from."""
+    if not built_with.own_strategies:
+        return ()
+    if settings.own_strategies == built_with.own_strategies:
+        loaded = load_own_strategies(home, built_with)
+        if loaded.digest == json.loads(db.state("method") or "{}")["own strategies' code"]:
+            return loaded.strategies
+    raise BadInputError(
+        f"{home.settings_file}: own_strategies have changed since the labels were published: `regimes run` first"
+    )
+
+
+def _profiles(db: Database, settings: Settings, tickers: list[str]) -> pl.DataFrame:
+    """Each ticker's number of bars, daily deviation and trading days in a year."""
+    sizes = db.frame("SELECT ticker, bars FROM tickers").filter(pl.col("ticker").is_in(tickers)).sort("ticker")
+    query = f"""
+        SELECT ticker, count(*) AS bars, stddev_samp(ln(1 + step)) AS deviation,
+            avg((isodow(date) > 5)::INT) AS weekends
+        FROM ({_STEPS}) GROUP BY ticker HAVING deviation IS NOT NULL
+    """
+    parts = [
+        db.frame(query, **_bounds(batch, settings)).join(batch, on="ticker", how="semi")
+        for batch in list(_batches(sizes)) or [sizes]
+    ]
+    regime = settings.regime
+    is_seven_day = pl.col("weekends") > regime.seven_day_share
+    days_a_year = pl.when(is_seven_day).then(regime.days_a_year_seven_day).otherwise(regime.days_a_year)
+    # Rounded, since the last bits of a parallel sum would otherwise reach the walks.
+    return pl.concat(parts).with_columns(pl.col("deviation").round(9), days_a_year=days_a_year).sort("ticker")
+
+
+def _batches(tickers: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    for rows in in_batches(dict(enumerate(tickers["bars"])), _BATCH_BARS):
+        yield tickers[rows]
+
+
+def _bounds(batch: pl.DataFrame, settings: Settings) -> dict[str, object]:
+    return {"first": batch["ticker"].min(), "last": batch["ticker"].max(), "gap_days": settings.bars.history_gap_days}
+
+
+def _models(profiles: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """A profile for each walk, with the ticker that it matches in `model`."""
+    chosen = pl.DataFrame({"model": choose_models(profiles, settings.scorecard.walk_bars)}, {"model": pl.String})
+    return chosen.join(profiles.rename({"ticker": "model"}), on="model", maintain_order="left").with_columns(
+        ticker=pl.int_range(pl.len()).cast(pl.String).str.zfill(7)
+    )
+
+
+def _walks(db: Database, models: pl.DataFrame, random: np.random.RandomState) -> pl.DataFrame:
+    query = "SELECT ticker, date FROM prices SEMI JOIN models ON prices.ticker = models.model ORDER BY date"
+    days = db.frame(query, models=models).partition_by("ticker", as_dict=True)
+    walks = [
+        matched_walk(name, days[model,]["date"], deviation, random)
+        for name, model, deviation in models.select("ticker", "model", "deviation").rows()
+    ]
+    return pl.concat(walks).with_columns(adj_close="close")
+
+
+def _tally(
+    db: Database,
+    settings: Settings,
+    batch: pl.DataFrame,
+    rows: str,
+    labels: Sequence[str],
+    **tables: pl.DataFrame,
+) -> pl.DataFrame:
+    states = (
+        f"{identifier(label)}::VARCHAR AS state_{n}, lag({identifier(label)}::VARCHAR) OVER bars AS before_{n}"
+        for n, label in enumerate(labels)
+    )
+    query = _TALLY.format(
+        steps=_STEPS,
+        rows=rows,
+        reach=settings.scorecard.horizon + 1,
+        states=", ".join(states),
+        by_label=" UNION ALL ".join(_BY_LABEL.format(name=literal(label), n=n) for n, label in enumerate(labels)),
+    )
+    return db.frame(query, batch=batch, **tables, **_bounds(batch, settings)).cast(TALLY).fill_null(0)

@@ -1,0 +1,1 @@
+"""The macro verdict, a ticker's explanation and the morning brief."""

@@ -1,0 +1,103 @@
+"""What changed in the market and the universe since the trading day before, or between any two."""
+
+import datetime as dt
+
+import polars as pl
+
+from regimes.core.errors import BadInputError
+from regimes.core.symbols import SPY
+from regimes.core.verdict.changes import Changes
+from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.scan.screens import TRADABLE
+
+# The regions and the news are left out: they change on most days.
+_LABELS = (
+    "market_regime", "spy_direction", "qqq_direction", "vix_signal", "dxy_direction", "yield_curve_signal",
+    "inflation_trend", "fed_stance_implied",
+)  # fmt: skip
+_NEWEST_COLUMNS = (("regime_snapshots", "is_trading"), ("macro_snapshots", "transition_from"))
+_MOVES_KEPT = 5
+_LEAST_RISE_IN_RISK = 0.1
+
+_COMPARED = f"""
+    WITH ends AS (
+        SELECT ticker, date, regime, adj_close, volatility_forecast, dollar_volume, {TRADABLE} AS is_tradable
+        FROM (FROM member_snapshots WHERE date = $start UNION ALL FROM member_snapshots WHERE date = $end)
+        JOIN (FROM prices WHERE date = $start UNION ALL FROM prices WHERE date = $end) USING (ticker, date)
+        WHERE is_trading
+    )
+    SELECT ticker, old.regime AS before, new.regime AS after, new.is_tradable,
+        round(new.adj_close / old.adj_close - 1, 4) AS gain,
+        round(new.volatility_forecast / old.volatility_forecast - 1, 4) AS risk
+    FROM (FROM ends WHERE date = $start) AS old JOIN (FROM ends WHERE date = $end) AS new USING (ticker)
+    ORDER BY new.dollar_volume DESC NULLS LAST, ticker
+"""
+_TURNS = """
+    SELECT date, market_regime, transition_from, transition_to, market_exposure
+    FROM macro_snapshots WHERE date BETWEEN $start AND $end
+    QUALIFY date > $start AND (
+        market_regime IS DISTINCT FROM lag(market_regime) OVER (ORDER BY date)
+        OR market_exposure IS DISTINCT FROM lag(market_exposure) OVER (ORDER BY date)
+    )
+    ORDER BY date
+"""
+_RELEASES = """
+    SELECT input, observation_date FROM macro_inputs WHERE date = $end AND input IN $monthly
+    EXCEPT SELECT input, observation_date FROM macro_inputs WHERE date = $start ORDER BY input
+"""
+_NEW_CARDS = """
+    SELECT kind, evidence FROM wild_cards
+    WHERE date = $end AND kind NOT IN (SELECT kind FROM wild_cards WHERE date = $start) ORDER BY ALL
+"""
+_SPY_RETURN = """
+    SELECT round(max(adj_close) FILTER (date = $end) / max(adj_close) FILTER (date = $start) - 1, 4)
+    FROM prices WHERE ticker = $spy AND date BETWEEN $start AND $end
+"""
+
+
+def changes(published: Published, *, start: dt.date | None = None, end: dt.date | None = None) -> Changes:
+    """`end` defaults to the newest day, and `start` to the one before it. A holiday stands for the day before it."""
+    for column in _NEWEST_COLUMNS:
+        published.require_column(*column)
+    db, new = published.db, published.require_macro_row(end or published.date)
+    old = published.require_macro_row(start or new["date"] - dt.timedelta(days=1))
+    if old["date"] >= new["date"]:
+        raise BadInputError(f"--from must be a trading day before {new['date']}, the day that the comparison ends on")
+    span = {"start": old["date"], "end": new["date"]}
+    compared = db.frame(_COMPARED, **span)
+    tradable, gain, risk = compared.filter("is_tradable"), pl.col("gain"), pl.col("risk")
+    shares = [db.frame("FROM breadth_daily WHERE date = $day", day=day) for day in span.values()]
+    rules = (rule for voter in published.settings.macro.voters for rule in voter.series.items())
+    monthly = [name for name, rule in rules if rule.frequency == "monthly"]
+    return Changes.model_validate(
+        {
+            **span,
+            "labels": [{"label": n, "before": old[n], "after": new[n]} for n in _LABELS if old[n] != new[n]],
+            "spy_return": db.value(_SPY_RETURN, spy=SPY, **span),
+            **{name: {"before": old[name], "after": new[name]} for name in ("vix", "market_exposure")},
+            **{
+                name: {"before": shares[0][name].round(4).first(), "after": shares[1][name].round(4).first()}
+                for name in ("uptrend_share", "downtrend_share")
+            },
+            "turns": db.frame(_TURNS, **span).to_dicts(),
+            "new_wild_cards": db.frame(_NEW_CARDS, **span).to_dicts(),
+            "releases": db.frame(_RELEASES, monthly=monthly, **span).to_dicts(),
+            "tickers": len(compared),
+            "regime_changes": compared.filter(pl.col("before") != pl.col("after")).to_dicts(),
+            "risers": _largest(tradable.filter(gain > 0), gain),
+            "fallers": _largest(tradable.filter(gain < 0), gain),
+            "risk_rising": _largest(tradable.filter(risk >= _LEAST_RISE_IN_RISK), risk),
+        }
+    )
+
+
+def latest_changes(published: Published, instant: dt.datetime) -> Changes | None:
+    """Those of the last day whose row was complete by `instant`. None on the first day, and in an older file."""
+    query = "SELECT date FROM macro_snapshots WHERE as_of <= $instant ORDER BY date DESC LIMIT 2"
+    days = published.db.frame(query, instant=instant)["date"]
+    is_able = len(days) == 2 and all(published.has_column(*column) for column in _NEWEST_COLUMNS)
+    return changes(published, start=days[1], end=days[0]) if is_able else None
+
+
+def _largest(rows: pl.DataFrame, change: pl.Expr) -> list[dict[str, object]]:
+    return rows.sort(-change.abs(), "ticker").head(_MOVES_KEPT).select("ticker", change=change).to_dicts()

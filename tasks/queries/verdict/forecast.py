@@ -1,0 +1,54 @@
+"""A ticker's price and risk, for its explanation. A file from the first release has neither until its next run."""
+
+import math
+
+from regimes.core.risk.fitted import TRACK_RECORD
+from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
+from regimes.core.schemas import ADJUSTED_BARS
+from regimes.core.symbols import VIX
+from regimes.core.verdict.explanation import PriceView, RiskView
+from regimes.core.verdict.ticker import Row, is_trading
+from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.verdict.tickers import Listing
+
+_ROUNDING = 1e-4
+
+
+def price_view(published: Published, row: Row) -> PriceView | None:
+    if "return_6m" not in row:
+        return None
+    db, ticker = published.db, row["ticker"]
+    close = db.value(
+        "SELECT close FROM prices WHERE ticker = $ticker AND date = $day", ticker=ticker, day=row["price_date"]
+    )
+    ranks = "SELECT relative_strength FROM strength_between($day, $day) WHERE ticker = $ticker"
+    strength = db.value(ranks, ticker=ticker, day=row["date"])
+    return PriceView.model_validate(row | {"close": close, "relative_strength": strength})
+
+
+def risk_view(published: Published, listing: Listing, row: Row) -> RiskView | None:
+    """Flat bars with no trades behind them would read as the least risk there is, so they get none."""
+    if row.get("volatility_forecast") is None or not is_trading(row):
+        return None
+    fall, drivers = published.settings.risk.fall, _drivers(published, listing, row)
+    first, last = TRACK_RECORD.judged_years
+    record = vars(TRACK_RECORD.band_of(row["fall_odds"])) | {"first_year": first, "last_year": last}
+    return RiskView.model_validate(
+        {
+            **row,
+            "fall": fall,
+            "usual": drivers and round(drivers.usual, 4),
+            "drivers": {name: round(factor, 4) for name, factor in drivers.factors.items()} if drivers else {},
+            "record": record if fall == TRACK_RECORD.fall else None,
+        }
+    )
+
+
+def _drivers(published: Published, listing: Listing, row: Row) -> ForecastDrivers | None:
+    """None unless they come to the stored forecast, which another release's model may have made."""
+    db, settings, day = published.db, published.settings, row["price_date"]
+    query = f"SELECT {', '.join(ADJUSTED_BARS)} FROM prices WHERE ticker = $ticker AND date <= $day ORDER BY date"
+    bars, vix = (db.frame(query, ticker=ticker, day=day) for ticker in (listing.ticker, VIX))
+    drivers = newest_drivers(bars, settings, {VIX: vix}, {listing.ticker: listing.exchange})
+    is_same = drivers and math.isclose(drivers.volatility_forecast, row["volatility_forecast"], abs_tol=_ROUNDING)
+    return drivers if is_same else None

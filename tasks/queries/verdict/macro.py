@@ -1,0 +1,125 @@
+"""The macro verdict: a day's stored row, or the same calculation for any instant."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from regimes.core.calendars import NEW_YORK
+from regimes.core.errors import BadInputError
+from regimes.core.macro.known import Evidence
+from regimes.core.macro.snapshots import macro_at
+from regimes.core.macro.vote import absent_from
+from regimes.core.macro.wild_cards import meeting_list_warning
+from regimes.core.news.sentiment import NewsSentiment, NewsTone, assess_news
+from regimes.core.symbols import SPY
+from regimes.core.verdict.models import MacroVerdict, Notice, NoticeKind
+from regimes.core.verdict.risk_wording import exposure_reasons
+from regimes.core.verdict.ticker import Row, technical_view
+from regimes.tasks.compute.macro_evidence import stored_evidence, stored_headlines
+from regimes.tasks.intake.news import collected_since
+from regimes.tasks.queries.findings import Finding
+from regimes.tasks.queries.freshness import day_findings, instant_findings
+from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.verdict.notices import trust_fields
+from regimes.tasks.queries.verdict.strategies import strategy_metrics
+from regimes.tasks.queries.verdict.tickers import find_ticker, row_at, row_on
+from regimes.tasks.sources.shipped import load_fed_meetings
+
+_YEARS = range(1900, 2200)
+_TICKER_FIELDS = (
+    "ticker", "cross_asset_alignment", "intermarket_divergence", "direction", "macro_stance", "conviction",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Market:
+    snapshot: Row
+    inputs: pl.DataFrame
+    cards: pl.DataFrame
+    news: NewsSentiment
+
+
+def verdict(
+    published: Published, *, date: dt.date | None = None, at: dt.datetime | None = None, ticker: str | None = None
+) -> MacroVerdict:
+    """The stored verdict for `date`, by default the newest, or the verdict `at` an instant.
+
+    An instant without a zone is New York's.
+    """
+    if date and at:
+        raise BadInputError("give a date or an instant, not both")
+    if at and at.year not in _YEARS:
+        raise BadInputError(f"{at.isoformat()} is outside the years {_YEARS[0]} to {_YEARS[-1]}")
+    if at is None:
+        return _stored_verdict(published, date, ticker)
+    instant = (at if at.tzinfo else at.replace(tzinfo=NEW_YORK)).astimezone(dt.UTC)
+    published.require_macro_row(instant.astimezone(NEW_YORK).date())
+    evidence = stored_evidence(published.db, published.settings.macro)
+    return verdict_at(published, instant, evidence, ticker, instant_findings(published, instant))
+
+
+def verdict_at(
+    published: Published,
+    instant: dt.datetime,
+    evidence: Evidence,
+    ticker: str | None,
+    notices: Sequence[Finding | Notice],
+) -> MacroVerdict:
+    listing = None if ticker is None else find_ticker(published, ticker)
+    macro = macro_at(evidence, instant, published.settings)
+    news = assess_news(evidence.headlines, instant, evidence.news_since, published.settings.news)
+    market = _Market(macro.snapshots.row(0, named=True), macro.inputs, macro.wild_cards, news)
+    if listing is None:
+        return _assembled(published, market, None, notices)
+    spy_seen = next(iter(market.inputs.filter(input=SPY)["observation_date"]), None)
+    row, stale = row_at(published, listing, market.snapshot, spy_seen)
+    return _assembled(published, market, row, [*notices, *stale])
+
+
+def _stored_verdict(published: Published, day: dt.date | None, ticker: str | None) -> MacroVerdict:
+    db, settings = published.db, published.settings.news
+    snapshot = published.require_macro_row(day or published.date)
+    as_of = snapshot["as_of"]
+    recent = stored_headlines(db, as_of - dt.timedelta(days=settings.horizon_days))
+    market = _Market(
+        snapshot,
+        db.frame("FROM macro_inputs WHERE date = $day", day=snapshot["date"]),
+        db.frame("FROM wild_cards WHERE date = $day", day=snapshot["date"]),
+        assess_news(recent, as_of, collected_since(db), settings),
+    )
+    listing = None if ticker is None else find_ticker(published, ticker)
+    notices = day_findings(published, day, snapshot, listing.exchange if listing else None)
+    if listing is None:
+        return _assembled(published, market, None, notices)
+    row, stale = row_on(published, listing, day or published.date, snapshot)
+    return _assembled(published, market, row, [*notices, *stale])
+
+
+def _assembled(
+    published: Published, market: _Market, row: Row | None, notices: Sequence[Finding | Notice]
+) -> MacroVerdict:
+    snapshot, news = market.snapshot, market.news
+    if not news.headline_count:
+        # The stored label stays as released, but a feed that has stopped must not pass for balanced news.
+        news = news.model_copy(update={"overall": NewsTone.UNKNOWN})
+    if unlisted := meeting_list_warning(load_fed_meetings(), snapshot["as_of"]):
+        notices = [*notices, Notice(kind=NoticeKind.FED_MEETINGS, message=unlisted)]
+    return MacroVerdict.model_validate(
+        {
+            **snapshot,
+            **trust_fields(published, snapshot, notices),
+            **{name: row[name] if row else None for name in _TICKER_FIELDS},
+            "as_of": snapshot["as_of"].astimezone(NEW_YORK),
+            "technical": row and technical_view(row, strategy_metrics(published)),
+            "session_context": {"session": snapshot["session_context"], "risk_note": snapshot["risk_note"]},
+            "economic_assessment": snapshot,
+            "international_assessment": snapshot,
+            "news_sentiment": news,
+            "wild_cards": market.cards.cast({"kind": pl.String}).sort("kind", "evidence").to_dicts(),
+            "exposure_reasons": exposure_reasons(snapshot, published.settings.macro.exposure),
+            "absent_voters": absent_from(snapshot, published.settings.macro),
+            "inputs": market.inputs.sort("input").to_dicts(),
+        }
+    )

@@ -1,0 +1,126 @@
+"""Finds a ticker's row for a day or an instant, or says why it has none."""
+
+import datetime as dt
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import polars as pl
+
+from regimes.core.calendars import NEW_YORK
+from regimes.core.errors import BadInputError, TooFewBarsError
+from regimes.core.labels.market import MACRO_COLUMNS
+from regimes.core.labels.stale_rows import stale_rows
+from regimes.core.symbols import SPY, normalise_symbol
+from regimes.core.verdict.reasons import latest_history
+from regimes.core.verdict.ticker import Row, against_market
+from regimes.tasks.queries.findings import Finding
+from regimes.tasks.queries.freshness import nights_after, ticker_findings
+from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.declarations import snapshot_columns
+
+_SUGGESTIONS = 3
+_DAY = dt.timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Listing:
+    ticker: str
+    name: str | None
+    exchange: str | None
+
+
+def known_tickers(published: Published) -> pl.DataFrame:
+    return published.db.frame("FROM tickers ORDER BY ticker")
+
+
+def find_ticker(published: Published, text: str) -> Listing:
+    known = {row[0]: Listing(*row) for row in known_tickers(published).select("ticker", "name", "exchange").rows()}
+    symbol = normalise_symbol(text)
+    if symbol in known:
+        return known[symbol]
+    named = [one.ticker for one in known.values() if symbol and (one.name or "").upper().startswith(symbol)]
+    close = list(dict.fromkeys([*named, *get_close_matches(symbol, known)]))[:_SUGGESTIONS]
+    advice = f"did you mean {' or '.join(close)}?" if close else "`regimes scan` lists those that are"
+    raise BadInputError(f"the ticker {symbol!r} is not in this home; {advice}")
+
+
+def row_on(published: Published, listing: Listing, day: dt.date, macro: Row) -> tuple[Row, list[Finding]]:
+    """The ticker's row on or before `day`, set against `macro`."""
+    row = _newest(published, listing, day, macro).row(0, named=True)
+    return _against(published, row, macro), ticker_findings(published, row, macro)
+
+
+def row_at(published: Published, listing: Listing, macro: Row, spy_seen: dt.date | None) -> tuple[Row, list[Finding]]:
+    """The ticker's newest row whose session had closed by the instant of `macro`, set against it."""
+    instant = macro["as_of"]
+    today = instant.astimezone(NEW_YORK).date()
+    # With no calendar to go by, a day's bar counts from the time of that day's macro row.
+    day = today if instant >= published.row_time(today) else today - _DAY
+    closed = pl.Series(dtype=pl.Date)
+    if listing.exchange:
+        sessions = published.settings.calendars.sessions(listing.exchange, today - 30 * _DAY, today + _DAY)
+        closed = sessions.filter(pl.col("closes_at") <= instant)["date"]
+        unfinished = sessions.filter(pl.col("closes_at") > instant)["date"].head(1)
+        day = min([max([day, *closed.tail(1)]), *(session - _DAY for session in unfinished)])
+    stored = _newest(published, listing, day, macro)
+    if instant > published.collected_until:
+        stale = stale_rows(stored, closed, 1, snapshot_columns(published.db))
+        stored = stale.with_columns(stored["date"]) if len(stale) else stored
+    row = stored.row(0, named=True)
+    row |= _linkage_known(published, row, spy_seen)
+    return _against(published, row, macro), ticker_findings(published, row, macro)
+
+
+def _newest(published: Published, listing: Listing, day: dt.date, macro: Row) -> pl.DataFrame:
+    rows = published.db.frame(
+        "FROM regime_snapshots WHERE ticker = $ticker AND date = "
+        "(SELECT max(date) FROM regime_snapshots WHERE ticker = $ticker AND date <= $day)",
+        ticker=listing.ticker,
+        day=day,
+    )
+    if rows.is_empty() or (
+        nights_after(published, rows["date"][0], macro)
+        and nights_after(published, rows["price_date"][0], macro) > published.settings.bars.carry_sessions
+    ):
+        raise why_no_label(published, listing.ticker, day, rows["price_date"].first())
+    return rows
+
+
+def why_no_label(published: Published, ticker: str, day: dt.date, last_labelled: object = None) -> BadInputError:
+    db, settings = published.db, published.settings
+    bars = db.frame("SELECT ticker, date FROM prices WHERE ticker = $ticker ORDER BY date", ticker=ticker)
+    opening = f"{ticker} has no label on {day}"
+    if not db.value("SELECT count(*) FROM universe_membership WHERE ticker = $ticker", ticker=ticker):
+        return BadInputError(
+            f"{opening}: it is not in the universe, which `regimes run --tickers` or `--universe` sets"
+        )
+    if bars.is_empty():
+        return TooFewBarsError(f"{opening}: no valid bar of it is stored; `regimes status` may say why")
+    earlier = bars.filter(pl.col("date") <= day)
+    if earlier.is_empty():
+        return TooFewBarsError(f"{opening}: its first bar is on {bars['date'][0]}")
+    last, count = earlier["date"][-1], len(latest_history(earlier, settings.bars.history_gap_days))
+    if count < settings.first_label_bar:
+        return TooFewBarsError(f"{opening}: a regime needs {settings.first_label_bar} bars, and it had {count}")
+    hint = f". For its last label, give --date {last_labelled}" if last_labelled else ""
+    return BadInputError(f"{opening}: its last bar was on {last}, so it may be delisted, renamed or halted{hint}")
+
+
+def _against(published: Published, row: Row, macro: Row) -> Row:
+    """The stored verdict stands when the market is as the row met it, since it came from unrounded figures."""
+    met = published.macro_row(row["date"])
+    if met and all(met[name] == macro[name] for name in MACRO_COLUMNS if name != "date"):
+        return row
+    return against_market(row, macro, published.settings.market)
+
+
+def _linkage_known(published: Published, row: Row, spy_seen: dt.date | None) -> Row:
+    """A market that closes before New York has its bar before SPY does, and the stored correlations use both."""
+    given = {"seen": spy_seen or dt.date.min}
+    query = "SELECT count(*) FROM prices WHERE ticker = $spy AND date > $seen AND date <= $day"
+    if not published.db.value(query, spy=SPY, day=row["price_date"], **given):
+        return {}
+    query = (
+        "SELECT arg_max(intermarket_divergence, date) FROM regime_snapshots WHERE ticker = $ticker AND date <= $seen"
+    )
+    return {"intermarket_divergence": published.db.value(query, ticker=row["ticker"], **given) or "unknown"}

@@ -1,1 +1,0 @@
-"""One HTML file that opens offline."""

@@ -1,0 +1,150 @@
+"""All the settings, from `regimes.toml` and `REGIMES_*` variables, which beat the file."""
+
+import os
+import tomllib
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError, create_model
+
+from regimes.core.bars.coverage import GateSettings
+from regimes.core.bars.reconcile import RestatementSettings
+from regimes.core.bars.validity import QualitySettings
+from regimes.core.calendars import Calendars
+from regimes.core.errors import BadInputError
+from regimes.core.evidence.settings import ScorecardSettings
+from regimes.core.macro.settings import MacroSettings, WildCardSettings
+from regimes.core.method import Method
+from regimes.core.news.settings import NewsSettings
+from regimes.core.section import Section
+from regimes.tasks.home import Home
+from regimes.tasks.home.text import decode
+from regimes.tasks.settings.alerts import AlertSettings
+from regimes.tasks.settings.export import ExportSettings
+from regimes.tasks.settings.pipeline import (
+    ComputeSettings,
+    OwnExpectation,
+    OwnStrategySettings,
+    UniverseSettings,
+)
+from regimes.tasks.settings.portfolio import PortfolioSettings
+from regimes.tasks.settings.report import ReportSettings
+from regimes.tasks.settings.schedule import InboxSettings, ScheduleSettings
+from regimes.tasks.settings.screens import ScanSettings, Screen
+from regimes.tasks.sources import providers
+from regimes.tasks.sources.settings import FetchSettings
+
+_PREFIX, _NESTING = "REGIMES_", "__"
+
+
+class LabelSettings(Method):
+    """The settings behind stored labels. Changing one rebuilds the history."""
+
+    own_strategies: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], OwnStrategySettings] = {}
+    calendars: Calendars = Calendars()
+    macro: MacroSettings = MacroSettings()
+    news: NewsSettings = NewsSettings()
+    wild_cards: WildCardSettings = WildCardSettings()
+
+
+if TYPE_CHECKING:
+
+    class _ProviderTables(Section): ...
+
+else:
+    _ProviderTables = create_model(
+        "ProviderTables",
+        __base__=Section,
+        **{name: (provider.settings_model, provider.settings_model()) for name, provider in providers().items()},
+    )
+
+
+class Settings(_ProviderTables, LabelSettings):
+    """Each provider's table is here too, under the provider's name."""
+
+    fetch: FetchSettings = FetchSettings()
+    universe: UniverseSettings = UniverseSettings()
+    quality: QualitySettings = QualitySettings()
+    expectations: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], OwnExpectation] = {}
+    restatements: RestatementSettings = RestatementSettings()
+    gate: GateSettings = GateSettings()
+    compute: ComputeSettings = ComputeSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    inbox: InboxSettings = InboxSettings()
+    alerts: AlertSettings = AlertSettings()
+    scan: ScanSettings = ScanSettings()
+    screens: dict[str, Screen] = {}
+    portfolio: PortfolioSettings = PortfolioSettings()
+    scorecard: ScorecardSettings = ScorecardSettings()
+    report: ReportSettings = ReportSettings()
+    export: ExportSettings = ExportSettings()
+
+    def method(self) -> Method:
+        """The part that a worker needs, which holds no secret."""
+        return Method(**{name: getattr(self, name) for name in Method.model_fields})
+
+    def behind_labels(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(LabelSettings.model_fields))
+
+
+def load_settings(home: Home) -> Settings:
+    tables = read_settings_file(home)
+    try:
+        return Settings.model_validate(_with_variables(tables))
+    except ValidationError as error:
+        problems = []
+        for place, text in explained(error):
+            variable = _PREFIX + _NESTING.join(place).upper()
+            origin = next((name for name in os.environ if name.upper().startswith(variable)), home.settings_file)
+            problems.append(f"{origin}: {text}")
+        raise BadInputError("\n".join(problems)) from None
+
+
+def explained(error: ValidationError) -> Iterator[tuple[list[str], str]]:
+    """Each problem's place, and the problem in words. No value is quoted, since it may be a secret."""
+    for problem in error.errors(include_input=False):
+        place = [str(part) for part in problem["loc"]]
+        cause = _unknown(place) if problem["type"] == "extra_forbidden" else problem["msg"]
+        yield place, f"{'.'.join(place)}: {cause.removeprefix('Value error, ')}"
+
+
+def read_settings_file(home: Home) -> dict[str, Any]:
+    """Its tables, unchecked."""
+    try:
+        return tomllib.loads(decode(home.settings_file.read_bytes()).text)
+    except FileNotFoundError:
+        return {}
+    except (OSError, BadInputError, tomllib.TOMLDecodeError) as error:
+        raise BadInputError(f"{home.settings_file}: {error}") from None
+
+
+def _with_variables(tables: dict[str, Any]) -> dict[str, Any]:
+    names = [name for name in os.environ if name.startswith(_PREFIX) and name != f"{_PREFIX}HOME"]
+    if not names:
+        return tables
+    for name in names:
+        # pydantic-settings would pass over it in silence.
+        if name.removeprefix(_PREFIX).partition(_NESTING)[0].lower() not in Settings.model_fields:
+            raise BadInputError(f"{name}: unknown setting; the form is {_PREFIX}TABLE{_NESTING}KEY")
+
+    # Imported here because it would add a tenth to the time of every scan.
+    from pydantic_settings import BaseSettings, SettingsError
+
+    class Layered(BaseSettings, Settings, env_prefix=_PREFIX, env_nested_delimiter=_NESTING):  # type: ignore[misc]
+        @classmethod
+        def settings_customise_sources(cls, *_: Any, env_settings: Any, **__: Any) -> tuple[Any, ...]:  # type: ignore[override]
+            return env_settings, lambda: tables
+
+    try:
+        return dict(Layered())
+    except SettingsError as error:
+        raise BadInputError(f"a {_PREFIX} variable that holds a list or a table must be JSON: {error}") from None
+
+
+def _unknown(place: list[str]) -> str:
+    table: Any = Settings()
+    for name in place[:-1]:
+        table = getattr(table, name, None)
+    known = list(type(table).model_fields) if isinstance(table, BaseModel) else []
+    return "unknown setting" + "".join(f"; did you mean {name}?" for name in get_close_matches(place[-1], known, 1))

@@ -1,0 +1,97 @@
+"""When runs are due."""
+
+import datetime as dt
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from regimes.core.calendars import NEW_YORK, NYSE, Calendars, new_york_instant
+from regimes.core.section import Positive, Section
+from regimes.tasks.settings.request import RunRequest
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.interface import Dataset
+
+
+class Job(StrEnum):
+    NIGHTLY = "nightly"
+    REFETCH = "refetch"
+    BRIEF = "brief"
+
+
+class ScheduleSettings(Section):
+    """When `regimes serve` runs, in New York time."""
+
+    nightly: dt.time = dt.time(18, 30)
+    """The nightly run, on trading days."""
+    brief: dt.time = dt.time(8)
+    """The brief before the open, on trading days."""
+    refetch: dt.time = dt.time(10)
+    """The weekly run that fetches whole histories again."""
+    refetch_day: Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"] = "sat"
+    """The day of that run."""
+    grace_hours: Annotated[float, Field(ge=0, le=48)] = 2
+    """How long after its time an unpublished night counts as missed, and a brief is no longer worth making."""
+    retries: Annotated[int, Field(ge=0)] = 2
+    """How many more times a night that did not publish is tried."""
+    retry_minutes: Annotated[Positive, Field(le=1440)] = 60
+    """The wait before each of those tries."""
+
+    @field_validator("nightly", "brief", "refetch")
+    @classmethod
+    def _plain_time(cls, time: dt.time) -> dt.time:
+        if time.tzinfo or time.second or time.microsecond:
+            raise ValueError('give hours and minutes in New York, with no zone, as "18:30"')
+        return time
+
+    def cron(self, job: Job) -> str:
+        time: dt.time = getattr(self, job)
+        return f"{time.minute} {time.hour} * * {self.refetch_day if job is Job.REFETCH else 'mon-fri'}"
+
+
+class InboxSettings(Section):
+    """Files and folders that another program fills, for `regimes serve` to read. Relative paths start at the home."""
+
+    prices: tuple[Path, ...] = ()
+    """Daily bars, as with `--prices`."""
+    macro: tuple[Path, ...] = ()
+    """FRED series or vintages, as with `--macro`."""
+    news: tuple[Path, ...] = ()
+    """Headlines, as with `--news`."""
+    events: tuple[Path, ...] = ()
+    """Dated events, as with `--events`."""
+    offline: bool = False
+    """Whether to call no provider. Then there is no weekly refetch, and no brief."""
+    unadjusted: bool = False
+    """Whether to apply the dividends that the files list, as `--unadjusted` does."""
+    quiet_seconds: Annotated[int, Field(ge=0, le=3600)] = 30
+    """How long a file must have been left alone before it is read. `regimes run --changed-only` waits as long."""
+    reading: ReadOptions = ReadOptions()
+
+    def request(self, home: Path, job: Job) -> RunRequest:
+        paths = {dataset.value: [home / path.expanduser() for path in getattr(self, dataset)] for dataset in Dataset}
+        flags = {name: getattr(self, name) for name in ("offline", "unadjusted", "reading")}
+        return RunRequest.model_validate(
+            {**paths, **flags, "changed_only": any(paths.values()), "refetch": job is Job.REFETCH}
+        )
+
+
+@dataclass(frozen=True)
+class Night:
+    starts_at: dt.datetime
+    as_of: dt.date
+    """The day that a run at that instant publishes."""
+
+
+def latest_night(schedule: ScheduleSettings, calendars: Calendars, settle_minutes: float, now: dt.datetime) -> Night:
+    """The newest nightly run whose time has come."""
+    day = now.astimezone(NEW_YORK).date()
+    while (starts_at := new_york_instant(day, schedule.nightly)) > now or not is_trading_day(calendars, day):
+        day -= dt.timedelta(days=1)
+    return Night(starts_at, calendars.last_closed(NYSE, starts_at - dt.timedelta(minutes=settle_minutes)))
+
+
+def is_trading_day(calendars: Calendars, day: dt.date) -> bool:
+    return not calendars.sessions(NYSE, day, day).is_empty()

@@ -1,0 +1,35 @@
+"""A screen, whether built in or from `regimes.toml`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from regimes.core.section import Section
+
+Sql = Annotated[str, Field(pattern=r"\S")]
+
+
+class ScanSettings(Section):
+    """What every scan starts from."""
+
+    tradable: bool | None = None
+    """Whether scans keep only liquid tickers that are not pinned, as with `--tradable`. Unset: with `--universe us`."""
+
+
+class Screen(Section):
+    """A saved scan, as `[screens.NAME]`. With a built-in screen's name, it changes only the keys that it sets."""
+
+    description: str = ""
+    """One line for `regimes scan --list`."""
+    where: Sql = "true"
+    """An SQL condition on the columns of `latest_scan`."""
+    sort: Sql = "conviction DESC"
+    """The ranking, as in SQL's ORDER BY."""
+    columns: Annotated[tuple[Sql, ...], Field(min_length=1)] = (
+        "ticker", "date", "regime", "rsi", "rsi_signal", "direction", "conviction", "close", "signals_disagree",
+    )  # fmt: skip
+    """The columns to show."""
+    include_carried: bool = False
+    """Whether stale rows, whose label is that of an earlier bar, can match."""
+    nearest: Sql | None = None
+    """How an empty screen ranks its misses, as in ORDER BY. By default, by how far they are from `where`."""

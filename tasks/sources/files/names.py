@@ -1,0 +1,117 @@
+"""Tickers and series ids in the names of files and columns."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from regimes.core.errors import BadInputError
+from regimes.core.symbols import normalise_symbol
+from regimes.tasks.sources.files.listing import DATA_SUFFIX
+from regimes.tasks.sources.files.vocabulary import CURRENCIES
+
+_SYMBOL = re.compile(r"\^?[A-Z0-9][A-Z0-9&]{0,19}(-[A-Z]{1,4}){0,2}(\.[A-Z]{1,3})?(=[XF])?|[A-Z]{1,2}\.")
+_COPY_MARK = re.compile(r"^copy of |( ?\(\d+\)| - (copy|kopie)| copy( \d+)?)+$", re.IGNORECASE)
+_DATE_OR_PERIOD = re.compile(r"(19|20)\d\d(\d{4})?|\d[DY]|\d\dY|[QHV]\d")
+# A currency pair with its minutes to the bar, a share class, or a ticker marked as American.
+_MARKED = re.compile(r"(?:^|_)([A-Z]{6})1440$|^([A-Z]+[_ ][ABC])$|^([a-z-]+)(?:_us_d|\.us)$|_([a-z-]{3,})_us_d$")
+_ALSO_TICKERS = frozenset(("ALL", "BAR", "DAY", "OUT", "US30", "US100", "US500"))
+_PUBLISHERS = frozenset(("BBC", "CNBC", "CNN", "FED", "FOMC", "FT", "REUTERS", "RSS", "WSJ"))
+_LONGEST_WORD = 5  # a longer word is more likely a word than a ticker
+_MOST = 0.9
+_GENERIC = frozenset((
+    "adj", "alfred", "all", "amex", "ask", "backup", "bar", "bars", "bid", "book", "chart", "close", "com",
+    "copy", "csv", "daily", "data", "date", "day", "download", "eod", "etf", "etfs", "export", "file",
+    "final", "fred", "fx", "high", "hist", "historical", "history", "in", "index", "input", "macro",
+    "market", "mid", "my", "nasdaq", "new", "nyse", "ohlc", "ohlcv", "old", "out", "output", "prev",
+    "price", "prices", "quote", "quotes", "rate", "rates", "raw", "sample", "series", "sheet", "stock",
+    "stocks", "table", "temp", "test", "tmp", "untitled", "us", "value", "values", "vintage", "vintages",
+    "volume", "watchlist", "yahoo",
+    "news", "headlines",
+))  # fmt: skip
+
+
+class Company(NamedTuple):
+    """What the run's other files mean for the naming of this one."""
+
+    is_named_for_a_ticker: bool = False
+    """Its name is a word too, but stands among files that are named for tickers."""
+    is_flag_taken: bool = False
+    """`--ticker` was given, and is for another kind of file."""
+
+
+def is_symbol(text: str) -> bool:
+    """Whether the text, in the case in which it stands, is shaped like a ticker and is no stock word."""
+    word = text.lower().rstrip("0123456789")
+    is_stock_word = word in _GENERIC or text.lower() in CURRENCIES
+    return text in _ALSO_TICKERS or (bool(_SYMBOL.fullmatch(text)) and not is_stock_word)
+
+
+def is_named(path: Path) -> bool:
+    stem = _stem(path)
+    return bool(_whole_name(stem, is_series=False) or _part_of_name(stem))
+
+
+def words_among_tickers(paths: Sequence[Path]) -> set[Path]:
+    """Files such as `NOK.csv` beside `AAPL.csv`. In lower case, as `data.csv` is, nearly all must be tickers."""
+    stems = {path: _stem(path) for path in paths}
+    sure = {path: stem for path, stem in stems.items() if _whole_name(stem, is_series=False)}
+    are_capitals = any(stem.isupper() for stem in sure.values())
+    are_lower_case = sum(stem.islower() for stem in sure.values()) >= len(stems) * _MOST
+    words = {path: stem for path, stem in stems.items() if path not in sure and stem.isascii() and stem.isalpha()}
+    return {
+        path
+        for path, word in words.items()
+        if len(word) <= _LONGEST_WORD and (are_capitals if word.isupper() else are_lower_case and word.islower())
+    }
+
+
+def name_of_file(path: Path, ticker: str | None, company: Company, *, is_series: bool = False) -> str:
+    """The ticker or series of a file that names none inside."""
+    stem = _stem(path)
+    by_name = stem if company.is_named_for_a_ticker else _whole_name(stem, is_series) or _part_of_name(stem)
+    if symbol := ticker or by_name:
+        return normalise_symbol(symbol)
+    what, example = ("series", "DGS10") if is_series else ("ticker", "AAPL")
+    rename = f"name the file after its {what}, as in {example}.csv"
+    advice = (
+        f"--ticker is in use for other files, so {rename}" if company.is_flag_taken else f"pass --ticker, or {rename}"
+    )
+    raise BadInputError(f"neither a column nor the file's name says which {what} it holds: {advice}")
+
+
+def names_a_subject(path: Path) -> bool:
+    """Headlines may well have no ticker, so only a name in capitals counts as one."""
+    return _part_of_name(_stem(path)) not in (None, *_PUBLISHERS)
+
+
+def _stem(path: Path) -> str:
+    return _COPY_MARK.sub("", unquote(DATA_SUFFIX.sub("", path.name))).strip()
+
+
+def _whole_name(stem: str, is_series: bool) -> str | None:
+    if match := _MARKED.search(stem):
+        return str(match[match.lastindex or 0]).replace("_", "-")
+    symbol = stem.upper()
+    if not is_symbol(symbol) or _DATE_OR_PERIOD.fullmatch(symbol):
+        return None
+    is_short = len(re.split(r"[-.=]", stem.lstrip("^"))[0]) <= _LONGEST_WORD or "=" in stem
+    is_plain_word = stem.islower() and stem not in _GENERIC and (is_short or is_series)
+    return symbol if stem == symbol or is_plain_word else None
+
+
+def _part_of_name(stem: str) -> str | None:
+    """The one word in capitals, as in `investing_com_AAPL`."""
+    words = [word for word in re.split(r"[_ ,()]+|-(?=[a-z\d]|[A-Z][a-z])|(?<=[a-z])-", stem) if word]
+    words = [word for word in words if word in _ALSO_TICKERS or word.lower() not in _GENERIC]
+    words = [word for word in words if not _DATE_OR_PERIOD.fullmatch(word)]
+    words = [word for word in words if not re.fullmatch(r"\d\d?", word)]
+    capitals = [word for word in words if word.isupper() or word.isdigit()]
+    if stem.startswith("_"):  # what some programs make of ^
+        return None
+    if len(capitals) != 1 or capitals[0].isdigit() or not is_symbol(capitals[0]):
+        return None
+    # Beside another word, one or two letters may be a share class or an exchange: `bmw_DE`.
+    is_doubtful = len(capitals[0]) <= 2 or capitals[0] in _ALSO_TICKERS
+    return None if is_doubtful and len(words) > 1 else capitals[0]

@@ -1,0 +1,102 @@
+"""Lists of tickers, with their details and the dates of their stays in the universe if they have them."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+import polars.selectors as cs
+
+from regimes.core import schemas
+from regimes.tasks.home.summary import listed
+from regimes.tasks.sources.files.dates import read_dates
+from regimes.tasks.sources.files.grid import Row
+from regimes.tasks.sources.files.header import Column
+from regimes.tasks.sources.files.table import Reader, Reading, Table, is_null_like
+from regimes.tasks.sources.files.vocabulary import UNIVERSE, squash
+
+_MOST_GROUPINGS = 10
+_FEW_VALUES, _MOST_DISTINCT_SHARE = 50, 0.8
+_ADDED = ("added", "dateadded", "addedon")
+_HAS_NOT_LEFT = r"(?i)^(present|current|now|today|active)$|9999"
+_NO_EQUITY = (
+    r"(?i)cash|money market|future|forward|\bfx\b|currenc|swap|option|derivative|fixed income|bond|\bbill|treasur"
+    r"|warrant|\bright|commodit|^other"
+)
+_NAMED_AS_CASH_OR_FUTURES = (
+    r"(?i)^(\w{3} )?cash$|^cash (collateral|component|and|&)|^u\.?s\.? dollars?$|\be-?mini\b|money market"
+)
+
+
+def _read_tickers(table: Table) -> Reading:
+    _keep_a_funds_equities(table)
+    if table.types.get("end_date") == pl.String:
+        table.rewrite(end_date=pl.when(~pl.col("end_date").str.contains(_HAS_NOT_LEFT)).then("end_date"))
+    days = {field: moments.day for field, moments in read_dates(table, ["start_date", "end_date"]).items()}
+    details = {f: table.text(f) for f in ("name", "sector", "exchange", "currency") if f in table.types}
+    ticker = table.symbols("ticker")
+    if table.layout.is_inferred:
+        # With no header to vouch for the column, a line of several words is a remark or a slip.
+        ticker = table.expect("ticker", pl.when(~ticker.str.contains(r"\s")).then(ticker))
+    return table.finish(schemas.UNIVERSE, {"ticker": ticker, **details, **days, **_own_groups(table)})
+
+
+def _own_groups(table: Table) -> dict[str, pl.Expr]:
+    """The columns that mean nothing to a run, by names such as `gics_sub_industry`. An id or a price is no group."""
+    layout = table.layout
+    unread = {name: one for one in layout.columns if not one.field and (name := _plain_name(one.label))}
+    cells = layout.frame.select("line", **{name: layout.cell(column.index) for name, column in unread.items()})
+    words = (cs.string() | cs.categorical() | cs.enum() | cs.integer() | cs.boolean()) - cs.by_name("line")
+    text = words.as_expr().cast(pl.String)
+    rows = table.collect(cells.select("line", pl.when(~is_null_like(text)).then(text)))
+    kept = [column.name for column in rows.drop("line") if _is_grouping(column.drop_nulls())][:_MOST_GROUPINGS]
+    if not kept:
+        return {}
+    table.notes["groups"] = listed(kept)
+    ignored = [one.label for one in layout.columns if one.label.strip("-") and one.label not in table.labels.values()]
+    table.notes.pop("ignored")
+    if ignored := [label for label in ignored if _plain_name(label) not in kept]:
+        table.notes["ignored"] = listed(dict.fromkeys(ignored))
+    groups = rows.select(pl.struct(kept).struct.json_encode()).to_series()
+    return {"own_groups": pl.col("line").replace_strict(rows["line"], groups)}
+
+
+def _plain_name(label: str) -> str:
+    name = "_".join(re.findall(r"[^\W_]+", label.lower()))
+    return f"own_{name}" if name in ("line", "sector", "exchange") else name
+
+
+def _is_grouping(values: pl.Series) -> bool:
+    return 0 < values.n_unique() <= max(_FEW_VALUES, _MOST_DISTINCT_SHARE * len(values))
+
+
+def _keep_a_funds_equities(table: Table) -> None:
+    """Only in a list of holdings: in the user's own list, a fund of bonds or a currency is there on purpose."""
+    cell = {
+        field: table.text(field) if field in table.types else pl.lit(None, pl.String)
+        for field in ("asset_class", "sector", "name")
+    }
+    ticker = pl.col("ticker").cast(pl.String).str.strip_chars()
+    has_no_ticker = ticker.is_in(["", "-", "--", "n/a", "N/A"]).fill_null(True)
+    is_in_cash_sector = cell["sector"].str.contains(r"(?i)^cash\b")
+    has_a_cash_row = is_in_cash_sector.any() | (has_no_ticker & cell["asset_class"].str.contains(_NO_EQUITY)).any()
+    is_no_equity = pl.any_horizontal(
+        has_no_ticker,
+        is_in_cash_sector,
+        cell["asset_class"].str.contains(_NO_EQUITY),
+        cell["name"].str.contains(_NAMED_AS_CASH_OR_FUTURES),
+        ticker.str.contains(r"CASH[_-]|[_-]CASH"),
+    )
+    label = pl.coalesce(pl.when(~has_no_ticker).then(ticker), cell["name"])
+    table.leave_out(
+        is_no_equity & (has_a_cash_row | ("weight" in table.types)), label, "only listed equities are taken"
+    )
+
+
+def _arrange(columns: list[Column], _: list[Row]) -> list[Column] | None:
+    fields = {column.field for column in columns}
+    if "end_date" in fields and "start_date" not in fields:  # only a list with those who left dates its stays
+        columns = [replace(c, field="start_date") if squash(c.label) in _ADDED else c for c in columns]
+    return columns if "ticker" in fields else None
+
+
+read_universe = Reader(UNIVERSE, _arrange, _read_tickers)

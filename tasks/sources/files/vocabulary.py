@@ -1,0 +1,168 @@
+"""What people call each column."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from regimes.tasks.sources.files.stamps import fold
+
+CURRENCIES = frozenset((
+    "usd", "eur", "gbp", "gbx", "jpy", "chf", "cad", "aud", "nzd", "hkd", "sgd", "cny", "inr", "krw", "sek",
+    "nok", "dkk", "pln", "brl", "mxn", "zar",
+))  # fmt: skip
+DATE_FIELDS = ("date", "realtime_start", "start_date", "end_date", "announced_at")
+_UNITS = CURRENCIES | {
+    "in", "us", "pts", "points", "000", "000s", "thousands", "millions", "utc", "gmt", "et", "yyyy", "mm",
+    "dd", "yyyymmdd", "iso",
+}  # fmt: skip
+
+
+# A number, a time zone, or the sentence of help that comes along when a web page's table is pasted.
+_AROUND_A_NAME = re.compile(r"^\d\. |\([A-Z]{1,3}T\)|(?<=[a-z]) [A-Z][a-z]+( [a-z/]+){3,}\.$")
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """A kind of file. Of two columns for one field, the one whose name comes earlier is read."""
+
+    synonyms: dict[str, str]
+    keys: tuple[str, ...]
+    """A row that names one of these fields may be the header."""
+    needs: str
+    is_numeric: bool = False
+    is_daily: bool = False
+    has_sections: bool = False
+    """Whether titles, totals and rows of cash may stand anywhere among its rows."""
+
+    @cached_property
+    def _names(self) -> dict[str, tuple[str, int]]:
+        return {
+            name: (field, rank) for field, names in self.synonyms.items() for rank, name in enumerate(names.split())
+        }
+
+    def field(self, label: str) -> str | None:
+        return self._names.get(squash(label), (None, 0))[0]
+
+    def rank(self, label: str) -> int:
+        return self._names.get(squash(label), (None, 0))[1]
+
+
+@lru_cache(maxsize=2**12)
+def squash(label: str) -> str:
+    """`Adj. Close (USD)` is `adjclose`. A percentage keeps its sign, since `Close %` is no close."""
+    bare = _AROUND_A_NAME.sub("", label[:200])
+    words = re.findall(r"[^\W_]+|%", fold(bare))
+    return "".join(word for word in words if word not in _UNITS)
+
+
+def _adjusted(name: str) -> str:
+    return f"adj{name} adjusted{name} {name}adj {name}adjusted adj{name}price adjusted{name}price"
+
+
+_DATE = "date tradedate tradingdate pricedate asofdate datadate datum fecha data 日付 日期 datetime"
+_TICKER = "ticker symbol tickersymbol stocksymbol stockticker tickers symbols tic sym simbolo symbole"
+_TIME = "time timestamp uhrzeit zeit heure hora"
+
+PRICES = Kind(
+    {
+        "ticker": f"{_TICKER} code stockcode tscode instrument stock ric tckrsymb 股票代码",
+        "series": "series sctysrs",
+        "name": "name security company asset",
+        "date": f"{_DATE} tradingday dates day dt date1 traddt dlycaldt caldt",
+        "time": f"{_TIME} opentime timeopen windowstart unix epoch t",
+        "open": "open openprice opening openingprice priceopen pxopen eroffnung eroffnungskurs eroffn erster "
+        "ouverture ouv apertura abertura otwarcie opnpric dlyopen openprc 始値 开盘 o",
+        "high": "high highprice pricehigh pxhigh dayhigh dailyhigh highest hi max maximum hoch tageshoch "
+        "hochstkurs haut plushaut maximo maxima massimo hoog najwyzszy hghpric dlyhigh askhi 高値 最高 h",
+        "low": "low lowprice pricelow pxlow daylow dailylow lowest lo min minimum tief tagestief tiefstkurs "
+        "bas plusbas minimo minima laag najnizszy lwpric dlylow bidlo 安値 最低 l",
+        "close": "close closeprice closing closingprice priceclose closelast pxlast schlusskurs schluss "
+        "cloture cierre fechamento chiusura slot zamkniecie 終値 收盘 clspric dlyprc dlyclose prc "
+        "last lastprice zuletzt letzter dernier ultimo settle price kurs nav value c",
+        "adj_close": f"{_adjusted('close')} adjusted adjclosing adjustedclosingprice 調整後終値",
+        "adj_open": _adjusted("open"),
+        "adj_high": _adjusted("high"),
+        "adj_low": _adjusted("low"),
+        "adj_volume": _adjusted("volume"),
+        "volume": "tickvol volume vol pxvolume totalvolume tradevolume tradingvolume volumeshares "
+        "sharestraded totaltradedquantity tottrdqty ttltrdqnty ttltradgvol totaltradedvolume tradedvolume "
+        "sharevolume basevolume dlyvol numberofshares noofshares noofshrs tradedquantity tradedqty quantity qty "
+        "stucke volumen wolumen 出来高 成交量 v",
+        "dividend": "dividend dividends dividendamount divcash exdividend div dividende",
+        "split": "split splits stocksplits stocksplit splitcoefficient splitfactor splitratio",
+    },
+    keys=("close", "adj_close", "date", "time"),
+    needs="a date and a close column",
+    is_numeric=True,
+    is_daily=True,
+)
+SERIES = Kind(
+    {
+        "series_id": f"seriesid series seriescode {_TICKER} code indicator variable id",
+        "date": f"observationdate periodstartdate obsdate {_DATE} timeperiod period day month quarter year "
+        "time timestamp",
+        "realtime_start": "realtimestart realtimestartdate vintagedate vintage releasedate",
+        "realtime_end": "realtimeend realtimeenddate",
+        "value": "value obsvalue values observation wert valor valeur close price level rate yield",
+    },
+    keys=("date", "value"),
+    needs="one date column and a value column",
+    is_numeric=True,
+)
+UNIVERSE = Kind(
+    {
+        "ticker": f"{_TICKER} actsymbol code stockcode instrument stock stocks holdingticker",
+        "name": "name companyname securityname longname shortname security company description",
+        "sector": "sector gicssector sektor secteur branche",
+        "exchange": "exchange mic primaryexchange listingexchange borse",
+        "currency": "currency ccy wahrung devise",
+        "asset_class": "assetclass assettype securitytype",
+        "weight": "weight% weight weighting %weight portfolioweight %ofnetassets %offund %offunds marketvalue",
+        "start_date": "startdate start from fromdate validfrom membersince",
+        "end_date": "enddate end to todate validto thru until dateremoved removed",
+    },
+    keys=("ticker",),
+    needs="a ticker column",
+)
+STATEMENT = Kind(
+    {
+        "ticker": f"{_TICKER} symbolcusip securitysymbol financialinstrument instrument code stock holding",
+        "name": "name description securitydescription investmentname fundname securityname security company",
+        "shares": "shares quantity qty qtyquantity sharesheld numberofshares noofshares units position pos stuck "
+        "stucke anzahl",
+        "value": "marketvalue mktvalmarketvalue currentvalue positionvalue totalvalue mktval mktvalue value amount "
+        "kurswert wert",
+        "currency": "currency currencyprimary ccy wahrung devise",
+        "asset_class": "securitytype assettype assetclass assetcategory",
+        "side": "longshort side ls",
+        "detail": "levelofdetail datadiscriminator detail",
+        "trade": "transactiontype transcode action buysell",
+    },
+    keys=("ticker",),
+    needs="a ticker column, and shares or a value",
+    has_sections=True,
+)
+HEADLINES = Kind(
+    {
+        "date": f"publishedat published timepublished pubdate publishtime providerpublishtime datetime "
+        f"publisheddate publishdate publicationdate createdat {_DATE.removesuffix(' datetime')}",
+        "time": _TIME,
+        "zone": "timezone tz",
+        "ticker": f"{_TICKER} stock relatedtickers related",
+        "headline": "headline title headlines articletitle schlagzeile titel news text",
+        "publisher": "publisher source provider sourcename",
+        "url": "url link articleurl",
+    },
+    keys=("headline",),
+    needs="a date and a headline column",
+)
+EVENTS = Kind(
+    {
+        "date": f"eventdate {_DATE} day when startdate",
+        "kind": "kind type eventtype category",
+        "description": "description event title subject name details note notes comment",
+        "announced_at": "announcedat announced announcedon announcementdate knownat",
+    },
+    keys=("date",),
+    needs="a date column",
+)

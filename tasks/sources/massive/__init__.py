@@ -1,0 +1,85 @@
+"""Every US stock's bars from Massive, formerly Polygon.
+
+`api` asks, `archive` keeps the answers, `download` decides what to ask, `holders` works out which security traded
+under a symbol when, and `bars` puts a ticker's history together.
+"""
+
+import datetime as dt
+import os
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from regimes.core.bars.adjust import Basis
+from regimes.core.calendars import NEW_YORK, Calendars
+from regimes.core.errors import BadInputError
+from regimes.tasks.sources.errors import FetchError
+from regimes.tasks.sources.interface import ORIGIN, BulkProvider, Dataset, Delivery, Download, Span, Wanted
+from regimes.tasks.sources.massive.settings import MassiveSettings
+
+if TYPE_CHECKING:
+    from regimes.tasks.sources.massive.api import Api
+    from regimes.tasks.sources.massive.bars import Histories
+
+_KEY_VARIABLE = "MASSIVE_API_KEY"
+
+
+class Massive(BulkProvider):
+    name, title = "massive", "Massive"
+    settings_model = MassiveSettings
+    basis = Basis.SPLIT_ADJUSTED
+    _histories: "Histories | None" = None
+
+    @cached_property
+    def _api(self) -> "Api":
+        from regimes.tasks.sources.massive.api import Api
+
+        return Api(self.settings, _key())
+
+    @property
+    def requests(self) -> int:
+        return self._api.pace.requests
+
+    def check(self) -> None:
+        if not find_spec("massive"):
+            raise BadInputError("Massive needs the `massive` extra: install this package again with [massive]")
+        _key()
+
+    def download(self, span: Span, calendars: Calendars) -> Download:
+        from regimes.tasks.sources.massive.archive import Archive
+        from regimes.tasks.sources.massive.bars import Histories
+        from regimes.tasks.sources.massive.download import Downloader
+
+        archive, today = Archive(self.cache / self.name), self.now.astimezone(NEW_YORK).date()
+        try:
+            with archive.reading():
+                newest, outcome = Downloader(self._api, archive, self.settings, span, today).bring_up_to_date(calendars)
+                self._histories = Histories(archive, newest, self.settings.share_types)
+        except FetchError as error:
+            kept = f". The {days:,} days that came are kept for the next run" if (days := len(archive.days())) else ""
+            raise type(error)(f"Massive did not deliver: {error}{kept}") from None
+        return Download(newest, self._histories.listings, outcome, self._histories.landmarks)
+
+    def contents(self, dataset: Dataset) -> Mapping[str | None, int]:
+        return dict(self._histories.listings.group_by("ticker").agg(pl.sum("bars")).rows()) if self._histories else {}
+
+    def deliver(self, dataset: Dataset, wanted: Sequence[Wanted]) -> Delivery:
+        assert self._histories, "a download comes first"
+        bars = self._histories.since({one.name: one.since or dt.date.min for one in wanted if one.name})
+        shape = pl.Schema({**dataset.schema, **ORIGIN})
+        rows = pl.concat([shape.to_frame(), bars], how="diagonal").with_columns(source=pl.lit(self.name))
+        return Delivery(rows, self.basis)
+
+
+def _key() -> str:
+    key = os.environ.get(_KEY_VARIABLE, "").strip()
+    if not key:
+        raise BadInputError(f"Massive needs an API key, even on its free plan: set {_KEY_VARIABLE}")
+    # An HTTP library would refuse such a header, and quote it.
+    if not re.fullmatch(r"[!-~]+", key):
+        raise BadInputError(f"{_KEY_VARIABLE} holds a space or another character that no key has")
+    return key

@@ -1,0 +1,84 @@
+"""What has been downloaded, in the home's work folder. Symbols are spelt Massive's way, and prices are as traded."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from regimes.core.errors import RegimesError
+from regimes.tasks.home.atomic import replacing
+
+_TEXT, _NUMBER, _DATE = pl.String(), pl.Float64(), pl.Date()
+DAY = pl.Schema({"symbol": _TEXT, **dict.fromkeys(("open", "high", "low", "close", "volume"), _NUMBER)})
+SPLITS = pl.Schema({"symbol": _TEXT, "split_on": _DATE, "split_from": _NUMBER, "split_to": _NUMBER})
+DIVIDENDS = pl.Schema(
+    {"symbol": _TEXT, "ex_date": _DATE, "cash_amount": _NUMBER, "currency": _TEXT, "distribution_type": _TEXT}
+)
+# A FIGI stays with a security when its symbol changes. Some have none.
+TICKERS = pl.Schema(dict.fromkeys(("symbol", "figi", "name", "kind"), _TEXT))
+DELISTINGS = pl.Schema({**TICKERS, "delisted_on": _DATE})
+# The first and last days on which a list showed the security under that symbol.
+SIGHTINGS = pl.Schema({**TICKERS, "first_seen": _DATE, "last_seen": _DATE})
+_TABLES = {"splits": SPLITS, "dividends": DIVIDENDS, "delistings": DELISTINGS, "sightings": SIGHTINGS}
+
+
+class Bookmarks(BaseModel):
+    """How far each kind of download has come. Each is saved after the rows that it stands for."""
+
+    start: dt.date | None = None
+    """The first day wanted."""
+    refused_until: dt.date = dt.date.min
+    """The plan covers no day up to this one."""
+    unsettled: set[dt.date] = set()
+    """Days that are held, and have yet to be asked for again."""
+    reference_from: dt.date | None = None
+    """The first day of bars that the lists below reach back to."""
+    reached: dict[str, dt.date] = {}
+    """The day up to which `splits`, `dividends` and `delistings` are in."""
+    listed_on: dt.date | None = None
+    """When every symbol was last listed."""
+    unlisted: set[str] = set()
+    """Symbols that had been trading for some days, although the list lacked them."""
+
+
+class Archive:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        (folder / "days").mkdir(parents=True, exist_ok=True)
+        self._marks_file = folder / "bookmarks.json"
+        with self.reading():
+            is_begun = self._marks_file.exists()
+            self.marks = Bookmarks.model_validate_json(self._marks_file.read_bytes()) if is_begun else Bookmarks()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValidationError, pl.exceptions.ComputeError) as error:
+            raise RegimesError(f"{self._folder} is damaged: delete it, and the next run downloads it again") from error
+
+    def save_marks(self) -> None:
+        with replacing(self._marks_file) as draft:
+            draft.write_text(self.marks.model_dump_json(), encoding="utf-8")
+
+    def days(self) -> list[dt.date]:
+        return sorted(dt.date.fromisoformat(path.stem) for path in self._folder.glob("days/????-??-??.parquet"))
+
+    def bars(self, since: dt.date, until: dt.date) -> pl.LazyFrame:
+        """`DAY` with its `date`."""
+        paths = [self._folder / f"days/{day}.parquet" for day in self.days() if since <= day <= until]
+        return pl.scan_parquet(paths, glob=False) if paths else pl.LazyFrame(schema={**DAY, "date": _DATE})
+
+    def save_day(self, day: dt.date, bars: pl.DataFrame) -> None:
+        self.save(f"days/{day}", bars.with_columns(date=day).sort("symbol", maintain_order=True))
+
+    def table(self, name: str) -> pl.DataFrame:
+        path = self._folder / f"{name}.parquet"
+        return pl.read_parquet(path, glob=False) if path.exists() else _TABLES[name].to_frame()
+
+    def save(self, name: str, rows: pl.DataFrame) -> None:
+        with replacing(self._folder / f"{name}.parquet") as draft:
+            rows.write_parquet(draft)

@@ -1,0 +1,107 @@
+"""A ticker's history out of the archive: under all its symbols, with its events, and adjusted for its splits."""
+
+import datetime as dt
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+from regimes.tasks.sources.interface import LISTINGS
+from regimes.tasks.sources.massive.archive import Archive
+from regimes.tasks.sources.massive.holders import find_holders, spelt
+
+_FUNDS = ("ETF", "ETV", "ETS")
+_KEY = ["ticker", "date"]
+
+
+class Histories:
+    def __init__(self, archive: Archive, until: dt.date, share_types: Collection[str]) -> None:
+        self._archive, self._until = archive, until
+        every_bar = archive.bars(dt.date.min, until)
+        spans = every_bar.group_by("symbol").agg(first_date=pl.min("date"), last_date=pl.max("date"), bars=pl.len())
+
+        def days_traded(symbols: Collection[str]) -> dict[str, list[dt.date]]:
+            chosen = every_bar.filter(pl.col("symbol").is_in(pl.Series(list(symbols), dtype=pl.String).implode()))
+            return dict(chosen.group_by("symbol").agg(pl.col("date").unique().sort()).collect().rows())
+
+        lists, listed_on = (archive.table("sightings"), archive.table("delistings")), archive.marks.listed_on or until
+        holders = find_holders(*lists, spans.collect(engine="streaming"), archive.days(), days_traded)
+        rows = [
+            {
+                **{name: getattr(holder, name) for name in ("ticker", "first_date", "last_date", "bars")},
+                "theirs": holder.symbol,
+                "symbol": spelt(holder.symbol),
+                "name": holder.newest.name,
+                "sector": "ETF" if holder.newest.kind in _FUNDS else None,
+                "end_date": holder.newest.end_date(listed_on, until),
+                "is_share": holder.newest.kind in share_types,
+            }
+            for holder in holders
+        ]
+        self._holders = pl.DataFrame(rows, {**LISTINGS, "theirs": pl.String}).sort("ticker", "first_date")
+        self.listings = self._holders.drop("theirs")
+        self._splits, self._dividends = self._read_events()
+        self.landmarks = frozenset(
+            [
+                *((None, day) for day in archive.days() if day <= until),
+                *self._splits.select("ticker", "date").rows(),
+                *self.listings.filter(pl.col("symbol") != pl.col("ticker")).select("ticker", "first_date").rows(),
+            ]
+        )
+
+    def since(self, starts: Mapping[str, dt.date]) -> pl.DataFrame:
+        """Each ticker's bars from its own day on, on the basis of the newest. A repeated row is there twice."""
+        wanted = pl.DataFrame(list(starts.items()), {"ticker": pl.String, "since": pl.Date}, orient="row")
+        spells = self._holders.join(wanted, on="ticker").select(
+            "ticker", "last_date", symbol="theirs", since=pl.max_horizontal("since", "first_date")
+        )
+        bars = (
+            self._archive.bars(spells.select(pl.min("since")).item() or self._until, self._until)
+            .filter(pl.col("symbol").is_in(spells["symbol"].implode()))
+            .join(spells.lazy(), on="symbol")
+            .filter(pl.col("date").is_between("since", "last_date"))
+            .drop("symbol", "since", "last_date")
+            .collect()
+        )
+        days = bars.select(_KEY).unique().sort(_KEY)
+        split, later = pl.col("split"), pl.col("later_splits")
+        events = days.join(_by_bar(self._splits, days, split.product()), on=_KEY, how="left", maintain_order="left")
+        events = events.with_columns(
+            later_splits=split.fill_null(1).shift(-1, fill_value=1).cum_prod(reverse=True).over("ticker")
+        ).join(_by_bar(self._dividends, days, pl.sum("dividend")), on=_KEY, how="left", maintain_order="left")
+        # A first bar may hold an event from before it, so there no event is not known to be none.
+        none = pl.when(~pl.col("ticker").is_first_distinct()).then(0.0)
+        events = events.with_columns(pl.col("split", "dividend").fill_null(none))
+        adjusted = pl.col("open", "high", "low", "close", "dividend") / later, pl.col("volume") * later
+        return bars.join(events, on=_KEY).with_columns(*adjusted).drop("later_splits").sort(_KEY)
+
+    def _read_events(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """One event may be listed twice, or under both of a company's symbols. Foreign money is not converted."""
+        ratio = pl.col("split_to") / pl.col("split_from")
+        splits = self._archive.table("splits").select("symbol", date="split_on", split=ratio)
+        splits = splits.filter(pl.col("split") > 0, pl.col("split").is_finite(), pl.col("split") != 1)
+        dividends = (
+            self._archive.table("dividends")
+            .filter(pl.col("currency").str.to_uppercase().fill_null("USD") == "USD", pl.col("cash_amount") > 0)
+            .select("symbol", "distribution_type", date="ex_date", dividend="cash_amount")
+        )
+        return self._by_ticker(splits), self._by_ticker(dividends)
+
+    def _by_ticker(self, events: pl.DataFrame) -> pl.DataFrame:
+        """An event is for the symbol's holder at the time; failing that, for its first."""
+        since = pl.when(pl.col("first_date") == pl.min("first_date").over("theirs")).then(dt.date.min)
+        holders = self._holders.select("ticker", symbol="theirs", date=since.otherwise("first_date")).sort("date")
+        named = events.sort("date").join_asof(holders, on="date", by="symbol", check_sortedness=False)
+        return named.drop_nulls("ticker").drop("symbol").unique().sort(pl.all())
+
+
+def _by_bar(events: pl.DataFrame, days: pl.DataFrame, total: pl.Expr) -> pl.DataFrame:
+    """Each event goes to the first bar on or after its day, since that bar's return spans it."""
+    firsts = days.group_by("ticker").agg(first=pl.min("date"))
+    return (
+        events.join(firsts, on="ticker", maintain_order="left")
+        .filter(pl.col("date") >= pl.col("first"))
+        .sort("date", maintain_order=True)
+        .join_asof(days.with_columns(bar="date"), on="date", by="ticker", strategy="forward", check_sortedness=False)
+        .group_by("ticker", date="bar")
+        .agg(total)
+    )

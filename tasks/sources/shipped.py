@@ -1,0 +1,50 @@
+"""The reference files that ship with the package."""
+
+import datetime as dt
+from functools import cache
+from importlib.resources import files
+
+import polars as pl
+
+from regimes.core.macro.known import MEETINGS
+from regimes.core.news.lexicon import Lexicon
+from regimes.core.schemas import UNIVERSE
+
+
+@cache
+def load_lexicon() -> Lexicon:
+    phrases = _shipped("phrases.csv", pl.Schema({"role": pl.String, "weight": pl.Float64, "pattern": pl.String}))
+    themes = _shipped("themes.csv", pl.Schema({"theme": pl.String, "pattern": pl.String}))
+    return Lexicon(phrases.select("pattern", "role", "weight").rows(), themes.select("pattern", "theme").rows())
+
+
+def load_fed_meetings() -> pl.DataFrame:
+    return _shipped("fed_meetings.csv", MEETINGS)
+
+
+@cache
+def load_release_delays() -> dict[str, dict[dt.date, dt.datetime]]:
+    """By series and observation, the New York time of each release that is known to have come late."""
+    columns = pl.Schema({"series_ids": pl.String(), "observation_date": pl.Date(), "released_at": pl.Datetime("us")})
+    delays: dict[str, dict[dt.date, dt.datetime]] = {}
+    for series_ids, observed, released in _shipped("release_delays.csv", columns).rows():
+        for series_id in series_ids.split():
+            delays.setdefault(series_id, {})[observed] = released
+    return delays
+
+
+def load_starter_universe() -> pl.DataFrame:
+    listed = _shipped("starter_universe.csv", pl.Schema(dict.fromkeys(("ticker", "name", "sector"), pl.String)))
+    return pl.concat([UNIVERSE.to_frame(), listed], how="diagonal")
+
+
+def load_sp500() -> pl.DataFrame:
+    """The members on the list's own date, each from the day on which it joined."""
+    listed = _shipped(
+        "sp500.csv", pl.Schema({name: UNIVERSE[name] for name in ("ticker", "name", "sector", "start_date")})
+    )
+    return pl.concat([UNIVERSE.to_frame(), listed], how="diagonal")
+
+
+def _shipped(name: str, schema: pl.Schema) -> pl.DataFrame:
+    return pl.read_csv(files("regimes.data").joinpath(name).read_bytes(), schema=schema, comment_prefix="#")

@@ -1,0 +1,51 @@
+"""Prices and headlines from Yahoo Finance, through yfinance."""
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from regimes.core.bars.adjust import Basis
+from regimes.core.symbols import normalise_symbol
+from regimes.tasks.sources.errors import FetchError
+from regimes.tasks.sources.interface import Dataset, Reply, Wanted
+from regimes.tasks.sources.settings import ProviderSettings
+from regimes.tasks.sources.web import WebProvider
+from regimes.tasks.sources.yahoo.headlines import read_headlines
+from regimes.tasks.sources.yahoo.prices import read_prices
+
+if TYPE_CHECKING:
+    from regimes.tasks.sources.yahoo.session import YahooSession
+
+
+class YahooSettings(ProviderSettings):
+    """Prices and headlines from Yahoo Finance."""
+
+    headlines_per_symbol: Annotated[int, Field(ge=1, le=200)] = 20
+    """How many of a symbol's newest headlines to ask for."""
+
+
+class Yahoo(WebProvider):
+    """yfinance keeps its session and cache per process, so use one of these at a time."""
+
+    name, title = "yahoo", "Yahoo"
+    settings_model = YahooSettings
+    datasets = (Dataset.PRICES, Dataset.NEWS)
+    basis = Basis.SPLIT_ADJUSTED
+
+    @cached_property
+    def session(self) -> "YahooSession":
+        from regimes.tasks.sources.yahoo.session import YahooSession
+
+        return YahooSession(self.settings, self.most_stalls, self.cache / "yfinance")
+
+    def fetch(self, dataset: Dataset, name: str, wanted: Wanted) -> Reply:
+        symbol, session = normalise_symbol(name), self.session
+        if dataset is Dataset.NEWS:
+            subject, read = "headlines", partial(read_headlines, session, self.settings.headlines_per_symbol)
+        else:
+            subject, read = "prices", partial(read_prices, session, wanted)
+        try:
+            return session.ask(symbol, read, is_chart=dataset is Dataset.PRICES)
+        except FetchError as error:
+            raise type(error)(f"Yahoo gave no {subject} for {symbol}: {error}") from error.__cause__

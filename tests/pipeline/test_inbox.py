@@ -1,0 +1,126 @@
+"""Runs from folders that another program fills."""
+
+import gzip
+import json
+import os
+import time
+
+import polars as pl
+import pytest
+
+from regimes.flows import runner
+from regimes.tasks.home import Home
+from regimes.tasks.home.journal import Status
+from regimes.tasks.intake import inbox
+from regimes.tasks.intake.inbox import Inbox
+from regimes.tasks.intake.unfinished import is_cut_short
+from regimes.tasks.settings import load_settings
+from regimes.tasks.settings.request import RunRequest
+from regimes.tasks.settings.schedule import Job
+from support.bars import market, sessions
+from support.homes import configure, fates, query, regimes, run
+
+BARS, DAYS = market(*"ABCDE", bars=70), sessions(70)
+ROWS = b"date,open,close\n2024-03-07,10.5,11.5\n2024-03-08,11.5,12.5\n"
+
+
+def text(ticker, until):
+    return BARS.filter(pl.col("date") <= until, ticker=ticker).write_csv()
+
+
+def files(record):
+    return tuple(record.counts[f"files_{state}"] for state in ("changed", "unchanged", "waiting"))
+
+
+def test_served_nights_read_what_is_new_and_whole(home):
+    configure(home, '[inbox]\nprices = ["in"]\nnews = ["news"]\noffline = true\nquiet_seconds = 0')
+    for folder in ("in", "news"):
+        (home / folder).mkdir()
+
+    def night(**flags):
+        request = load_settings(Home(home)).inbox.request(home, Job.NIGHTLY)
+        return runner.run(Home(home), request.model_copy(update=flags), direct=True)
+
+    for ticker in "ABCDE":
+        (home / f"in/{ticker}.csv").write_text(text(ticker, DAYS[-1 if ticker == "A" else -2]))
+    assert files(night(as_of=DAYS[-2])) == (5, 0, 0)
+
+    # A's last row was too new for that run. E's volume has lost its last digits.
+    for ticker in "BCD":
+        (home / f"in/{ticker}.csv").write_text(text(ticker, DAYS[-1]))
+    (home / "in/E.csv").write_text(text("E", DAYS[-1])[:-5])
+    record = night()
+    assert (files(record), record.status, list(record.failures)) == ((4, 0, 1), Status.PARTIAL, ["E.csv"])
+    assert (record.as_of, record.coverage.stale) == (DAYS[-1], {"E": DAYS[-2]})
+
+    for ticker in "DE":
+        (home / f"in/{ticker}.csv").write_text(text(ticker, DAYS[-1]))
+    record = night()
+    assert (files(record), fates(record), record.status) == ((1, 4, 0), (1, 69, 0, 0), Status.PUBLISHED)
+    assert query(home, "SELECT sum(volume) FROM prices").item() == BARS["volume"].sum()
+
+
+def test_a_file_that_is_to_be_read_again_still_waits_when_it_stops_inside_a_number(home, tmp_path):
+    configure(home, "[inbox]\nquiet_seconds = 0")
+    (path := tmp_path / "A.csv").write_text(text("A", DAYS[-1]))
+    run(home, prices=[path], changed_only=True, as_of=DAYS[-2])
+    path.write_text(text("A", DAYS[-1])[:-5])
+    assert list(run(home, prices=[path], changed_only=True).failures) == ["A.csv"]
+
+
+def test_so_does_one_that_was_rewritten_while_it_was_read(tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(ROWS)
+    request = RunRequest(prices=[path])
+    picked = Inbox.look(request, None, quiet_seconds=0)
+    path.write_bytes(ROWS[:-3])
+    assert picked.hold_back_rewritten()
+    assert Inbox.look(request, json.dumps(picked.unread), quiet_seconds=0).waiting == {path}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_cut"),
+    [
+        ("a.csv", ROWS, False),
+        ("a.csv", ROWS.rstrip(), False),
+        ("a.csv", ROWS + b"Source: a vendor", False),
+        ("a.csv", ROWS.decode().encode("utf-16"), False),
+        ("a.csv", ROWS[:-8], True),
+        ("a.csv", b"", True),
+        ("a.csv.gz", gzip.compress(ROWS, mtime=0), False),
+        ("a.csv.gz", gzip.compress(ROWS, mtime=0)[:-9], True),
+        ("a.parquet", b"PAR1 and then nothing", True),
+        ("a.xlsx", b"PK\x03\x04 and then nothing", True),
+    ],
+    ids=lambda value: len(value) if isinstance(value, bytes) else None,
+)
+def test_what_counts_as_cut_short(tmp_path, name, content, is_cut):
+    (path := tmp_path / name).write_bytes(content)
+    assert is_cut_short(path) is is_cut
+
+
+def test_a_fresh_file_is_watched_and_waits_if_it_grows_then_or_while_it_is_read(tmp_path, monkeypatch):
+    old, done, growing = (tmp_path / f"{name}.csv" for name in ("old", "done", "growing"))
+    for path in (old, done, growing):
+        path.write_bytes(ROWS)
+    os.utime(old, (0, 0))
+    monkeypatch.setattr(inbox.time, "sleep", lambda _: growing.write_bytes(growing.read_bytes() + ROWS))
+    picked = Inbox.look(RunRequest(prices=[tmp_path]), None, quiet_seconds=30)
+    assert (picked.narrowed.prices, picked.waiting) == ((done, old), {growing})
+
+    done.write_bytes(ROWS * 2)
+    assert picked.hold_back_rewritten() and picked.narrowed.prices == (old,)
+    monkeypatch.setattr(time, "sleep", pytest.fail)
+    assert Inbox.look(RunRequest(prices=[old]), None, quiet_seconds=30).narrowed.prices == (old,)
+
+
+def test_the_files_of_events_are_read_together_or_not_at_all(tmp_path):
+    (tmp_path / "a.csv").write_bytes(ROWS)
+    (tmp_path / "b.csv").write_bytes(b"")
+    assert Inbox.look(RunRequest(events=[tmp_path]), None, quiet_seconds=0).narrowed.events == ()
+
+
+@pytest.mark.parametrize(("flags", "cause"), [([], "give --prices"), (["--prices", "nowhere"], "no such file")])
+def test_serve_refuses_an_inbox_that_cannot_work(home, monkeypatch, flags, cause):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    result = regimes("serve", "--home", home, "--offline", *flags)
+    assert result.code == 2 and cause in result.err

@@ -1,0 +1,166 @@
+"""Every mistake can be taken back: `undo`, `remove`, `--replace` and renames. test_any_history.py mixes them."""
+
+import io
+import shutil
+
+import polars as pl
+import pytest
+
+from regimes.tasks.publish.gate import GateError
+from regimes.tasks.warehouse.database import Database
+from support.bars import LAST_DAY, market, sessions
+from support.homes import assert_same_labels, configure, day, fingerprint, query, regimes, run, table
+
+DAYS = sessions(70)
+BARS = market("A", "B", bars=70)
+RIGHT = pl.DataFrame({"date": DAYS, "DGS10": 4.0})
+
+
+def series(folder, rows):
+    rows.write_csv(path := folder / "yields.csv")
+    return [path]
+
+
+@pytest.fixture(scope="module")
+def homes(tmp_path_factory):
+    """After one right run, and after a second with a mistyped ticker and a wrong series."""
+    folder = tmp_path_factory.mktemp("undo")
+    run(right := folder / "right", BARS, macro=series(folder, RIGHT))
+    wrong = shutil.copytree(right, folder / "wrong")
+    run(wrong, market("APPL", bars=70), macro=series(folder, RIGHT.with_columns(DGS10=40.0, DGS2=9.0)))
+    return right, wrong
+
+
+@pytest.fixture
+def right(homes, fresh):
+    return shutil.copytree(homes[0], fresh)
+
+
+@pytest.fixture
+def wrong(homes, home):
+    return shutil.copytree(homes[1], home)
+
+
+def test_undo_shows_what_it_drops_and_asks(wrong, monkeypatch):
+    before = fingerprint(wrong)
+    for answer in ("n\n", ""):
+        monkeypatch.setattr("sys.stdin", io.StringIO(answer))
+        result = regimes("undo", "--home", wrong)
+        assert (result.code, fingerprint(wrong)) == (1, before)
+    assert "Run 2 for 2024-03-08" in result.out and "drops all 70 bars of APPL" in result.out
+    assert "run again with --replace DGS10" in result.out
+
+
+def test_undo_goes_back_run_by_run_to_an_empty_home(wrong, right):
+    undone = (wrong / "regimes.duckdb").read_bytes()
+    assert regimes("undo", "--yes", "--home", wrong).code == 0
+    for file in ("regimes.duckdb", "work/working.duckdb"):
+        assert (wrong / file).read_bytes() == (right / "regimes.duckdb").read_bytes()
+    assert (wrong / "work/undo/undone.duckdb").read_bytes() == undone
+    status = regimes("status", "--home", wrong).out
+    assert "undone" in status and "the last run" not in status
+    assert [regimes("undo", "--yes", "--home", wrong).code for _ in range(2)] == [0, 2]
+    assert "nothing is published" in regimes("scan", "--home", wrong).err
+
+
+def test_undo_never_empties_a_home_whose_earlier_file_is_gone_or_damaged(wrong):
+    (kept := wrong / "work/undo/before-2.duckdb").write_bytes(b"rubbish" * 5000)
+    before = fingerprint(wrong)
+    assert "is damaged" in regimes("undo", "--yes", "--home", wrong).err
+    assert fingerprint(wrong) == before
+    kept.unlink()
+    result = regimes("undo", "--yes", "--home", wrong)
+    assert result.code == 2 and "cannot be undone" in result.err
+
+
+def test_a_day_with_no_active_ticker_is_never_published_and_its_inputs_can_be_undone(right):
+    published = (right / "regimes.duckdb").read_bytes()
+    with pytest.raises(GateError, match="the newest is of 2024-03-08"):
+        run(right, market("C", bars=5), as_of=day("2025-03-07"), allow_partial=True)
+    assert "drops all 5 bars of C" in regimes("undo", "--yes", "--home", right).out
+    assert [(right / file).read_bytes() for file in ("regimes.duckdb", "work/working.duckdb")] == [published] * 2
+
+
+def test_such_a_day_from_the_first_release_binds_no_later_run(right, homes):
+    for file in ("regimes.duckdb", "work/working.duckdb"):
+        with Database(right / file) as db:
+            db.execute("UPDATE runs SET as_of = '2025-03-07', active_tickers = 0")
+            db.set_state("published_as_of", "2025-03-07")
+    assert run(right).as_of == LAST_DAY
+    assert_same_labels(right, homes[0])
+
+
+def test_remove_and_replace_leave_what_the_right_inputs_would_have(wrong, right, tmp_path):
+    refused = regimes("remove", "APL", "--yes", "--home", wrong)
+    assert refused.code == 2 and "did you mean APPL?" in refused.err
+    assert regimes("remove", "A,B,APPL", "--yes", "--home", wrong).code == 2
+    published = (wrong / "regimes.duckdb").stat().st_ino
+    with Database(wrong / "work/working.duckdb") as db:  # as a removal that was killed leaves it
+        db.execute("DELETE FROM macro_observations WHERE series_id = 'DGS2'")
+    result = regimes("remove", "appl", "dgs2", "--yes", "--home", wrong)
+    assert result.code == 0 and f"APPL: 70 bars from {DAYS[0]} to {LAST_DAY}" in result.out
+    assert [file.stat().st_ino for file in (wrong / "work/undo").iterdir()] == [published]
+    run(wrong, macro=series(tmp_path, RIGHT), replace=["DGS10"])
+    assert_same_labels(wrong, right)
+    for name in ("prices", "tickers", "universe_membership", "macro_observations"):
+        assert table(wrong, name).drop("source", strict=False).equals(table(right, name).drop("source", strict=False))
+    reasons = query(wrong, "SELECT DISTINCT ticker, reason FROM quarantine ORDER BY ALL").rows()
+    assert reasons == [("APPL", "removed"), ("DGS10", "replaced")]
+
+
+def test_a_rename_onto_another_company_is_refused_and_one_that_is_taken_out_is_taken_back(right, homes, tmp_path):
+    configure(right, '[universe.renames]\nA = "B"\nB2 = "TYPO"')
+    (news := tmp_path / "news.csv").write_text("date,ticker,headline\n2024-03-01,B2,B2 beats forecasts\n")
+    record = run(right, pl.concat([BARS, market("B2", bars=70, seed=1)]), news=[news])
+    assert list(record.failures) == ["A"] and "do not fit B's" in record.failures["A"]
+    assert table(right, "quarantine").is_empty()
+    assert [set(table(right, name)["ticker"]) for name in ("latest_scan", "headlines")] == [
+        {"A", "B", "TYPO"},
+        {"TYPO"},
+    ]
+    configure(right, "")
+    assert run(right).notes == ["B2 is no longer stored as TYPO: each has its own history back"]
+    for name in ("tickers", "regime_snapshots", "universe_membership"):
+        assert set(table(right, name)["ticker"]) == {"A", "B", "B2"}
+    assert table(right, "headlines")["ticker"].to_list() == ["B2"]
+
+
+def damage_a_table(path):
+    """In a block of data, which opening the file does not read."""
+    with Database(path) as db:
+        db.execute("INSERT INTO events (date, description) SELECT '2000-01-01', md5(range::TEXT) FROM range(20000)")
+        db.execute("CHECKPOINT")
+        block = db.value("SELECT max(block_id) FROM pragma_storage_info('events') WHERE column_name = 'description'")
+        size = db.value("SELECT block_size FROM pragma_database_size()")
+    with path.open("r+b") as file:
+        file.seek(3 * 4096 + block * size + 100)
+        file.write(b"\xa5" * 100)
+
+
+def test_a_damaged_published_file_is_named_and_the_healthy_one_is_used(right):
+    healthy = (right / "work/working.duckdb").read_bytes()
+    damage_a_table(right / "regimes.duckdb")
+    for command in (["status", "--check"], ["sql", "SELECT max(description) FROM events"]):
+        result = regimes(*command, "--home", right)
+        assert result.code == 1 and "is damaged" in result.out + result.err, command
+    result = regimes("restore", "--home", right)
+    assert result.code == 0 and "regimes.duckdb is damaged" in result.err
+    assert [(right / file).read_bytes() for file in ("regimes.duckdb", "work/working.duckdb")] == [healthy] * 2
+    assert not list(right.glob("work/damaged-*"))
+
+
+def test_with_both_files_damaged_the_kept_one_is_used(wrong, right):
+    for file in ("regimes.duckdb", "work/working.duckdb"):
+        (wrong / file).write_bytes(b"rubbish" * 5000)
+    assert "Restored both files" in regimes("restore", "--home", wrong).out
+    assert (wrong / "regimes.duckdb").read_bytes() == (right / "regimes.duckdb").read_bytes()
+
+
+def test_an_older_working_file_is_refused_with_the_way_out(wrong, right):
+    published = (wrong / "regimes.duckdb").read_bytes()
+    shutil.copy(right / "work/working.duckdb", wrong / "work")
+    result = regimes("run", "--offline", "--direct", "--home", wrong)
+    assert (result.code, (wrong / "regimes.duckdb").read_bytes()) == (1, published)
+    assert "is older than the published file" in result.err and "regimes restore" in result.err
+    assert regimes("restore", "--home", wrong).code == 0
+    assert (wrong / "work/working.duckdb").read_bytes() == published

@@ -1,0 +1,24 @@
+"""Tapes for the backtest, without a home."""
+
+import numpy as np
+import polars as pl
+
+from regimes.core.backtest.rules import Rules
+from regimes.core.backtest.tape import Tape
+from regimes.core.backtest.trades import trade
+from regimes.core.settings import BarSettings
+
+
+def traded(bars, hit, *, is_exit=False, is_member=True, order="bar", end=None, **rules):
+    """The tape, its trades and the rules. `hit`, `is_exit` and `is_member` are expressions on `bars`."""
+    rules = Rules(**rules)
+    rows = bars.with_row_index("bar").with_columns(
+        hit=hit,
+        is_exit=is_exit,
+        is_member=is_member,
+        ticker=pl.col("ticker").rle_id().cast(pl.Int32),
+        worst="high" if rules.short else "low",
+    )
+    tape = Tape.of(rows.clone(), end or rows["date"].max(), BarSettings())
+    hits = rows.filter("hit", "is_member").sort(order)["bar"].to_numpy().astype(np.int32)
+    return tape, trade(tape, hits, rules), rules

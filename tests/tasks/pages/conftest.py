@@ -1,0 +1,73 @@
+import os
+import re
+import shutil
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support.homes import configure, run
+from support.pages import DAYS, MARKUP, ODD_DAY, ODD_TICKERS, SECTOR, odd_bars
+
+ON_THE_DAY = f"""[screens.any]\nwhere = "date = '{ODD_DAY}' AND ticker = 'S'"\n"""
+_QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@pytest.fixture(autouse=True)
+def few_walks(monkeypatch):
+    monkeypatch.setenv("REGIMES_SCORECARD__WALK_BARS", "1000")
+    monkeypatch.setenv("REGIMES_SCORECARD__RESAMPLES", "200")
+
+
+# Playwright keeps an event loop running, which must end before another module's tests need their own.
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a file or a loopback address, and fails the test on a console error or a request for anything else."""
+    context, faults, allowed = browser.new_context(viewport={"width": 1400, "height": 900}), [], []
+    context.set_default_timeout(120_000)
+    expect.set_options(timeout=60_000)
+    context.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    context.on("weberror", lambda error: faults.append(error.error.message))
+    context.on("request", lambda request: request.url.startswith(tuple(allowed)) or faults.append(request.url))
+
+    def open_page(place, prepare=lambda page: None):
+        address = place if isinstance(place, str) else place.as_uri()
+        allowed.append(re.match(r"http://127\.0\.0\.1:\d+/|file:[^#]+", address)[0])
+        page = context.new_page()
+        prepare(page)
+        page.goto(address)
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture(scope="session")
+def odd_home(tmp_path_factory):
+    """Not simulated, as far as the product knows, and with markup wherever a user can put text. Shared."""
+    folder = tmp_path_factory.mktemp("odd")
+    universe = {"ticker": ODD_TICKERS, "name": [MARKUP, MARKUP, "=1+1", "UPS and downs"], "sector": SECTOR}
+    pl.DataFrame(universe).write_csv(folder / "universe.csv")
+    pl.DataFrame({"published_at": ["2023-12-29T15:00:00Z"], "headline": MARKUP}).write_csv(folder / "news.csv")
+    configure(folder / "home", '[portfolio]\nfile = "held.csv"\n[alerts]\nenters = ["any"]\n' + ON_THE_DAY)
+    (folder / "home/held.csv").write_text("ticker,shares,value\nSPY,30,\nS,-5,\nNOPE,1,250\nCash,,1000\n")
+    for day in (DAYS[-4], ODD_DAY):
+        run(folder / "home", odd_bars(), universe=folder / "universe.csv", news=[folder / "news.csv"], as_of=day)
+    return folder / "home"

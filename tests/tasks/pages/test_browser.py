@@ -1,0 +1,154 @@
+"""The dashboard in Chromium."""
+
+import csv
+import datetime as dt
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from support.homes import query
+from support.pages import MARKUP, SECTOR, TICKER, column, ready, serving
+
+AXES = "chart => ({x: chart.layout.xaxis.range, y: chart.layout.yaxis.range, data: chart.data[0]})"
+MARKS = "charts => charts.map(chart => chart.querySelectorAll('.js-line[d], .point, .box').length)"
+
+
+@pytest.fixture(scope="module")
+def demo(demo_home):
+    with serving(demo_home) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def odd(odd_home):
+    with serving(odd_home) as address:
+        yield address
+
+
+def test_every_page_draws_on_a_dark_phone(demo, odd, opened):
+    def as_phone(page):
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.emulate_media(color_scheme="dark")
+
+    paths = ("", "scan", "market", "evidence", "backtests?screen=breakouts", "data", "ticker/SIM-TEC1")
+    for path in (f"{odd}/portfolio", *(f"{demo}/{path}" for path in paths)):
+        page = ready(opened(path, as_phone))
+        assert all(page.locator(".chart").evaluate_all(MARKS)) and page.locator("tbody tr").count(), path
+        edges = page.locator("tbody :is(th, td)").evaluate_all(
+            "all => all.map(one => one.getBoundingClientRect().right)"
+        )
+        assert max(edges) <= 390, path
+        assert page.evaluate("document.documentElement.scrollWidth") == 390, path
+        targets = page.locator("header a, main button:visible, summary:visible, select:visible, tbody a")
+        assert min(targets.evaluate_all("nodes => nodes.map(node => node.offsetHeight)")) >= 43, path
+        assert not re.search(r"[-\u2212]0\.0+(%|\s)|\bNone\b|\bnull\b|NaN|DGS\d|CPIAUCSL", page.inner_text("body")), (
+            path
+        )
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(13, 18, 25)"
+    page.locator("footer").scroll_into_view_if_needed()
+    expect(page.get_by_role("button", name="5 years")).to_be_in_viewport()
+
+
+def test_today_agrees_with_the_warehouse(demo, demo_home, opened):
+    page = ready(opened(f"{demo}/?date=2025-04-08"))
+    scan = query(demo_home, "FROM scan_as_of('2025-04-08') WHERE NOT is_stale ORDER BY return_1d")
+    for section, label in (("#confirmed", "confirmed_regime"), ("#changed", "regime")):
+        expected = scan.filter(scan[label] != scan[f"previous_{label}"])["ticker"]
+        assert len(expected) and sorted(column(page, "Ticker", section)) == sorted(expected)
+    assert column(page, "1 day", "#losers")[0] == f"\N{MINUS SIGN}{-scan['return_1d'][0]:.1%}"
+    close = query(demo_home, "SELECT close FROM prices WHERE ticker = 'SPY' AND date = '2025-04-08'").item()
+    assert f"{close:,.2f}" in page.locator(".tiles").inner_text()
+    page.locator("#losers a").first.click()
+    expect(page.locator("#why h2")).to_have_text("Why, on Tue 8 Apr 2025")
+    assert page.locator("#why .headline").inner_text().lower() == scan["regime"][0].replace("_", " ")
+
+
+def test_the_scan_keeps_its_whole_state_in_the_address(demo, demo_home, opened):
+    page = ready(opened(f"{demo}/scan"))
+    longs = query(demo_home, "FROM latest_scan WHERE direction IN ('long', 'short') ORDER BY conviction DESC, ticker")
+    page.locator(".screens [value=conviction]").press("Enter")
+    assert column(page, "Ticker") == longs["ticker"].to_list()
+    page.get_by_text("Limit a figure").press("Enter")
+    page.get_by_label("Figure", exact=True).select_option("volatility")
+    page.get_by_label("At most").fill("30")
+    page.keyboard.press("Enter")
+    page.get_by_text("Choose columns").press("Enter")
+    page.get_by_role("checkbox", name="Beta").press("Space")
+    page.get_by_role("button", name=re.compile("^Beta")).press("Enter")
+    calm = longs.filter(longs["volatility"] <= 0.3)
+    by_beta = calm.sort("beta", descending=True)
+    assert 2 < len(calm) < len(longs) and column(page, "Ticker") == by_beta["ticker"].to_list()
+
+    page.reload()
+    assert column(ready(page), "Beta") == [f"{beta:.2f}" for beta in by_beta["beta"]]
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save as CSV").click()
+    saved = list(csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines()))
+    assert [(row["ticker"], float(row["beta"])) for row in saved] == by_beta.select("ticker", "beta").rows()
+    page.go_back()
+    expect(page.locator("tbody a")).to_have_text(calm["ticker"].to_list())
+
+    page.goto(f"{demo}/scan?q=ENERGY+trending+down")
+    found = query(demo_home, "SELECT ticker FROM latest_scan WHERE sector = 'Energy' AND regime = 'trending_down'")
+    assert len(found) and sorted(page.locator("tbody a").all_text_contents()) == sorted(found["ticker"])
+
+
+def test_a_chart_always_fits_its_data(demo, demo_home, opened):
+    page = ready(opened(f"{demo}/ticker/SIM-TEC1?period=all"))
+    chart = page.locator("#price")
+    assert len(chart.evaluate(AXES)["data"]["x"]) == len(query(demo_home, "FROM prices WHERE ticker = 'SIM-TEC1'"))
+    page.get_by_role("button", name="3 months").click()
+    whole, box = chart.evaluate(AXES), chart.bounding_box()
+    middle = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + 100, middle)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 250, middle, steps=3)
+    page.mouse.up()
+    page.wait_for_url(re.compile("from="))
+    zoomed = chart.evaluate(AXES)
+    low, high = min(zoomed["data"]["low"]), max(zoomed["data"]["high"])
+    assert len(zoomed["data"]["x"]) < 20 and zoomed["y"][0] <= low and high <= zoomed["y"][1]
+    assert zoomed["y"][1] - zoomed["y"][0] < 1.2 * (high - low)
+    assert page.locator("#rsi").evaluate(AXES)["x"] == zoomed["x"]
+    page.mouse.dblclick(box["x"] + 300, middle)
+    page.wait_for_url(re.compile("period=3m$"))
+    assert chart.evaluate(AXES) == whole
+    # Any sooner, it would count as the third click of a series.
+    page.wait_for_timeout(400)
+    page.mouse.move(box["x"] + 500, middle)
+    expect(chart.locator(".hoverlayer")).to_contain_text("open")
+    page.mouse.click(box["x"] + 500, middle)
+    page.wait_for_url(re.compile("date="))
+    assert ready(page).get_by_label("Day").input_value() in whole["data"]["x"][30:-10]
+
+
+def test_users_text_stays_text_and_an_exact_ticker_comes_first(odd, opened):
+    page = ready(opened(f"{odd}/scan"))
+    assert MARKUP in column(page, "Name") and set(column(page, "Sector")) == {SECTOR}
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save as CSV").click()
+    saved = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
+    assert {row["name"] for row in saved} == {MARKUP, "'=1+1", "UPS and downs"}
+    page.get_by_label("Search the scan").fill("s")
+    assert column(page, "Ticker")[:2] == ["S", "SPY"]
+    page.go_back()
+    page.get_by_role("link", name=TICKER).click()
+    expect(page.locator("h1")).to_have_text(f"{TICKER} {MARKUP}")
+    page.get_by_role("link", name="Today").click()
+    expect(page.locator("#headlines")).to_contain_text(MARKUP)
+
+
+def test_a_tab_left_open_says_when_it_is_out_of_date_and_when_a_run_has_come(odd, opened):
+    page = ready(
+        opened(f"{odd}/data", lambda page: page.clock.install(time=dt.datetime(2024, 1, 2, 20, tzinfo=dt.UTC)))
+    )
+    page.locator("#old").evaluate("banner => banner.hidden = true")
+    # Friday's labels stand through the New Year's holiday, until 20:30 on Tuesday in New York.
+    page.clock.fast_forward("05:00:00")
+    expect(page.locator("#old")).to_be_hidden()
+    expect(page.locator("#newer")).to_be_hidden()
+    page.route("**/run", lambda route: route.fulfill(json="a later run"))
+    page.clock.fast_forward("01:00:00")
+    expect(page.locator("#old")).to_be_visible()
+    expect(page.locator("#newer")).to_be_visible()

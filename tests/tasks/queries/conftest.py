@@ -1,0 +1,10 @@
+import pytest
+
+from regimes.tasks.queries.published import read_published
+
+
+@pytest.fixture(scope="module")
+def demo(demo_home):
+    """The demo's published file. While it is open, DuckDB opens it again for a command at no cost."""
+    with read_published(demo_home) as published:
+        yield published

@@ -1,0 +1,226 @@
+"""Massive's download and its reading of symbols, without a run around them."""
+
+import datetime as dt
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from regimes.core.calendars import Calendars
+from regimes.core.errors import RegimesError
+from regimes.tasks.home.progress import watched
+from regimes.tasks.sources.errors import FetchError, OutageError, RateLimitedError
+from regimes.tasks.sources.interface import Dataset, Span, Wanted
+from regimes.tasks.sources.massive import Massive
+from regimes.tasks.sources.massive.holders import spelt
+from support.bars import sessions
+from support.providers import EMPTY, HTML, KEY, SERVER_ERROR, Providers, Reply
+from support.providers.massive import DAYS, NO_ROWS, SPLITS, TICKERS, TOO_MANY, TOO_OLD, Listing, Market, WithMassive
+
+D = sessions(8).to_list()
+
+
+def traded(**days):
+    """Each symbol on the days that it has a digit for, which is its close."""
+    rows = [(name, D[n], float(close)) for name, text in days.items() for n, close in enumerate(text) if close != "."]
+    bars = pl.DataFrame(rows, ["ticker", "date", "close"], orient="row")
+    return bars.with_columns(open="close", high="close", low="close", volume=100)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("MASSIVE_API_KEY", KEY)
+    with WithMassive(Market([Listing("A", "1")], traded(A="12345678"))) as server:
+        yield server
+
+
+@pytest.fixture
+def download(server, tmp_path):
+    def on(day=D[-1], start=D[0], **settings):
+        server.today = day
+        server.log.clear()
+        now = dt.datetime.combine(day, dt.time(23), dt.UTC)
+        on.source = Massive(Massive.settings_model(**server.settings | settings), tmp_path, now)
+        return on.source.download(Span(day, start), Calendars())
+
+    return on
+
+
+def closes(download, came):
+    rows = download.source.deliver(Dataset.PRICES, [Wanted(name) for name in came.listings["ticker"].unique()]).rows
+    by_ticker = rows.group_by("ticker").agg(pl.col("close").cast(pl.Int64).cast(pl.String).str.join())
+    return dict(by_ticker.rows())
+
+
+def test_every_request_waits_its_turn_and_is_counted_and_days_are_announced(server, download, waits):
+    server.page_rows, server.market.listings = 1, [Listing("A", "1"), Listing("B", "2")]
+    said = []
+    with watched(said.append):
+        download(throttle_seconds=12.5)
+    assert server.asked(TICKERS) == [None] * 5 and download.source.requests == len(server.log)
+    assert waits == [12.5] * (len(server.log) - 1)
+    assert said[:2] == ["  Days: 1 of 8", "  Days: 2 of 8"]
+
+
+def test_a_lasting_rate_limit_backs_off_and_the_next_download_resumes(server, download, waits):
+    server.fail(DAYS, TOO_MANY, after=3)
+    said = []
+    with watched(said.append), pytest.raises(RateLimitedError, match="The 3 days that came are kept"):
+        download(rate_limit_backoff_seconds=60)
+    assert waits == [60, 120, 240] and said[-1] == "  Wait 240 s after a rate limit"
+    server.heal()
+    assert closes(download, download()) == {"A": "12345678"}
+    assert server.asked(DAYS) == [str(day) for day in (D[7], *D[4::-1])]
+
+
+def test_a_stop_does_not_leave_the_day_before_as_it_first_came(server, download):
+    server.market.traded = traded(A="1234569")
+    download(D[6])
+    server.market.traded = traded(A="12345678")
+    server.fail(DAYS, SERVER_ERROR, after=1)
+    with pytest.raises(OutageError):
+        download()
+    server.heal()
+    assert closes(download, download()) == {"A": "12345678"}
+
+
+def test_a_refusal_among_days_that_the_plan_covers_is_not_its_edge(server, download):
+    download(D[3])
+    server.fail(str(D[5]), TOO_OLD, times=1)
+    assert list(download(start=None).outcome.failures) == [str(D[5])]
+    assert closes(download, came := download(start=None)) == {"A": "12345678"} and not came.outcome.failures
+
+
+def test_days_that_the_plan_has_dropped_since_the_last_run_are_named_as_a_gap(server, download):
+    download(D[1])
+    server.plan_from = D[5]
+    came = download(start=None, history_days=2)
+    assert not came.outcome.failures and f"the bars after {D[1]} and up to {D[4]} are missing" in came.outcome.notes[0]
+
+
+def test_the_edge_of_the_plan_is_met_once(server, download):
+    server.plan_from = D[3]
+    came = download(start=dt.date(2000, 1, 1))
+    assert len(server.asked(DAYS)) == 6 and not came.outcome.failures
+    assert came.outcome.notes == (f"Massive's plan reaches no further back than {D[2] + dt.timedelta(days=1)}",)
+    download(start=None)
+    assert server.asked(DAYS) == [str(D[7])]
+
+
+def test_a_day_without_bars_is_a_failure_until_it_comes(server, download):
+    server.fail(str(D[4]), NO_ROWS, times=1)
+    assert "[calendars.closures]" in download().outcome.failures[str(D[4])]
+    assert closes(download, came := download()) == {"A": "12345678"} and not came.outcome.failures
+
+
+@pytest.mark.parametrize("fault", [SERVER_ERROR, HTML, EMPTY, Reply(200, '{"status": "OK", "results": 7}')])
+def test_a_broken_reply_is_never_taken_for_no_splits(server, download, fault, capfd):
+    server.fail(SPLITS, fault)
+    with pytest.raises(OutageError, match="Massive did not deliver"):
+        download(start=D[-1], retries=1)
+    assert len(server.asked(SPLITS)) == 2 and capfd.readouterr() == ("", "")
+
+
+def test_a_redirect_takes_the_key_nowhere(server, download):
+    with Providers() as elsewhere, pytest.raises(FetchError, match="302"):
+        server.fail(DAYS, Reply(302, "", {"Location": elsewhere.url}))
+        download()
+    assert elsewhere.log == []
+
+
+def test_a_damaged_download_says_what_to_delete(download, tmp_path):
+    download()
+    (tmp_path / f"massive/days/{D[2]}.parquet").write_bytes(b"not what was written here")
+    with pytest.raises(RegimesError, match="massive is damaged: delete it"):
+        download()
+
+
+def test_new_symbols_are_looked_up_most_traded_first_and_the_rest_wait(server, download):
+    new = [Listing(symbol, symbol, since=D[6]) for symbol in "XYZ"]
+    server.market = Market([Listing("A", "1"), *new], traded(A="11111111", X="......11", Y="......33", Z="......22"))
+    server.page_rows = 1
+    download(D[5])
+    assert download(D[6], lookups=2).listings.filter("is_share")["ticker"].to_list() == ["A", "Y", "Z"]
+    assert download(D[7], lookups=2).listings["is_share"].all()
+
+
+def ended(symbol, figi, on, **more):
+    return Listing(symbol, figi, ended=D[on], is_on_delisted_list=False, **more)
+
+
+SYMBOLS = {
+    "two changes of symbol": (
+        [ended("A", "1", 3), Listing("B", "1", since=D[3], ended=D[6]), Listing("C", "1", since=D[6])],
+        traded(A="123", B="...456", C="......78"),
+        {"C": "12345678"},
+    ),
+    "a company takes the symbol that a fund has left": (
+        [ended("M", "fund", 2), Listing("V", "fund", since=D[2]), ended("F", "co", 5), Listing("M", "co", since=D[5])],
+        traded(M="11...888", V="..222222", F="77777"),
+        {"V": "11222222", "M": "77777888"},
+    ),
+    "a spin-off takes its parent's symbol overnight": (
+        [ended("A", "parent", 4), Listing("H", "parent", since=D[4]), Listing("A", "child", since=D[4])],
+        traded(A="99992222", H="....7777"),
+        {"H": "99997777", "A": "2222"},
+    ),
+    "a symbol is issued again": (
+        [Listing("A", "1", ended=D[3]), Listing("A", None, since=D[6])],
+        traded(A="111...99"),
+        {f"A-{D[2]:%Y%m%d}": "111", "A": "99"},
+    ),
+    "a company moves abroad and trades on": (
+        [Listing("A", "1", ended=D[4]), Listing("A", "2", since=D[4])],
+        traded(A="12345678"),
+        {"A": "12345678"},
+    ),
+    "when-issued trading beside the real thing": (
+        [Listing("A", "1"), Listing("Aw", "1", since=D[3], ended=D[6])],
+        traded(A="12345678", Aw="...111"),
+        {"A": "12345678", "A-W": "111"},
+    ),
+}
+
+
+@pytest.mark.parametrize("days", [D[-1:], D[1::2]], ids=["backfill", "every other night"])
+@pytest.mark.parametrize(("listings", "bars", "expected"), SYMBOLS.values(), ids=SYMBOLS)
+def test_bars_follow_the_security_and_not_the_symbol(server, download, days, listings, bars, expected):
+    server.market = Market([*listings, Listing("S", "S")], bars.vstack(traded(S="11111111")))
+    for day in days:
+        came = download(day)
+    assert closes(download, came) == expected | {"S": "11111111"}
+
+
+def test_a_stay_ends_with_a_delisting_or_with_leaving_the_list_but_not_with_a_move(server, download):
+    moved = [Listing("M", "3", ended=D[3]), Listing("M", "3", since=D[3])]
+    listings = [Listing("A", "1", ended=D[5]), ended("B", "2", 4), *moved, Listing("S", "S")]
+    server.market = Market(listings, traded(A="111", B="1111", M="1111111", S="11111111"))
+    ends = dict(download().listings.select("ticker", "end_date").rows())
+    assert ends == {"A": D[5] - dt.timedelta(days=1), "B": D[3], "M": None, "S": None}
+
+
+def test_an_event_goes_to_the_next_bar_and_foreign_money_is_left_out(server, download):
+    dividends = [("A", D[1], 1, "USD"), ("A", D[6], 0.5, "CAD")]
+    server.market = Market([Listing("A", "1"), Listing("S", "S")], traded(A="88..4444", S="11111111"))
+    server.market.splits, server.market.dividends = [("A", D[2], 1, 2)], dividends
+    download()
+    rows = download.source.deliver(Dataset.PRICES, [Wanted("A", D[1])]).rows.fill_null(0)
+    assert rows.select("close", "volume", "dividend", "split").rows()[:3] == [
+        (4, 200, 0.5, 0),
+        (4, 100, 0, 2),
+        (4, 100, 0, 0),
+    ]
+    assert rows["dividend"].sum() == 0.5
+
+
+def test_symbols_are_spelt_as_the_home_spells_them():
+    theirs = ("BRK.B", "BCPC", "BCpC", "TpC", "IONQ.WS", "AAC.U", "U")
+    assert list(map(spelt, theirs)) == ["BRK-B", "BCPC", "BC-PC", "T-PC", "IONQ-WT", "AAC-UN", "U"]
+
+
+def test_only_the_list_of_sources_names_it():
+    root = Path(__file__).parents[3]
+    code = [path for top in ("cli", "core", "flows", "sql", "tasks") for path in (root / top).rglob("*.[ps][yq]*")]
+    outside = [path for path in code if path.suffix != ".pyc" and path.parent.name != "massive"]
+    naming = [path.relative_to(root) for path in outside if "massive" in path.read_text(encoding="utf-8").lower()]
+    assert naming == [Path("tasks/sources/__init__.py")]
