@@ -1,6 +1,7 @@
 """Opens a run: takes the home's lock, reads and checks all that it is given, and starts its record."""
 
 import datetime as dt
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
             stack.enter_context(exclusive(home))
         settings = load_settings(home)
         time, own_strategies = RunTime.at(now, settings), load_own_strategies(home, settings)
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="regimes-")))
+        scratch = Path(stack.enter_context(_scratch(home) if was_in_use else TemporaryDirectory(prefix="regimes-")))
         chosen = choose_providers(request, settings, working_state(home, _SOURCE), home.work, time)
         cluster = Cluster(address, stack) if (address := request.dask or settings.compute.dask) else None
         files, inbox = _read_files(home, request, settings, scratch, cluster.beside_the_files if cluster else map)
@@ -92,6 +93,13 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
         if request.source:
             db.set_state(_SOURCE, request.source)
         yield OpenRun(home, request, settings, own_strategies, files, sources, record, db, chosen.bulk, inbox, cluster)
+
+
+def _scratch(home: Home) -> TemporaryDirectory[str]:
+    """For a copy of the run's files, in a home whose lock is held. A killed run leaves one, as large as its input."""
+    for left in home.work.glob("reading-*"):
+        shutil.rmtree(left)
+    return TemporaryDirectory(prefix="reading-", dir=home.work)
 
 
 def _read_files(

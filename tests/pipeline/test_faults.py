@@ -89,6 +89,15 @@ def test_kill_9_at_seeded_points(scene, tmp_path, request, is_first_run):
         assert contents(home) == after, point
 
 
+def test_what_a_killed_run_had_read_is_cleared_by_the_next(scene, home, night):
+    with forked(*night) as (process, output):
+        next(line for line in output if "Validate" in line)
+        process.kill()
+    assert list(home.rglob("*.parquet"))
+    assert_recovers(scene, home, night)
+    assert not list(home.rglob("*.parquet"))
+
+
 def test_a_full_disk(scene, home, night):
     """A limit on the size of files fails the same writes, and needs no mount."""
     published = (home / "regimes.duckdb").read_bytes()
