@@ -26,7 +26,7 @@ _TRADE_COLUMNS = (
 def backtest(
     screen: Annotated[str | None, typer.Argument(metavar="SCREEN", help="One from `regimes scan --list`.")] = None,
     home: HomeOption = None,
-    where: Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "rsi < 40".')] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "adx > 30".')] = None,
     start: Annotated[dt.date | None, date_option("--from", "The first day of signals.")] = None,
     end: Annotated[dt.date | None, date_option("--to", "The last day. Nothing after it is read.")] = None,
     hold: Annotated[int, typer.Option(metavar="BARS", help="The longest that a trade lasts.")] = Rules.hold,

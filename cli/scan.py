@@ -31,7 +31,7 @@ def scan(
     screen: Annotated[str | None, typer.Argument(metavar="SCREEN", help=f"One of yours, or:\n\n{_SCREENS}")] = None,
     home: HomeOption = None,
     date: DateOption = None,
-    where: Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "rsi < 40".')] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "adx > 30".')] = None,
     sort: Annotated[str | None, typer.Option(metavar="SQL", help='The ranking, as "adx desc".')] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help=f"Most rows. Default: {_TABLE_ROWS} in a table, else all.")

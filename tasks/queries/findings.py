@@ -27,6 +27,7 @@ class Kind(StrEnum):
     ALL_SHUT = auto()
     NO_LABEL = auto()
     RESTS_ON_A_JUMP = auto()
+    RSI_WITHOUT_REGIME = auto()
     NOT_COUNTED = auto()
     NO_INPUT_STORED = auto()
     NOT_FOLLOWED = auto()
@@ -75,6 +76,8 @@ _WORDS = {
     Kind.NO_LABEL: "In the universe, but with no label: {names}. For the newest day, ticker_coverage says why.",
     Kind.RESTS_ON_A_JUMP: "Rose or fell fourfold in one day of the last year: {names}. "
     "Check for a split that the prices do not allow for.",
+    Kind.RSI_WITHOUT_REGIME: "RSI's thresholds differ by regime, and this scan names none. "
+    "Add a regime, or use rsi_signal, which allows for it.",
     Kind.NOT_IN_UNIVERSE: "Listed, but not in that day's universe: {names}.",
     Kind.NOT_TRADABLE: "Listed, but left out as not tradable: {names}.",
     Kind.FILE_CAUTION: "{cause}",

@@ -35,6 +35,7 @@ _NOT_STALENESS = {
     Kind.NOT_A_TRADING_DAY,
     Kind.SOME_SHUT,
     Kind.RESTS_ON_A_JUMP,
+    Kind.RSI_WITHOUT_REGIME,
     Kind.ALL_SHUT,
     Kind.NO_LABEL,
     Kind.NOT_COUNTED,

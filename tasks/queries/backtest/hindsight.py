@@ -32,7 +32,7 @@ def checked_condition(db: Database, condition: str, known: Collection[str]) -> t
     select = parsed["statements"][0]["node"]
     columns = _columns(select, condition, known)
     if not _is_bare(select) or select["modifiers"]:
-        raise BadInputError(f"{condition}: give one condition, such as rsi < 30")
+        raise BadInputError(f"{condition}: give one condition, such as adx > 30")
     whole: str = db.value("SELECT json_deserialize_sql($parsed::JSON)", parsed=json.dumps(parsed))
     return f"({whole.removeprefix('SELECT ')})", columns
 

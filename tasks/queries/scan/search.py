@@ -30,6 +30,8 @@ _JOINED_SINCE_FIRST_RELEASE = (
     "close", "volume", "relative_strength", "market_regime", "forecast_change", "signals_disagree",
 )  # fmt: skip
 _LONG_RETURNS = ["return_1m", "return_3m", "return_6m", "return_12m", "from_high", "relative_strength"]
+_RSI = ["rsi", "rsi_14"]
+_REGIME = ["regime", "confirmed_regime", "strategy", "rsi_signal", "rsi_action"]
 _MISSES_SHOWN = 5
 _KEPT = "is_kept_by_scan"
 _UNKNOWN_COLUMN = re.compile(r'Referenced column "?(.+?)"? (?:was )?not found')
@@ -96,12 +98,12 @@ def scan_universe(
     universe, members = db.frame(query, day=day).sort("ticker"), set(members_on(db, day))
     if "is_trading" in lacking:
         universe = universe.with_columns(is_trading=True)
-    about_named: list[Finding] = []
+    cautions: list[Finding] = []
     if tickers or watchlist:
-        named, about_named = named_tickers(published, _each(tickers), watchlist)
+        named, cautions = named_tickers(published, _each(tickers), watchlist)
         universe = universe.filter(pl.col("ticker").is_in(named))
-        about_named += naming(Kind.NOT_IN_UNIVERSE, [ticker for ticker in named if ticker not in members])
-        about_named += naming(Kind.NOT_TRADABLE, universe.remove(_KEPT)["ticker"])
+        cautions += naming(Kind.NOT_IN_UNIVERSE, [ticker for ticker in named if ticker not in members])
+        cautions += naming(Kind.NOT_TRADABLE, universe.remove(_KEPT)["ticker"])
         members &= set(named)
     eligible = universe.filter(_KEPT, can_match(chosen, universe)).drop(_KEPT)
     candidates = _narrowed(db, eligible, _each(sectors), _each(regimes))
@@ -120,11 +122,13 @@ def scan_universe(
         nearest = chosen.nearest if chosen.nearest and not where else distance_from(db, condition)
         misses = ranked("true", f"{nearest}\n, {order}").head(_MISSES_SHOWN)
     if _named(_LONG_RETURNS, condition, order):
-        about_named += naming(Kind.RESTS_ON_A_JUMP, _after_a_jump(db, matches["ticker"], day))
+        cautions += naming(Kind.RESTS_ON_A_JUMP, _after_a_jump(db, matches["ticker"], day))
+    if _named(_RSI, condition) and not (regimes or _named(_REGIME, condition)):
+        cautions.append(Finding(Kind.RSI_WITHOUT_REGIME))
     macro = published.macro_row(day)
     return Scan(
         rows=matches.select(shown),
-        findings=_findings(published, day, macro, universe, members) + about_named,
+        findings=_findings(published, day, macro, universe, members) + cautions,
         misses=misses.select(*dict.fromkeys(["ticker", *explaining])),
         screen=name,
         condition=conditions[0] if len(conditions) == 1 else " AND ".join(f"({each})" for each in conditions),

@@ -252,3 +252,18 @@ def test_a_ranking_by_return_names_those_that_rest_on_one_jump(home):
         last = f"(SELECT max(date) FROM macro_snapshots, view_settings WHERE date <= published_date - {days})"
         change(home, f"UPDATE regime_snapshots SET return_1d = 14 WHERE ticker = '{ticker}' AND date = {last}")
     assert (before, named("leaders")[1], named(None)[1]) == ([], [(recent,)], [])
+
+
+@pytest.mark.parametrize(
+    ("asked", "is_warned"),
+    [
+        ({"where": "RSI < 40"}, True),
+        ({"screen": "movers", "where": "rsi_14 < 30 AND market_regime = 'risk_on'"}, True),
+        ({"where": "rsi < 40", "regimes": "bull"}, False),
+        ({"where": ["rsi < 40", "confirmed_regime = 'sideways'"]}, False),
+        ({"where": "rsi_signal = 'buy'", "sort": "rsi"}, False),
+        ({"screen": "dips"}, False),
+    ],
+)
+def test_an_rsi_threshold_without_a_regime_is_warned_of(demo, asked, is_warned):
+    assert (Finding(Kind.RSI_WITHOUT_REGIME) in scan_universe(demo, **asked).findings) == is_warned
