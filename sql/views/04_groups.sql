@@ -40,20 +40,25 @@ not_trading AS (
     SELECT ticker, date FROM regime_snapshots
     WHERE date BETWEEN CAST(first_date AS DATE) - 45 AND CAST(last_date AS DATE) AND NOT is_trading
 ),
-strength AS MATERIALIZED (
-    SELECT date, grouped_by, coalesce(group_name, 'unknown') AS group_name, avg(relative_strength) AS relative_strength
+-- Joining the ranks to the days that need them lets a filter on the view's date spare the rest of the history.
+compared AS (
+    SELECT date, unnest([date, month_ago]) AS ranked_on FROM days WHERE date >= CAST(first_date AS DATE)
+),
+strength AS (
+    SELECT
+        compared.date, grouped_by, coalesce(group_name, 'unknown') AS group_name,
+        avg(CASE WHEN ranked_on = compared.date THEN relative_strength END) AS today,
+        avg(CASE WHEN ranked_on < compared.date THEN relative_strength END) AS month_ago
     FROM strength_between(CAST(first_date AS DATE) - 45, last_date) AS ranks
-    ANTI JOIN not_trading USING (ticker, date)
-    JOIN ticker_groups USING (ticker)
+    JOIN compared ON ranked_on = ranks.date
+    ANTI JOIN not_trading ON not_trading.ticker = ranks.ticker AND not_trading.date = ranks.date
+    JOIN ticker_groups ON ticker_groups.ticker = ranks.ticker
     GROUP BY ALL
 )
-SELECT measured.*, today.relative_strength, today.relative_strength - earlier.relative_strength AS strength_change_1m
+SELECT measured.*, strength.today AS relative_strength, strength.today - strength.month_ago AS strength_change_1m
 FROM measured
 JOIN days USING (date)
-LEFT JOIN strength AS today USING (date, grouped_by, group_name)
-LEFT JOIN strength AS earlier
-    ON earlier.date = days.month_ago
-    AND earlier.grouped_by = measured.grouped_by AND earlier.group_name = measured.group_name;
+LEFT JOIN strength USING (date, grouped_by, group_name);
 
 CREATE OR REPLACE VIEW group_rotation AS -- One row per US trading date, way of grouping and group: its breadth, returns and strength. Stale rows are left out.
 -- grouped_by: sector, exchange, or another column of the universe file, such as industry. Filter on one.
