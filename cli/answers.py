@@ -11,6 +11,7 @@ from rich.text import Text
 
 from regimes.cli.options import Format
 from regimes.cli.output import out, print_json, print_rows
+from regimes.core.nesting import by_path
 
 TickerOption = Annotated[str | None, typer.Option("--ticker", metavar="TICKER", help="Set this ticker against it.")]
 
@@ -34,12 +35,9 @@ def print_answer(answer: BaseModel, text: str, form: Format) -> None:
         out.print(styled)
 
 
-def flat(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat(fields: dict[str, Any]) -> dict[str, Any]:
     """A column for each field, named by its path. A list is one cell of JSON."""
-    cells: dict[str, Any] = {}
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            cells |= flat(value, f"{prefix}{name}.")
-        else:
-            cells[prefix + name] = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
-    return cells
+    return {
+        path: json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
+        for path, value in by_path(fields).items()
+    }

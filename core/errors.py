@@ -11,3 +11,8 @@ class BadInputError(RegimesError, ValueError):
 
 class TooFewBarsError(BadInputError):
     """A ticker's history is shorter than the first label needs."""
+
+
+def message_of(error: object) -> str:
+    """An error with no text of its own goes by its kind."""
+    return str(error) or type(error).__name__

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 import duckdb
 
-from regimes.core.errors import RegimesError
+from regimes.core.errors import RegimesError, message_of
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
 from regimes.tasks.publish.alerts.digest import FRESH_DAYS, send_digest, start_ledger, store_alerts, stored_alerts
@@ -38,7 +38,7 @@ def find_alerts(db: Database, home: Home, settings: Settings, run: Run) -> list[
             found = alerts_between(old if is_comparable else new, old.date, new, new.date)
         store_alerts(db, run.run_id, found.alerts, new.date)
     except Exception as error:
-        return [f"no alerts could be worked out: {str(error) or type(error).__name__}"]
+        return [f"no alerts could be worked out: {message_of(error)}"]
     for finding in found.findings:
         run.notes.append(f"alerts: {finding}")
     return []
@@ -52,5 +52,9 @@ def send_alerts(home: Home, settings: Settings, day: dt.date, problems: list[str
     except Exception as error:
         # A notifier's own message could quote its address.
         problem = f"the alerts were not sent ({type(error).__name__})"
+    warn_if_undelivered(problem)
+
+
+def warn_if_undelivered(problem: str | None) -> None:
     if problem:
         print(f"Warning: {problem}.", file=sys.stderr)

@@ -15,7 +15,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from regimes.core.errors import RegimesError
+from regimes.core.errors import RegimesError, message_of
 from regimes.flows import history
 from regimes.flows.opening import OpenRun
 from regimes.flows.steps import RETRIED, RETRY_SECONDS, Progress, Step, call_directly, run_steps
@@ -78,7 +78,7 @@ def run_as_tasks(run: OpenRun, progress: Progress) -> State[Any]:
             run_steps(run, carry_out, progress)
         problem = None
     except Exception as error:
-        problem = str(error) or type(error).__name__
+        problem = message_of(error)
         raise
     finally:
         # A server that fails must not hide how the run itself ended.

@@ -1,10 +1,10 @@
 """Starts a run, with Prefect or without, and raises the alert that its end calls for."""
 
 import datetime as dt
-import sys
 from collections.abc import Callable
 
-from regimes.core.errors import BadInputError
+from regimes.core.errors import BadInputError, message_of
+from regimes.flows.alerting import warn_if_undelivered
 from regimes.flows.opening import OpenRun, open_run
 from regimes.flows.prefect_setup import prefect_session
 from regimes.flows.steps import Progress, call_directly, run_steps
@@ -55,7 +55,7 @@ def run_with(
         raise
     finally:
         if opened:
-            _warn(alert_about_run(home, opened.settings.alerts, opened.record))
+            warn_if_undelivered(alert_about_run(home, opened.settings.alerts, opened.record))
     return opened.record
 
 
@@ -65,12 +65,7 @@ def report_failure(home: Home, title: str, cause: object) -> None:
         settings = load_settings(home).alerts
     except BadInputError:
         settings = salvage_settings(home)
-    _warn(alert_about_failure(home, settings, title, str(cause) or type(cause).__name__))
-
-
-def _warn(undelivered: str | None) -> None:
-    if undelivered:
-        print(f"Warning: {undelivered}.", file=sys.stderr)
+    warn_if_undelivered(alert_about_failure(home, settings, title, message_of(cause)))
 
 
 def _directly(opened: OpenRun, progress: Progress) -> None:

@@ -9,6 +9,7 @@ from typing import ParamSpec, Protocol, TypeVar
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from regimes.core.batches import one_ahead
+from regimes.core.errors import message_of
 from regimes.core.labels.batch import compute_batch
 from regimes.flows.alerting import find_alerts, send_alerts
 from regimes.flows.opening import OpenRun
@@ -199,7 +200,7 @@ def _share(run: OpenRun, do: CarryOut) -> None:
             if is_wanted:
                 do(Step(f"Write the {name}", _RETRIES), share, run.home, settings)
         except Exception as error:
-            run.record.failures[name] = str(error) or type(error).__name__
+            run.record.failures[name] = message_of(error)
             run.record.status = run.record.status_once_published
 
 

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from typing import Any
 
 import polars as pl
 
 from regimes.core.bars.adjust import adjust
 from regimes.core.macro.vintages import restamp
 from regimes.core.method import FORMULA_REVISION
+from regimes.core.nesting import by_path
 from regimes.core.news.scoring import scorer_version
 from regimes.tasks.compute.own_strategies import OwnStrategies
 from regimes.tasks.home.outcome import Outcome, noted
@@ -25,7 +25,7 @@ from regimes.tasks.warehouse.working import Working
 
 
 def adopt_method(db: Working, settings: Settings, own: OwnStrategies, *, rebuild: bool) -> Outcome:
-    method = _flat(settings.behind_labels()) | {
+    method = by_path(settings.behind_labels()) | {
         "formulas": FORMULA_REVISION,
         "phrase list": scorer_version(load_lexicon()),
         "release delays": hashlib.sha256(repr(delays := load_release_delays()).encode()).hexdigest(),
@@ -33,7 +33,7 @@ def adopt_method(db: Working, settings: Settings, own: OwnStrategies, *, rebuild
     }
     stored = json.loads(db.state("method") or "null") or method
     # A setting that is newer than the home has not changed while it keeps its default.
-    defaults = _flat(LabelSettings().model_dump(mode="json"))
+    defaults = by_path(LabelSettings().model_dump(mode="json"))
     stored = {name: value for name, value in defaults.items() if name in method} | stored
     changed = sorted(name for name in {*method, *stored} if method.get(name) != stored.get(name))
     outcome = Outcome()
@@ -48,13 +48,6 @@ def adopt_method(db: Working, settings: Settings, own: OwnStrategies, *, rebuild
             queue(db, [(EVERY_MEMBER, BEGINNING, Cause.SETTINGS)])
         db.set_state("method", json.dumps(method))
     return outcome
-
-
-def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in table.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
 
 
 def _readjust_prices(db: Working, settings: Settings) -> Outcome:

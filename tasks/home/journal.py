@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from regimes.core.bars.coverage import Coverage, GateError
-from regimes.core.errors import RegimesError
+from regimes.core.errors import RegimesError, message_of
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
 from regimes.tasks.home.outcome import Outcome
@@ -138,7 +138,7 @@ def recorded(home: Home, run: Run) -> Iterator[None]:
             run.status = (
                 Status.INTERRUPTED if is_stop else Status.BLOCKED if isinstance(error, GateError) else Status.FAILED
             )
-            run.message = f"stopped at: {run.stage or 'start-up'}" if is_stop else str(error) or type(error).__name__
+            run.message = f"stopped at: {run.stage or 'start-up'}" if is_stop else message_of(error)
         raise
     finally:
         run.finished_at = dt.datetime.now(dt.UTC)

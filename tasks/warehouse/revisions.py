@@ -8,12 +8,6 @@ from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.warehouse.working import Working
 
 
-def label_columns(rows: pl.DataFrame) -> list[str]:
-    return [
-        name for name, dtype in rows.schema.items() if dtype in (pl.String, pl.Enum, pl.Boolean) and name != "ticker"
-    ]
-
-
 def record_revisions(db: Working, table: str, old: pl.DataFrame, new: pl.DataFrame, labels: Sequence[str]) -> Outcome:
     """`old` holds the published rows that `new` replaces, each with its `cause`. A null `ticker` is the market."""
     if old.is_empty():
