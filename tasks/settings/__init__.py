@@ -35,7 +35,7 @@ from regimes.tasks.settings.screens import ScanSettings, Screen
 from regimes.tasks.sources import providers
 from regimes.tasks.sources.settings import FetchSettings
 
-_PREFIX, _NESTING = "REGIMES_", "__"
+PREFIX, NESTING = "REGIMES_", "__"
 
 
 class LabelSettings(Method):
@@ -95,7 +95,7 @@ def load_settings(home: Home) -> Settings:
     except ValidationError as error:
         problems = []
         for place, text in explained(error):
-            variable = _PREFIX + _NESTING.join(place).upper()
+            variable = PREFIX + NESTING.join(place).upper()
             origin = next((name for name in os.environ if name.upper().startswith(variable)), home.settings_file)
             problems.append(f"{origin}: {text}")
         raise BadInputError("\n".join(problems)) from None
@@ -120,26 +120,18 @@ def read_settings_file(home: Home) -> dict[str, Any]:
 
 
 def _with_variables(tables: dict[str, Any]) -> dict[str, Any]:
-    names = [name for name in os.environ if name.startswith(_PREFIX) and name != f"{_PREFIX}HOME"]
+    names = [name for name in os.environ if name.startswith(PREFIX) and name != f"{PREFIX}HOME"]
     if not names:
         return tables
     for name in names:
         # pydantic-settings would pass over it in silence.
-        if name.removeprefix(_PREFIX).partition(_NESTING)[0].lower() not in Settings.model_fields:
-            raise BadInputError(f"{name}: unknown setting; the form is {_PREFIX}TABLE{_NESTING}KEY")
+        if name.removeprefix(PREFIX).partition(NESTING)[0].lower() not in Settings.model_fields:
+            raise BadInputError(f"{name}: unknown setting; the form is {PREFIX}TABLE{NESTING}KEY")
 
     # Imported here because it would add a tenth to the time of every scan.
-    from pydantic_settings import BaseSettings, SettingsError
+    from regimes.tasks.settings.variables import layered
 
-    class Layered(BaseSettings, Settings, env_prefix=_PREFIX, env_nested_delimiter=_NESTING):  # type: ignore[misc]
-        @classmethod
-        def settings_customise_sources(cls, *_: Any, env_settings: Any, **__: Any) -> tuple[Any, ...]:  # type: ignore[override]
-            return env_settings, lambda: tables
-
-    try:
-        return dict(Layered())
-    except SettingsError as error:
-        raise BadInputError(f"a {_PREFIX} variable that holds a list or a table must be JSON: {error}") from None
+    return layered(tables)
 
 
 def _unknown(place: list[str]) -> str:

@@ -1,4 +1,6 @@
+import ast
 import pickle
+from unittest import mock
 
 import pytest
 
@@ -36,6 +38,15 @@ def test_a_variable_replaces_one_key_and_leaves_the_rest_of_its_table(load):
         fetch={"watch_list": ["A"]},
     )
     assert pickle.loads(pickle.dumps(settings)) == expected
+
+
+def test_variables_are_read_without_parsing_source(load):
+    """Python 3.11's parser can fail in two threads at once, and each request to the dashboard loads the settings."""
+    with mock.patch("ast.parse", wraps=ast.parse) as parse:
+        load("", REGIME__WINDOW="50")
+        parse.reset_mock()
+        assert load("", REGIME__WINDOW="40").regime.window == 40
+    assert not parse.called
 
 
 @pytest.mark.parametrize("name", providers())
