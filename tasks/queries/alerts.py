@@ -35,8 +35,7 @@ class Alerts(Rows):
 def alerts_on(published: Published, date: dt.date | None = None) -> Alerts:
     """What a run for `date` would send under today's settings, had the trading day before been published."""
     day = date or published.date
-    if day > published.date:
-        raise BadInputError(f"--date {day} is later than the published labels, which end on {published.date}")
+    published.require_published(day)
     published.require_column("latest_scan", "forecast_change")
     if not published.current_settings.alerts.has_rules:
         file = published.home.settings_file

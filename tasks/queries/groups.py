@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regimes.core.errors import BadInputError
 from regimes.core.spelling import known_name
 from regimes.tasks.queries.findings import Finding, Kind, Rows, naming
 from regimes.tasks.queries.freshness import behind
@@ -35,8 +34,7 @@ def groupings(published: Published) -> list[str]:
 def group_rotation(published: Published, by: str = "sector", *, date: dt.date | None = None) -> Groups:
     """Each group's breadth, returns and strength. `by` may be a word of one column's name, as `industry`."""
     db, wanted, known = published.db, date or published.date, groupings(published)
-    if wanted > published.date:
-        raise BadInputError(f"--date {wanted} is later than the published labels, which end on {published.date}")
+    published.require_published(wanted)
     name = "_".join(by.lower().replace("-", " ").split())
     with_word = [each for each in known if name in each.split("_")]
     name = with_word[0] if len(with_word) == 1 else known_name("column of the universe", name, known)

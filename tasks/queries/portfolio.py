@@ -94,10 +94,10 @@ def described(published: Published, book: Book, findings: list[Finding]) -> Port
 def checked_day(published: Published, date: dt.date | None) -> dt.date:
     for column in ("volatility_forecast", "is_trading"):
         published.require_column("regime_snapshots", column)
-    if date and date > published.date:
-        raise BadInputError(f"--date {date} is later than the published labels, which end on {published.date}")
-    published.require_macro_row(date or published.date)
-    return date or published.date
+    day = date or published.date
+    published.require_published(day)
+    published.require_macro_row(day)
+    return day
 
 
 def held_positions(

@@ -55,6 +55,10 @@ class Published:
         if not self.has_column(table, column):
             raise BadInputError(f"an earlier release published this home, without {column}: run `regimes run` first")
 
+    def require_published(self, day: dt.date) -> None:
+        if day > self.date:
+            raise BadInputError(f"--date {day} is later than the published labels, which end on {self.date}")
+
     def row_time(self, day: dt.date) -> dt.datetime:
         return new_york_instant(day, self.settings.macro.known_by)
 

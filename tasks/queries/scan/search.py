@@ -76,8 +76,7 @@ def scan_universe(
     """
     db, day, screens, where = published.db, date or published.date, all_screens(published), _each(where)
     name = known_name("screen", screen, screens) if screen else None
-    if day > published.date:
-        raise BadInputError(f"--date {day} is later than the published labels, which end on {published.date}")
+    published.require_published(day)
     chosen = screens[name] if name else EVERYONE
     known = db.connection.sql("FROM scan_as_of(NULL)").columns
     conditions = [each for each in (chosen.where, *where) if each != "true"] or ["true"]
