@@ -105,4 +105,5 @@ def _as_document(result: "Backtest") -> dict[str, object]:
         **{name: part.to_dicts() if isinstance(part, pl.DataFrame) else part for name, part in parts.items()},
         "rules": asdict(result.rules),
         "edge": asdict(result.edge),
+        "is_checked_for_splits": True,
     }

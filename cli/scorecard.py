@@ -33,14 +33,12 @@ def scorecard(
             print_audit(audit_risk(published), form)
             return
         card = build_scorecard(published, horizon=horizon)
-    if card.risk is None:
-        caution("An earlier release published this home: run `regimes run` to add the audit of risk.")
     for sentence in card.cautions():
         caution(sentence)
     if form is Format.JSON:
         plain = {"scores": card.scores.to_dicts(), "conclusions": card.conclusions.sentences()}
         plain["cautions"] = card.cautions()
-        print_json(vars(card) | plain | {"risk": card.risk and as_json(card.risk)})
+        print_json(vars(card) | plain | {"risk": as_json(card.risk)})
         return
     if form is Format.CSV:
         print_rows(card.scores, form)
@@ -48,7 +46,7 @@ def scorecard(
         _print_tables(card)
     for sentence in card.conclusions.sentences():
         (err if form is Format.CSV else out).print(sentence, style="bold")
-    if card.risk and form is Format.TABLE:
+    if form is Format.TABLE:
         print_audit(card.risk, form)
 
 

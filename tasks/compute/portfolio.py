@@ -22,9 +22,7 @@ _QUOTES = """
             fall_odds, beta, doubt, doubt_date, lag(regime) OVER bars AS regime_before,
             volatility_forecast / lag(volatility_forecast, 5) OVER bars - 1 AS forecast_change,
             row_number() OVER (PARTITION BY ticker ORDER BY date DESC) AS age
-        -- A file that an earlier release published has no doubt until its next run.
-        FROM (FROM regime_snapshots UNION ALL BY NAME SELECT NULL::VARCHAR AS doubt, NULL::DATE AS doubt_date)
-        WHERE ticker IN $tickers AND date BETWEEN $day - 60 AND $day
+        FROM regime_snapshots WHERE ticker IN $tickers AND date BETWEEN $day - 60 AND $day
         WINDOW bars AS (PARTITION BY ticker ORDER BY date)
     ),
     changed AS (

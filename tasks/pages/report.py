@@ -51,7 +51,7 @@ def write_report(
 def _hide_holdings(published: Published) -> None:
     """From every page and every saved screen at once. Alerts and the run's notes can name a holding too."""
     db, run = published.db, published.run
-    for table in filter(db.has_table, _PRIVATE_TABLES):
+    for table in _PRIVATE_TABLES:
         # For this connection alone, a temporary table hides the stored one of its name.
         db.execute(f"CREATE TEMP TABLE {table} AS FROM {table} LIMIT 0")
     failures = {name: cause for name, cause in run.failures.items() if name != "portfolio"}

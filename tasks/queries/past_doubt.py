@@ -8,15 +8,11 @@ from regimes.core.symbols import SPY
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.queries.published import Published
 
-_BARS = pl.Schema({"ticker": pl.String(), "date": pl.Date()})
-
 
 def doubted_bars(published: Published, doubt: Doubt = Doubt.POSSIBLE_SPLIT) -> pl.DataFrame:
-    """Their `ticker` and `date`. A file from an earlier release knows of none until its next run."""
-    if not published.has_column("prices", "bar_doubt"):
-        return _BARS.to_frame()
+    """Their `ticker` and `date`."""
     query = "SELECT ticker, date FROM prices WHERE bar_doubt = $doubt ORDER BY ALL"
-    return published.db.frame(query, doubt=doubt.value).cast(_BARS)
+    return published.db.frame(query, doubt=doubt.value)
 
 
 def spy_closes(published: Published, splits: pl.DataFrame) -> pl.DataFrame:
@@ -28,8 +24,6 @@ def spy_closes(published: Published, splits: pl.DataFrame) -> pl.DataFrame:
 
 def days_short_of_votes(published: Published, first: dt.date | None, last: dt.date | None) -> int:
     """On how many `market_regime` was given with most of its votes missing."""
-    if not published.has_column("macro_snapshots", "missing_vote_share"):
-        return 0
     query = """
         SELECT count(market_regime) FROM macro_snapshots
         WHERE missing_vote_share > 0.5 AND date BETWEEN $first AND $last

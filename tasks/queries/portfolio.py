@@ -97,8 +97,6 @@ def described(published: Published, book: Book, findings: list[Finding]) -> Port
 
 
 def checked_day(published: Published, date: dt.date | None) -> dt.date:
-    for column in ("volatility_forecast", "is_trading"):
-        published.require_column("regime_snapshots", column)
     day = date or published.date
     published.require_published(day)
     published.require_macro_row(day)

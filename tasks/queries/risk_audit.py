@@ -11,7 +11,6 @@ from regimes.tasks.queries.past_doubt import doubted_bars, spy_closes
 from regimes.tasks.queries.published import Published
 
 _BATCH_BARS = 500_000
-_NEEDED = ("volatility_forecast", "is_trading")
 # BETWEEN lets DuckDB skip the other batches' rows.
 _BARS = """
     SELECT ticker, date, adj_close, splits.ticker IS NOT NULL AS is_split
@@ -24,14 +23,8 @@ _FORECASTS = """
 _SPY = "SELECT date, adj_close, market_exposure FROM spy LEFT JOIN macro_snapshots USING (date) ORDER BY date"
 
 
-def can_audit(published: Published) -> bool:
-    return all(published.has_column("regime_snapshots", column) for column in _NEEDED)
-
-
 def audit_risk(published: Published) -> RiskAudit:
     """The stored forecasts, odds, values at risk and exposure, each beside what followed."""
-    for column in _NEEDED:
-        published.require_column("regime_snapshots", column)
     db, cost_bp = published.db, published.current_settings.scorecard.cost_bp
     batches = in_batches(dict(db.rows("SELECT ticker, bars FROM tickers ORDER BY ticker")), _BATCH_BARS)
     splits = doubted_bars(published)

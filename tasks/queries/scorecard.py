@@ -24,7 +24,7 @@ from regimes.tasks.compute.own_strategies import load_own_strategies
 from regimes.tasks.home import Home
 from regimes.tasks.queries.past_doubt import about_votes, days_short_of_votes, doubted_bars
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.risk_audit import audit_risk, can_audit
+from regimes.tasks.queries.risk_audit import audit_risk
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database, identifier, literal
 from regimes.tasks.warehouse.declarations import snapshot_columns
@@ -97,8 +97,7 @@ class Scorecard:
     """How many ticker-days have no outcome here, since their horizon holds a possible split."""
     days_short_of_votes: int
     """On how many days most of the votes behind `market_regime` were missing."""
-    risk: RiskAudit | None = None
-    """None for a file that an earlier release published."""
+    risk: RiskAudit
 
     def cautions(self) -> list[str]:
         return left_out_words(self.left_out, "ticker-day", self.horizon) + about_votes(self.days_short_of_votes)
@@ -155,7 +154,7 @@ def build_scorecard(published: Published, *, horizon: int | None = None) -> Scor
         published.is_simulated,
         int(real.filter(label="regime")["left_out"].sum()),
         days_short_of_votes(published, first, last),
-        audit_risk(published) if can_audit(published) else None,
+        audit_risk(published),
     )
 
 

@@ -3,11 +3,10 @@
 import datetime as dt
 import math
 
-from regimes.core.portfolio.book import Book, Totals, weigh
+from regimes.core.portfolio.book import Book, Totals
 from regimes.core.portfolio.risk import correlation
 from regimes.core.portfolio.tables import IS_MEASURED
 from regimes.tasks.compute.portfolio import recent_closes
-from regimes.tasks.queries.doubt import doubts_on
 from regimes.tasks.queries.portfolio import Portfolio, described, holding_findings
 from regimes.tasks.queries.published import Published
 
@@ -19,21 +18,13 @@ _HOLDINGS = """
 def stored_portfolio(published: Published, day: dt.date) -> Portfolio | None:
     """The newest on or before `day`, if there is one."""
     db, bars = published.db, published.current_settings.portfolio.correlation_bars
-    if not db.has_table("portfolio_totals"):
-        return None
     newest = db.frame("FROM portfolio_totals WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)
     if newest.is_empty():
         return None
     stored = newest.row(0, named=True)
     holdings = db.frame(_HOLDINGS, day=stored["date"])
     closes = recent_closes(db, holdings["ticker"].to_list(), stored["date"], bars)
-    if stored.get("measured_value") is None:
-        # An earlier release stored no doubt, and figures in which an unmeasured holding stood still.
-        doubts = doubts_on(published, stored["date"], holdings.filter(IS_MEASURED)["ticker"])
-        holdings = holdings.drop("risk_share", "doubt", "doubt_date", strict=False).join(doubts, "ticker", "left")
-        book = weigh(holdings, closes, stored["date"], stored["currency"], bars)
-    else:
-        related = correlation(closes, holdings.filter(IS_MEASURED)["ticker"].to_list(), bars)
-        is_gross = not math.isclose(stored["value"], holdings["value"].sum(), abs_tol=0.01)
-        book = Book(holdings, Totals(**stored), related, is_gross)
+    related = correlation(closes, holdings.filter(IS_MEASURED)["ticker"].to_list(), bars)
+    is_gross = not math.isclose(stored["value"], holdings["value"].sum(), abs_tol=0.01)
+    book = Book(holdings, Totals(**stored), related, is_gross)
     return described(published, book, holding_findings(book))

@@ -34,14 +34,13 @@ class Chart:
 
 
 def charts(rows: pl.DataFrame, period: str = "1y", /, **named: Chart) -> dict[str, Any]:
-    """Charts that share the dates of `rows`. One whose columns this file does not have is left out."""
-    drawn = {name: chart for name, chart in named.items() if set(_columns(chart)) <= set(rows.columns)}
-    used = dict.fromkeys(["date", *(column for chart in drawn.values() for column in _columns(chart))])
+    """Charts that share the dates of `rows`."""
+    used = dict.fromkeys(["date", *(column for chart in named.values() for column in _columns(chart))])
     series = rows.select(*used).with_columns(cs.float().round_sig_figs(_SIGNIFICANT_DIGITS))
     return {
         "series": values(series),
         "period": period,
-        "charts": {name: asdict(chart) for name, chart in drawn.items()},
+        "charts": {name: asdict(chart) for name, chart in named.items()},
     }
 
 

@@ -78,8 +78,3 @@ class Visit:
     def link(self, path: str, ticker: str | None = None, **values: object) -> str:
         """It keeps the day that is being looked at."""
         return "#" * self.is_saved + address(path, ticker, **{"date": self.date} | values)
-
-
-def having(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """Those of the columns that there are: a file gains a later version's at its next run."""
-    return rows.select(name for name in dict.fromkeys(columns) if name in rows.columns)

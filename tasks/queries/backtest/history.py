@@ -13,7 +13,6 @@ from regimes.core.backtest.tape import Places, Tape
 from regimes.core.bars.histories import number_bars
 from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError
-from regimes.core.labels.table import REGIME_SNAPSHOTS
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.database import Database, identifier
 from regimes.tasks.warehouse.published import user_query
@@ -40,7 +39,7 @@ _DERIVED = {
 _IN_BATCH = "ticker BETWEEN $first_ticker AND $last_ticker AND date BETWEEN $since AND $last"
 _BARS = """
     SELECT batch.number AS ticker, date, open, high, low, close, adj_close / close AS factor, adj_close, volume,
-        {is_trading} AS is_trading, filled.ticker IS NOT NULL AS is_filled,
+        snapshot.is_trading, filled.ticker IS NOT NULL AS is_filled,
         splits.ticker IS NOT NULL AS is_possible_split,
         snapshot.ticker IS NOT NULL AS is_labelled,
         is_labelled AND stay.ticker IS NOT NULL AND date >= $first AS is_member,
@@ -73,8 +72,8 @@ class Screening:
 
 def past_columns(db: Database) -> list[str]:
     """Those of `latest_scan` that can be had as they were known on a past day."""
-    stored = [*db.connection.table("regime_snapshots").columns, *(each.name for each in REGIME_SNAPSHOTS.columns)]
-    return list(dict.fromkeys([*stored, *TODAYS_DETAILS, *_DERIVED, "market_regime", "relative_strength"]))
+    stored = db.connection.table("regime_snapshots").columns
+    return [*stored, *TODAYS_DETAILS, *_DERIVED, "market_regime", "relative_strength"]
 
 
 def universe(db: Database) -> pl.DataFrame:
@@ -139,11 +138,7 @@ def _batches(
     formulas = {name: _DERIVED[name] for name in wanted & _DERIVED.keys()}
     needed = wanted.union(*(formula.meta.root_names() for formula in formulas.values())) - {"ticker", "date"}
     stored = [identifier(name) for name in db.connection.table("regime_snapshots").columns if name in needed]
-    query = _BARS.format(
-        is_trading="snapshot.is_trading" if published.has_column("regime_snapshots", "is_trading") else "true",
-        stored="".join(f", {name} := snapshot.{name}" for name in stored),
-        in_batch=_IN_BATCH,
-    )
+    query = _BARS.format(stored="".join(f", {name} := snapshot.{name}" for name in stored), in_batch=_IN_BATCH)
     days = {"first": first, "last": last, "since": first - dt.timedelta(days=gap_days)}
     market = db.frame("SELECT date, market_regime FROM macro_snapshots ORDER BY date")
     strength = _strength(db, tickers, first, last) if "relative_strength" in wanted else None

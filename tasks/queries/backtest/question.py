@@ -74,9 +74,9 @@ def backtest(
     is_ranking = bool(sort) or chosen.is_ranking
     scope = scope_of(published, (*conditions, sort or chosen.sort), is_ranking=is_ranking, tradable=tradable)
     ranking = (sort or chosen.sort) if max_positions else None
-    eligible = ["is_trading"] * published.has_column("regime_snapshots", "is_trading") + scope.conditions
+    eligible = " AND ".join(["is_trading", *scope.conditions])
     side = chosen.side_sql if short is None else "'short'" if short else "'long'"
-    screening = _checked(published, " AND ".join(eligible) or "true", conditions, exit_where, side, ranking)
+    screening = _checked(published, eligible, conditions, exit_where, side, ranking)
     first, last = _period(published, start, end)
 
     tickers, splits = universe(db), doubted_bars(published)
@@ -115,7 +115,6 @@ def backtest(
         names_tickers=not {"ticker", "name"}.isdisjoint(screening.columns),
         fitted_columns=tuple(sorted(used & _FITTED)) if first <= _FITTED_UNTIL else (),
         days_short_of_votes=days_short_of_votes(published, first, last),
-        is_checked_for_splits=published.has_column("prices", "bar_doubt"),
         findings=[
             *[Finding(Kind.SIMULATED)] * published.is_simulated,
             *([] if end else behind(published)),
@@ -134,10 +133,6 @@ def _checked(
     checked = [checked_condition(db, each, known) for each in (eligible, exit_where, side, *conditions)]
     columns = {name for _, names in checked for name in names}
     ranking_columns = checked_ranking(db, ranking, known) if ranking else []
-    for name in sorted(
-        columns.union(ranking_columns) - {*db.connection.table("regime_snapshots").columns, "market_regime"}
-    ):
-        published.require_column("latest_scan", name)
     eligible, exit_where, side, *entry = (sql for sql, _ in checked)
     return Screening(eligible, " AND ".join(entry), exit_where, side, columns, ranking, ranking_columns)
 
@@ -172,16 +167,12 @@ def _described(published: Published, trades: pl.DataFrame, tickers: pl.DataFrame
     A trade with no doubt there is `repaired` if such a bar comes before it ends.
     """
     trades = trades.with_columns(ticker=tickers["ticker"].gather(trades["ticker"])).drop("entry_bar", "is_exit_at_open")
-    newer = ", ".join(
-        name if published.has_column("regime_snapshots", name) else f"NULL::{kind} AS {name}"
-        for name, kind in (("is_liquid", "BOOLEAN"), ("doubt", "VARCHAR"), ("doubt_date", "DATE"))
-    )
-    query = f"""
+    query = """
         WITH market AS (
             SELECT days.date, market_regime FROM (SELECT DISTINCT date FROM signals) AS days
             ASOF JOIN macro_snapshots ON days.date >= macro_snapshots.date
         )
-        SELECT place, regime, market_regime, {newer}
+        SELECT place, regime, market_regime, is_liquid, doubt, doubt_date
         FROM signals JOIN regime_snapshots USING (ticker, date) LEFT JOIN market USING (date)
     """
     states = published.db.frame(query, signals=trades.select("ticker", date="signal_date").with_row_index("place"))

@@ -78,8 +78,6 @@ class Backtest:
     """Columns in use whose model was fitted on some of the years tested."""
     days_short_of_votes: int
     """On how many days most of the votes behind `market_regime` were missing."""
-    is_checked_for_splits: bool
-    """False for a file that an earlier release published."""
     findings: list[Finding]
 
     def title(self) -> str:
@@ -176,8 +174,6 @@ class Backtest:
                 f"{illiquid / len(trades):.0%} of the trades were in tickers that were not liquid, whose prices "
                 "may not have been there to trade at: try --tradable."
             )
-        if not self.is_checked_for_splits:
-            yield "An earlier release published this home, so unlisted splits count as moves: run `regimes run` first."
         if len(jumps := self.left_out):
             named = listed([f"{ticker} on {day}" for ticker, day in jumps["ticker", "date"].rows()])
             yield (

@@ -48,7 +48,7 @@ def contents(visit: Visit) -> dict[str, Any]:
     return {
         "card": card,
         "drawn_from": sampled.drawn_from,
-        "audits": audit_tables(visit, card.risk) if card.risk else {},
+        "audits": audit_tables(visit, card.risk),
         "outcomes": {name: _outcome(visit, scores, name) for name in ("volatility", "return")},
         "habits": visit.table(scores.select(*_STATE, *_HABITS), **_STATE, **_HABITS),
     }

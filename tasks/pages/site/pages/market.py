@@ -9,7 +9,7 @@ from regimes.core.symbols import SPY
 from regimes.core.verdict.models import MacroVerdict
 from regimes.tasks.pages.site.charts import REGIMES, Chart, Trace, charts
 from regimes.tasks.pages.site.tables import Form, Heading
-from regimes.tasks.pages.site.visit import Visit, having
+from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.words import INPUTS, title
 from regimes.tasks.queries.breadth import breadth
 from regimes.tasks.queries.chart_series import charted_bars
@@ -97,7 +97,7 @@ _VOTERS = (
 def contents(visit: Visit) -> dict[str, Any]:
     macro, days, shares = verdict_on(visit), visit.ask(history, visit.day), visit.ask(breadth)
     own = (f"{name}_signal" for name in visit.published.settings.macro.own_voters)
-    votes = having(days.filter(pl.col("date") <= visit.day).tail(1), *_VOTERS, *own)
+    votes = days.filter(pl.col("date") <= visit.day).tail(1).select(*_VOTERS, *own)
     return {
         "macro": macro,
         "drawn": charts(days, **_CHARTS),
@@ -109,7 +109,7 @@ def contents(visit: Visit) -> dict[str, Any]:
 
 
 def _groups(visit: Visit) -> dict[str, Any]:
-    if not (visit.published.has_column("ticker_groups", "grouped_by") and visit.published.macro_row(visit.day)):
+    if not visit.published.macro_row(visit.day):
         return {"groups": None}
     groups = visit.ask(group_rotation, visit.given.get("by") or "sector", date=visit.day)
     shares = {

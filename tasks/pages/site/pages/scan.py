@@ -2,15 +2,12 @@
 
 from typing import Any
 
-import polars as pl
-
 from regimes.core.spelling import known_name
-from regimes.tasks.pages.site.visit import Visit, having
+from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.words import prose, title
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.findings import Finding, Kind
 from regimes.tasks.queries.scan.scope import is_tradable_by_default
-from regimes.tasks.queries.scan.search import with_marks
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 
 _LEADING = ("ticker", "name", "close", "return_1d")
@@ -28,11 +25,11 @@ def contents(visit: Visit) -> dict[str, Any]:
 
     # These are worth their room only if some row has something to say in them.
     idle = {name for name in ("name", "sector") if board.rows[name].is_null().all()}
-    idle |= {"doubt_date"} if board.rows.get_column("doubt", default=pl.Series()).count() else {*DOUBT_COLUMNS}
+    idle |= {"doubt_date"} if board.rows["doubt"].count() else {*DOUBT_COLUMNS}
     idle |= {"date"} if (board.rows["date"] == visit.day).all() else set()
 
     def shown(*columns: str) -> list[str]:
-        return [name for name in having(board.rows, *_LEADING, *columns).columns if name not in idle]
+        return [name for name in dict.fromkeys([*_LEADING, *columns]) if name in board.rows and name not in idle]
 
     are_lists_tradable_only = is_tradable_by_default(visit.published, is_ranking=False)
     everyone = {"title": "All", "help": "Every ticker with a label, the highest conviction first", "tickers": None}
@@ -53,7 +50,7 @@ def contents(visit: Visit) -> dict[str, Any]:
         "scan": visit.table(board.rows),
         "screens": screens,
         "tradable": board.tradable,
-        "has_splits": not with_marks(board.rows).filter(IS_POSSIBLE_SPLIT).is_empty(),
+        "has_splits": not board.rows.filter(IS_POSSIBLE_SPLIT).is_empty(),
         "sectors": board.rows["sector"].drop_nulls().unique().sort().to_list(),
         "findings": ticker_findings(visit),
     }

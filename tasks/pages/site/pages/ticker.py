@@ -13,7 +13,7 @@ from regimes.core.verdict.models import NoticeKind
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
 from regimes.tasks.pages.site.charts import Chart, Trace, charts
 from regimes.tasks.pages.site.tables import Form, Heading
-from regimes.tasks.pages.site.visit import Visit, having
+from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.words import number, title
 from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
@@ -75,10 +75,10 @@ def briefs(visit: Visit) -> dict[str, Any]:
     rules = visit.published.settings.regime
     why = dict(visit.ask(coverage).select("ticker", "reason").rows())
     for row in visit.board.rows.iter_rows(named=True):
-        why[row["ticker"]] = f"{why[row['ticker']]} " * (row["is_stale"] or row.get("is_trading") is False) + reason(
+        why[row["ticker"]] = f"{why[row['ticker']]} " * (row["is_stale"] or not row["is_trading"]) + reason(
             reasons.path(row, rules)
         )
-    return {"reasons": why, "figures": having(visit.board.rows, *FIGURES).columns}
+    return {"reasons": why, "figures": FIGURES}
 
 
 def similar(visit: Visit, text: str) -> list[str]:
@@ -103,7 +103,7 @@ def reason(path: list[Step]) -> str:
 
 def _figures(visit: Visit, listing: Listing, why: Explanation) -> dict[str, Any]:
     row, _ = row_on(visit.published, listing, visit.day, visit.published.require_macro_row(visit.day))
-    return visit.table(having(pl.DataFrame([row | dict(why.price or {})]), *FIGURES))
+    return visit.table(pl.DataFrame([row | dict(why.price or {})], FIGURES))
 
 
 def _strategies(visit: Visit, why: Explanation) -> dict[str, Any]:

@@ -8,13 +8,12 @@ from regimes.core.symbols import normalise_symbol
 from regimes.tasks.pages.site.charts import charts
 from regimes.tasks.pages.site.pages import market, portfolio, scan
 from regimes.tasks.pages.site.tables import Form, Heading, marked
-from regimes.tasks.pages.site.visit import Visit, having
+from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.words import INPUTS
 from regimes.tasks.publish.alerts.digest import stored_alerts
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.findings import Kind
 from regimes.tasks.queries.headlines import latest_headlines
-from regimes.tasks.queries.scan.search import with_marks
 from regimes.tasks.queries.stored_portfolio import stored_portfolio
 from regimes.tasks.queries.verdict.changes import latest_changes
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
@@ -35,7 +34,7 @@ _ALERT_HEADINGS = {
 def contents(visit: Visit) -> dict[str, Any]:
     rows, macro = visit.board.rows, market.verdict_on(visit)
     fresh = rows.filter(~pl.col("is_stale"), pl.col("date") == visit.day)
-    tradable = fresh if visit.board.tradable is None else fresh.filter(pl.col("ticker").is_in(visit.board.tradable))
+    tradable = fresh.filter(pl.col("ticker").is_in(visit.board.tradable or []))
     is_tradable_only = visit.board.is_tradable_only
     in_scope = tradable if is_tradable_only else fresh
     days = visit.ask(market.history, visit.day).filter(pl.col("date") <= visit.day)
@@ -90,23 +89,20 @@ def _last_move(bars: pl.DataFrame) -> dict[str, Any] | None:
 
 
 def _table(visit: Visit, rows: pl.DataFrame, *columns: str) -> dict[str, Any]:
-    marks = having(rows, "is_stale", "is_trading", "price_date", *DOUBT_COLUMNS)
-    return marked(visit.table(having(rows, *columns)), marks)
+    marks = rows.select("is_stale", "is_trading", "price_date", *DOUBT_COLUMNS)
+    return marked(visit.table(rows.select(columns)), marks)
 
 
 def _changed(visit: Visit, fresh: pl.DataFrame, label: str) -> dict[str, Any]:
-    """The most traded first, where the file knows that."""
+    """The most traded first."""
     before = f"previous_{label}"
-    rows = fresh.filter(pl.col(label) != pl.col(before))
-    if "is_trading" in rows.columns:
-        rows = rows.filter("is_trading").sort("dollar_volume", "ticker", descending=[True, False], nulls_last=True)
+    rows = fresh.filter("is_trading", pl.col(label) != pl.col(before))
+    rows = rows.sort("dollar_volume", "ticker", descending=[True, False], nulls_last=True)
     return _table(visit, rows, "ticker", before, label, "return_1d")
 
 
 def _movers(fresh: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    if "return_1d" not in fresh.columns:
-        return {}
-    rows, move = with_marks(fresh).remove(IS_POSSIBLE_SPLIT), pl.col("return_1d")
+    rows, move = fresh.remove(IS_POSSIBLE_SPLIT), pl.col("return_1d")
     return {
         "Gainers": rows.filter(move > 0).sort(-move, "ticker").head(_MOVERS),
         "Losers": rows.filter(move < 0).sort(move, "ticker").head(_MOVERS),

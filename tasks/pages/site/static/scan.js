@@ -88,7 +88,7 @@ export function scanWidget(node) {
     names = [...new Set(["ticker", ...chosen])].filter((name) => byName.has(name));
     const columns = names.map((name) => byName.get(name));
 
-    const isTradableOnly = (each) => tradable !== null && (value("tradable") ? value("tradable") === "yes" : each.is_tradable_only);
+    const isTradableOnly = (each) => (value("tradable") ? value("tradable") === "yes" : each.is_tradable_only);
     const allowedIn = (each) => (isTradableOnly(each) ? new Set(tradable) : null);
     const matchesOf = ({ tickers }) => tickers?.map((ticker) => byTicker.get(ticker)) ?? everyone;
 
