@@ -3,7 +3,6 @@
 import datetime as dt
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import ParamSpec, Protocol, TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
@@ -21,6 +20,8 @@ from regimes.tasks.compute.rebuild import adopt_method
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import record
 from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.home.progress import Progress as Progress
+from regimes.tasks.home.progress import Step as Step
 from regimes.tasks.intake import bulk, deliveries, first_loads
 from regimes.tasks.intake.inbox import note_files_read
 from regimes.tasks.intake.listings import follow_listings
@@ -39,7 +40,6 @@ from regimes.tasks.warehouse.compaction import compact_if_bloated
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Progress = Callable[[str], None]
 
 # Windows refuses to replace a file that a reader holds open, and a database server may be restarting.
 # Fetches retry by themselves, request by request.
@@ -47,17 +47,6 @@ RETRIED = (PermissionError, ConnectionError)
 RETRY_SECONDS = 2
 _RETRIES = 3
 _WORDS = {Dataset.PRICES: "prices", Dataset.MACRO: "series", Dataset.NEWS: "news", Dataset.EVENTS: "events"}
-
-
-@dataclass(frozen=True)
-class Step:
-    name: str
-    """What follows a colon tells a stage's batches apart."""
-    retries: int = 0
-
-    @property
-    def stage(self) -> str:
-        return self.name.partition(":")[0]
 
 
 class CarryOut(Protocol):
@@ -99,7 +88,7 @@ def _take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
     if not request.is_simulated:
         do(Step("Fill in names and sectors"), fill_in_details, db)
     # A delivery can show a ticker's calendar or currency.
-    do(Step("Judge the stored bars: again"), follow_rules, db, settings)
+    do(Step("Judge the stored bars again"), follow_rules, db, settings)
     do(Step("Review the inputs"), review_inputs, db, run.files, settings, when)
     return when, taken_in
 
@@ -127,7 +116,7 @@ def _publish(run: OpenRun, do: CarryOut, when: RunTime) -> None:
     problems = do(Step("Find the alerts"), find_alerts, db, run.home, settings, run.record) if is_alerting else []
     do(Step("Close the working file"), copy.close_working_file, db)
     do(Step("Compact the working file"), compact_if_bloated, run.home.working, settings.compute.memory_limit)
-    do(Step("Publish", _RETRIES), copy.publish, run.home, run.record.run_id, settings.compute.undo_runs)
+    do(Step("Publish", retries=_RETRIES), copy.publish, run.home, run.record.run_id, settings.compute.undo_runs)
     run.record.status = run.record.status_once_published
     if not request.is_simulated and (is_alerting or digest_problem(run.home)):
         do(Step("Send the alerts"), send_alerts, run.home, settings, when.day, problems)
@@ -145,9 +134,9 @@ def _bulk_intake(
     do(Step("Follow the listings"), follow_listings, db, provider, came.listings, settings)
     batches = bulk.plan(db, provider, came, request, settings)
     for number, wanted in enumerate(batches, 1):
-        part = f"the market's prices: {number} of {len(batches)}"
-        fetched = do(Step(f"Read {part}"), bulk.fetch, db, provider, wanted, request, settings)
-        storing = Step(f"Validate and store {part}")
+        part = number, len(batches)
+        fetched = do(Step("Read the market's prices", *part), bulk.fetch, db, provider, wanted, request, settings)
+        storing = Step("Validate and store the market's prices", *part)
         outcomes.append(do(storing, deliveries.take_in, db, provider, Dataset.PRICES, fetched, request, settings, when))
     do(Step("Note the days taken in"), bulk.note_landmarks, db, came)
     return when, bulk.covered(db, came, run.settings, when), outcomes
@@ -161,12 +150,12 @@ def _intake(run: OpenRun, do: CarryOut, dataset: Dataset, when: RunTime, covered
     fetching = f"Fetch {what} from {source.title}" if isinstance(source, Provider) else f"Read {what}"
     spread, checked = _spread_first_loads(run, source, plan, when) if dataset is Dataset.PRICES else ([], iter(()))
     for number, names in enumerate(plan.batches, 1):
-        part = f": {number} of {len(plan.batches)}" if dataset is Dataset.PRICES else ""
-        storing = Step(f"Validate and store {what}{part}")
+        part = number, len(plan.batches)
+        storing = Step(f"Validate and store {what}", *part)
         if names in spread:
             outcomes.append(do(storing, first_loads.store, db, checked.__next__, settings))
             continue
-        fetched = do(Step(fetching + part), deliveries.fetch, db, source, dataset, names, request, settings, when)
+        fetched = do(Step(fetching, *part), deliveries.fetch, db, source, dataset, names, request, settings, when)
         outcomes.append(do(storing, deliveries.take_in, db, source, dataset, fetched, request, settings, when))
     return outcomes
 
@@ -190,9 +179,9 @@ def _compute(run: OpenRun, do: CarryOut, when: RunTime) -> None:
     batches = (snapshots.read_batch(db, plan, market, settings, own, when) for plan in plans)
     results = (run.cluster.map if run.cluster else one_ahead)(compute_batch, batches)
     for number, plan in enumerate(plans, 1):
-        part = f"{number} of {len(plans)}"
-        rows = do(Step(f"Compute regimes: {part}"), snapshots.next_rows, results.__next__, settings)
-        do(Step(f"Store regimes: {part}"), snapshots.store_batch, db, plan, rows)
+        part = number, len(plans)
+        rows = do(Step("Compute regimes", *part), snapshots.next_rows, results.__next__, settings)
+        do(Step("Store regimes", *part), snapshots.store_batch, db, plan, rows)
 
 
 def _share(run: OpenRun, do: CarryOut) -> None:
@@ -204,7 +193,7 @@ def _share(run: OpenRun, do: CarryOut) -> None:
     ):
         try:
             if is_wanted:
-                do(Step(f"Write the {name}", _RETRIES), share, run.home, settings)
+                do(Step(f"Write the {name}", retries=_RETRIES), share, run.home, settings)
         except Exception as error:
             run.record.failures[name] = message_of(error)
             run.record.status = run.record.status_once_published
@@ -227,7 +216,7 @@ def _recorded(run: OpenRun, carry_out: CarryOut, progress: Progress) -> CarryOut
     def do(step: Step, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         timings, run.record.stage = run.record.timings, step.name
         record(run.home, run.record)
-        progress(step.name)
+        progress(step)
         began = time.perf_counter()
         result = carry_out(step, work, *args, **kwargs)
         timings[step.stage] = round(timings.get(step.stage, 0) + time.perf_counter() - began, 3)

@@ -1,23 +1,38 @@
-"""How a long step says where it is: as `Stage: 3 of 70`, to whoever is watching the run."""
+"""The steps of a run, and how a long one says where it is to whoever is watching."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_COUNT = re.compile(r"(?P<stage>.+): (?P<number>[\d,]+) of (?P<total>[\d,]+)")
-_WITHIN = "  "
 # A pace is worth quoting once it has been watched for this long.
 _PACE_SECONDS = 1
-_watcher: ContextVar[Callable[[str], None]] = ContextVar("watcher", default=lambda text: None)
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: str
+    number: int = 1
+    """Which of the stage's `count` batches or items this is."""
+    count: int = 1
+    retries: int = 0
+    is_within: bool = False
+    """Whether it is part of the step before."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.stage}: {self.number:,} of {self.count:,}" if self.count > 1 else self.stage
+
+
+Progress = Callable[[Any], None]
+_watcher: ContextVar[Progress] = ContextVar("watcher", default=lambda step: None)
 
 
 @contextmanager
-def watched(watcher: Callable[[str], None]) -> Iterator[None]:
+def watched(watcher: Progress) -> Iterator[None]:
     token = _watcher.set(watcher)
     try:
         yield
@@ -25,16 +40,16 @@ def watched(watcher: Callable[[str], None]) -> Iterator[None]:
         _watcher.reset(token)
 
 
-def announce(text: str) -> None:
+def announce(stage: str, number: int = 1, count: int = 1) -> None:
     """From within a step."""
-    _watcher.get()(_WITHIN + text)
+    _watcher.get()(Step(stage, number, count, is_within=True))
 
 
 def counted(stage: str, items: Collection[T]) -> Iterator[T]:
     """Announces each item of a step as its turn begins."""
     for number, item in enumerate(items, 1):
         if len(items) > 1:
-            announce(f"{stage}: {number:,} of {len(items):,}")
+            announce(stage, number, len(items))
         yield item
 
 
@@ -57,28 +72,28 @@ class Narrator:
     _due: dict[tuple[str, int], float] = field(default_factory=dict)
     _batch: str | None = None
 
-    def line(self, text: str, now: float) -> str | None:
+    def line(self, step: Step | str, now: float) -> str | None:
         """None when it is too soon for another. A count within a batch follows the batch's own."""
-        is_within, count = text.startswith(_WITHIN), _COUNT.fullmatch(text.strip())
-        line, is_due = self._timed(count, now) if count else (text.strip(), True)
-        if not is_within:
-            self._batch = line if count else None
+        step = Step(step) if isinstance(step, str) else step
+        line, is_due = self._timed(step, now) if step.count > 1 else (step.name, True)
+        if not step.is_within:
+            self._batch = line if step.count > 1 else None
         elif self._batch:
             line = f"{self._batch} ({line})"
         return line if is_due else None
 
-    def _timed(self, count: re.Match[str], now: float) -> tuple[str, bool]:
-        number, total = (int(count[name].replace(",", "")) for name in ("number", "total"))
-        loop, text = (count["stage"], total), count[0]
-        if loop not in self._began or number <= self._began[loop][0]:
-            self._began[loop], self._due[loop] = (number, now), now + min(_PACE_SECONDS, self.repeat_seconds)
-            return text, True
+    def _timed(self, step: Step, now: float) -> tuple[str, bool]:
+        loop = (step.stage, step.count)
+        if loop not in self._began or step.number <= self._began[loop][0]:
+            self._began[loop], self._due[loop] = (step.number, now), now + min(_PACE_SECONDS, self.repeat_seconds)
+            return step.name, True
         if is_due := now >= self._due[loop]:
             self._due[loop] = now + self.repeat_seconds
         first, since = self._began[loop]
-        if now - since >= _PACE_SECONDS:
-            text += f", about {_duration((now - since) / (number - first) * (total - number + 1))} left"
-        return text, is_due
+        if now - since < _PACE_SECONDS:
+            return step.name, is_due
+        left = (now - since) / (step.number - first) * (step.count - step.number + 1)
+        return f"{step.name}, about {_duration(left)} left", is_due
 
 
 def _duration(seconds: float) -> str:

@@ -8,6 +8,7 @@ from regimes.core.bars.adjust import Basis
 from regimes.core.errors import RegimesError
 from regimes.flows import cluster, runner
 from regimes.tasks.home import Home
+from regimes.tasks.home.progress import Step
 from regimes.tasks.intake import first_loads
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
@@ -68,7 +69,7 @@ def test_a_local_cluster_gives_the_same_tables_though_a_worker_is_killed(local, 
     killed = []
 
     def kill_a_busy_worker(step):
-        if step.startswith("Compute regimes: 2 "):
+        if step == Step("Compute regimes", 2, 6):
             workers = distributed.default_client().cluster.scheduler.workers.values()
             assert [worker.address[:16] for worker in workers] == ["tls://127.0.0.1:"] * 2
             assert distributed.default_client().security.require_encryption

@@ -70,7 +70,7 @@ def test_every_request_waits_its_turn_and_is_counted_and_days_are_announced(serv
         download(throttle_seconds=12.5)
     assert server.asked(TICKERS) == [None] * 5 and download.source.requests == len(server.log)
     assert waits == [12.5] * (len(server.log) - 1)
-    assert said[:2] == ["  Days: 1 of 8", "  Days: 2 of 8"]
+    assert [step.name for step in said[:2]] == ["Days: 1 of 8", "Days: 2 of 8"]
 
 
 def test_a_lasting_rate_limit_backs_off_and_the_next_download_resumes(server, download, waits):
@@ -78,7 +78,7 @@ def test_a_lasting_rate_limit_backs_off_and_the_next_download_resumes(server, do
     said = []
     with watched(said.append), pytest.raises(RateLimitedError, match="The 3 days that came are kept"):
         download(rate_limit_backoff_seconds=60)
-    assert waits == [60, 120, 240] and said[-1] == "  Wait 240 s after a rate limit"
+    assert waits == [60, 120, 240] and said[-1].name == "Wait 240 s after a rate limit"
     server.heal()
     assert closes(download, download()) == {"A": "12345678"}
     assert server.asked(DAYS) == [str(day) for day in (D[7], *D[4::-1])]
