@@ -3,6 +3,7 @@
 import os
 import re
 from functools import cached_property
+from http import HTTPStatus
 from urllib.parse import quote_plus
 from zoneinfo import ZoneInfo
 
@@ -10,13 +11,12 @@ import polars as pl
 from pydantic import SecretStr, field_validator
 
 from regimes.tasks.sources.errors import FetchError, OutageError, SilentError, UnknownSymbolError
-from regimes.tasks.sources.fred.api import Api
-from regimes.tasks.sources.fred.public_file import public_file
 from regimes.tasks.sources.interface import Dataset, Reply, Wanted
 from regimes.tasks.sources.settings import ProviderSettings
 from regimes.tasks.sources.web import WebProvider
 
 DEFAULT_SERIES = ("CPIAUCSL", "CPILFESL", "PCEPI", "PCEPILFE", "DGS2", "DGS10", "DFF")
+_PUBLIC_FILE = "https://fred.stlouisfed.org/graph/fredgraph.csv"
 _SERIES_ID = re.compile(r"[A-Z0-9_]{1,64}")
 _ZONE = ZoneInfo("America/Chicago")
 
@@ -81,8 +81,27 @@ class Fred(WebProvider):
         if not _SERIES_ID.fullmatch(series_id):
             raise UnknownSymbolError("that is not a FRED series id")
         if not self._key:
-            return self.session.retrying(lambda: public_file(self.session, series_id))
-        return Api(self.session, self._key, series_id).observations(wanted.since, self.now.astimezone(_ZONE).date())
+            return self.session.retrying(lambda: self._public_file(series_id))
+        from regimes.tasks.sources.fred.api import Api
+
+        today = self.now.astimezone(_ZONE).date()
+        return Api(self.session, self._key.get_secret_value()).observations(series_id, wanted.since, today)
+
+    def _public_file(self, series_id: str) -> pl.DataFrame:
+        reply = self.session.request_data("GET", _PUBLIC_FILE, params={"id": series_id})
+        if reply.status_code == HTTPStatus.NOT_FOUND:
+            raise UnknownSymbolError("no such series (HTTP 404); it may be misspelt or withdrawn")
+        if reply.status_code != HTTPStatus.OK:
+            raise FetchError(f"HTTP {reply.status_code}")
+        try:
+            rows = pl.read_csv(reply.content, infer_schema=False, null_values=".").select(
+                observation_date=pl.first().str.to_date("%Y-%m-%d"), value=pl.col(series_id).cast(pl.Float64)
+            )
+        except pl.exceptions.PolarsError:
+            raise OutageError("the reply is not the series' CSV file") from None
+        if rows["value"].count() == 0:
+            raise OutageError("the reply holds no data")
+        return rows.sort("observation_date")
 
     def _redacted(self, text: str) -> str:
         key = self._key.get_secret_value()

@@ -1,96 +1,126 @@
-"""FRED's API, which needs a key and answers in XML."""
+"""FRED's API, which needs a key, through fredapi."""
 
 import datetime as dt
+import io
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from email.message import Message
+from functools import partial
 from http import HTTPStatus
-from typing import TYPE_CHECKING
-from xml.etree import ElementTree
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import quote_plus
+from xml.etree.ElementTree import ParseError
 
+import fredapi
 import polars as pl
-from pydantic import SecretStr
 
 from regimes.tasks.sources.errors import FetchError, OutageError, UnknownSymbolError, WrongKeyError
+from regimes.tasks.sources.transport import PacedSession
 
-if TYPE_CHECKING:
-    from regimes.tasks.sources.transport import PacedSession
-
-_ADDRESS = "https://api.stlouisfed.org/fred/series"
 _EARLIEST, _LATEST = dt.date(1776, 7, 4), dt.date.max
 # FRED refuses a window of over 2,000 vintages. The margin is for its edge, and for a release in mid-fetch.
 _VINTAGES_PER_WINDOW = 1990
 _RELEASES = pl.Schema({"observation_date": pl.Date(), "realtime_start": pl.Date(), "value": pl.Float64()})
-_day = dt.date.fromisoformat
+
+_Release = tuple[dt.date, dt.date | None, float | None]
 
 
 class _NoVintagesError(FetchError):
     """FRED has the series, but its archive of vintages does not."""
 
 
-@dataclass(frozen=True)
-class Api:
-    """Questions about one series."""
+class Api(fredapi.Fred):  # type: ignore[misc]
+    """fredapi cannot time out and reads only a reply's first page, so `session` carries its requests."""
 
-    session: "PacedSession"
-    key: SecretStr
-    series_id: str
+    def __init__(self, session: PacedSession, key: str) -> None:
+        # Not fredapi's own, which under a proxy replaces urllib's opener for the whole process.
+        self.api_key, self._session = quote_plus(key), session
 
-    def observations(self, since: dt.date | None, today: dt.date) -> pl.DataFrame:
+    def observations(self, series_id: str, since: dt.date | None, today: dt.date) -> pl.DataFrame:
         try:
-            rows = pl.concat(self._releases(*window) for window in self._windows(since, today))
+            windows = self._windows(series_id, since, today)
+            rows = [row for window in windows for row in self._releases(series_id, *window)]
         except _NoVintagesError:
-            rows = _frame(self._rows("observations")).with_columns(realtime_start=pl.lit(None, pl.Date))
-        return rows.sort("observation_date", "realtime_start")
+            pages = self._pages(lambda: self.get_series(series_id))
+            rows = [(day.date(), None, value) for page in pages for day, value in page.items()]
+        return pl.DataFrame(rows, _RELEASES, orient="row").sort("observation_date", "realtime_start")
 
-    def _windows(self, since: dt.date | None, today: dt.date) -> list[tuple[dt.date, dt.date]]:
+    def _windows(self, series_id: str, since: dt.date | None, today: dt.date) -> list[tuple[dt.date, dt.date]]:
         # FRED refuses a date later than its own, so the last window is left open and the first is held back.
         after = _EARLIEST if since is None else min(since - dt.timedelta(days=1), today)
         cuts: list[dt.date] = []
         if (today - after).days > _VINTAGES_PER_WINDOW:
-            dates = [day for row in self._rows("vintagedates") if (day := _day(row.text or "")) > after]
+            pages = self._pages(lambda: self.get_series_vintage_dates(series_id))
+            dates = [day.date() for page in pages for day in page if day.date() > after]
             cuts = dates[_VINTAGES_PER_WINDOW - 1 : -1 : _VINTAGES_PER_WINDOW]
         return list(zip([after, *cuts], [*cuts, _LATEST], strict=True))
 
-    def _releases(self, after: dt.date, until: dt.date) -> pl.DataFrame:
+    def _releases(self, series_id: str, after: dt.date, until: dt.date) -> list[_Release]:
         """Values first published or revised later than `after`, and no later than `until`.
 
-        FRED stamps every older value with the window's first day. So the window opens on `after` itself,
-        and whatever carries that date is dropped.
+        FRED stamps every older value with the window's first day. So the window opens on `after` itself, and whatever
+        carries that date is dropped: early, as it is a daily series' whole history, and fredapi parses slowly.
         """
-        rows = self._rows("observations", realtime_start=str(after), realtime_end=str(until))
-        return _frame(rows).filter(pl.col("realtime_start") != after)
+        older = f'<observation [^>]*realtime_start="{after}"[^>]*/>'
+        pages = self._pages(lambda: self.get_series_all_releases(series_id, after, until), without=older)
+        return [
+            (row.date.date(), row.realtime_start.date(), row.value if isinstance(row.value, float) else None)
+            for page in pages
+            for row in page.itertuples()
+            if row.realtime_start.date() != after
+        ]
 
-    def _rows(self, call: str, **query: str) -> list[ElementTree.Element]:
-        """Every row of every page."""
-        rows: list[ElementTree.Element] = []
-        count = 1
-        while len(rows) < count:
-            page = self.session.retrying(lambda: self._page(call, query, offset=len(rows)))
-            if rows and int(page.attrib["count"]) != count:
+    def _pages(self, call: Callable[[], Any], without: str = "^$") -> list[Any]:
+        """What `call` makes of each page, until the pages hold as many rows as FRED counts."""
+        pages, offset, count = [], 0, 1
+        while offset < count:
+            page = _Page(self._session, offset, without)
+            pages.append(self._session.retrying(partial(page.read_by, call)))
+            if offset and page.count != count:
                 raise FetchError("the series changed between two pages of the reply")
-            count = int(page.attrib["count"])
-            rows.extend(page)
-        return rows
+            offset, count = offset + page.rows, page.count
+        return pages
 
-    def _page(self, call: str, query: dict[str, str], offset: int) -> ElementTree.Element:
-        params = {"series_id": self.series_id, **query, "offset": offset, "api_key": self.key.get_secret_value()}
-        reply = self.session.request_data("GET", f"{_ADDRESS}/{call}", params=params)
+
+@dataclass
+class _Page:
+    """Stands in for fredapi's `urlopen` during one call."""
+
+    session: PacedSession
+    offset: int
+    without: str
+    """A pattern for the rows that fredapi need not see."""
+    rows: int = 0
+    count: int = 0
+    """The rows of all pages, by FRED's word."""
+    status: int = 0
+
+    def read_by(self, call: Callable[[], Any]) -> Any:
+        own, fredapi.fred.urlopen = fredapi.fred.urlopen, self._open
         try:
-            page = ElementTree.fromstring(reply.content)
-        except ElementTree.ParseError:
-            raise OutageError(f"the reply is not XML (HTTP {reply.status_code})") from None
-        if page.tag == "error":
-            raise _refusal(" ".join(page.get("message", "").split()), reply.status_code)
-        if reply.status_code != HTTPStatus.OK or page.get("offset") != str(offset) or len(page) == 0:
-            raise OutageError(f"the reply holds no data (HTTP {reply.status_code})")
-        return page
+            return call()
+        except (ValueError, ParseError) as error:
+            if isinstance(error, ParseError) or error.args == (None,):
+                raise OutageError(f"the reply is not FRED's XML (HTTP {self.status})") from None
+            if self.status == HTTPStatus.OK:
+                raise
+            raise _refusal(" ".join(str(error).split()), self.status) from None
+        finally:
+            fredapi.fred.urlopen = own
 
-
-def _frame(rows: list[ElementTree.Element]) -> pl.DataFrame:
-    releases = [
-        (_day(row["date"]), _day(row["realtime_start"]), None if row["value"] == "." else float(row["value"]))
-        for row in (element.attrib for element in rows)
-    ]
-    return pl.DataFrame(releases, _RELEASES, orient="row")
+    def _open(self, url: str) -> io.StringIO:
+        reply = self.session.request_data("GET", f"{url}&offset={self.offset}")
+        self.status = reply.status_code
+        if self.status != HTTPStatus.OK:
+            raise HTTPError(url, self.status, "", Message(), io.BytesIO(reply.content))
+        count = re.search(r'\scount="(\d+)"', reply.text)
+        self.rows = len(re.findall(r"<observation\s|<vintage_date>", reply.text))
+        if not (count and self.rows and f'offset="{self.offset}"' in reply.text):
+            raise OutageError(f"the reply holds no data (HTTP {self.status})")
+        self.count = int(count[1])
+        return io.StringIO(re.sub(self.without, "", reply.text))
 
 
 def _refusal(message: str, status: int) -> FetchError:

@@ -1,7 +1,9 @@
 import datetime as dt
 import logging
 import traceback
+import urllib.request
 
+import fredapi
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -85,6 +87,33 @@ def test_over_100_000_rows_are_paged(providers, fred):
     providers.observations = rows = daily(100_050)
     assert_frame_equal(observations(fred(), "DFF", day("2024-01-01")), rows.tail(72))
     assert [request.query["offset"] for request in providers.log] == ["0", "100000"]
+
+
+def test_a_night_leaves_fredapi_only_what_is_new_to_parse(providers, fred, monkeypatch):
+    parsed, all_releases = [], fredapi.Fred.get_series_all_releases
+
+    def watched(*arguments):
+        parsed.append(all_releases(*arguments))
+        return parsed[-1]
+
+    monkeypatch.setattr(fredapi.Fred, "get_series_all_releases", watched)
+    providers.observations = daily(500)
+    assert observations(fred(), "DFF", day("2024-03-11")).height == 2
+    assert [len(frame) for frame in parsed] == [2]
+
+
+def test_a_window_of_blanks_alone_gives_nulls(providers, fred):
+    providers.observations = rows = CPI.head(4)
+    providers.today = day("2024-01-11")
+    assert_frame_equal(observations(fred(), "CPI", day("2024-01-11")), rows.tail(1))
+
+
+def test_urllib_and_fredapi_are_left_as_they_were_under_a_proxy(providers, fred, monkeypatch):
+    installed = []
+    monkeypatch.setenv("HTTPS_PROXY", providers.url)
+    monkeypatch.setattr(urllib.request, "install_opener", installed.append)
+    observations(fred(), "CPI")
+    assert installed == [] and fredapi.fred.urlopen is urllib.request.urlopen
 
 
 def test_a_reply_that_stops_short_of_its_count_fails(providers, fred):
