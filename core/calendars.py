@@ -13,6 +13,7 @@ from regimes.core.section import Section
 NYSE, FOREX, ALWAYS_OPEN = "XNYS", "24/5", "24/7"
 NEW_YORK = ZoneInfo("America/New_York")
 INSTANT = pl.Datetime("us", "UTC")
+IS_WEEKEND = pl.col("date").dt.weekday() > 5
 
 # Well within what pandas can hold.
 _FIRST_TIMESTAMP, _LAST_TIMESTAMP = dt.date(1800, 1, 1), dt.date(2199, 12, 31)
@@ -104,7 +105,7 @@ def _schedule(exchange: str, first_year: int, last_year: int) -> tuple[pl.DataFr
         return days.with_columns(opens_at=midnight, closes_at=midnight + dt.timedelta(days=1)), end
     if exchange == FOREX:
         rollover = at_new_york(day, dt.time(17))
-        weekdays = days.filter(day.dt.weekday() <= 5)
+        weekdays = days.remove(IS_WEEKEND)
         return weekdays.with_columns(opens_at=rollover - dt.timedelta(days=1), closes_at=rollover), end
 
     # Imported here because it brings in pandas, which the commands that only read seldom need.

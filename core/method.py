@@ -1,8 +1,14 @@
 """The settings that decide a ticker's labels, gathered."""
 
-from regimes.core.risk.settings import PriceSettings, RiskSettings
 from regimes.core.section import Section
-from regimes.core.settings import BarSettings, MarketSettings, RegimeSettings, SignalSettings
+from regimes.core.settings import (
+    BarSettings,
+    MarketSettings,
+    PriceSettings,
+    RegimeSettings,
+    RiskSettings,
+    SignalSettings,
+)
 from regimes.core.strategy_settings import StrategySettings
 
 # Raise this when a release changes a formula, so that stored homes rebuild.
@@ -24,9 +30,6 @@ class Method(Section):
 
     @property
     def warmup_bars(self) -> int:
-        """Earlier bars from which a day's figures come out as they do from the whole history."""
-        # Imported here because the columns' formulas take a Method.
-        from regimes.core.labels.table import REGIME_SNAPSHOTS
+        from regimes.core.labels.table import warmup_bars
 
-        needed = max(column.warmup(self) for column in REGIME_SNAPSHOTS.columns)
-        return max(self.bars.warmup_bars, needed + self.regime.confirmation_bars)
+        return warmup_bars(self)

@@ -1,6 +1,7 @@
 """What every group of settings is built from."""
 
-from typing import Annotated, Any
+from operator import le, lt
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -10,12 +11,22 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
+Orders = tuple[tuple[str, ...], ...]
 
 
-class Section(BaseModel):
-    """A table in `regimes.toml`. Each field's docstring is its entry in the manual."""
+class Record(BaseModel):
+    """Checked values that never change. Each field's docstring is its entry in the manual."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Section(Record):
+    """A table in `regimes.toml`."""
+
+    rising: ClassVar[Orders] = ()
+    """Fields of which each must be above the one before."""
+    never_falling: ClassVar[Orders] = ()
+    """The same, where two may be equal."""
 
     @model_validator(mode="before")
     @classmethod
@@ -29,7 +40,19 @@ class Section(BaseModel):
                 merged[name] = field.default.model_dump(exclude_unset=True) | given[name]
         return merged
 
-    def require_rising(self, *names: str) -> None:
-        values = [getattr(self, name) for name in names]
-        if values != sorted(set(values)):
-            raise ValueError(f"{' < '.join(names)} must hold, but they are {values}")
+    @model_validator(mode="after")
+    def _keep_order(self) -> Self:
+        for orders, sign, holds in ((self.rising, " < ", lt), (self.never_falling, " <= ", le)):
+            for names in orders:
+                values = [getattr(self, name) for name in names]
+                if not all(map(holds, values, values[1:])):
+                    raise ValueError(f"{sign.join(names)} must hold, but they are {', '.join(map(str, values))}")
+        return self
+
+
+def by_path(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as one level of dotted names."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= by_path(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat

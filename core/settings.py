@@ -3,6 +3,7 @@
 import datetime as dt
 from typing import Annotated, Literal, Self
 
+import polars as pl
 from pydantic import Field, model_validator
 
 from regimes.core.section import Count, NonNegative, Percent, Positive, Section, Share, Window
@@ -91,9 +92,15 @@ class RegimeSettings(Section):
     seven_day_share: Share = 0.23
     """Share of the window's bars on weekends above which a market counts as seven-day."""
 
+    rising = (("hurst_min_lag", "hurst_max_lag"),)
+
+    def bars_a_year(self, weekend_share: pl.Expr) -> pl.Expr:
+        """The one test for a seven-day market, given the share of a ticker's bars for which `IS_WEEKEND` holds."""
+        is_seven_day = weekend_share > self.seven_day_share
+        return pl.when(is_seven_day).then(self.days_a_year_seven_day).otherwise(self.days_a_year)
+
     @model_validator(mode="after")
     def _fit_the_window(self) -> Self:
-        self.require_rising("hurst_min_lag", "hurst_max_lag")
         if self.hurst_max_lag > self.window - 2:
             raise ValueError("hurst_max_lag must be at least 2 below window")
         if 2 * self.adx_period > self.window + 1:
@@ -129,9 +136,10 @@ class RegimeRules(Section):
     band_width: Positive = 2.0
     """Standard deviations from the middle to each band."""
 
+    rising = (("oversold", "overbought"),)
+
     @model_validator(mode="after")
-    def _keep_order(self) -> Self:
-        self.require_rising("oversold", "overbought")
+    def _keep_macd_order(self) -> Self:
         if self.macd[0] >= self.macd[1]:
             raise ValueError("the MACD's fast period must be below its slow one")
         return self
@@ -200,3 +208,31 @@ class MarketSettings(Section):
     """Share of conviction added by a fully confident macro verdict that supports the direction."""
     challenge_cut: Share = 0.5
     """Share of conviction removed by a fully confident macro verdict that challenges it."""
+
+
+class PriceSettings(Section):
+    """Which tickers can be traded."""
+
+    dollar_volume_bars: Window = 63
+    """Bars behind `dollar_volume`."""
+    liquid_dollar_volume: NonNegative = 1_000_000
+    """`dollar_volume` from which a ticker `is_liquid`."""
+    pinned_bars: Annotated[int, Field(ge=2, le=60)] = 10
+    """Bars for which a price must have been still to be pinned."""
+    pinned_range: Share = 0.01
+    """A pinned stock's mean daily range is now below this share of its price, and was above it over the past year."""
+    pinned_share: Share = 0.2
+    """Share of the past year's mean daily range to which a pinned stock's has shrunk."""
+    trust_range: Share = 0.0025
+    """Mean daily range below which a ticker that trades in bursts is pinned, as a SPAC is by its trust. 0 is never."""
+    trust_burst: Annotated[float, Field(ge=1)] = 4
+    """A ticker trades in bursts when its mean money traded is over this multiple of `dollar_volume`."""
+
+
+class RiskSettings(Section):
+    """The forecast of risk over the next 21 bars."""
+
+    fall: Annotated[float, Field(ge=0.01, le=0.5)] = 0.1
+    """The fall that `fall_odds` is about."""
+    use_vix: bool = True
+    """Whether the forecast of a ticker on New York's calendar reads the VIX."""

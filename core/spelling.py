@@ -1,4 +1,4 @@
-"""Forgives a name its case, and suggests the one that was meant."""
+"""Reads what people type: a name in any case, and a share with or without a percent sign."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -17,3 +17,14 @@ def known_name(kind: str, name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name.casefold(), folded, 1):
         raise BadInputError(f"there is no {kind} {name!r}; did you mean {folded[close[0]]}?")
     raise BadInputError(f"there is no {kind} {name!r}; the choices are: {', '.join(known) or 'none'}")
+
+
+def number_or_percent(flag: str, given: float | str) -> tuple[float, bool]:
+    """The number, and whether it came with a percent sign: `8%` is (0.08, True), and `0.08` is (0.08, False)."""
+    text = str(given).strip()
+    is_percent = text.endswith("%")
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        raise BadInputError(f"{flag} takes a number, or a percentage such as 8%, not {text!r}") from None
+    return (number / 100 if is_percent else number), is_percent

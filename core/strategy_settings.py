@@ -21,10 +21,7 @@ class TrendSettings(Section):
     adx_threshold: Percent = 25
     """ADX that a signal must exceed."""
 
-    @model_validator(mode="after")
-    def _keep_order(self) -> Self:
-        self.require_rising("fast", "medium", "slow")
-        return self
+    rising = (("fast", "medium", "slow"),)
 
 
 class MeanReversionSettings(Section):
@@ -99,11 +96,7 @@ class VolatilitySettings(Section):
     high_percentile: Percent = 80
     """Percentile above which `volatility_state` is high."""
 
-    @model_validator(mode="after")
-    def _keep_order(self) -> Self:
-        self.require_rising("low_ratio", "high_ratio")
-        self.require_rising("low_percentile", "high_percentile")
-        return self
+    rising = (("low_ratio", "high_ratio"), ("low_percentile", "high_percentile"))
 
 
 class StatArbSettings(Section):

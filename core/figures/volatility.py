@@ -1,7 +1,9 @@
 """How much returns vary, and how that compares with the ticker's own past."""
 
 import numpy as np
+import polars as pl
 
+from regimes.core.calendars import IS_WEEKEND
 from regimes.core.columns import Unit, number
 from regimes.core.figures.indicator import Bars, Figures, indicator
 from regimes.core.figures.windows import Floats, Moments, rolling_percentile, rolling_sum
@@ -19,9 +21,9 @@ def _baseline_bars(method: Method) -> int:
 def annualising(bars: Bars, method: Method) -> Floats:
     """What turns one bar's deviation into a year's, in a five-day market or a seven-day one."""
     histories, regime = bars.histories, method.regime
-    weekends = rolling_sum(histories, histories.lay_out(bars.frame["date"].dt.weekday() > 5), regime.window)
-    is_seven_day = weekends > regime.seven_day_share * regime.window
-    factor: Floats = np.sqrt(np.where(is_seven_day, regime.days_a_year_seven_day, regime.days_a_year))
+    weekends = rolling_sum(histories, histories.lay_out(bars.frame.select(IS_WEEKEND).to_series()), regime.window)
+    share = pl.lit(pl.Series(weekends / regime.window, nan_to_null=True))
+    factor: Floats = np.sqrt(pl.select(regime.bars_a_year(share)).to_series().to_numpy())
     return factor
 
 

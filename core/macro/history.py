@@ -39,7 +39,7 @@ IS_CHANGE = VALUE.ne_missing(VALUE.shift().over(OBSERVED))
 
 
 @dataclass(frozen=True)
-class Coverage:
+class VintageSpan:
     """What a series' real vintages speak for."""
 
     first_vintage: dt.date
@@ -49,7 +49,7 @@ class Coverage:
     last_observation: dt.date
 
     @classmethod
-    def of(cls, rows: pl.DataFrame) -> "Coverage | None":
+    def of(cls, rows: pl.DataFrame) -> "VintageSpan | None":
         real = rows.filter(IS_REAL)
         if real.is_empty():
             return None
@@ -72,8 +72,8 @@ def arrange(rows: pl.DataFrame, rule: ReleaseRule | None) -> pl.DataFrame:
         .otherwise(pl.coalesce(SEEN, scheduled_release(OBSERVED, rule))),
         is_estimated=~IS_REAL & SEEN.is_null() & is_estimate,
     )
-    if coverage := Coverage.of(rows):
-        rows = _fit_around_vintages(rows, coverage, rule)
+    if span := VintageSpan.of(rows):
+        rows = _fit_around_vintages(rows, span, rule)
     rows = _precede_sightings(rows).sort(OBSERVED, RELEASED, SEEN, ~IS_REAL).filter(IS_REAL | IS_CHANGE)
     if rule is not None and not rule.is_monthly:
         # FRED's archive has lagged the daily releases, so the schedule dates an observation's first value.
@@ -83,11 +83,11 @@ def arrange(rows: pl.DataFrame, rule: ReleaseRule | None) -> pl.DataFrame:
     return _name_vintages(rows)
 
 
-def _fit_around_vintages(rows: pl.DataFrame, coverage: Coverage, rule: ReleaseRule | None) -> pl.DataFrame:
-    begins = release_on(pl.lit(coverage.first_vintage), rule)
-    ends = release_on(pl.lit(coverage.last_vintage), rule)
-    day_after = release_on(pl.lit(coverage.last_vintage + dt.timedelta(days=1)), rule)
-    is_newer = OBSERVED.gt(coverage.last_observation)
+def _fit_around_vintages(rows: pl.DataFrame, span: VintageSpan, rule: ReleaseRule | None) -> pl.DataFrame:
+    begins = release_on(pl.lit(span.first_vintage), rule)
+    ends = release_on(pl.lit(span.last_vintage), rule)
+    day_after = release_on(pl.lit(span.last_vintage + dt.timedelta(days=1)), rule)
+    is_newer = OBSERVED.gt(span.last_observation)
     # The last vintage lacked the newer observations, so no estimate may put them before it.
     is_too_early = is_newer & pl.col("is_estimated") & RELEASED.le(ends)
     rows = rows.with_columns(released_at=pl.when(is_too_early).then(day_after).otherwise(RELEASED))
@@ -103,7 +103,7 @@ def _fit_around_vintages(rows: pl.DataFrame, coverage: Coverage, rule: ReleaseRu
         | is_next_release
         | ~IS_REAL.any().over(OBSERVED)
         | SEEN.gt(ends).fill_null(False)
-        | (OBSERVED.lt(coverage.first_dated) & RELEASED.lt(begins)),
+        | (OBSERVED.lt(span.first_dated) & RELEASED.lt(begins)),
     )
 
 

@@ -6,13 +6,14 @@ from typing import TypeVar
 
 import polars as pl
 
-from regimes.core.calendars import INSTANT, NYSE, at_new_york
+from regimes.core.calendars import INSTANT, IS_WEEKEND, NYSE, at_new_york
 from regimes.core.columns import Column, Table, Unit, label, number
 from regimes.core.macro.history import OBSERVED, RELEASED
-from regimes.core.macro.known import WHEN, Evidence, Input, Known, Market, Series
+from regimes.core.macro.known import WHEN, Evidence, Input, Known, MarketInput, SeriesInput
 from regimes.core.macro.labels import DAY, Freshness, first_match
 from regimes.core.macro.releases import ReleaseRule, add_federal_days, new_york_date, release_on
-from regimes.core.macro.settings import HomeSettings, MacroSettings, Staleness
+from regimes.core.macro.settings import HomeSettings, MacroSettings
+from regimes.core.macro.thresholds import Staleness
 from regimes.core.symbols import exchange_of
 
 MACRO_INPUTS = Table(
@@ -61,10 +62,12 @@ def read_inputs(evidence: Evidence, timeline: pl.DataFrame, settings: HomeSettin
     series = _VIEW.to_frame() if values.is_empty() else _series_views(values, timeline, macro)
     known = Known(
         timeline,
-        _each(Market, macro.symbols, markets, bars, timeline),
-        _each(Series, macro.releases, series, values, timeline),
+        _each(MarketInput, macro.symbols, markets, bars, timeline),
+        _each(SeriesInput, macro.releases, series, values, timeline),
         evidence,
-        settings,
+        macro,
+        settings.news,
+        {voter.name: voter.weight for voter in macro.voters},
     )
     return known, pl.concat([markets[INPUTS.names()], series[INPUTS.names()]]).drop_nulls("observation_date")
 
@@ -157,7 +160,7 @@ def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSett
         .drop(closes.meta.output_name())
         .sort("input", RELEASED, OBSERVED)
     )
-    is_holiday = (_DATE.dt.weekday() <= 5) & closes.is_null() & OBSERVED.lt(_DATE)
+    is_holiday = ~IS_WEEKEND & closes.is_null() & OBSERVED.lt(_DATE)
     views = (
         _newest_at(timeline, arrivals, "released_at")
         .join(sessions, left_on=["input", "date"], right_on=["input", "session"], how="left", maintain_order="left")

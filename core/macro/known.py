@@ -5,17 +5,15 @@ A timeline has one row per instant, oldest first: `instant`, and `date`, which i
 
 import datetime as dt
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from regimes.core.calendars import INSTANT
 from regimes.core.macro.history import OBSERVED, RELEASED, STORED, VALUE
+from regimes.core.macro.thresholds import Thresholds
 from regimes.core.news.scoring import SCORED_HEADLINES
+from regimes.core.news.settings import NewsSettings
 from regimes.core.schemas import EVENTS
-
-if TYPE_CHECKING:
-    from regimes.core.macro.settings import HomeSettings
 
 BARS = pl.Schema(
     {
@@ -54,7 +52,7 @@ class Input:
         self.age, self.weight = pl.lit(view["age_days"]), pl.lit(view["weight"])
 
 
-class Market(Input):
+class MarketInput(Input):
     """A symbol, whose value is its newest final close."""
 
     @property
@@ -74,7 +72,7 @@ class Market(Input):
         return self.figure(price / price.shift(bars) - 1)
 
 
-class Series(Input):
+class SeriesInput(Input):
     """An economic series, which can also say what any earlier observation's value was at each instant."""
 
     @property
@@ -119,7 +117,10 @@ class Series(Input):
 @dataclass(frozen=True)
 class Known:
     timeline: pl.DataFrame
-    markets: dict[str, Market]
-    series: dict[str, Series]
+    markets: dict[str, MarketInput]
+    series: dict[str, SeriesInput]
     evidence: Evidence
-    settings: "HomeSettings"
+    settings: Thresholds
+    news_settings: NewsSettings
+    weights: dict[str, float]
+    """Each voter's share of the score."""

@@ -6,7 +6,7 @@ from regimes.core.calendars import NYSE, Calendars, at_new_york
 from regimes.core.columns import Column, label
 from regimes.core.macro.known import WHEN
 from regimes.core.macro.labels import Session, first_match
-from regimes.core.macro.settings import Sessions
+from regimes.core.macro.thresholds import Sessions
 
 SESSION_COLUMNS = (
     label("session_context", Session, "New York at as_of"),

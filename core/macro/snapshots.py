@@ -13,7 +13,7 @@ from regimes.core.macro.labels import DAY
 from regimes.core.macro.sentences import SENTENCE_COLUMNS, with_sentences
 from regimes.core.macro.session import SESSION_COLUMNS, with_session
 from regimes.core.macro.settings import HomeSettings, MacroSettings
-from regimes.core.macro.vote import MISSING_VOTES, TRANSITION_COLUMNS, VERDICT_COLUMNS, with_verdict
+from regimes.core.macro.vote import VERDICT_COLUMNS, with_verdict
 from regimes.core.macro.voters import VOTERS
 from regimes.core.macro.wild_cards import wild_cards
 from regimes.core.risk.exposure import EXPOSURE_COLUMNS, exposure_formulas
@@ -34,24 +34,11 @@ _COLUMNS = (
     Column("is_estimated", pl.Boolean, "Whether an input in use has an estimated release time", is_tracked=True),
     *SENTENCE_COLUMNS,
     *EXPOSURE_COLUMNS,
-    *TRANSITION_COLUMNS,
-    MISSING_VOTES,
 )
-# The first release's columns keep their places, and newer ones follow them. This list never grows.
-_RELEASED_ORDER = (
-    "date", "as_of", "market_regime", "macro_bias", "confidence", "risk_score", "risk_score_mean",
-    "spy_direction", "qqq_direction", "dxy_direction", "vix_signal", "vix",
-    "inflation_trend", "cpi_yoy", "pce_yoy", "core_cpi_yoy", "core_pce_yoy",
-    "fed_stance_implied", "yield_curve_signal", "yield_2y", "yield_10y", "yield_spread",
-    "asia_sentiment", "europe_sentiment", "gap_bias", "relevance", "session_context", "risk_note",
-    "news_sentiment", "news_score", "headline_count", "key_themes", "major_concerns",
-    "stale_inputs", "overdue_inputs", "is_estimated", "macro_headwinds", "macro_tailwinds", "reasoning",
-)  # fmt: skip
-_BY_NAME = {column.name: column for column in _COLUMNS}
 MACRO_SNAPSHOTS = Table(
     "macro_snapshots",
     "One row per US trading date, from what was public at {macro.known_by:%H:%M} in New York.",
-    tuple(_BY_NAME[name] for name in dict.fromkeys([*_RELEASED_ORDER, *_BY_NAME])),
+    _COLUMNS,
 )
 
 

@@ -16,8 +16,8 @@ from regimes.core.macro.history import (
     STORED,
     VALUE,
     VINTAGE,
-    Coverage,
     DatedBy,
+    VintageSpan,
     arrange,
 )
 from regimes.core.macro.releases import ReleaseRule, release_on, scheduled_release
@@ -164,14 +164,14 @@ def _with_revisions_past_vintages(
     rows: pl.DataFrame, stored: pl.DataFrame, latest: pl.DataFrame, rule: ReleaseRule | None, is_earlier: pl.Expr
 ) -> pl.DataFrame:
     """Offer each older observation's latest value as a revision at the first release after the vintages."""
-    if (coverage := Coverage.of(rows)) is None:
+    if (span := VintageSpan.of(rows)) is None:
         return rows
-    ends = release_on(pl.lit(coverage.last_vintage), rule)
+    ends = release_on(pl.lit(span.last_vintage), rule)
     offers = _newest(stored.filter(SEEN.le(ends).fill_null(True))).filter(~IS_REAL)
-    before = Coverage.of(stored)
-    is_past = OBSERVED.gt(coverage.last_observation) & (VINTAGE.gt(coverage.last_vintage) | SEEN.gt(ends))
+    before = VintageSpan.of(stored)
+    is_past = OBSERVED.gt(span.last_observation) & (VINTAGE.gt(span.last_vintage) | SEEN.gt(ends))
     # Once the store has run past these vintages, a further difference is a change, dated when it is seen.
-    if before is None or before.last_vintage != coverage.last_vintage or stored.filter(is_past, is_earlier).is_empty():
+    if before is None or before.last_vintage != span.last_vintage or stored.filter(is_past, is_earlier).is_empty():
         dated = pl.concat([offers, stored.filter(SEEN.gt(ends))])
         unoffered = latest.join(dated, on=_OBSERVATION, how="anti")
         offers = pl.concat([offers, _as_rows(unoffered, DatedBy.NEXT_RELEASE)])
@@ -184,8 +184,8 @@ def _changed_values(
 ) -> pl.DataFrame:
     """Latest values that differ from the current ones. A file that ends within the vintages may be older."""
     current = _newest(rows).filter(is_due)
-    coverage = Coverage.of(rows)
-    if coverage and not outranks_vintages and latest.filter(OBSERVED.gt(coverage.last_observation)).is_empty():
+    span = VintageSpan.of(rows)
+    if span and not outranks_vintages and latest.filter(OBSERVED.gt(span.last_observation)).is_empty():
         current = current.filter(~IS_REAL)
     changed = latest.join(current.select(OBSERVED, RELEASED, was=VALUE), on=_OBSERVATION)
     return _as_rows(changed.filter(VALUE.ne(pl.col("was"))), DatedBy.FIRST_SEEN, pl.max_horizontal(seen, RELEASED))

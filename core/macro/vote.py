@@ -7,7 +7,8 @@ import polars as pl
 
 from regimes.core.columns import Unit, label, number
 from regimes.core.macro.labels import MacroBias, RiskRegime, first_match, rounded
-from regimes.core.macro.settings import MacroSettings, Verdict
+from regimes.core.macro.settings import MacroSettings
+from regimes.core.macro.thresholds import VerdictSettings
 from regimes.core.macro.voter import Reading
 
 VERDICT_COLUMNS = (
@@ -21,16 +22,14 @@ VERDICT_COLUMNS = (
     ),
     number("risk_score", Unit.MINUS_ONE_TO_ONE, "The day's weighted votes"),
     number("risk_score_mean", Unit.MINUS_ONE_TO_ONE, "Mean of the last {macro.verdict.mean_days} risk scores"),
-)
-TRANSITION_COLUMNS = (
     label("transition_from", RiskRegime, "The side that the market is leaving", note="NULL unless transitioning."),
     label("transition_to", RiskRegime, "Where the day's score is taking it", note="NULL unless transitioning."),
-)
-MISSING_VOTES = number(
-    "missing_vote_share",
-    Unit.ZERO_TO_ONE,
-    "Share of the voters' weight that had no data",
-    note="Above a half, market_regime says little, and leans to neutral whatever the market does.",
+    number(
+        "missing_vote_share",
+        Unit.ZERO_TO_ONE,
+        "Share of the voters' weight that had no data",
+        note="Above a half, market_regime says little, and leans to neutral whatever the market does.",
+    ),
 )
 SCORE, MEAN, REGIME = pl.col("risk_score"), pl.col("risk_score_mean"), pl.col("market_regime")
 
@@ -49,7 +48,7 @@ def absent_from(snapshot: Mapping[str, Any], settings: MacroSettings) -> list[st
 
 
 def with_verdict(days: pl.DataFrame, readings: Mapping[str, Reading], settings: MacroSettings) -> pl.DataFrame:
-    """Adds the `VERDICT_COLUMNS`, `TRANSITION_COLUMNS` and `MISSING_VOTES` to a timeline that has the voters' own."""
+    """Adds the `VERDICT_COLUMNS` to a timeline that has the voters' own."""
     voters = [voter for voter in settings.voters if voter.weight]
     days = days.with_columns(voter.vote(settings).alias(f"{voter.name} vote") for voter in voters)
     cast = [(pl.col(f"{voter.name} vote"), voter.weight * readings[voter.name].freshness) for voter in voters]
@@ -76,7 +75,7 @@ def with_verdict(days: pl.DataFrame, readings: Mapping[str, Reading], settings: 
     )
 
 
-def _regime(limits: Verdict) -> pl.Expr:
+def _regime(limits: VerdictSettings) -> pl.Expr:
     band = limits.band
     is_contradicted = (SCORE.abs() > band) & (MEAN.abs() > band) & (SCORE * MEAN < 0)
     has_swung = (MEAN.abs() <= band) & (rounded(MEAN.diff(limits.swing_days)).abs() >= limits.swing)
@@ -88,7 +87,7 @@ def _regime(limits: Verdict) -> pl.Expr:
     )
 
 
-def _transition(limits: Verdict) -> dict[str, pl.Expr]:
+def _transition(limits: VerdictSettings) -> dict[str, pl.Expr]:
     """The side being left is the mean's, or, once that is inside the band, the one that it swung away from."""
     old_side = pl.when(MEAN.abs() > limits.band).then(MEAN.sign()).otherwise(-MEAN.diff(limits.swing_days).sign())
     ends = {
@@ -102,7 +101,7 @@ def _transition(limits: Verdict) -> dict[str, pl.Expr]:
     return {name: pl.when(REGIME.eq(RiskRegime.TRANSITIONING.value)).then(end) for name, end in ends.items()}
 
 
-def _confidence(abstaining: pl.Expr, limits: Verdict) -> pl.Expr:
+def _confidence(abstaining: pl.Expr, limits: VerdictSettings) -> pl.Expr:
     support = (
         pl.when(REGIME.eq(RiskRegime.NEUTRAL.value))
         .then(abstaining)
@@ -115,5 +114,5 @@ def _confidence(abstaining: pl.Expr, limits: Verdict) -> pl.Expr:
 
 
 def lacks_most_votes(row: Mapping[str, Any]) -> bool:
-    """Whether a snapshot has a verdict all the same. One from an earlier release does not tell."""
-    return bool(row["market_regime"]) and (row.get("missing_vote_share") or 0) > 0.5
+    """Whether a snapshot has a verdict all the same."""
+    return bool(row["market_regime"] and row["missing_vote_share"] > 0.5)

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from regimes.core.columns import Column
 from regimes.core.macro.known import Known
 from regimes.core.macro.releases import ReleaseRule
-
-if TYPE_CHECKING:
-    from regimes.core.macro.settings import MacroSettings
+from regimes.core.macro.thresholds import Thresholds
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Voter:
     columns: tuple[Column, ...]
     """What it adds to `macro_snapshots`."""
     read: Callable[[Known], Reading]
-    vote: Callable[["MacroSettings"], pl.Expr]
+    vote: Callable[[Thresholds], pl.Expr]
     """From -1, against risk, to 1; null without data. It reads only stored columns, so a row explains its vote."""
 
 

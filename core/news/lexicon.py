@@ -15,7 +15,7 @@ _WORD = re.compile(r"\d+(?:[.,]\d+)+|\w+(?:['&.]\w+)*|[;:?!,]|(?<=\s)[-\u2013\u2
 Meaning = TypeVar("Meaning")
 
 
-class Role(StrEnum):
+class PhraseRole(StrEnum):
     TONE = "tone"  # good or bad in itself: "bankruptcy"
     GOOD = "good"  # a quantity of which more is better: "profit"
     BAD = "bad"  # a quantity of which more is worse: "unemployment"
@@ -28,7 +28,7 @@ class Role(StrEnum):
 
 
 class Sense(NamedTuple):
-    role: Role
+    role: PhraseRole
     weight: float
 
 
@@ -70,7 +70,7 @@ class Lexicon:
     """Built from rows of (pattern, role, weight) and of (pattern, theme)."""
 
     def __init__(self, phrases: Iterable[tuple[str, str, float]], themes: Iterable[tuple[str, str]]) -> None:
-        self.phrases = PhraseIndex((text, Sense(Role(role), float(weight))) for text, role, weight in phrases)
+        self.phrases = PhraseIndex((text, Sense(PhraseRole(role), float(weight))) for text, role, weight in phrases)
         self.themes = PhraseIndex(themes)
         entries = (
             sorted((phrase, role.value, weight) for phrase, (role, weight) in self.phrases.meanings.items()),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from regimes.core.news.lexicon import Lexicon, Match, Role, Sense, words_of
+from regimes.core.news.lexicon import Lexicon, Match, PhraseRole, Sense, words_of
 from regimes.core.schemas import HEADLINES
 from regimes.core.vocabulary import DECIMALS
 
@@ -40,7 +40,9 @@ _MIN_STORY_WORDS = 3
 Phrase = Match[Sense]
 
 
-class Finding(NamedTuple):
+class Cue(NamedTuple):
+    """Phrases that are good or bad news together, and how good."""
+
     parts: tuple[Phrase, ...]
     value: float
 
@@ -64,7 +66,7 @@ def _read(headline: str, publisher: str, lexicon: Lexicon) -> tuple[str, float, 
     words = words_of(text)
     total, phrases = 0.0, []
     for clause, emphasis in _clauses(words, lexicon):
-        for parts, value in _findings(clause):
+        for parts, value in _cues(clause):
             total += emphasis * value
             phrases.append(" ".join(" ".join(words[part.start : part.end]) for part in sorted(parts)))
     themes = sorted({match.meaning for match in lexicon.themes.find(words)})
@@ -79,7 +81,7 @@ def _without_publisher(headline: str, publisher: str, lexicon: Lexicon) -> tuple
     if _story_key(tail) == _story_key(publisher):
         return head, head
     is_name_like = _NAME_LIKE.fullmatch(tail) and len(head.split()) >= _MIN_STORY_WORDS
-    is_news = any(_findings(clause) for clause, _ in _clauses(words_of(tail), lexicon))
+    is_news = any(_cues(clause) for clause, _ in _clauses(words_of(tail), lexicon))
     return headline, head if is_name_like and not is_news else headline
 
 
@@ -96,44 +98,44 @@ def _clauses(words: list[str], lexicon: Lexicon) -> Iterator[tuple[list[Phrase],
             yield clause, emphasis
             clause, emphasis = [], 1.0
         position = phrase.end
-        if phrase.meaning.role in (Role.BREAK, Role.ASIDE):
+        if phrase.meaning.role in (PhraseRole.BREAK, PhraseRole.ASIDE):
             yield clause, emphasis
-            clause, emphasis = [], _ASIDE if phrase.meaning.role is Role.ASIDE else 1.0
+            clause, emphasis = [], _ASIDE if phrase.meaning.role is PhraseRole.ASIDE else 1.0
         else:
             clause.append(phrase)
     yield clause, emphasis
 
 
-def _findings(clause: list[Phrase]) -> list[Finding]:
+def _cues(clause: list[Phrase]) -> list[Cue]:
     """Join each direction to its quantity, so that "loss narrows" is good news, then apply the negators."""
     quantities = _quantities(clause)
-    findings = []
+    cues = []
     for phrase in clause:
         role, weight = phrase.meaning
-        if role in (Role.MOVE, Role.CHANGE) and (quantity := _quantity_of(phrase, quantities)):
-            findings.append(Finding((phrase, quantity), -weight if quantity.meaning.role is Role.BAD else weight))
-        elif role in (Role.MOVE, Role.TONE):
-            findings.append(Finding((phrase,), weight))
-    joined = {part for finding in findings for part in finding.parts}
-    findings += [Finding((q,), q.meaning.weight) for q in quantities if q.meaning.weight and q not in joined]
-    findings.sort(key=lambda finding: min(finding.parts))
-    for negator in (phrase for phrase in clause if phrase.meaning.role is Role.NEGATOR):
-        for index, (parts, value) in enumerate(findings):
+        if role in (PhraseRole.MOVE, PhraseRole.CHANGE) and (quantity := _quantity_of(phrase, quantities)):
+            cues.append(Cue((phrase, quantity), -weight if quantity.meaning.role is PhraseRole.BAD else weight))
+        elif role in (PhraseRole.MOVE, PhraseRole.TONE):
+            cues.append(Cue((phrase,), weight))
+    joined = {part for cue in cues for part in cue.parts}
+    cues += [Cue((q,), q.meaning.weight) for q in quantities if q.meaning.weight and q not in joined]
+    cues.sort(key=lambda cue: min(cue.parts))
+    for negator in (phrase for phrase in clause if phrase.meaning.role is PhraseRole.NEGATOR):
+        for index, (parts, value) in enumerate(cues):
             if any(0 <= part.start - negator.end < _WORDS_AFTER_NEGATOR for part in parts):
-                findings[index] = Finding((negator, *parts), _NEGATED * value)
+                cues[index] = Cue((negator, *parts), _NEGATED * value)
                 break
-    return findings
+    return cues
 
 
 def _quantities(clause: list[Phrase]) -> list[Phrase]:
     """Adjacent quantities are one, which is bad if either is: "recession fears", "inflation forecast"."""
     quantities: list[Phrase] = []
     for phrase in clause:
-        if phrase.meaning.role not in (Role.GOOD, Role.BAD):
+        if phrase.meaning.role not in (PhraseRole.GOOD, PhraseRole.BAD):
             continue
         if quantities and quantities[-1].end == phrase.start:
             first = quantities.pop()
-            worse = min(first.meaning, phrase.meaning, key=lambda sense: (sense.role is Role.GOOD, sense.weight))
+            worse = min(first.meaning, phrase.meaning, key=lambda sense: (sense.role is PhraseRole.GOOD, sense.weight))
             phrase = Match(first.start, phrase.end, worse)
         quantities.append(phrase)
     return quantities
@@ -143,5 +145,5 @@ def _quantity_of(direction: Phrase, quantities: list[Phrase]) -> Phrase | None:
     """The nearest one. In a tie, a move looks back ("costs fall") and a change ahead ("cut costs")."""
     before = [(direction.start - q.end, q) for q in quantities if 0 <= direction.start - q.end <= _WORDS_BEFORE_MOVE]
     after = [(q.start - direction.end, q) for q in quantities if 0 <= q.start - direction.end <= _WORDS_AFTER_MOVE]
-    candidates = before + after if direction.meaning.role is Role.MOVE else after + before
+    candidates = before + after if direction.meaning.role is PhraseRole.MOVE else after + before
     return min(candidates, key=lambda candidate: candidate[0])[1] if candidates else None

@@ -3,12 +3,13 @@
 import datetime as dt
 
 import polars as pl
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, Field
 
 from regimes.core.calendars import INSTANT
 from regimes.core.columns import Column, Unit, label, number
 from regimes.core.news.settings import NewsSettings
 from regimes.core.news.stories import in_utc, stories_at
+from regimes.core.section import Record
 from regimes.core.vocabulary import DECIMALS, Label
 
 
@@ -42,11 +43,7 @@ NEWS_COLUMNS = (
 _THEME_LISTS = pl.col("key_themes", "major_concerns").fill_null([])
 
 
-class _Published(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
-
-
-class WeightedHeadline(_Published):
+class WeightedHeadline(Record):
     """A story, as first seen within the horizon."""
 
     headline: str
@@ -63,7 +60,7 @@ class WeightedHeadline(_Published):
     """The weight of its age band."""
 
 
-class NewsSentiment(_Published):
+class NewsSentiment(Record):
     """The tone of the headlines that were public at an instant."""
 
     overall: NewsTone

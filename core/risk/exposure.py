@@ -2,11 +2,13 @@
 
 from functools import partial
 from itertools import accumulate
+from typing import Annotated
 
 import polars as pl
+from pydantic import Field
 
 from regimes.core.columns import Column, Unit, number
-from regimes.core.risk.settings import ExposureSettings
+from regimes.core.section import Section, Share, Window
 from regimes.core.vocabulary import DECIMALS, SHORT_DECIMALS
 
 EXPOSURE = number(
@@ -22,6 +24,19 @@ TREND = number(
 )
 CALM = number("exposure_calm", Unit.ZERO_TO_ONE, "SPY's usual variance over its present one, capped at 1")
 EXPOSURE_COLUMNS = (EXPOSURE, TARGET, TREND, CALM)
+
+
+class ExposureSettings(Section):
+    """The rule behind `market_exposure`."""
+
+    trend_bars: Annotated[tuple[Window, ...], Field(min_length=1)] = (63, 126, 252)
+    """Lengths of SPY's returns, of which `exposure_trend` is the share above 0."""
+    half_lives: Annotated[tuple[Window, ...], Field(min_length=1)] = (5, 20, 60)
+    """Half-lives, in bars, of the means of squared returns that make SPY's present volatility."""
+    usual_bars: Window = 2520
+    """Most bars over which the median of that volatility is taken as usual."""
+    band: Share = 0.15
+    """Distance from the target beyond which the exposure moves to it."""
 
 
 def exposure_formulas(settings: ExposureSettings) -> dict[Column, pl.Expr]:

@@ -9,7 +9,7 @@ from regimes.core.batches import in_batches
 from regimes.core.labels.batch import Batch
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.snapshots import Market
-from regimes.core.labels.table import CONTEXT_SYMBOLS
+from regimes.core.labels.table import CONTEXT_SYMBOLS, warmup_bars
 from regimes.core.schemas import MARKED_BARS
 from regimes.tasks.compute.own_strategies import (
     OwnStrategies,
@@ -55,7 +55,7 @@ def plan_batches(db: Database, settings: Settings, own: OwnStrategies, time: Run
             carry_days=2 * settings.bars.carry_sessions + 30,
         )
         db.replace("pending_recompute", plan.select("ticker", "since", "cause"))
-    read = pl.min_horizontal("bars", (as_of - pl.col("since")).dt.total_days() + settings.warmup_bars + own.warmup)
+    read = pl.min_horizontal("bars", (as_of - pl.col("since")).dt.total_days() + warmup_bars(settings) + own.warmup)
     batches = in_batches(dict(plan.select("ticker", read).rows()), settings.compute.batch_bars)
     return [plan.filter(pl.col("ticker").is_in(tickers)) for tickers in batches]
 
@@ -70,7 +70,7 @@ def read_batch(
     db: Database, plan: pl.DataFrame, market: Market, settings: Settings, own: OwnStrategies, time: RunTime
 ) -> Batch:
     calendars = settings.calendars
-    bars = _warm_bars(db, plan, settings.warmup_bars + own.warmup).filter(pl.col("date") <= time.day)
+    bars = _warm_bars(db, plan, warmup_bars(settings) + own.warmup).filter(pl.col("date") <= time.day)
     anchors = _before_since(bars, plan).group_by("ticker").agg(pl.max("date"))
     confirmed = db.frame(
         "SELECT ticker, confirmed_regime FROM regime_snapshots JOIN anchors USING (ticker, date) "

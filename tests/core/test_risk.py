@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 from regimes.core import BadInputError, Method, TooFewBarsError, compute_snapshots, detect_regime, explain_forecast
 from regimes.core.risk import forecast
-from regimes.core.risk.exposure import market_exposure
+from regimes.core.risk.exposure import ExposureSettings, market_exposure
 from regimes.core.risk.fitted import MODEL, TRACK_RECORD
-from regimes.core.risk.settings import ExposureSettings
 from regimes.core.risk.terms import ForecastBasis
 from regimes.core.simulation import random_walks
 from support import textbook_risk

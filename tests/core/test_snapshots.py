@@ -12,7 +12,7 @@ from regimes.core.bars.histories import number_bars
 from regimes.core.columns import Unit
 from regimes.core.figures import compute_figures
 from regimes.core.labels.ensemble import with_ensemble
-from regimes.core.labels.table import ALL_INDICATORS, REGIME_SNAPSHOTS
+from regimes.core.labels.table import ALL_INDICATORS, REGIME_SNAPSHOTS, warmup_bars
 from regimes.core.library import adjusted_bars
 from regimes.core.risk.forecast import mark_new_york
 from regimes.core.simulation import random_walks
@@ -226,7 +226,7 @@ def test_windows_longer_than_the_history_are_null():
     ],
 )
 def test_the_warm_up_follows_the_slowest_column(settings, bars):
-    assert Method(**settings).warmup_bars == bars
+    assert warmup_bars(Method(**settings)) == bars
 
 
 def test_values_have_their_declared_types_and_stay_within_what_is_allowed():

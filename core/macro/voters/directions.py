@@ -13,7 +13,7 @@ def _voter(name: str, meaning: str, *, weight: float, title: str, symbol: str, c
     vote = points(column, {Move.UP: up, Move.FLAT: 0, Move.DOWN: -up})
 
     def read(known: Known) -> Reading:
-        market, limits = known.markets[symbol], known.settings.macro.markets
+        market, limits = known.markets[symbol], known.settings.markets
         move = market.move(limits.return_bars)
         template = f"{title[0].upper()}{title[1:]} {{}}: {{}} over {limits.return_bars} bars ({{}})"
         sentence = pl.format(template, column.name, percent(move), market.day)

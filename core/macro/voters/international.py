@@ -1,18 +1,15 @@
 """Asia and Europe vote by their last sessions, which matter most before New York opens."""
 
 import datetime as dt
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from regimes.core.columns import Column, label
 from regimes.core.macro.known import WHEN, Known
 from regimes.core.macro.labels import GapBias, RegionSentiment, Relevance, Session, banded, first_match, percent
+from regimes.core.macro.thresholds import Thresholds
 from regimes.core.macro.voter import Reading, Reason, Voter, points
 from regimes.core.symbols import ASIA, EUROPE
-
-if TYPE_CHECKING:
-    from regimes.core.macro.settings import MacroSettings
 
 IN_ASIA = label("asia_sentiment", RegionSentiment, "Tokyo and Hong Kong")
 IN_EUROPE = label("europe_sentiment", RegionSentiment, "Frankfurt and London")
@@ -35,7 +32,7 @@ def read(known: Known) -> Reading:
         (both(RegionSentiment.UNAVAILABLE), GapBias.UNKNOWN),
         otherwise=GapBias.UNCERTAIN,
     )
-    opens, opening = pl.col("opens_at"), dt.timedelta(minutes=known.settings.macro.sessions.opening_minutes)
+    opens, opening = pl.col("opens_at"), dt.timedelta(minutes=known.settings.sessions.opening_minutes)
     relevance = first_match(
         (both(RegionSentiment.UNAVAILABLE) | (pl.col("session_context") == Session.CLOSED.value), Relevance.NONE),
         (WHEN.lt(opens), Relevance.HIGH),
@@ -57,11 +54,11 @@ def _region(known: Known, title: str, symbols: tuple[str, ...], column: Column) 
         days.append(if_current.then(market.day))
     move = pl.mean_horizontal(moves)
     sentence = pl.format(f"{title} {{}}: {{}} on the day ({{}})", column.name, percent(move), pl.max_horizontal(days))
-    sentiment = banded(move, known.settings.macro.markets.region_band, RegionSentiment)
+    sentiment = banded(move, known.settings.markets.region_band, RegionSentiment)
     return Reading({column: sentiment}, pl.mean_horizontal(weights), [Reason(sentence, points(column, _MOODS))])
 
 
-def vote(settings: "MacroSettings") -> pl.Expr:
+def vote(settings: Thresholds) -> pl.Expr:
     hours = settings.sessions
     shares = {Relevance.HIGH: hours.high_weight, Relevance.MEDIUM: hours.medium_weight, Relevance.LOW: hours.low_weight}
     return pl.mean_horizontal(points(IN_ASIA, _MOODS), points(IN_EUROPE, _MOODS)) * points(RELEVANCE, shares)

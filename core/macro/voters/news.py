@@ -10,9 +10,9 @@ VOTE = points(TONE, {NewsTone.BULLISH: 1, NewsTone.BEARISH: -1})
 
 
 def read(known: Known) -> Reading:
-    news = news_at(known.evidence.headlines, known.timeline, known.evidence.news_since, known.settings.news)
+    news = news_at(known.evidence.headlines, known.timeline, known.evidence.news_since, known.news_settings)
     reason = either(VOTE, "Headlines lean bullish", "Headlines lean bearish")
-    if not any(voter.weight for voter in known.settings.macro.voters if voter.name == VOTER.name):
+    if not known.weights[VOTER.name]:
         reason = Reason(reason.sentence + ", but news has no vote", lean=pl.lit(0))
     return Reading({column: pl.lit(news[column.name]) for column in NEWS_COLUMNS}, pl.lit(1.0), [reason])
 

@@ -22,7 +22,7 @@ _Name = Annotated[str, Field(pattern=r"^[\w^=.&-]{1,40}$")]
 _NEAREST_DAYS = 7
 
 
-class Stance(Label):
+class OwnSignal(Label):
     RISK_ON = "risk_on"
     RISK_OFF = "risk_off"
     NEUTRAL = "neutral"
@@ -76,11 +76,11 @@ class OwnVoter(Section):
     def voter(self, name: str, rule: ReleaseRule | None) -> Voter:
         """`rule` is that of its series."""
         steps = "bar" if rule is None else "month" if rule.is_monthly else "weekday"
-        span = "" if self.measure == "level" else f" over {self.over} {steps}{'s' * (self.over > 1)}"
-        signal = label(f"{name}_signal", Stance, f"Your voter {name}, from {name}_value")
+        span = "" if self.measure == "level" else f" over {self.over} {steps}{'s' if self.over > 1 else ''}"
+        signal = label(f"{name}_signal", OwnSignal, f"Your voter {name}, from {name}_value")
         unit = Unit.FRACTION if self.measure == "return" else Unit.OWN
         value = number(f"{name}_value", unit, f"The {self.measure} of {self.input}{span}")
-        vote = points(signal, {Stance.RISK_ON: 1, Stance.NEUTRAL: 0, Stance.RISK_OFF: -1})
+        vote = points(signal, {OwnSignal.RISK_ON: 1, OwnSignal.NEUTRAL: 0, OwnSignal.RISK_OFF: -1})
         title = name.replace("_", " ")
 
         def read(known: Known) -> Reading:
@@ -90,7 +90,7 @@ class OwnVoter(Section):
             shown = {"level": fixed, "change": signed, "return": percent}[self.measure](pl.col(value.name))
             template = f"{title.capitalize()} {{}}: {self.input} is {{}}{span} ({{}})"
             sentence = pl.format(template, signal.name, shown, source.day)
-            return Reading({signal: self._stance(measured), value: measured}, source.weight, [Reason(sentence, vote)])
+            return Reading({signal: self._signal(measured), value: measured}, source.weight, [Reason(sentence, vote)])
 
         return Voter(
             name,
@@ -125,13 +125,13 @@ class OwnVoter(Section):
         earlier = series.looking_back(WHEN, day, reach, "d").group_by(WHEN).agg(VALUE.sort_by(OBSERVED).last())
         return series, series.value, pl.lit(series.answers(WHEN, earlier)["value"])
 
-    def _stance(self, figure: pl.Expr) -> pl.Expr:
+    def _signal(self, figure: pl.Expr) -> pl.Expr:
         def beyond(below: float | None, above: float | None) -> pl.Expr:
             return (figure < pl.lit(below, pl.Float64)) | (figure > pl.lit(above, pl.Float64))
 
         return first_match(
-            (beyond(self.risk_on_below, self.risk_on_above), Stance.RISK_ON),
-            (beyond(self.risk_off_below, self.risk_off_above), Stance.RISK_OFF),
-            (figure.is_not_null(), Stance.NEUTRAL),
-            otherwise=Stance.UNKNOWN,
+            (beyond(self.risk_on_below, self.risk_on_above), OwnSignal.RISK_ON),
+            (beyond(self.risk_off_below, self.risk_off_above), OwnSignal.RISK_OFF),
+            (figure.is_not_null(), OwnSignal.NEUTRAL),
+            otherwise=OwnSignal.UNKNOWN,
         )

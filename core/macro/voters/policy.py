@@ -4,7 +4,7 @@ import polars as pl
 
 from regimes.core.columns import Unit, label, number
 from regimes.core.macro.history import VALUE, DatedBy
-from regimes.core.macro.known import NO_FIGURE, WHEN, Known, Series
+from regimes.core.macro.known import NO_FIGURE, WHEN, Known, SeriesInput
 from regimes.core.macro.labels import FedStance, InflationTrend, banded, fixed, rounded, signed
 from regimes.core.macro.releases import ReleaseRule
 from regimes.core.macro.voter import Reading, Reason, Voter, either, points
@@ -28,7 +28,7 @@ VOTE = _INFLATION * (_INFLATION == _FED)
 
 
 def read(known: Known) -> Reading:
-    series, limits = known.series, known.settings.macro.economy
+    series, limits = known.series, known.settings.economy
     months, days = limits.inflation_months, limits.rate_change_days
 
     rates, changes = {}, {}
@@ -69,7 +69,7 @@ def read(known: Known) -> Reading:
     return Reading(columns, freshness, [Reason(inflation, _INFLATION), Reason(fed, _FED), together])
 
 
-def _annual_rate(index: Series, months: int) -> tuple[pl.Expr, pl.Expr]:
+def _annual_rate(index: SeriesInput, months: int) -> tuple[pl.Expr, pl.Expr]:
     """In percent, and its change over `months`. Both are worked out once per release, from that one view."""
     if not index.is_stored:
         return NO_FIGURE, NO_FIGURE
@@ -93,7 +93,7 @@ def _annual_rate(index: Series, months: int) -> tuple[pl.Expr, pl.Expr]:
     return pl.lit(answers["rate"]), pl.lit(answers["change"])
 
 
-def _change(rate: Series, days: int, median_of: int) -> pl.Expr:
+def _change(rate: SeriesInput, days: int, median_of: int) -> pl.Expr:
     """The change over `days` trading days, both ends as revised by the later."""
     return rate.value_on(rate.day, median_of) - rate.value_on(rate.day.shift(days), median_of)
 

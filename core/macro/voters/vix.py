@@ -14,7 +14,7 @@ VOTE = points(SIGNAL, {VixSignal.CALM: 1, VixSignal.NORMAL: 0, VixSignal.FEAR: -
 
 
 def read(known: Known) -> Reading:
-    vix, limits, close = known.markets[VIX], known.settings.macro.vix, pl.col("close")
+    vix, limits, close = known.markets[VIX], known.settings.vix, pl.col("close")
     level, ratio = rounded(vix.value), rounded(vix.figure(close / close.rolling_mean(limits.mean_bars)))
     is_spike = (level >= limits.spike_level) & (ratio > limits.spike_ratio)
     is_lull = (level < limits.lull_level) & (ratio < limits.lull_ratio)

@@ -21,7 +21,7 @@ VOTE = points(SIGNAL, {YieldCurve.NORMAL: 0, YieldCurve.FLAT: 0, YieldCurve.INVE
 
 
 def read(known: Known) -> Reading:
-    short, long, limits = known.series[YIELD_2Y], known.series[YIELD_10Y], known.settings.macro.economy
+    short, long, limits = known.series[YIELD_2Y], known.series[YIELD_10Y], known.settings.economy
     # The newest day that both have reached, so that a stalled leg bends no curve.
     day = pl.when(short.day.is_not_null(), long.day.is_not_null()).then(pl.min_horizontal(short.day, long.day))
     spread = rounded(long.value_on(day) - short.value_on(day))
