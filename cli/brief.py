@@ -8,6 +8,7 @@ import typer
 from regimes.cli.answers import TickerOption, print_answer
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import progress
+from regimes.core.findings import Kind
 from regimes.tasks.home import Home
 from regimes.tasks.settings import load_settings
 
@@ -19,7 +20,6 @@ def brief(
     offline: Annotated[bool, typer.Option("--offline", help="Fetch nothing: use only what is published.")] = False,
 ) -> None:
     """Fetch the overnight markets and news, and print the verdict for now. Stores nothing."""
-    from regimes.core.verdict.models import NoticeKind
     from regimes.core.verdict.wording import verdict_text
     from regimes.tasks.queries.published import read_published
     from regimes.tasks.queries.verdict.brief import brief_verdict, offline_verdict
@@ -33,5 +33,5 @@ def brief(
             report("Fetch the overnight markets and news")
             verdict = brief_verdict(place, load_settings(place), dt.datetime.now(dt.UTC), ticker)
     print_answer(verdict, verdict_text(verdict), form)
-    if any(notice.kind is NoticeKind.FETCH_FAILED for notice in verdict.warnings):
+    if any(finding.kind is Kind.FETCH_FAILED for finding in verdict.warnings):
         raise typer.Exit(3)

@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from regimes.cli.answers import TickerOption, print_answer
-from regimes.cli.figures import print_findings
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, date_option
-from regimes.cli.output import print_json, print_rows
+from regimes.cli.output import print_findings, print_json, print_rows
 from regimes.core.errors import BadInputError
 from regimes.tasks.queries.published import read_published
 

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from decimal import Decimal
 from typing import Any
@@ -17,6 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from regimes.cli.options import Format
+from regimes.core.findings import Finding
 from regimes.tasks.home.progress import Narrator
 from regimes.tasks.publish.csv_text import as_csv
 
@@ -52,6 +53,12 @@ err = _Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stder
 
 def caution(text: str) -> None:
     err.print(text, style="yellow")
+
+
+def print_findings(findings: Iterable[Finding], form: Format) -> None:
+    """With a table they are part of the answer; with rows for a program they go to stderr."""
+    for finding in findings:
+        (out if form is Format.TABLE else err).print(finding.sentence(), style="yellow")
 
 
 def confirm(question: str, *, yes: bool) -> None:

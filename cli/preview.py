@@ -7,7 +7,7 @@ import typer
 
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import caution, out, print_json, print_rows, printable
-from regimes.tasks.home.summary import listed
+from regimes.core.prose import listed
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.settings.overrides import parse_overrides
 

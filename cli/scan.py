@@ -6,11 +6,11 @@ from typing import Annotated
 import polars as pl
 import typer
 
-from regimes.cli.figures import change, money, percent, print_findings, styled
+from regimes.cli.figures import change, money, percent, styled
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.cli.output import err, out, print_rows, printable
+from regimes.cli.output import err, out, print_findings, print_rows, printable
 from regimes.core.macro.labels import regime_in_words
-from regimes.tasks.home.summary import listed
+from regimes.core.prose import listed
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.screens import BUILT_IN, all_screens
 from regimes.tasks.queries.scan.search import Scan, scan_universe

@@ -6,7 +6,7 @@ from typing import Literal
 from regimes.core.macro.labels import RiskRegime
 from regimes.core.risk.model import Driver
 from regimes.core.risk.terms import ForecastBasis
-from regimes.core.verdict.models import Answer, Notice, StrategyView
+from regimes.core.verdict.models import Answer, StrategyView, Warnings
 from regimes.core.vocabulary import (
     Advice,
     Alignment,
@@ -161,7 +161,7 @@ class Explanation(Answer):
     published_as_of: dt.date
     is_out_of_date: bool
     is_simulated: bool
-    warnings: tuple[Notice, ...]
+    warnings: Warnings
     regime: MarketRegime
     confirmed_regime: MarketRegime | None
     trend_direction: TrendDirection | None

@@ -1,14 +1,16 @@
 """The macro verdict as a typed object. Its docstrings are the descriptions in the JSON Schema."""
 
 import datetime as dt
+from typing import Annotated
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
+from regimes.core.findings import Finding, Kind
 from regimes.core.macro import labels as macro
 from regimes.core.macro.wild_cards import WildCardKind
 from regimes.core.news.sentiment import NewsSentiment
-from regimes.core.vocabulary import Alignment, Direction, Doubt, Label, Linkage, MarketRegime, Signal, Stance
+from regimes.core.vocabulary import Alignment, Direction, Doubt, Linkage, MarketRegime, Signal, Stance
 
 
 class Answer(BaseModel):
@@ -20,28 +22,19 @@ class Answer(BaseModel):
     )
 
 
-class NoticeKind(Label):
-    SIMULATED = "simulated"
-    OUT_OF_DATE = "out_of_date"
-    NOT_A_TRADING_DAY = "not_a_trading_day"
-    OVERDUE_INPUTS = "overdue_inputs"
-    ESTIMATED_RELEASES = "estimated_releases"
-    MOST_VOTES_MISSING = "most_votes_missing"
-    STALE_TICKER = "stale_ticker"
-    POSSIBLE_SPLIT = "possible_split"
-    REPAIRED = "repaired"
-    FED_MEETINGS = "fed_meetings"
-    FETCH_FAILED = "fetch_failed"
-    MISSING_BAR = "missing_bar"
-    RESTATED = "restated"
-    NOT_REFRESHED = "not_refreshed"
-
-
-class Notice(Answer):
-    """Something to know before relying on the answer."""
-
-    kind: NoticeKind
-    message: str
+_KINDS = (
+    Kind.SIMULATED, Kind.OUT_OF_DATE, Kind.NOT_A_TRADING_DAY, Kind.OVERDUE_INPUTS, Kind.ESTIMATED_RELEASES,
+    Kind.MOST_VOTES_MISSING, Kind.STALE_TICKER, Kind.POSSIBLE_SPLIT, Kind.REPAIRED, Kind.FED_MEETINGS,
+    Kind.FETCH_FAILED, Kind.MISSING_BAR, Kind.RESTATED, Kind.NOT_REFRESHED,
+)  # fmt: skip
+_FINDING_IN_JSON = {
+    "description": "Something to know before relying on the answer.",
+    "properties": {"kind": {"enum": list(map(str, _KINDS)), "type": "string"}, "message": {"type": "string"}},
+    "required": ["kind", "message"],
+    "type": "object",
+}
+Warnings = tuple[Annotated[Finding, WithJsonSchema(_FINDING_IN_JSON)], ...]
+NoticeKind = Kind
 
 
 class StrategyView(Answer):
@@ -155,7 +148,7 @@ class MacroVerdict(Answer):
     """Whether the question reaches past what has been collected. `warnings` says how."""
     is_simulated: bool
     """Whether the market is the demo's."""
-    warnings: tuple[Notice, ...]
+    warnings: Warnings
     market_regime: macro.RiskRegime | None
     """Null when no input can vote."""
     transition_from: macro.RiskRegime | None = None

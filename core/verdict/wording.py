@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from regimes.core.findings import Finding
 from regimes.core.macro.labels import regime_in_words
 from regimes.core.macro.sentences import LEFT_OUT, reasons_in
 from regimes.core.verdict.changes import Changes
 from regimes.core.verdict.changes_wording import change_lines
 from regimes.core.verdict.explanation import Boundary, Explanation, MarketView, RsiReading, Step
 from regimes.core.verdict.layout import block, count, number, page, wrapped
-from regimes.core.verdict.models import Input, MacroVerdict, Notice, Technical
+from regimes.core.verdict.models import Input, MacroVerdict, Technical
 from regimes.core.verdict.risk_wording import disagreement, price_lines, risk_sentences, trend_from_fall
 from regimes.core.vocabulary import Linkage
 
@@ -72,8 +73,8 @@ def explanation_text(why: Explanation) -> str:
     )
 
 
-def _warnings(notices: Sequence[Notice]) -> list[str]:
-    return [line for notice in notices for line in block(WARNING, [notice.message])]
+def _warnings(findings: Sequence[Finding]) -> list[str]:
+    return [line for finding in findings for line in block(WARNING, [finding.message])]
 
 
 def _call(market: MacroVerdict | MarketView) -> str:

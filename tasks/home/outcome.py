@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from regimes.core.findings import Finding, Kind
+
 
 @dataclass(frozen=True)
 class Outcome:
     counts: Mapping[str, int] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
     failures: Mapping[str, str] = field(default_factory=dict)
     """What could not be fetched or was refused, with the reason."""
     undelivered: frozenset[str] = frozenset()
@@ -17,12 +19,18 @@ class Outcome:
     """Tickers whose stored bars were put on a new basis."""
     unknown_symbols: tuple[str, ...] = ()
 
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        vars(self)["findings"] = self.findings or tuple(Finding(Kind.NOTE, text=note) for note in self.notes)
+        vars(self)["notes"] = tuple(map(str, self.findings))
+
     def __add__(self, other: "Outcome") -> "Outcome":
         counts = Counter(self.counts)
         counts.update(other.counts)
         return Outcome(
             counts,
-            self.notes + other.notes,
+            self.findings + other.findings,
             {**self.failures, **other.failures},
             self.undelivered | other.undelivered,
             self.restated | other.restated,
@@ -30,10 +38,14 @@ class Outcome:
         )
 
 
-def fates(dataset: str, **rows: int) -> Outcome:
+def counted(dataset: str, **rows: int) -> Outcome:
     """How many rows were `stored`, `repeated`, `deferred` or `quarantined`."""
     return Outcome({f"{dataset}_{fate}": count for fate, count in rows.items()})
 
 
-def noted(*notes: str) -> Outcome:
-    return Outcome(notes=notes)
+fates = counted
+
+
+def noted(*notes: Finding | str) -> Outcome:
+    """For the run's record. A bare sentence is a note that nothing needs to tell from the others."""
+    return Outcome(findings=tuple(Finding(Kind.NOTE, text=note) if isinstance(note, str) else note for note in notes))

@@ -1,12 +1,14 @@
 """A run's record in words, for the terminal, Prefect and alerts alike."""
 
+import datetime as dt
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 
+from regimes.core.findings import Finding, Kind, naming
+from regimes.core.prose import listed as listed
 from regimes.tasks.home.journal import FATES, PossibleSplits, Run
 
-_NAMES_SHOWN = 12
 _LINES_SHOWN = 10
 
 
@@ -22,38 +24,51 @@ def facts(run: Run) -> list[str]:
         lines.append(
             f"Computed {run.counts['snapshots']:,} snapshots; {run.counts['revisions']:,} published labels changed."
         )
-    return lines + _some([f"Note: {note.removesuffix('.')}." for note in run.notes], "notes")
+    lines += [f"Note: {note.removesuffix('.')}." for note in run.notes[:_LINES_SHOWN]]
+    return [*lines, _the_rest(len(run.notes), "notes")] if len(run.notes) > _LINES_SHOWN else lines
 
 
-def cautions(run: Run) -> list[str]:
+def run_findings(run: Run) -> list[Finding]:
     """What a person should know before trading on this run."""
     by_reason = defaultdict(list)
     for name, reason in run.failures.items():
         by_reason[reason].append(name)
-    lines = _some([f"Failed: {listed(names)}: {reason}." for reason, names in by_reason.items()], "failures")
-    if run.overdue_inputs:
-        lines.append(f"Overdue inputs: {listed(run.overdue_inputs)}.")
-    if run.unknown_symbols:
-        lines.append(f"Unknown to their provider, and asked for weekly: {listed(run.unknown_symbols)}.")
+    findings = [Finding(Kind.FAILED, tuple(names), cause=reason) for reason, names in by_reason.items()]
+    if len(findings) > _LINES_SHOWN:
+        findings[_LINES_SHOWN:] = [Finding(Kind.FAILED, text=_the_rest(len(findings), "failures"))]
+    findings += naming(Kind.OVERDUE_INPUTS, run.overdue_inputs) + naming(Kind.UNKNOWN_SYMBOLS, run.unknown_symbols)
     if run.coverage:
-        for title, tickers in (("Stale", run.coverage.stale), ("Dropped out", run.coverage.dropped_out)):
-            if tickers:
-                newest_first = sorted(tickers.items(), key=lambda item: str(item[1] or ""), reverse=True)
-                named = [f"{ticker} ({f'last bar {day}' if day else 'no bars'})" for ticker, day in newest_first]
-                lines.append(f"{title}: {listed(named)}.")
-        if closures := run.coverage.possible_closures.items():
-            lines.append(
-                " ".join(f"No ticker on {exchange} has a bar for {day}." for exchange, day in closures)
-                + " If it was shut, declare the closure, beside any earlier ones, in regimes.toml:"
-                + "\n[calendars.closures]"
-                + "".join(f'\n"{exchange}" = [{day}]' for exchange, day in closures)
-            )
-    return lines + ([_how_to_settle(run.possible_splits)] if run.possible_splits else [])
+        for case, tickers in ((None, run.coverage.stale), ("dropped out", run.coverage.dropped_out)):
+            newest_first = sorted(tickers.items(), key=lambda item: str(item[1] or ""), reverse=True)
+            named = [f"{ticker} ({f'last bar {day}' if day else 'no bars'})" for ticker, day in newest_first]
+            findings += naming(Kind.NOT_CURRENT, named, case=case)
+        if run.coverage.possible_closures:
+            findings.append(Finding(Kind.POSSIBLE_CLOSURE, text=_how_to_declare(run.coverage.possible_closures)))
+    if run.possible_splits:
+        findings.append(Finding(Kind.POSSIBLE_SPLIT, text=_how_to_settle(run.possible_splits)))
+    return findings
+
+
+def cautions(run: Run) -> list[str]:
+    return [finding.sentence() for finding in run_findings(run)]
+
+
+def failure_of(kind: Kind, run: Run) -> Finding:
+    cause = run.message or f"it failed for {listed(run.failures)}"
+    return Finding(kind, cause=cause, values={"run_id": run.run_id, "status": run.status})
+
+
+def _how_to_declare(closures: Mapping[str, dt.date]) -> str:
+    return (
+        " ".join(f"No ticker on {exchange} has a bar for {day}." for exchange, day in closures.items())
+        + " If it was shut, declare the closure, beside any earlier ones, in regimes.toml:\n[calendars.closures]"
+        + "".join(f'\n"{exchange}" = [{day}]' for exchange, day in closures.items())
+    )
 
 
 def _how_to_settle(found: PossibleSplits) -> str:
     rest = found.tickers - len(found.lines)
-    names = ", ".join(found.lines) + f" and {rest:,} more, which follow once these are settled" * (rest > 0)
+    names = ", ".join(found.lines) + (f" and {rest:,} more, which follow once these are settled" if rest else "")
     where = (
         "under [bars.splits], in place of any that the ticker has:"
         if found.has_table
@@ -65,15 +80,8 @@ def _how_to_settle(found: PossibleSplits) -> str:
     )
 
 
-def listed(names: Iterable[str]) -> str:
-    names = list(names)
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-def _some(lines: list[str], kind: str) -> list[str]:
-    rest = len(lines) - _LINES_SHOWN
-    return lines[:_LINES_SHOWN] + [f"{rest:,} more {kind} are in `regimes status --format json`."] * (rest > 0)
+def _the_rest(lines: int, noun: str) -> str:
+    return f"{lines - _LINES_SHOWN:,} more {noun} are in `regimes status --format json`."
 
 
 def as_markdown(run: Run, problem: str | None) -> str:

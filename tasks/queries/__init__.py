@@ -7,8 +7,8 @@ for whatever limits it. One line in `reader.py` offers it to notebooks.
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from regimes.core.findings import StaleDataWarning
 from regimes.tasks.home import Home
-from regimes.tasks.queries.findings import StaleDataWarning
 
 if TYPE_CHECKING:
     from regimes.tasks.queries.reader import HomeReader

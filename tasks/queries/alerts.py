@@ -9,13 +9,13 @@ import polars as pl
 
 from regimes.core.alerts import Alert, AlertKind, Standing, State, changes, moves
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.spelling import known_name
 from regimes.core.symbols import match_symbols, normalise_symbol
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.publish.alerts.digest import as_frame, stored_alerts, unsent
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.findings import Finding, Kind, Rows, naming
 from regimes.tasks.queries.freshness import behind, market_doubts
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.scope import scope_of

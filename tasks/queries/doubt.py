@@ -7,8 +7,8 @@ from dataclasses import replace
 import polars as pl
 
 from regimes.core.figures.doubt import DOUBT_BARS
+from regimes.core.findings import Finding, Kind
 from regimes.core.vocabulary import Doubt
-from regimes.tasks.queries.findings import Finding, Kind
 from regimes.tasks.queries.published import Published
 
 IS_POSSIBLE_SPLIT = pl.col("doubt").eq_missing(Doubt.POSSIBLE_SPLIT.value)

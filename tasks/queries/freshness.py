@@ -1,22 +1,27 @@
 """How the stored rows fall short of what was asked: too old, too thin, or in doubt."""
 
 import datetime as dt
+from dataclasses import replace
 
 import polars as pl
 
 from regimes.core.calendars import NEW_YORK
+from regimes.core.findings import Finding, Kind, naming
 from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.symbols import QQQ, SPY
 from regimes.core.verdict.ticker import Row, is_trading
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.findings import Finding, Kind, naming
 from regimes.tasks.queries.published import Published
+
+
+def simulated(published: Published) -> list[Finding]:
+    return [Finding(Kind.SIMULATED)] if published.is_simulated else []
 
 
 def behind(published: Published) -> list[Finding]:
     """For someone who takes the newest labels for the present ones."""
     is_behind = not published.is_simulated and published.lacks_a_night(published.now)
-    return [Finding(Kind.BEHIND, known=published.date)] * is_behind
+    return [Finding(Kind.OUT_OF_DATE, known=published.date)] if is_behind else []
 
 
 def day_findings(published: Published, day: dt.date | None, macro: Row, exchange: str | None = None) -> list[Finding]:
@@ -25,10 +30,10 @@ def day_findings(published: Published, day: dt.date | None, macro: Row, exchange
     if day is None and (findings := behind(published)):
         return findings
     if day and day > end and published.lacks_a_night(published.row_time(min(day, dt.date(9999, 1, 1)))):
-        return [Finding(Kind.DAY_NOT_PUBLISHED, known=end, wanted=day)]
+        return [Finding(Kind.OUT_OF_DATE, known=end, wanted=day, case="day")]
     findings = instant_findings(published, macro["as_of"])
     if exchange and _has_traded_since(published, exchange, day):
-        findings = [Finding(Kind.BEHIND_OWN_MARKET, known=end)]
+        findings = [Finding(Kind.OUT_OF_DATE, known=end, case="own market")]
     if day and day != macro["date"]:
         findings.append(Finding(Kind.NOT_A_TRADING_DAY, known=macro["date"], wanted=day))
     return findings
@@ -44,8 +49,8 @@ def _has_traded_since(published: Published, exchange: str, day: dt.date | None) 
 
 
 def instant_findings(published: Published, instant: dt.datetime) -> list[Finding]:
-    until = published.collected_until
-    return [Finding(Kind.INSTANT_NOT_COLLECTED, known=until.astimezone(NEW_YORK))] * (instant > until)
+    until = published.collected_until.astimezone(NEW_YORK)
+    return [Finding(Kind.OUT_OF_DATE, known=until, case="instant")] if instant > until else []
 
 
 def market_doubts(published: Published, macro: Row) -> pl.DataFrame:
@@ -56,22 +61,38 @@ def market_doubts(published: Published, macro: Row) -> pl.DataFrame:
 def market_findings(published: Published, macro: Row) -> list[Finding]:
     """For wherever a row of `macro_snapshots` shows."""
     doubts = doubt_findings(market_doubts(published, macro))
-    share = f"{macro.get('missing_vote_share') or 0:.0%}"
-    votes = [Finding(Kind.MOST_VOTES_MISSING, cause=share)] * lacks_most_votes(macro)
+    share = {"share": macro["missing_vote_share"]}
+    votes = [Finding(Kind.MOST_VOTES_MISSING, values=share)] if lacks_most_votes(macro) else []
     return votes + doubts + naming(Kind.OVERDUE_INPUTS, macro["overdue_inputs"])
 
 
 def ticker_findings(published: Published, row: Row, macro: Row) -> list[Finding]:
-    doubts = doubt_findings(pl.DataFrame([row])) if row.get("doubt") else []
+    doubts = doubt_findings(pl.DataFrame([row])) if row["doubt"] else []
     return _age_findings(published, row, macro) + doubts
 
 
 def _age_findings(published: Published, row: Row, macro: Row) -> list[Finding]:
     if not row["is_stale"] and not nights_after(published, row["price_date"], macro):
-        return [] if is_trading(row) else [Finding(Kind.NOT_TRADING, (row["ticker"],))]
-    return [Finding(Kind.MISSED_BAR if row["is_stale"] else Kind.OLDER_BAR, (row["ticker"],), row["price_date"])]
+        return [] if is_trading(row) else [Finding(Kind.STALE_TICKER, (row["ticker"],), case="not trading")]
+    return [Finding(Kind.STALE_TICKER, (row["ticker"],), row["price_date"], case=None if row["is_stale"] else "older")]
 
 
 def nights_after(published: Published, day: dt.date, macro: Row) -> int:
     query = "SELECT count(*) FROM macro_snapshots WHERE date > $day AND as_of <= $instant"
     return int(published.db.value(query, day=day, instant=macro["as_of"]))
+
+
+def trust_fields(published: Published, macro: Row, findings: list[Finding]) -> Row:
+    """The fields that a verdict and an explanation share."""
+    findings = simulated(published) + findings + market_findings(published, macro)
+    if macro["is_estimated"]:
+        findings.append(Finding(Kind.ESTIMATED_RELEASES))
+    return {
+        "published_as_of": published.date,
+        "is_out_of_date": any(each.kind in (Kind.OUT_OF_DATE, Kind.FETCH_FAILED) for each in findings),
+        "is_simulated": published.is_simulated,
+        "warnings": [
+            replace(each, case="verdict") if each.kind is Kind.OVERDUE_INPUTS else each
+            for each in dict.fromkeys(findings)
+        ],
+    }

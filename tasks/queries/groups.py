@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.spelling import known_name
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.findings import Finding, Kind, Rows, naming
 from regimes.tasks.queries.freshness import behind
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.universe import members_on

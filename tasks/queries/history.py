@@ -4,7 +4,7 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.tasks.queries.findings import Rows
+from regimes.core.findings import Rows
 from regimes.tasks.queries.freshness import day_findings, market_findings, ticker_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import find_ticker, why_no_label

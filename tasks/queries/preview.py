@@ -13,6 +13,7 @@ from regimes.core.bars.adjust import adjust
 from regimes.core.bars.bad_prints import find_bad_prints
 from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind, naming
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.snapshots import Market, label_bars
 from regimes.core.macro.snapshots import compute_macro, macro_table
@@ -25,7 +26,6 @@ from regimes.tasks.compute.macro_evidence import stored_evidence
 from regimes.tasks.compute.own_strategies import blamed_on_own_strategies, load_own_strategies
 from regimes.tasks.compute.snapshots import read_market
 from regimes.tasks.home.progress import counted
-from regimes.tasks.queries.findings import Finding, Kind, naming
 from regimes.tasks.queries.freshness import behind
 from regimes.tasks.queries.published import Published
 from regimes.tasks.settings import Settings

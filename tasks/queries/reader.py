@@ -9,9 +9,9 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 import polars as pl
 from pydantic import validate_call
 
+from regimes.core.findings import Kind, Rows, StaleDataWarning
 from regimes.tasks.queries.alerts import alerts_on
 from regimes.tasks.queries.backtest.question import backtest
-from regimes.tasks.queries.findings import Kind, Rows, StaleDataWarning
 from regimes.tasks.queries.groups import group_rotation
 from regimes.tasks.queries.health import Health, check_health
 from regimes.tasks.queries.history import macro_history, ticker_history
@@ -33,9 +33,8 @@ R = TypeVar("R")
 _NOT_STALENESS = {
     Kind.SIMULATED,
     Kind.NOT_A_TRADING_DAY,
-    Kind.SOME_SHUT,
+    Kind.SHUT,
     Kind.RSI_WITHOUT_REGIME,
-    Kind.ALL_SHUT,
     Kind.NO_LABEL,
     Kind.NOT_COUNTED,
 }

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from regimes.core.findings import Rows
 from regimes.tasks.home import Home
-from regimes.tasks.queries.findings import Rows
 from regimes.tasks.queries.freshness import behind
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.published import open_published, user_query

@@ -7,6 +7,7 @@ import duckdb
 import polars as pl
 import pytest
 
+from regimes.core.findings import StaleDataWarning
 from regimes.tasks.pages.site.pages import market as market_page
 from regimes.tasks.pages.site.pages import scan as scan_page
 from regimes.tasks.pages.site.pages import ticker as ticker_page
@@ -14,7 +15,6 @@ from regimes.tasks.pages.site.pages import today
 from regimes.tasks.pages.site.render import render_page
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.queries import open_home
-from regimes.tasks.queries.findings import StaleDataWarning
 from regimes.tasks.queries.published import read_published
 from support.bars import market, scaled, sessions
 from support.homes import query, regimes, run

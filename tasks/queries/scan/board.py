@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Rows
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT, doubt_findings
-from regimes.tasks.queries.findings import Rows
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.limits import check_size
 from regimes.tasks.queries.scan.scope import TRADABLE, is_tradable_by_default, scope_of

@@ -10,12 +10,12 @@ import polars as pl
 import polars.selectors as cs
 
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.labels.table import REGIME_SNAPSHOTS
 from regimes.core.spelling import known_name
 from regimes.core.verdict.ticker import Row
 from regimes.core.vocabulary import MarketRegime
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT, doubt_findings, splits_left_out
-from regimes.tasks.queries.findings import Finding, Kind, Rows, naming
 from regimes.tasks.queries.freshness import behind, market_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.limits import check_size
@@ -171,8 +171,10 @@ def header_findings(published: Published, day: dt.date, in_scope: pl.DataFrame, 
         *(behind(published) if day == published.date else []),
         *(market_findings(published, macro) if macro else []),
         *naming(Kind.STALE_ROWS, in_scope.filter("is_stale")["ticker"]),
-        *naming(Kind.NOT_TRADING, in_scope.remove(pl.col("is_stale") | pl.col("is_trading"))["ticker"]),
-        *naming(Kind.ALL_SHUT if 1 < len(shut) == len(in_scope) else Kind.SOME_SHUT, shut),
+        *naming(
+            Kind.STALE_TICKER, in_scope.remove(pl.col("is_stale") | pl.col("is_trading"))["ticker"], case="not trading"
+        ),
+        *naming(Kind.SHUT, shut, case="all" if 1 < len(shut) == len(in_scope) else None),
         *naming(Kind.NO_LABEL, unlabelled),
     ]
 

@@ -1,6 +1,6 @@
 """A condition that reads RSI alike in every regime gets a warning, in a scan and in a backtest."""
 
-from regimes.tasks.queries.findings import Finding, Kind
+from regimes.core.findings import Finding, Kind
 from regimes.tasks.queries.scan.scope import words_in
 
 _RSI = {"rsi", "rsi_14"}

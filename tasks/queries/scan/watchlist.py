@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind
 from regimes.core.portfolio.tables import AssetKind
 from regimes.core.symbols import match_symbols
-from regimes.tasks.queries.findings import Finding, Kind
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers
 from regimes.tasks.sources import files

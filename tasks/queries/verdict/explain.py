@@ -5,10 +5,9 @@ import datetime as dt
 from regimes.core.verdict import reasons
 from regimes.core.verdict.explanation import Explanation
 from regimes.core.verdict.ticker import technical_view
-from regimes.tasks.queries.freshness import day_findings
+from regimes.tasks.queries.freshness import day_findings, trust_fields
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.forecast import price_view, risk_view
-from regimes.tasks.queries.verdict.notices import trust_fields
 from regimes.tasks.queries.verdict.strategies import strategy_metrics, strategy_weights
 from regimes.tasks.queries.verdict.tickers import find_ticker, row_on
 

@@ -1,28 +1,26 @@
 """The macro verdict: a day's stored row, or the same calculation for any instant."""
 
 import datetime as dt
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind
 from regimes.core.macro.known import Evidence
 from regimes.core.macro.snapshots import macro_at
 from regimes.core.macro.vote import absent_from
 from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.core.news.sentiment import NewsSentiment, assess_news
 from regimes.core.symbols import SPY
-from regimes.core.verdict.models import MacroVerdict, Notice, NoticeKind
+from regimes.core.verdict.models import MacroVerdict
 from regimes.core.verdict.risk_wording import exposure_reasons
 from regimes.core.verdict.ticker import Row, technical_view
 from regimes.tasks.compute.macro_evidence import stored_evidence, stored_headlines
 from regimes.tasks.intake.news import collected_since
-from regimes.tasks.queries.findings import Finding
-from regimes.tasks.queries.freshness import day_findings, instant_findings
+from regimes.tasks.queries.freshness import day_findings, instant_findings, trust_fields
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.verdict.notices import trust_fields
 from regimes.tasks.queries.verdict.strategies import strategy_metrics
 from regimes.tasks.queries.verdict.tickers import find_ticker, row_at, row_on
 from regimes.tasks.sources.shipped import load_fed_meetings
@@ -65,17 +63,17 @@ def verdict_at(
     instant: dt.datetime,
     evidence: Evidence,
     ticker: str | None,
-    notices: Sequence[Finding | Notice],
+    findings: list[Finding],
 ) -> MacroVerdict:
     listing = None if ticker is None else find_ticker(published, ticker)
     macro = macro_at(evidence, instant, published.settings)
     news = assess_news(evidence.headlines, instant, evidence.news_since, published.settings.news)
     market = _Market(macro.snapshots.row(0, named=True), macro.inputs, macro.wild_cards, news)
     if listing is None:
-        return _assembled(published, market, None, notices)
+        return _assembled(published, market, None, findings)
     spy_seen = next(iter(market.inputs.filter(input=SPY)["observation_date"]), None)
     row, stale = row_at(published, listing, market.snapshot, spy_seen)
-    return _assembled(published, market, row, [*notices, *stale])
+    return _assembled(published, market, row, [*findings, *stale])
 
 
 def _stored_verdict(published: Published, day: dt.date | None, ticker: str | None) -> MacroVerdict:
@@ -90,23 +88,21 @@ def _stored_verdict(published: Published, day: dt.date | None, ticker: str | Non
         assess_news(recent, as_of, collected_since(db), settings),
     )
     listing = None if ticker is None else find_ticker(published, ticker)
-    notices = day_findings(published, day, snapshot, listing.exchange if listing else None)
+    findings = day_findings(published, day, snapshot, listing.exchange if listing else None)
     if listing is None:
-        return _assembled(published, market, None, notices)
+        return _assembled(published, market, None, findings)
     row, stale = row_on(published, listing, day or published.date, snapshot)
-    return _assembled(published, market, row, [*notices, *stale])
+    return _assembled(published, market, row, [*findings, *stale])
 
 
-def _assembled(
-    published: Published, market: _Market, row: Row | None, notices: Sequence[Finding | Notice]
-) -> MacroVerdict:
+def _assembled(published: Published, market: _Market, row: Row | None, findings: list[Finding]) -> MacroVerdict:
     snapshot, news = market.snapshot, market.news
     if unlisted := meeting_list_warning(load_fed_meetings(), snapshot["as_of"]):
-        notices = [*notices, Notice(kind=NoticeKind.FED_MEETINGS, message=unlisted)]
+        findings = [*findings, Finding(Kind.FED_MEETINGS, text=unlisted)]
     return MacroVerdict.model_validate(
         {
             **snapshot,
-            **trust_fields(published, snapshot, notices),
+            **trust_fields(published, snapshot, findings),
             **{name: row[name] if row else None for name in _TICKER_FIELDS},
             "as_of": snapshot["as_of"].astimezone(NEW_YORK),
             "technical": row and technical_view(row, strategy_metrics(published)),

@@ -8,12 +8,12 @@ import polars as pl
 
 from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError, TooFewBarsError
+from regimes.core.findings import Finding
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.stale_rows import stale_rows
 from regimes.core.symbols import SPY, normalise_symbol
 from regimes.core.verdict.reasons import latest_history
 from regimes.core.verdict.ticker import Row, against_market
-from regimes.tasks.queries.findings import Finding
 from regimes.tasks.queries.freshness import nights_after, ticker_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.declarations import snapshot_columns

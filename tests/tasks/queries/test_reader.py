@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind
 from regimes.tasks.queries import StaleDataWarning, open_home
-from regimes.tasks.queries.findings import Finding, Kind
 from support.bars import market, sessions
 from support.homes import day, regimes, run
 
@@ -46,7 +46,7 @@ def test_the_frames_are_the_published_rows(demo_home, demo):
     assert history.select(labels.columns).equals(labels)
     closes = dict(demo.db.rows("SELECT date, close FROM prices WHERE ticker = 'SIM-ENE5'"))
     assert history["close"].to_list() == [closes.get(date) for date in labels["date"]]
-    assert findings == [Finding(Kind.MISSED_BAR, ("SIM-ENE5",), day("2025-06-25"))]
+    assert findings == [Finding(Kind.STALE_TICKER, ("SIM-ENE5",), day("2025-06-25"))]
 
     macro, findings = asked(home.macro_history)
     assert macro.equals(demo.db.frame("FROM macro_snapshots ORDER BY date"))
@@ -59,9 +59,11 @@ def test_a_reader_warns_of_old_labels_and_sees_a_new_run(tmp_path):
     run(tmp_path / "home", bars, as_of=thursday)
     with open_home(tmp_path / "home") as home:
         for question, *arguments in ([home.scan], [home.history, "AAA"], [home.macro_history], [home.sql, "SELECT 1"]):
-            assert asked(question, *arguments)[1] == [Finding(Kind.BEHIND, known=thursday)]
+            assert asked(question, *arguments)[1] == [Finding(Kind.OUT_OF_DATE, known=thursday)]
         assert asked(home.history, "AAA", end=thursday)[1] == []
-        assert asked(home.history, "AAA", end=friday)[1] == [Finding(Kind.DAY_NOT_PUBLISHED, (), thursday, friday)]
+        assert asked(home.history, "AAA", end=friday)[1] == [
+            Finding(Kind.OUT_OF_DATE, (), thursday, friday, case="day")
+        ]
         run(tmp_path / "home", bars, as_of=friday)
         history, findings = asked(home.history, "AAA", end=friday)
     assert (history["date"][-1], findings) == (friday, [])

@@ -5,7 +5,7 @@ import shutil
 import duckdb
 import pytest
 
-from regimes.tasks.queries.findings import Finding, Kind
+from regimes.core.findings import Finding, Kind
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan import scope
 from regimes.tasks.queries.scan.board import scan_board
@@ -234,7 +234,7 @@ def test_names_stay_text(home):
 def test_the_header_says_what_is_overdue_or_behind(home):
     change_run(home, is_simulated=False)
     change(home, "UPDATE macro_snapshots SET overdue_inputs = ['DGS2'] WHERE date = '2025-06-30'")
-    overdue, behind = Finding(Kind.OVERDUE_INPUTS, ("DGS2",)), Finding(Kind.BEHIND, known=day("2025-06-30"))
+    overdue, behind = Finding(Kind.OVERDUE_INPUTS, ("DGS2",)), Finding(Kind.OUT_OF_DATE, known=day("2025-06-30"))
     stale = Finding(Kind.STALE_ROWS, ("SIM-ENE5",))
     for date, expected in ((1, [overdue, stale]), (2, [behind, overdue, stale])):
         with read_published(home, dt.datetime(2025, 7, date, 12, tzinfo=dt.UTC)) as published:
