@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from regimes.core.backtest.edge import Call, measure_edge
+from regimes.core.backtest.market import MarketBars
 from regimes.core.backtest.rules import Rules
-from regimes.core.backtest.tape import Tape
 from regimes.core.backtest.trades import IS_OPEN, trade
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.settings import BarSettings
@@ -46,7 +46,7 @@ def luck(trials: str = "1000") -> None:
         bars = bars_from_closes(list(map(str, range(_TICKERS))), days, np.cumprod(1 + returns, axis=1), random)
         bars = bars.with_columns(pl.col("ticker").cast(pl.Int32), is_member=True, is_exit=False)
         hits = bars.select(pl.arg_where(close / close.shift(5).over("ticker") < 0.97)).to_series().to_numpy()
-        trades, _ = trade(Tape.of(bars, days[-1], BarSettings()), hits.astype(np.int32), rules)
+        trades, _ = trade(MarketBars.of(bars, days[-1], BarSettings()), hits.astype(np.int32), rules)
         calls[measure_edge(trades.remove(IS_OPEN), ScorecardSettings()).call] += 1
     for call, count in calls.most_common():
         print(f"{call}: {count / int(trials):.1%}")

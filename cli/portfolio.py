@@ -14,7 +14,7 @@ from regimes.core.errors import BadInputError
 from regimes.tasks.home.summary import listed
 from regimes.tasks.queries.findings import Finding, Kind
 from regimes.tasks.queries.published import read_published
-from regimes.tasks.sources.files import ReadOptions
+from regimes.tasks.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from regimes.core.portfolio.book import Totals

@@ -1,14 +1,14 @@
 """Whether the trades did better than random picks, beyond chance."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
 import polars as pl
 
+from regimes.core.evidence import bootstrap
 from regimes.core.evidence.settings import ScorecardSettings
-from regimes.core.figures.windows import Floats
 
 FEWEST_TRADES = 30
 _SHORTEST_BLOCK_BARS = 21
@@ -51,23 +51,18 @@ def measure_edge(trades: pl.DataFrame, settings: ScorecardSettings) -> Edge:
     block_days = math.ceil(_DAYS_A_BAR * max(_SHORTEST_BLOCK_BARS, settings.block_horizons * _horizon(trades)))
     blocks = trades.group_by(block=(date - date.min()) // block_days).agg((gain - baseline).sum(), pl.len())
     sums, counts = (column.cast(pl.Float64).to_numpy() for column in blocks.sort("block").drop("block"))
-    periods, excess = float(count**2 / (counts**2).sum()), round(mean - usual, _DECIMALS) + 0.0
+    periods, excess = bootstrap.filled_blocks(counts), round(mean - usual, _DECIMALS) + 0.0
+    edge = Edge(Call.TOO_FEW, count, float(periods), settings.confidence, mean, usual, excess)
     if count < FEWEST_TRADES or periods < settings.min_blocks:
-        return Edge(Call.TOO_FEW, count, periods, settings.confidence, mean, usual, excess)
-
-    # Imported here because it takes a second, and `open_home` imports every question.
-    from scipy import stats
-
-    random = np.random.default_rng(settings.seed)
-    resampled = stats.bootstrap(
-        (sums, counts), _mean, paired=True, n_resamples=settings.resamples, method="percentile", rng=random
+        return edge
+    sums, counts = bootstrap.resample(
+        sums, counts, 1, settings.resamples, np.random.default_rng(settings.seed).integers
     )
-    # The bootstrap's variance is that of a population of blocks, which is too small when they are few.
-    error = max(resampled.standard_error * math.sqrt(periods / (periods - 1)), 10**-_DECIMALS)
-    low, high = map(float, stats.t.interval(settings.confidence, periods - 1, excess, error))
+    error = max((sums / counts).std(ddof=1), 10**-_DECIMALS)
+    margin = float(error * bootstrap.reach(periods, settings.confidence))
+    low, high = excess - margin, excess + margin
     call = Call.BETTER if low > 0 else Call.WORSE if high < 0 else Call.NO_EVIDENCE
-    p_value = float(2 * stats.t.sf(abs(excess) / error, periods - 1))
-    return Edge(call, count, periods, settings.confidence, mean, usual, excess, low, high, p_value)
+    return replace(edge, call=call, low=low, high=high, p_value=bootstrap.p_value(excess / error, periods))
 
 
 def _horizon(trades: pl.DataFrame) -> float:
@@ -75,8 +70,3 @@ def _horizon(trades: pl.DataFrame) -> float:
     bars = trades["bars"].cast(pl.Float64).to_numpy()
     by_time_held = bars @ bars / max(bars.sum(), 1)
     return float(max(bars.mean(), by_time_held / 2))
-
-
-def _mean(sums: Floats, counts: Floats, axis: int) -> Floats:
-    means: Floats = sums.sum(axis) / counts.sum(axis)
-    return means

@@ -3,16 +3,16 @@
 import numpy as np
 import polars as pl
 
+from regimes.core.backtest.market import Flags, MarketBars, Places, by_day
 from regimes.core.backtest.rules import Rules
-from regimes.core.backtest.tape import Flags, Places, Tape, by_day
 from regimes.core.backtest.trades import IS_OPEN
 from regimes.core.figures.windows import Floats
 
 
-def equity_curve(tape: Tape, trades: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+def equity_curve(market: MarketBars, trades: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     """`date`, `equity` from 1, and the `positions` held at the close. Cash earns nothing, and a short pays no fee."""
-    days = pl.Series(tape.day).unique().sort().to_numpy()
-    days = days[days >= tape.day.min(where=tape.is_member, initial=np.iinfo(np.int32).max)]
+    days = pl.Series(market.day).unique().sort().to_numpy()
+    days = days[days >= market.day.min(where=market.is_member, initial=np.iinfo(np.int32).max)]
     entry_day, exit_day = (trades[name].to_physical().to_numpy() for name in ("entry_date", "exit_date"))
     bar, exit_price = trades["entry_bar"].to_numpy() - 1, trades["exit_price"].to_numpy()
     is_at_open, is_closed = trades["is_exit_at_open"].to_numpy(), ~trades.select(IS_OPEN).to_series().to_numpy()
@@ -30,10 +30,10 @@ def equity_curve(tape: Tape, trades: pl.DataFrame, rules: Rules) -> pl.DataFrame
         new = entering.get(day, held[:0])
         held = np.append(held[~is_leaving], new)
         before = bar[held]
-        bar[held] += tape.day[np.minimum(before + 1, tape.last[before])] == day
+        bar[held] += market.day[np.minimum(before + 1, market.last[before])] == day
         if len(new):
-            is_free = (bar[held] > before) & ~np.isnan(tape.open[bar[held]])
-            prices = np.where(is_free, tape.open[bar[held]], tape.close[before])
+            is_free = (bar[held] > before) & ~np.isnan(market.open[bar[held]])
+            prices = np.where(is_free, market.open[bar[held]], market.close[before])
             values = shares[held] * prices
             wanted = _stakes(values, is_free, len(new), max(cash + sides[held] @ values, 0), rules) / prices
             cash += proceeds(held, shares[held] - wanted, prices)
@@ -41,7 +41,7 @@ def equity_curve(tape: Tape, trades: pl.DataFrame, rules: Rules) -> pl.DataFrame
         is_leaving = (exit_day[held] == day) & is_closed[held]
         cash += proceeds(gone := held[is_leaving], shares[gone], exit_price[gone])
         held = held[~is_leaving]
-        worth = cash + sides[held] * shares[held] @ tape.close[bar[held]]
+        worth = cash + sides[held] * shares[held] @ market.close[bar[held]]
         if worth <= 0:
             break
         equity[place], positions[place] = worth, len(held)

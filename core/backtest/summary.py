@@ -1,14 +1,13 @@
 """The trades and the equity curve as small tables. Returns are fractions."""
 
+import datetime as dt
+
 import polars as pl
 
+from regimes.core.evidence.accounts import STATISTICS, drawdown, statistics
+
 _CURVES = {"screen": "equity", "SPY": "spy"}
-_PERFORMANCE = {
-    "account": pl.String,
-    "first_date": pl.Date,
-    "last_date": pl.Date,
-    **dict.fromkeys(("yearly_return", "volatility", "sharpe", "worst_drawdown"), pl.Float64),
-}
+_YEAR = dt.timedelta(days=365.25)
 
 
 def beside_spy(curve: pl.DataFrame, spy: pl.DataFrame) -> pl.DataFrame:
@@ -16,15 +15,19 @@ def beside_spy(curve: pl.DataFrame, spy: pl.DataFrame) -> pl.DataFrame:
     price, equity = pl.col("adj_close"), pl.col("equity")
     rows = curve.join_asof(spy.sort("date"), on="date", tolerance="7d")
     rows = rows.with_columns(spy=price * (equity / price).drop_nulls().first()).drop("adj_close")
-    return rows.with_columns(drawdown=_drawdown(equity), spy_drawdown=_drawdown(pl.col("spy"))).fill_nan(None)
+    return rows.with_columns(drawdown=drawdown(equity), spy_drawdown=drawdown(pl.col("spy"))).fill_nan(None)
 
 
 def performance(curve: pl.DataFrame) -> pl.DataFrame:
     """The screen and SPY on the days that both have, after the screen on all its days if those are more."""
     shared = curve.drop_nulls("spy")
-    parts = [("screen", curve)] * (len(shared) < len(curve)) + [(name, shared) for name in _CURVES]
-    rows = [(name, *_figures(days, pl.col(_CURVES[name]))) for name, days in parts if len(days) > 1]
-    return pl.DataFrame(rows, _PERFORMANCE, orient="row").fill_nan(None)
+    parts = [(name, shared) for name in _CURVES]
+    rows = [
+        {"account": name} | statistics(days["date"], days[_CURVES[name]], (days["date"][-1] - days["date"][0]) / _YEAR)
+        for name, days in ([("screen", curve), *parts] if len(shared) < len(curve) else parts)
+        if len(days) > 1
+    ]
+    return pl.DataFrame(rows, {"account": pl.String, **STATISTICS})
 
 
 def by_state(trades: pl.DataFrame, state: str) -> pl.DataFrame:
@@ -56,21 +59,3 @@ def by_year(trades: pl.DataFrame, curve: pl.DataFrame) -> pl.DataFrame:
         .with_columns(pl.col("trades").fill_null(0))
         .sort("year")
     )
-
-
-def _drawdown(value: pl.Expr) -> pl.Expr:
-    return value / value.cum_max() - 1
-
-
-def _figures(days: pl.DataFrame, value: pl.Expr) -> tuple[object, ...]:
-    date, returns = pl.col("date"), value.pct_change().fill_nan(None)
-    years = (date.last() - date.first()).dt.total_days() / 365.25
-    a_year = (pl.len() - 1) / years
-    return days.select(
-        first=date.first(),
-        last=date.last(),
-        growth=(value.last() / value.first()) ** (1 / years) - 1,
-        volatility=returns.std() * a_year.sqrt(),
-        sharpe=returns.mean() / returns.std() * a_year.sqrt(),
-        drawdown=_drawdown(value).min(),
-    ).row(0)

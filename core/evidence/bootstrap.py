@@ -1,44 +1,48 @@
-"""A circular block bootstrap over dates. Arrays have a row for each date and a column for each state.
+"""A circular block bootstrap, and the interval that it gives. Arrays have a row for each date.
 
 A date is drawn with all its tickers, which allows for their moving together, and with the dates that follow it,
 which allows for overlapping windows.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from regimes.core.figures.windows import Floats
 
 
-def excess_with_error(sums: Floats, counts: Floats, block: int, resamples: int, seed: int) -> tuple[Floats, Floats]:
-    """Each state's mean less the mean of all the states, and its standard error."""
+def resample(
+    sums: Floats, counts: Floats, block: int, resamples: int, draw: Callable[..., Any]
+) -> tuple[Floats, Floats]:
+    """The totals of both in each sample. `draw` is a seeded source of integers, such as `Generator.integers`."""
     dates = len(counts)
     lengths = np.diff([*range(0, dates, block), dates])
-    starts = np.random.RandomState(seed).randint(dates, size=(resamples, len(lengths)))
-
-    def resampled(daily: Floats) -> Floats:
-        running = np.concatenate([np.zeros_like(daily[:1]), daily, daily]).cumsum(axis=0)
-        totals: Floats = (running[starts + lengths] - running[starts]).sum(axis=1)
-        return totals
-
-    whole = _excess(sums.sum(axis=0, keepdims=True), counts.sum(axis=0, keepdims=True))[0]
-    # A sample may miss a rare state altogether.
-    samples = np.ma.masked_invalid(_excess(resampled(sums), resampled(counts)))
-    return whole, samples.std(axis=0).filled(np.nan)
+    starts = draw(dates, size=(resamples, len(lengths)))
+    running = (np.concatenate([np.zeros_like(daily[:1]), daily, daily]).cumsum(axis=0) for daily in (sums, counts))
+    sums, counts = ((each[starts + lengths] - each[starts]).sum(axis=1) for each in running)
+    return sums, counts
 
 
-def effective_blocks(counts: Floats, block: int) -> Floats:
-    """Over how many equally filled blocks a state's days are spread, or the other states' if that is fewer.
+def filled_blocks(counts: Floats) -> Floats:
+    """Over how many equally filled blocks the counts are spread, given a row for each block.
 
-    A thousand tickers that share a state during one crash are one observation, not a thousand.
+    A thousand tickers that share one crash are one observation, not a thousand.
     """
-    own = np.add.reduceat(counts, np.arange(0, len(counts), block), axis=0)
-    others = own.sum(axis=1, keepdims=True) - own
-    spreads = [each.sum(axis=0) ** 2 / np.maximum((each**2).sum(axis=0), 1) for each in (own, others)]
-    fewest: Floats = np.minimum(spreads[0], spreads[1])
-    return fewest
+    return np.asarray(counts.sum(axis=0) ** 2 / np.maximum((counts**2).sum(axis=0), 1))
 
 
-def _excess(sums: Floats, counts: Floats) -> Floats:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        excess: Floats = sums / counts - sums.sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
-    return excess
+def reach(blocks: Floats, confidence: float) -> Floats:
+    """How many of the bootstrap's standard errors an interval reaches on each side, by Student's t."""
+    return np.asarray(stdtrit(blocks - 1, (1 + confidence) / 2) * _widening(blocks))
+
+
+def p_value(errors: float, blocks: Floats) -> float:
+    """The chance of landing so many of those errors from the truth, or more, either way."""
+    return float(2 * stdtr(blocks - 1, -abs(errors) / _widening(blocks)))
+
+
+def _widening(blocks: Floats) -> Floats:
+    """The bootstrap's variance is that of a population of blocks, which is too small when they are few."""
+    return np.sqrt(blocks / (blocks - 1))

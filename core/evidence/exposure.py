@@ -2,17 +2,12 @@
 
 import polars as pl
 
+from regimes.core.evidence.accounts import STATISTICS, statistics
 from regimes.core.risk.terms import YEAR
 
 RULE, ALWAYS = "market_exposure", "buy and hold"
 _AVERAGE_BARS = 200
-_RECORD = pl.Schema(
-    {
-        "rule": pl.String(),
-        **dict.fromkeys(("first_date", "last_date"), pl.Date()),
-        **dict.fromkeys(("return_a_year", "sharpe", "worst_drawdown", "mean_held", "trades_a_year"), pl.Float64()),
-    }
-)
+_RECORD = {"rule": pl.String, **STATISTICS, "mean_held": pl.Float64, "trades_a_year": pl.Float64}
 
 
 def exposure_record(index: pl.DataFrame, cost: float) -> pl.DataFrame:
@@ -29,16 +24,10 @@ def exposure_record(index: pl.DataFrame, cost: float) -> pl.DataFrame:
     days = index.select("date", gain=price.pct_change(), **wanted).drop_nulls()
     rows = []
     for name in wanted if len(days) >= YEAR else ():
-        held = pl.col(name).shift(2, fill_value=0)
+        held = days[name].shift(2, fill_value=0)
         traded = held.diff().abs().fill_null(0)
-        earned = held * pl.col("gain") - cost * traded
-        wealth = (1 + earned).cum_prod()
-        figures = days.select(
-            return_a_year=wealth.last() ** (YEAR / len(days)) - 1,
-            sharpe=earned.mean() / earned.std() * YEAR**0.5,
-            worst_drawdown=(wealth / wealth.cum_max()).min() - 1,
-            mean_held=held.mean(),
-            trades_a_year=(traded > 0).mean() * YEAR,
-        )
-        rows.append((name, days["date"][0], days["date"][-1], *figures.select(pl.all().fill_nan(None).round(6)).row(0)))
-    return pl.DataFrame(rows, _RECORD, orient="row")
+        worths = pl.Series([1.0]).append(1 + held * days["gain"] - cost * traded).cum_prod()
+        habits = {"mean_held": held.mean(), "trades_a_year": (traded > 0).sum() * YEAR / len(days)}
+        rows.append({"rule": name} | statistics(days["date"], worths, len(days) / YEAR) | habits)
+    record = pl.DataFrame(rows, _RECORD).with_columns(pl.col(pl.Float64).round(6))
+    return record.drop("volatility").rename({"yearly_return": "return_a_year"})

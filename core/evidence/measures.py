@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from regimes.core.evidence.bootstrap import effective_blocks, excess_with_error
+from regimes.core.evidence.bootstrap import filled_blocks, resample
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.figures.windows import Floats
 
@@ -73,3 +73,21 @@ def _estimate(tally: pl.DataFrame, settings: ScorecardSettings) -> pl.DataFrame:
         )
         figures |= {f"{outcome}_excess": excess, f"{outcome}_error": error}
     return tally.select(STATE).unique().sort("state").hstack(pl.DataFrame(figures))
+
+
+def excess_with_error(sums: Floats, counts: Floats, block: int, resamples: int, seed: int) -> tuple[Floats, Floats]:
+    """Each state's mean less the mean of all the states, and its standard error. Each column is a state."""
+    samples = _excess(*resample(sums, counts, block, resamples, np.random.RandomState(seed).randint))
+    # A sample may miss a rare state altogether.
+    return _excess(sums.sum(axis=0), counts.sum(axis=0)), np.ma.masked_invalid(samples).std(axis=0).filled(np.nan)
+
+
+def effective_blocks(counts: Floats, block: int) -> Floats:
+    """Those that a state's days fill, or the other states' if that is fewer."""
+    own = np.add.reduceat(counts, np.arange(0, len(counts), block), axis=0)
+    return np.minimum(filled_blocks(own), filled_blocks(own.sum(axis=1, keepdims=True) - own))
+
+
+def _excess(sums: Floats, counts: Floats) -> Floats:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(sums / counts - sums.sum(axis=-1, keepdims=True) / counts.sum(axis=-1, keepdims=True))

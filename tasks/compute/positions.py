@@ -14,7 +14,7 @@ from regimes.core.portfolio.currencies import PENCE, is_same_money, money_of, qu
 from regimes.core.portfolio.tables import AssetKind
 from regimes.core.symbols import exchange_of, is_plain, match_symbols
 from regimes.tasks.home.summary import listed
-from regimes.tasks.sources import files
+from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.warehouse.database import Database
 
 # Less than the smallest common split, 3 for 2.
@@ -78,9 +78,12 @@ def pence_caution(tickers: list[str]) -> list[str]:
     return [words.format(listed(tickers))] if tickers else []
 
 
-def read_positions(db: Database, path: Path, options: files.ReadOptions, day: dt.date, currency: str) -> Positions:
+def read_positions(db: Database, path: Path, options: ReadOptions, day: dt.date, currency: str) -> Positions:
     """A book that is wholly in one currency is valued in that, and any other in `currency`."""
-    reading, quoted = files.read_positions(path, options), quoted_currencies(db)
+    # Imported here because it loads every reader of files, which a night with no book does not need.
+    from regimes.tasks.sources.files import positions
+
+    reading, quoted = positions.read_positions(path, options), quoted_currencies(db)
     saved_on = dt.datetime.fromtimestamp(path.stat().st_mtime, dt.UTC).date()
     rows = _as_listed(db, reading.rows.collect(), quoted)
     assumptions = _confirm_listings(db, path, rows, quoted, day, saved_on)

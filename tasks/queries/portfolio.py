@@ -1,6 +1,7 @@
 """A book's risk on a day, from a broker's export."""
 
 import datetime as dt
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,17 +9,17 @@ import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.core.portfolio.book import DECIMALS, Book, Totals, weight_by
-from regimes.core.portfolio.risk import moving_as_one
+from regimes.core.portfolio.risk import correlation, moving_as_one
 from regimes.core.portfolio.stress import EPISODES, Stress, replay
-from regimes.core.portfolio.tables import Status
+from regimes.core.portfolio.tables import IS_MEASURED, Status
 from regimes.core.symbols import SPY
-from regimes.tasks.compute.portfolio import assess
+from regimes.tasks.compute.portfolio import assess, recent_closes
 from regimes.tasks.compute.positions import Positions, read_positions
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.findings import Finding, Kind, naming
 from regimes.tasks.queries.freshness import behind
 from regimes.tasks.queries.published import Published
-from regimes.tasks.sources.files import ReadOptions
+from regimes.tasks.sources.files.options import ReadOptions
 
 _FINDING_OF = {
     Status.UNKNOWN: Kind.HOLDING_UNKNOWN,
@@ -34,12 +35,13 @@ _EPISODE_RETURNS = """
     FROM prices WHERE ticker IN $tickers AND date BETWEEN $start - 7 AND $end
     GROUP BY ticker HAVING min(date) <= $start AND max(date) >= $end - 7 AND count(*) > ($end - $start) / 2
 """
+_HOLDINGS = """
+    FROM portfolio_snapshots WHERE date = $day ORDER BY risk_share DESC NULLS LAST, abs(weight) DESC NULLS LAST, ticker
+"""
 
 
 @dataclass(frozen=True)
-class Cluster:
-    """Holdings that move as one."""
-
+class CorrelatedGroup:
     tickers: tuple[str, ...]
     correlation: float
     weight: float
@@ -55,7 +57,7 @@ class Portfolio:
     """How many daily returns the holdings share, up to the setting."""
     by_regime: pl.DataFrame
     by_sector: pl.DataFrame
-    clusters: tuple[Cluster, ...]
+    clusters: tuple[CorrelatedGroup, ...]
     stresses: tuple[Stress, ...]
     """Only of episodes that had ended by the day."""
     findings: list[Finding]
@@ -72,13 +74,28 @@ def portfolio(
     # Today's shares are the wrong count for a close from before a split that is not listed.
     doubts = doubts_on(published, published.date, book.holdings.drop_nulls("shares")["ticker"].to_list())
     later = doubt_findings(doubts.filter(pl.col("doubt_date") > day))
-    return described(published, book, home_findings(published, date) + later + book_findings(positions, book))
+    return _described(published, book, home_findings(published, date) + later + book_findings(positions, book))
 
 
-def described(published: Published, book: Book, findings: list[Finding]) -> Portfolio:
+def stored_portfolio(published: Published, day: dt.date) -> Portfolio | None:
+    """The newest on or before `day`, if there is one."""
+    db, bars = published.db, published.current_settings.portfolio.correlation_bars
+    newest = db.frame("FROM portfolio_totals WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)
+    if newest.is_empty():
+        return None
+    stored = newest.row(0, named=True)
+    holdings = db.frame(_HOLDINGS, day=stored["date"])
+    closes = recent_closes(db, holdings["ticker"].to_list(), stored["date"], bars)
+    related = correlation(closes, holdings.filter(IS_MEASURED)["ticker"].to_list(), bars)
+    is_gross = not math.isclose(stored["value"], holdings["value"].sum(), abs_tol=0.01)
+    book = Book(holdings, Totals(**stored), related, is_gross)
+    return _described(published, book, _holding_findings(book))
+
+
+def _described(published: Published, book: Book, findings: list[Finding]) -> Portfolio:
     day, settings = book.totals.date, published.current_settings.portfolio
     holdings, tickers = book.holdings, [SPY, *book.correlation.tickers]
-    clusters = (_cluster(holdings, *group) for group in moving_as_one(book.correlation, settings.cluster_correlation))
+    clusters = (_group(holdings, *group) for group in moving_as_one(book.correlation, settings.cluster_correlation))
     stresses = (
         replay(episode, book, dict(published.db.rows(_EPISODE_RETURNS, tickers=tickers, start=start, end=end)))
         for episode, (start, end) in EPISODES.items()
@@ -119,10 +136,10 @@ def home_findings(published: Published, date: dt.date | None) -> list[Finding]:
 
 
 def book_findings(positions: Positions, book: Book) -> list[Finding]:
-    return [Finding(Kind.FILE_CAUTION, cause=caution) for caution in positions.cautions] + holding_findings(book)
+    return [Finding(Kind.FILE_CAUTION, cause=caution) for caution in positions.cautions] + _holding_findings(book)
 
 
-def holding_findings(book: Book) -> list[Finding]:
+def _holding_findings(book: Book) -> list[Finding]:
     holdings = book.holdings
     named = {kind: holdings.filter(status=status)["ticker"] for status, kind in _FINDING_OF.items()}
     return [
@@ -133,7 +150,7 @@ def holding_findings(book: Book) -> list[Finding]:
     ]
 
 
-def _cluster(holdings: pl.DataFrame, tickers: list[str], correlation: float) -> Cluster:
+def _group(holdings: pl.DataFrame, tickers: list[str], mean: float) -> CorrelatedGroup:
     members = holdings.filter(pl.col("ticker").is_in(tickers), pl.col("risk_share").is_not_null())
     weight, risk_share = members.select(pl.sum("weight", "risk_share").round(DECIMALS)).row(0)
-    return Cluster(tuple(members["ticker"]), round(correlation, DECIMALS), weight, risk_share)
+    return CorrelatedGroup(tuple(members["ticker"]), round(mean, DECIMALS), weight, risk_share)

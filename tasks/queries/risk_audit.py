@@ -3,22 +3,19 @@
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
-from regimes.core.batches import in_batches
 from regimes.core.evidence import forecasts
 from regimes.core.evidence.audit import RiskAudit
 from regimes.core.evidence.exposure import exposure_record
-from regimes.tasks.queries.past_doubt import doubted_bars, spy_closes
+from regimes.tasks.queries.past import IN_BATCH, batches, doubted_bars, of_batch, spy_closes
 from regimes.tasks.queries.published import Published
 
-_BATCH_BARS = 500_000
-# BETWEEN lets DuckDB skip the other batches' rows.
-_BARS = """
+_BARS = f"""
     SELECT ticker, date, adj_close, splits.ticker IS NOT NULL AS is_split
-    FROM prices LEFT JOIN splits USING (ticker, date) WHERE ticker BETWEEN $first AND $last
+    FROM prices LEFT JOIN splits USING (ticker, date) WHERE {IN_BATCH}
 """
-_FORECASTS = """
+_FORECASTS = f"""
     SELECT ticker, date, volatility_forecast, fall_odds, var_1d, var_21d, forecast_basis, is_liquid
-    FROM member_snapshots WHERE ticker BETWEEN $first AND $last AND is_trading
+    FROM member_snapshots WHERE {IN_BATCH} AND is_trading
 """
 _SPY = "SELECT date, adj_close, market_exposure FROM spy LEFT JOIN macro_snapshots USING (date) ORDER BY date"
 
@@ -26,9 +23,8 @@ _SPY = "SELECT date, adj_close, market_exposure FROM spy LEFT JOIN macro_snapsho
 def audit_risk(published: Published) -> RiskAudit:
     """The stored forecasts, odds, values at risk and exposure, each beside what followed."""
     db, cost_bp = published.db, published.current_settings.scorecard.cost_bp
-    batches = in_batches(dict(db.rows("SELECT ticker, bars FROM tickers ORDER BY ticker")), _BATCH_BARS)
-    splits = doubted_bars(published)
-    parts, left_out = zip(*(_tally(published, each[0], each[-1], splits) for each in batches or [[""]]), strict=True)
+    tickers, splits = db.frame("SELECT ticker, bars FROM tickers ORDER BY ticker"), doubted_bars(published)
+    parts, left_out = zip(*(_tally(published, batch, splits) for batch in batches(tickers) or [tickers]), strict=True)
     tallies = pl.concat(parts)
     return RiskAudit(
         forecasts.losses(tallies),
@@ -41,13 +37,13 @@ def audit_risk(published: Published) -> RiskAudit:
     )
 
 
-def _tally(published: Published, first: str, last: str, splits: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+def _tally(published: Published, batch: pl.DataFrame, splits: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """With how many cases a possible split left out."""
     db, settings, regime = published.db, published.settings, published.settings.regime
-    bars = db.frame(_BARS, first=first, last=last, splits=splits).sort("ticker", "date")
+    bars = db.frame(_BARS, splits=splits, **of_batch(batch)).sort("ticker", "date")
     bars = number_bars(bars, settings.bars.history_gap_days)
     is_seven_day = (pl.col("date").dt.weekday() > 5).mean().over("ticker") > regime.seven_day_share
     days_a_year = pl.when(is_seven_day).then(regime.days_a_year_seven_day).otherwise(regime.days_a_year)
-    cases = forecasts.outcomes(bars).join(db.frame(_FORECASTS, first=first, last=last), ["ticker", "date"])
+    cases = forecasts.outcomes(bars).join(db.frame(_FORECASTS, **of_batch(batch)), ["ticker", "date"])
     cases = cases.with_columns(forecast=pl.col("volatility_forecast") ** 2 / days_a_year)
     return forecasts.tally(cases.remove("holds_split"), settings.risk.fall), int(cases["holds_split"].sum())

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,19 +10,16 @@ import numpy as np
 import polars as pl
 
 from regimes.core import Strategy, compute_snapshots
-from regimes.core.batches import in_batches
 from regimes.core.columns import Role
 from regimes.core.errors import BadInputError
 from regimes.core.evidence.audit import RiskAudit, left_out_words
-from regimes.core.evidence.conclusions import Conclusions, conclude
-from regimes.core.evidence.evidence import HABITS, judge
+from regimes.core.evidence.conclusions import HABITS, Conclusions, conclude, judge
 from regimes.core.evidence.measures import TALLY, combined, measure
 from regimes.core.evidence.settings import HORIZONS
 from regimes.core.evidence.walks import choose_models, matched_walk
 from regimes.core.symbols import SPY
 from regimes.tasks.compute.own_strategies import load_own_strategies
-from regimes.tasks.home import Home
-from regimes.tasks.queries.past_doubt import about_votes, days_short_of_votes, doubted_bars
+from regimes.tasks.queries.past import IN_BATCH, about_votes, batches, days_short_of_votes, doubted_bars, of_batch
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.risk_audit import audit_risk
 from regimes.tasks.settings import Settings
@@ -31,18 +28,15 @@ from regimes.tasks.warehouse.declarations import snapshot_columns
 
 MACRO_LABELS = ("market_regime", "vix_signal", "yield_curve_signal", "inflation_trend", "fed_stance_implied")
 _LEADING_LABELS = ("regime", "confirmed_regime", "technical_signal")
-_BATCH_BARS = 500_000
 
-# BETWEEN lets DuckDB skip the other batches' rows; the join with `batch` does the choosing.
-_IN_BATCH = "ticker BETWEEN $first AND $last"
-_MEMBER_ROWS = f"FROM member_snapshots WHERE {_IN_BATCH}"
-_MACRO_ROWS = f"FROM macro_snapshots JOIN (SELECT ticker, date FROM prices WHERE {_IN_BATCH}) USING (date)"
+_MEMBER_ROWS = f"FROM member_snapshots WHERE {IN_BATCH}"
+_MACRO_ROWS = f"FROM macro_snapshots JOIN (SELECT ticker, date FROM prices WHERE {IN_BATCH}) USING (date)"
 
 _STEPS = f"""
     SELECT ticker, date, adj_close, date - lag(date) OVER bars > $gap_days AS is_break,
         CASE WHEN NOT is_break THEN adj_close / lag(adj_close) OVER bars - 1 END AS step,
         splits.ticker IS NOT NULL AS is_split
-    FROM prices LEFT JOIN splits USING (ticker, date) WHERE {_IN_BATCH}
+    FROM prices LEFT JOIN splits USING (ticker, date) WHERE {IN_BATCH}
     WINDOW bars AS (PARTITION BY ticker ORDER BY date)
 """
 
@@ -107,36 +101,33 @@ def build_scorecard(published: Published, *, horizon: int | None = None) -> Scor
     """What followed each label, beside random walks that are labelled as the file's own rows were."""
     if horizon not in (None, *HORIZONS):
         raise BadInputError(f"the horizon must be one of {', '.join(map(str, HORIZONS))} bars")
-    home, settings = published.home, published.current_settings
-    if horizon:
-        settings = settings.model_copy(update={"scorecard": settings.scorecard.model_copy(update={"horizon": horizon})})
-    db, built_with = published.db, settings.model_copy(update=dict(published.settings))
-    strategies = _own_strategies(db, home, settings, built_with)
+    db, options = published.db, published.current_settings.scorecard
+    options = options.model_copy(update={"horizon": horizon or options.horizon})
+    built_with = published.current_settings.model_copy(update=dict(published.settings) | {"scorecard": options})
+    strategies = _own_strategies(published, built_with)
     signals = [column.name for column in snapshot_columns(db) if column.role == Role.SIGNAL]
     labels = list(dict.fromkeys([*_LEADING_LABELS, *signals]))
 
     splits, members = doubted_bars(published), db.frame("SELECT DISTINCT ticker FROM member_snapshots")["ticker"]
     universe, spy = (_profiles(db, built_with, tickers, splits) for tickers in (members.to_list(), [SPY]))
     real = _tally(db, built_with, spy, _MACRO_ROWS, MACRO_LABELS, splits=splits)
-    for batch in _batches(universe):
+    for batch in batches(universe):
         real = combined(real, _tally(db, built_with, batch, _MEMBER_ROWS, labels, splits=splits))
 
-    random, simulated = np.random.RandomState(settings.scorecard.seed), TALLY.to_frame()
+    random, simulated = np.random.RandomState(options.seed), TALLY.to_frame()
     models = _models(universe, built_with)
     with Database(Path(":memory:")) as scratch:
-        for batch in _batches(models):
+        scratch.execute("CREATE TABLE splits (ticker VARCHAR, date DATE)")
+        for batch in batches(models):
             bars = _walks(db, batch, random)
             snapshots = compute_snapshots(bars, built_with, strategies=strategies)
             given = {"prices": bars, "member_snapshots": snapshots.select("ticker", "date", *labels)}
-            given["splits"] = splits.clear()
             simulated = combined(simulated, _tally(scratch, built_with, batch, _MEMBER_ROWS, labels, **given))
         # A walk has no VIX or yields, so it meets the real macro states, which cannot know anything about it.
         if len(like_spy := _models(spy, built_with)):
             given = {"prices": _walks(db, like_spy, random), "macro_snapshots": db.frame("FROM macro_snapshots")}
-            given["splits"] = splits.clear()
             simulated = combined(simulated, _tally(scratch, built_with, like_spy, _MACRO_ROWS, MACRO_LABELS, **given))
 
-    options = settings.scorecard
     habits = pl.col(HABITS)
     on_walks = measure(simulated, options).with_columns(pl.when(~pl.col("label").is_in(MACRO_LABELS)).then(habits))
     order = pl.col("label").cast(pl.Enum([*labels, *MACRO_LABELS]))
@@ -158,17 +149,16 @@ def build_scorecard(published: Published, *, horizon: int | None = None) -> Scor
     )
 
 
-def _own_strategies(db: Database, home: Home, settings: Settings, built_with: Settings) -> tuple[Strategy, ...]:
+def _own_strategies(published: Published, built_with: Settings) -> tuple[Strategy, ...]:
     """Their code is not in the file, so it must still be what the labels came from."""
     if not built_with.own_strategies:
         return ()
-    if settings.own_strategies == built_with.own_strategies:
-        loaded = load_own_strategies(home, built_with)
-        if loaded.digest == json.loads(db.state("method") or "{}")["own strategies' code"]:
+    if published.current_settings.own_strategies == built_with.own_strategies:
+        loaded = load_own_strategies(published.home, built_with)
+        if loaded.digest == json.loads(published.db.state("method") or "{}")["own strategies' code"]:
             return loaded.strategies
-    raise BadInputError(
-        f"{home.settings_file}: own_strategies have changed since the labels were published: `regimes run` first"
-    )
+    file = published.home.settings_file
+    raise BadInputError(f"{file}: own_strategies have changed since the labels were published: `regimes run` first")
 
 
 def _profiles(db: Database, settings: Settings, tickers: list[str], splits: pl.DataFrame) -> pl.DataFrame:
@@ -177,26 +167,17 @@ def _profiles(db: Database, settings: Settings, tickers: list[str], splits: pl.D
     query = f"""
         SELECT ticker, count(*) AS bars, stddev_samp(ln(1 + step)) FILTER (NOT is_split) AS deviation,
             avg((isodow(date) > 5)::INT) AS weekends
-        FROM ({_STEPS}) GROUP BY ticker HAVING deviation IS NOT NULL
+        FROM ({_STEPS}) SEMI JOIN batch USING (ticker) GROUP BY ticker HAVING deviation IS NOT NULL
     """
     parts = [
-        db.frame(query, splits=splits, **_bounds(batch, settings)).join(batch, on="ticker", how="semi")
-        for batch in list(_batches(sizes)) or [sizes]
+        db.frame(query, splits=splits, gap_days=settings.bars.history_gap_days, **of_batch(batch))
+        for batch in batches(sizes) or [sizes]
     ]
     regime = settings.regime
     is_seven_day = pl.col("weekends") > regime.seven_day_share
     days_a_year = pl.when(is_seven_day).then(regime.days_a_year_seven_day).otherwise(regime.days_a_year)
     # Rounded, since the last bits of a parallel sum would otherwise reach the walks.
     return pl.concat(parts).with_columns(pl.col("deviation").round(9), days_a_year=days_a_year).sort("ticker")
-
-
-def _batches(tickers: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    for rows in in_batches(dict(enumerate(tickers["bars"])), _BATCH_BARS):
-        yield tickers[rows]
-
-
-def _bounds(batch: pl.DataFrame, settings: Settings) -> dict[str, object]:
-    return {"first": batch["ticker"].min(), "last": batch["ticker"].max(), "gap_days": settings.bars.history_gap_days}
 
 
 def _models(profiles: pl.DataFrame, settings: Settings) -> pl.DataFrame:
@@ -236,4 +217,6 @@ def _tally(
         states=", ".join(states),
         by_label=" UNION ALL ".join(_BY_LABEL.format(name=literal(label), n=n) for n, label in enumerate(labels)),
     )
-    return db.frame(query, batch=batch, **tables, **_bounds(batch, settings)).cast(TALLY).fill_null(0)
+    return (
+        db.frame(query, gap_days=settings.bars.history_gap_days, **tables, **of_batch(batch)).cast(TALLY).fill_null(0)
+    )

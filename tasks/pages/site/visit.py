@@ -66,8 +66,8 @@ class Visit:
     def ask(self, question: Callable[Concatenate[Published, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """The answer is kept until another run or other settings, so it must not depend on the time of day."""
         published = self.published
-        edition = (published.run.run_id, published.run.started_at, published.current_settings.model_dump_json())
-        key = (edition, question, args, tuple(kwargs.items()))
+        run, settings = published.run, published.current_settings.model_dump_json()
+        key = (run.run_id, run.started_at, settings, question, args, tuple(kwargs.items()))
         return cast(R, self.memory(key, lambda: question(published, *args, **kwargs)))
 
     def table(self, rows: pl.DataFrame, source: str = "latest_scan", /, **own: tables.Heading) -> dict[str, Any]:

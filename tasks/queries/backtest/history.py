@@ -8,16 +8,15 @@ import numpy as np
 import polars as pl
 
 from regimes.core.backtest.fills import fillable
+from regimes.core.backtest.market import MarketBars, Places
 from regimes.core.backtest.rules import Rules
-from regimes.core.backtest.tape import Places, Tape
 from regimes.core.bars.histories import number_bars
-from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError
+from regimes.tasks.queries.past import IN_BATCH, batches, of_batch
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.database import Database, identifier
 from regimes.tasks.warehouse.published import user_query
 
-_BATCH_BARS = 500_000
 TODAYS_DETAILS = ("name", "sector", "exchange")
 _ACTION, _DIRECTION, _FORECAST = pl.col("rsi_action"), pl.col("direction"), pl.col("volatility_forecast")
 # One number sorts faster than two columns.
@@ -35,8 +34,7 @@ _DERIVED = {
     "forecast_change": (_FORECAST / _earlier("volatility_forecast", 5) - 1).round(4, "half_away_from_zero"),
     "signals_disagree": ((_ACTION == "buy") & (_DIRECTION == "short")) | ((_ACTION == "sell") & (_DIRECTION == "long")),
 }
-# BETWEEN lets DuckDB skip the other batches' rows; the join with `batch` does the choosing.
-_IN_BATCH = "ticker BETWEEN $first_ticker AND $last_ticker AND date BETWEEN $since AND $last"
+_IN_BATCH = f"{IN_BATCH} AND date BETWEEN $since AND $last"
 _BARS = """
     SELECT batch.number AS ticker, date, open, high, low, close, adj_close / close AS factor, adj_close, volume,
         snapshot.is_trading, filled.ticker IS NOT NULL AS is_filled,
@@ -77,7 +75,7 @@ def past_columns(db: Database) -> list[str]:
 
 
 def universe(db: Database) -> pl.DataFrame:
-    """Every ticker that was ever a member, with the `number` by which a tape knows it."""
+    """Every ticker that was ever a member, with the `number` by which `MarketBars` knows it."""
     query = "SELECT ticker, name, sector, exchange, bars FROM tickers SEMI JOIN member_spells USING (ticker)"
     return db.frame(query).sort("ticker").with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
 
@@ -90,7 +88,7 @@ def screen_history(
     rules: Rules,
     first: dt.date,
     last: dt.date,
-) -> tuple[Tape, Places]:
+) -> tuple[MarketBars, Places]:
     """The bars up to `last`, and those from `first` on that the screen hits, in its order."""
     db, parts, hits, offset = published.db, [], [], 0
     tests = f"""
@@ -118,7 +116,7 @@ def screen_history(
         found = _asked(db, f"SELECT bar FROM scan ORDER BY {screening.ranking}\n, bar", found)
     whole = pl.concat(parts, rechunk=False)
     del parts, hits
-    return Tape.of(whole, last, published.settings.bars), found["bar"].to_numpy().astype(np.int32)
+    return MarketBars.of(whole, last, published.settings.bars), found["bar"].to_numpy().astype(np.int32)
 
 
 def _check_sides(sides: pl.Series, sql: str) -> None:
@@ -140,21 +138,19 @@ def _batches(
     stored = [identifier(name) for name in db.connection.table("regime_snapshots").columns if name in needed]
     query = _BARS.format(stored="".join(f", {name} := snapshot.{name}" for name in stored), in_batch=_IN_BATCH)
     days = {"first": first, "last": last, "since": first - dt.timedelta(days=gap_days)}
-    market = db.frame("SELECT date, market_regime FROM macro_snapshots ORDER BY date")
+    verdicts = db.frame("SELECT date, market_regime FROM macro_snapshots ORDER BY date")
     strength = _strength(db, tickers, first, last) if "relative_strength" in wanted else None
     details = {name: pl.lit(tickers[name]).gather("number") for name in wanted & {"ticker", *TODAYS_DETAILS}}
-    for places in in_batches(dict(enumerate(tickers["bars"])), _BATCH_BARS):
-        batch = tickers[places].select("ticker", "number")
-        bounds = {"first_ticker": batch["ticker"].first(), "last_ticker": batch["ticker"].last()}
-        bars = db.frame(query, batch=batch, splits=splits, **bounds, **days)
+    for batch in batches(tickers.select("ticker", "number", "bars")):
+        bars = db.frame(query, splits=splits, **of_batch(batch), **days)
         bars = number_bars(bars.sort(_BY_TICKER_AND_DATE), gap_days)
         rows = bars.with_row_index("bar").filter("is_labelled")
         rows = rows.select("bar", "is_member", "history", "figures", number="ticker").unnest("figures")
         rows = rows.with_columns(**formulas, **details)
         if "market_regime" in wanted:
-            rows = rows.join(rows.select("date").unique().sort("date").join_asof(market, on="date"), "date", "left")
+            rows = rows.join(rows.select("date").unique().sort("date").join_asof(verdicts, on="date"), "date", "left")
         if strength is not None:
-            own = strength.filter(pl.col("number").is_between(places[0], places[-1]))
+            own = strength.filter(pl.col("number").is_between(batch["number"][0], batch["number"][-1]))
             rows = rows.join(own, on=["number", "date"], how="left")
         bars = fillable(bars.drop("figures", "is_labelled"))
         bars = bars.with_columns(pl.col("open", "high", "low") * pl.col("factor"), close="adj_close")

@@ -1,7 +1,10 @@
 """From a screen and the rules of trading it to a `Backtest`."""
 
 import datetime as dt
+import json
+from contextlib import suppress
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,19 +12,19 @@ import polars as pl
 from regimes.core.backtest import summary
 from regimes.core.backtest.edge import measure_edge
 from regimes.core.backtest.equity import equity_curve
+from regimes.core.backtest.market import MarketBars
 from regimes.core.backtest.rules import Rules, read_stop
-from regimes.core.backtest.tape import Tape
 from regimes.core.backtest.trades import IS_OPEN, trade
 from regimes.core.errors import BadInputError
 from regimes.core.spelling import known_name
 from regimes.core.vocabulary import Doubt
+from regimes.tasks.home import Home
 from regimes.tasks.queries.backtest.hindsight import checked_condition, checked_ranking
 from regimes.tasks.queries.backtest.history import TODAYS_DETAILS, Screening, past_columns, screen_history, universe
 from regimes.tasks.queries.backtest.result import Backtest
-from regimes.tasks.queries.backtest.tries import count_tries
 from regimes.tasks.queries.findings import Finding, Kind
 from regimes.tasks.queries.freshness import behind
-from regimes.tasks.queries.past_doubt import days_short_of_votes, doubted_bars, spy_closes
+from regimes.tasks.queries.past import days_short_of_votes, doubted_bars, spy_closes
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.limits import check_size
 from regimes.tasks.queries.scan.scope import is_tradable_by_default, scope_of
@@ -80,11 +83,11 @@ def backtest(
     first, last = _period(published, start, end)
 
     tickers, splits = universe(db), doubted_bars(published)
-    tape, hits = screen_history(published, tickers, splits, screening, rules, first, last)
-    made, left_out = trade(tape, hits, rules)
-    curve = summary.beside_spy(equity_curve(tape, made, rules), spy_closes(published, splits))
-    members, departed = _members_and_departures(db, tape, tickers, last)
-    del tape
+    market, hits = screen_history(published, tickers, splits, screening, rules, first, last)
+    made, left_out = trade(market, hits, rules)
+    curve = summary.beside_spy(equity_curve(market, made, rules), spy_closes(published, splits))
+    members, departed = _members_and_departures(db, market, tickers, last)
+    del market
     made = _described(published, made, tickers)
     closed, used = made.remove(IS_OPEN), {*screening.columns, *screening.ranking_columns}
     variant = asdict(rules) | {"first": first, "end": end, "tradable": tradable}
@@ -110,7 +113,7 @@ def backtest(
         by_market_regime=summary.by_state(closed, "market_regime"),
         tickers=members,
         departed=departed,
-        variants=count_tries(published.home, variant, remember=remember),
+        variants=_count_tries(published.home, variant, remember=remember),
         todays_details=tuple(sorted(used.intersection(TODAYS_DETAILS))),
         names_tickers=not {"ticker", "name"}.isdisjoint(screening.columns),
         fitted_columns=tuple(sorted(used & _FITTED)) if first <= _FITTED_UNTIL else (),
@@ -154,11 +157,24 @@ def _revised_inflation(db: Database, first: dt.date, last: dt.date) -> list[Find
     return [Finding(Kind.ESTIMATED_RELEASES)] * bool(db.value(query, first=first, last=last))
 
 
-def _members_and_departures(db: Database, tape: Tape, tickers: pl.DataFrame, last: dt.date) -> tuple[int, int]:
-    members = np.flatnonzero(np.bincount(tape.ticker[tape.is_member]))
-    final_bars = np.searchsorted(tape.ticker, members, side="right") - 1
+def _count_tries(home: Home, variant: dict[str, Any], *, remember: bool) -> int:
+    """How many different variants have been tried, with this one. A home that cannot be written to forgets it."""
+    path, line, tried = home.work / "backtests.jsonl", json.dumps(variant, sort_keys=True, default=str), set()
+    with suppress(OSError):
+        tried = set(path.read_text("ascii", errors="replace").splitlines())
+    if remember and line not in tried:
+        with suppress(OSError):
+            path.parent.mkdir(exist_ok=True)
+            with path.open("a", encoding="ascii") as file:
+                file.write(line + "\n")
+    return len(tried | {line})
+
+
+def _members_and_departures(db: Database, market: MarketBars, tickers: pl.DataFrame, last: dt.date) -> tuple[int, int]:
+    members = np.flatnonzero(np.bincount(market.ticker[market.is_member]))
+    final_bars = np.searchsorted(market.ticker, members, side="right") - 1
     has_stayed = tickers["ticker"].gather(members).is_in(members_on(db, last)).to_numpy()
-    return len(members), int((tape.has_stopped[final_bars] | ~has_stayed).sum())
+    return len(members), int((market.has_stopped[final_bars] | ~has_stayed).sum())
 
 
 def _described(published: Published, trades: pl.DataFrame, tickers: pl.DataFrame) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from regimes.core.backtest.rules import Rules
 from regimes.tasks.home.summary import listed
 from regimes.tasks.queries.doubt import doubt_findings
 from regimes.tasks.queries.findings import Finding
-from regimes.tasks.queries.past_doubt import about_votes
+from regimes.tasks.queries.past import about_votes
 
 # A real market loses several in a hundred of its listings each year.
 _FEWEST_DEPARTURES_A_YEAR = 0.01

@@ -6,8 +6,8 @@ from regimes.core.backtest.edge import Call, measure_edge
 from regimes.core.backtest.trades import IS_OPEN
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.simulation import bars_from_closes
+from support.backtests import traded
 from support.bars import sessions
-from support.tapes import traded
 
 SETTINGS = ScorecardSettings(resamples=500)
 DAYS, TICKERS = sessions(750), 24

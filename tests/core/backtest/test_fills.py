@@ -9,7 +9,7 @@ from pytest import approx
 from regimes.core.backtest.equity import equity_curve
 from regimes.core.backtest.fills import fillable
 from regimes.core.bars.histories import number_bars
-from support.tapes import traded
+from support.backtests import traded
 
 START = dt.date(2024, 1, 1)
 N, TICKER = pl.col("n"), pl.col("ticker")

@@ -10,7 +10,7 @@ from regimes.core.backtest.equity import equity_curve
 from regimes.core.backtest.rules import Rules, read_stop
 from regimes.core.backtest.summary import beside_spy, by_year, performance
 from regimes.core.errors import BadInputError
-from support.tapes import traded
+from support.backtests import traded
 
 START = dt.date(2024, 1, 1)
 N, TICKER = pl.col("n"), pl.col("ticker")

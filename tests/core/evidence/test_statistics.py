@@ -5,10 +5,8 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
-from regimes.core.evidence.bootstrap import effective_blocks, excess_with_error
-from regimes.core.evidence.conclusions import conclude
-from regimes.core.evidence.evidence import judge
-from regimes.core.evidence.measures import TALLY, measure
+from regimes.core.evidence.conclusions import conclude, judge
+from regimes.core.evidence.measures import TALLY, effective_blocks, excess_with_error, measure
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.evidence.walks import choose_models, matched_walk
 

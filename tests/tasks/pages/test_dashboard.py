@@ -22,12 +22,11 @@ from regimes.flows.dashboard_process import dashboard_beside
 from regimes.tasks.home import Home
 from regimes.tasks.pages.site.pages import PAGES
 from regimes.tasks.pages.site.words import number
-from regimes.tasks.queries.portfolio import portfolio
+from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.sampled_scorecard import sampled_scorecard
 from regimes.tasks.queries.scan.board import scan_board
 from regimes.tasks.queries.scan.search import scan_universe
-from regimes.tasks.queries.stored_portfolio import stored_portfolio
 from support.homes import configure, fingerprint, query, regimes, run
 from support.pages import DAYS, ODD_TICKERS, embedded, odd_bars, serving
 

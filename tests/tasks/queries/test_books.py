@@ -16,12 +16,11 @@ from regimes.core.errors import BadInputError
 from regimes.core.portfolio.risk import value_at_risk
 from regimes.core.simulation import bars_from_closes
 from regimes.tasks.queries.findings import Kind
-from regimes.tasks.queries.portfolio import portfolio
+from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.watchlist import named_tickers
 from regimes.tasks.queries.size import size
-from regimes.tasks.queries.stored_portfolio import stored_portfolio
-from regimes.tasks.sources.files import ReadOptions
+from regimes.tasks.sources.files.options import ReadOptions
 from support.homes import configure, day, query, regimes, run
 
 LAST, SPLIT, BEFORE = day("2023-01-31"), day("2023-01-17"), day("2023-01-10")

@@ -23,7 +23,7 @@ from regimes.tasks.queries.findings import Kind
 from regimes.tasks.queries.portfolio import portfolio
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.size import size
-from regimes.tasks.sources.files import ReadOptions
+from regimes.tasks.sources.files.options import ReadOptions
 from support.homes import configure, day, query, regimes, run
 
 LAST = day("2023-01-31")

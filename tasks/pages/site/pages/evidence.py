@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.core.evidence.evidence import Evidence
+from regimes.core.evidence.conclusions import Evidence
 from regimes.tasks.pages.site.pages.audit import audit_tables
 from regimes.tasks.pages.site.tables import Form, Heading, values
 from regimes.tasks.pages.site.visit import Visit

@@ -8,8 +8,7 @@ import polars as pl
 from regimes.core.portfolio.tables import Status
 from regimes.tasks.pages.site.tables import Form, Heading, marked
 from regimes.tasks.pages.site.visit import Visit
-from regimes.tasks.queries.portfolio import Portfolio
-from regimes.tasks.queries.stored_portfolio import stored_portfolio
+from regimes.tasks.queries.portfolio import Portfolio, stored_portfolio
 from regimes.tasks.queries.verdict.tickers import known_tickers
 
 _TABLE = "portfolio_snapshots"

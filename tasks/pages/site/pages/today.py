@@ -14,7 +14,7 @@ from regimes.tasks.publish.alerts.digest import stored_alerts
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.findings import Kind
 from regimes.tasks.queries.headlines import latest_headlines
-from regimes.tasks.queries.stored_portfolio import stored_portfolio
+from regimes.tasks.queries.portfolio import stored_portfolio
 from regimes.tasks.queries.verdict.changes import latest_changes
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from regimes.core.backtest.edge import Call
 from regimes.core.errors import BadInputError
-from regimes.tasks.queries import open_home
+from regimes.tasks.queries import open_home, past
 from regimes.tasks.queries.backtest import history
 from regimes.tasks.queries.backtest.question import backtest
 from regimes.tasks.queries.scan import scope
@@ -75,7 +75,7 @@ def test_only_that_days_members_are_bought_whatever_the_batches(homes, monkeypat
     ]
     assert (result.tickers, result.departed) == (7, 2)
     assert "survivors" not in " ".join(result.cautions())
-    monkeypatch.setattr(history, "_BATCH_BARS", 900)
+    monkeypatch.setattr(past, "_BATCH_BARS", 900)
     assert_frame_equal(open_home(homes[0]).backtest(**ask).trades, result.trades)
 
 

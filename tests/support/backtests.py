@@ -1,16 +1,16 @@
-"""Tapes for the backtest, without a home."""
+"""Trades, without a home."""
 
 import numpy as np
 import polars as pl
 
+from regimes.core.backtest.market import MarketBars
 from regimes.core.backtest.rules import Rules
-from regimes.core.backtest.tape import Tape
 from regimes.core.backtest.trades import trade
 from regimes.core.settings import BarSettings
 
 
 def traded(bars, hit, *, is_exit=False, is_member=True, order="bar", end=None, **rules):
-    """The tape, its trades and the rules. `hit`, `is_exit` and `is_member` are expressions on `bars`."""
+    """The market, its trades and the rules. `hit`, `is_exit` and `is_member` are expressions on `bars`."""
     rules = Rules(**rules)
     rows = bars.with_row_index("bar").with_columns(
         hit=hit,
@@ -18,6 +18,6 @@ def traded(bars, hit, *, is_exit=False, is_member=True, order="bar", end=None, *
         is_member=is_member,
         ticker=pl.col("ticker").rle_id().cast(pl.Int32),
     )
-    tape = Tape.of(rows.clone(), end or rows["date"].max(), BarSettings())
+    market = MarketBars.of(rows.clone(), end or rows["date"].max(), BarSettings())
     hits = rows.filter("hit", "is_member").sort(order)["bar"].to_numpy().astype(np.int32)
-    return tape, trade(tape, hits, rules)[0], rules
+    return market, trade(market, hits, rules)[0], rules

@@ -1,12 +1,27 @@
-"""What is in doubt among past days, for the questions that measure what followed them."""
+"""What the questions that go through every past day share: tickers in batches, and what is in doubt back then."""
 
 import datetime as dt
 
 import polars as pl
 
+from regimes.core.batches import in_batches
 from regimes.core.symbols import SPY
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.queries.published import Published
+
+_BATCH_BARS = 500_000
+# BETWEEN lets DuckDB skip the other batches' rows. Where a batch has gaps, a join with `batch` does the choosing.
+IN_BATCH = "ticker BETWEEN $first_ticker AND $last_ticker"
+
+
+def batches(tickers: pl.DataFrame) -> list[pl.DataFrame]:
+    """Of rows that are sorted by `ticker`, and give its number of `bars`."""
+    return [tickers[rows] for rows in in_batches(dict(enumerate(tickers["bars"])), _BATCH_BARS)]
+
+
+def of_batch(batch: pl.DataFrame) -> dict[str, object]:
+    """The arguments of a query that has `IN_BATCH`."""
+    return {"batch": batch, "first_ticker": batch["ticker"].first(), "last_ticker": batch["ticker"].last()}
 
 
 def doubted_bars(published: Published, doubt: Doubt = Doubt.POSSIBLE_SPLIT) -> pl.DataFrame:

@@ -18,7 +18,7 @@ _FLAGS = ("is_at_close", "is_member", "is_exit", "is_short", "is_halted", "is_po
 
 
 @dataclass(frozen=True)
-class Tape:
+class MarketBars:
     ticker: Places
     day: Places
     """Days since 1970."""
@@ -45,7 +45,7 @@ class Tape:
     """The bars that jumped as a split does, and then the place past the end."""
 
     @classmethod
-    def of(cls, bars: pl.DataFrame, end: dt.date, settings: BarSettings) -> "Tape":
+    def of(cls, bars: pl.DataFrame, end: dt.date, settings: BarSettings) -> "MarketBars":
         """`bars` is adjusted and sorted by `ticker`, a number, and `date`. A flag that it lacks is false.
 
         It is emptied a column at a time, so that a whole market is never in memory twice.
