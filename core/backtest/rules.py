@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from regimes.core.errors import BadInputError
-from regimes.core.percent import number_or_percent
+from regimes.core.spelling import number_or_percent
 
 LONGEST_HOLD = 2520
 _HIGHEST_COST_BP = 1000

@@ -6,6 +6,8 @@ from regimes.core.risk.fitted import TRACK_RECORD
 from regimes.core.risk.terms import HORIZON, LOWEST_VOLATILITY, YEAR
 
 RIVALS = ("trailing", "ewma")
+# The variance a bar that the forecast tried to foresee. It LOOKS AHEAD.
+REALISED = (pl.col("adj_close").log().diff() ** 2).rolling_mean(HORIZON).shift(-HORIZON)
 _LOWEST_VARIANCE = LOWEST_VOLATILITY**2 / YEAR
 _KEYS = ("year", "tickers", "odds_from", "odds_to")
 _FIRST_FITTED, _LAST_FITTED = TRACK_RECORD.fitted_years
@@ -23,7 +25,7 @@ def outcomes(bars: pl.DataFrame) -> pl.DataFrame:
     columns = {
         "last_date": pl.col("date").shift(-HORIZON),
         "holds_split": pl.col("is_split").cum_sum().shift(-HORIZON) > pl.col("is_split").cum_sum(),
-        "realised": (change**2).rolling_mean(HORIZON).shift(-HORIZON).clip(_LOWEST_VARIANCE),
+        "realised": REALISED.clip(_LOWEST_VARIANCE),
         "change_1": change.shift(-1),
         f"change_{HORIZON}": price.shift(-HORIZON) - price,
         "lowest": price.rolling_min(HORIZON).shift(-HORIZON) - price,

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from regimes.core.errors import BadInputError
-from regimes.core.percent import number_or_percent
+from regimes.core.spelling import number_or_percent
 
 # As a multiple of the close. A price further off was meant as a distance.
 _FURTHEST_STOPS = (0.25, 2)

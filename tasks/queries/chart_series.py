@@ -5,9 +5,9 @@ import datetime as dt
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
+from regimes.core.calendars import IS_WEEKEND
+from regimes.core.evidence.forecasts import REALISED
 from regimes.tasks.queries.published import Published
-
-_FORECAST_BARS = 21
 
 
 def charted_bars(published: Published, ticker: str, day: dt.date) -> pl.DataFrame:
@@ -28,11 +28,9 @@ def charted_bars(published: Published, ticker: str, day: dt.date) -> pl.DataFram
     )
     regime, adjustment = published.settings.regime, pl.col("adj_close") / pl.col("close")
     on_the_day = adjustment.filter(pl.col("date") <= day).last().fill_null(adjustment.first())
-    weekends = (pl.col("date").dt.weekday() > 5).cast(pl.Float64).rolling_mean(regime.window, min_samples=1)
-    year = pl.when(weekends > regime.seven_day_share).then(regime.days_a_year_seven_day).otherwise(regime.days_a_year)
-    variance = (pl.col("adj_close").log().diff() ** 2).rolling_mean(_FORECAST_BARS).shift(-_FORECAST_BARS)
+    year = regime.bars_a_year(IS_WEEKEND.cast(pl.Float64).rolling_mean(regime.window, min_samples=1))
     return number_bars(rows, published.settings.bars.history_gap_days).with_columns(
         pl.col("open", "high", "low", "close") * adjustment / on_the_day,
         quoted_close="close",
-        volatility_followed=(variance.over("history") * year).clip(0).sqrt(),
+        volatility_followed=(REALISED.over("history") * year).clip(0).sqrt(),
     )

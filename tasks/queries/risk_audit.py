@@ -3,6 +3,7 @@
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
+from regimes.core.calendars import IS_WEEKEND
 from regimes.core.evidence import forecasts
 from regimes.core.evidence.audit import RiskAudit
 from regimes.core.evidence.exposure import exposure_record
@@ -39,11 +40,10 @@ def audit_risk(published: Published) -> RiskAudit:
 
 def _tally(published: Published, batch: pl.DataFrame, splits: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """With how many cases a possible split left out."""
-    db, settings, regime = published.db, published.settings, published.settings.regime
+    db, settings = published.db, published.settings
     bars = db.frame(_BARS, splits=splits, **of_batch(batch)).sort("ticker", "date")
     bars = number_bars(bars, settings.bars.history_gap_days)
-    is_seven_day = (pl.col("date").dt.weekday() > 5).mean().over("ticker") > regime.seven_day_share
-    days_a_year = pl.when(is_seven_day).then(regime.days_a_year_seven_day).otherwise(regime.days_a_year)
+    days_a_year = settings.regime.bars_a_year(IS_WEEKEND.mean().over("ticker"))
     cases = forecasts.outcomes(bars).join(db.frame(_FORECASTS, **of_batch(batch)), ["ticker", "date"])
     cases = cases.with_columns(forecast=pl.col("volatility_forecast") ** 2 / days_a_year)
     return forecasts.tally(cases.remove("holds_split"), settings.risk.fall), int(cases["holds_split"].sum())

@@ -173,9 +173,7 @@ def _profiles(db: Database, settings: Settings, tickers: list[str], splits: pl.D
         db.frame(query, splits=splits, gap_days=settings.bars.history_gap_days, **of_batch(batch))
         for batch in batches(sizes) or [sizes]
     ]
-    regime = settings.regime
-    is_seven_day = pl.col("weekends") > regime.seven_day_share
-    days_a_year = pl.when(is_seven_day).then(regime.days_a_year_seven_day).otherwise(regime.days_a_year)
+    days_a_year = settings.regime.bars_a_year(pl.col("weekends"))
     # Rounded, since the last bits of a parallel sum would otherwise reach the walks.
     return pl.concat(parts).with_columns(pl.col("deviation").round(9), days_a_year=days_a_year).sort("ticker")
 

@@ -8,11 +8,11 @@ import polars as pl
 
 from regimes.core.calendars import ALWAYS_OPEN
 from regimes.core.errors import BadInputError
-from regimes.core.percent import number_or_percent
 from regimes.core.portfolio.book import DECIMALS, Totals
 from regimes.core.portfolio.currencies import worth
 from regimes.core.portfolio.sizing import position, stop_price, to_tick
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
+from regimes.core.spelling import number_or_percent
 from regimes.core.verdict.ticker import Row
 from regimes.tasks.compute.portfolio import assess
 from regimes.tasks.compute.positions import Positions, assumed_pence, closes_on, pence_caution, quoted_currencies
