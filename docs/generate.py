@@ -3,7 +3,7 @@
 import datetime as dt
 import json
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,37 +13,61 @@ from pydantic_core import PydanticUndefined, to_jsonable_python
 
 from regimes.tasks.compute.tables import layout_of
 from regimes.tasks.settings import Settings
+from regimes.tasks.sources.settings import ProviderSettings
 from regimes.tasks.warehouse.database import Database
 
 SETTINGS_HEAD = """\
 # Settings
 
-Settings are optional, and go in `regimes.toml` in the home. The home is `--home`, else `REGIMES_HOME`, else your data
-folder. Flags beat variables, which beat the file. An unknown or senseless setting stops a run before any change.
+Settings are optional, and go in `regimes.toml` in the [home](start.md#words). These are the dozen that people change:
 
 ```toml
-[regime]
-adx_threshold = 30
+[alerts]
+urls = ["ntfy://my-secret-topic"]    # where the nightly digest goes
+market = true                        # tell of a change in the market's regime
+enters = ["dips", "leaders"]         # tell of new hits in these screens
+tickers = ["AAPL", "XLE"]            # tell of large moves in these
 
-[signals.volatile]
-oversold = 25
+[portfolio]
+file = "positions.csv"               # your broker's export, measured every night
+
+[fetch]
+watch_list = ["AAPL", "NVDA"]        # get their headlines and charts
+
+[schedule]
+nightly = 19:00:00                   # when `regimes serve` runs, in New York
+
+[report]
+nightly = true                       # write report.html after each run
+
+[export]
+nightly = true                       # export after each run
+
+[bars.splits]
+KO = { 2024-03-01 = 2 }              # a split that your source does not list
+
+[universe.renames]
+FB = "META"                          # a change of symbol
+
+[regime]
+adx_threshold = 30                   # how strong a trend must be
 ```
 
-The same as variables: `REGIMES_REGIME__ADX_THRESHOLD=30` and `REGIMES_SIGNALS__VOLATILE__OVERSOLD=25`. Lists are JSON.
+A setting can also be a variable, as `REGIMES_REGIME__ADX_THRESHOLD=30`, with lists as JSON. Flags beat variables, which
+beat the file. An unknown or senseless setting stops a run before any change. A change to any table from `bars` to
+`wild_cards` makes the next run rebuild the whole history, so [try it first](method.md#trying-a-setting).
 
-A change to any table from `bars` to `wild_cards` makes the next run rebuild the whole history, and say so.
-
-The file can hold 1 MB, nested 20 deep. In a setting, a variable or a flag, a whole number can reach 1,000,000,000,
-and any other number 1e15; a span of time, and `bars.warmup_bars`, can reach 100,000. Past these limits a command exits
-with 2.
+The file can hold 1 MB, nested 20 deep. In a setting or a flag, a whole number can reach 1,000,000,000, and any other
+number 1e15. A span of time, and `bars.warmup_bars`, can reach 100,000.
 """
 TABLES_HEAD = """\
 # Tables and views
 
 Open `regimes.duckdb` read-only, with DuckDB 1.1 or later. Each run replaces the file, so reconnect to see a new night.
-Computed figures keep 6 decimals, and one that cannot be computed is NULL. The tables that answer questions come first,
-then the inputs, then bookkeeping. This page names the default windows and thresholds. The view `data_dictionary` holds
-it with your home's own, and with each column's unit and allowed values as data.
+Computed figures keep 6 decimals, or 4 for the `return_` columns, the forecasts and the exposure. One that cannot be
+computed is NULL. The tables that answer questions come first, then the inputs, then bookkeeping. This page names the
+default windows and thresholds. The view `data_dictionary` holds it with your home's own, and with each column's unit
+and allowed values as data.
 """
 
 
@@ -59,7 +83,30 @@ def shown(default: object) -> str:
     return "none" if default in (None, {}, ()) else f"`{json.dumps(to_jsonable_python(default))}`"
 
 
+def section(title: str, summary: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    table = [f"| {' | '.join(row)} |" for row in (headings, *rows)]
+    table.insert(1, "|---" * len(headings) + "|")
+    return "\n".join([f"## {title}", "", summary, "", *([*table, ""] if rows else [])])
+
+
+def summary_of(kind: type[BaseModel]) -> str:
+    return cell((kind.__doc__ or "").partition("\n\n")[0])
+
+
+def side_by_side(title: str, summary: str, kind: type[BaseModel], tables: dict[str, BaseModel]) -> str:
+    """The keys that several tables share, once, with a column of defaults for each table."""
+    rows = [
+        [f"`{key}`", *(shown(getattr(table, key)) for table in tables.values()), cell(field.description)]
+        for key, field in kind.model_fields.items()
+    ]
+    return section(title, summary, ["Key", *(f"`{name}`" for name in tables), "Meaning"], rows)
+
+
 def settings_tables(name: str, kind: type[BaseModel], defaults: BaseModel | None) -> Iterator[str]:
+    if name == "signals":
+        rules = type(defaults.volatile)
+        yield side_by_side("`[signals.REGIME]`", summary_of(rules), rules, dict(defaults))
+        return
     rows, nested = [], []
     for key, field in kind.model_fields.items():
         default, path = getattr(defaults, key, field.default), f"{name}.{key}".lstrip(".")
@@ -68,12 +115,20 @@ def settings_tables(name: str, kind: type[BaseModel], defaults: BaseModel | None
             nested += settings_tables(path, type(default), default)
         elif isinstance(entry, type) and issubclass(entry, BaseModel):
             nested += settings_tables(f"{path}.NAME", entry, None)
-        else:
-            rows.append(f"| `{key}` | {shown(default)} | {cell(field.description)} |")
+        elif not (issubclass(kind, ProviderSettings) and key in ProviderSettings.model_fields):
+            rows.append([f"`{key}`", shown(default), cell(field.description)])
     if rows:
-        summary = cell((kind.__doc__ or "").partition("\n\n")[0])
-        yield "\n".join([f"## `[{name}]`", "", summary, "", "| Key | Default | Meaning |", "|---|---|---|", *rows, ""])
+        yield section(f"`[{name}]`", summary_of(kind), ["Key", "Default", "Meaning"], rows)
     yield from nested
+
+
+def provider_table() -> str:
+    providers = {name: table for name, table in Settings() if isinstance(table, ProviderSettings)}
+    return side_by_side("Every provider", "Each provider's table also has these keys.", ProviderSettings, providers)
+
+
+def names(columns: Iterable[str]) -> str:
+    return ", ".join(f"`{column}`" for column in columns)
 
 
 def warehouse_tables() -> Iterator[str]:
@@ -81,22 +136,27 @@ def warehouse_tables() -> Iterator[str]:
         layout_of(Settings()).write_empty_file(path := Path(folder) / "empty.duckdb")
         with Database(path) as db:
             dictionary = db.frame("FROM data_dictionary")
-    snapshots = dictionary.filter(table_name="regime_snapshots")["comment"].implode()
+    # Columns that a view repeats are described in the first table that has them, or else the first view.
+    first = pl.col("table_name").sort_by("kind", maintain_order=True).first().over("column_name", "comment")
+    is_worth_a_reference = (pl.col("kind") == "view") & (pl.len().over("table_name", "first") > 2)
+    dictionary = dictionary.with_columns(first=first).with_columns(
+        pl.col("data_type").replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ"),
+        described_in=pl.when(is_worth_a_reference).then("first").otherwise("table_name"),
+    )
     for (name, summary), columns in dictionary.group_by("table_name", "table_comment", maintain_order=True):
-        # A view that repeats the snapshots' columns lists only its own.
-        is_repeated = (pl.col("kind") == "view") & pl.col("comment").is_in(snapshots)
-        if repeated := ", ".join(f"`{column}`" for column in columns.filter(is_repeated)["column_name"]):
-            summary += f" As in `regime_snapshots`: {repeated}."
-        rows = [
-            f"| `{column}` | {kind.replace('TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ')} | {cell(text)} |"
-            for column, kind, text in columns.remove(is_repeated).select("column_name", "data_type", "comment").rows()
-        ]
-        yield "\n".join([f"## {name}", "", summary, "", "| Column | Type | Meaning |", "|---|---|---|", *rows, ""])
+        own = columns.filter(described_in=name)
+        for (other,), repeated in columns.remove(described_in=name).group_by("described_in", maintain_order=True):
+            has_all = set(dictionary.filter(table_name=other)["column_name"]) <= set(columns["column_name"])
+            listed = f"As in `{other}`: {names(repeated['column_name'])}."
+            summary += f" It has every column of `{other}`." if has_all else f" {listed}"
+        alike = own.group_by("data_type", "comment", maintain_order=True).agg("column_name")
+        rows = [[names(columns), kind, cell(text)] for kind, text, columns in alike.rows()]
+        yield section(name, summary, ["Column", "Type", "Meaning"], rows)
 
 
 def pages() -> dict[str, str]:
     return {
-        "settings.md": "\n".join([SETTINGS_HEAD, *settings_tables("", Settings, Settings())]),
+        "settings.md": "\n".join([SETTINGS_HEAD, *settings_tables("", Settings, Settings()), provider_table()]),
         "tables.md": "\n".join([TABLES_HEAD, *warehouse_tables()]),
     }
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.homes import regimes
 
-COOKBOOK = (Path(__file__).parents[2] / "docs/cookbook.md").read_text(encoding="utf-8")
+COOKBOOK = (Path(__file__).parents[2] / "docs/sql.md").read_text(encoding="utf-8")
 RECIPES = dict(re.findall(r"^### (.+?)\n.*?```sql\n(.+?)```", COOKBOOK, re.MULTILINE | re.DOTALL))
 
 
