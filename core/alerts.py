@@ -86,9 +86,8 @@ class Alert:
         if self.close is None:
             return self._in_words(self.new_value)
         close = f"{self.close:.2f}" if self.close >= 1 else f"{self.close:#.4g}"
-        return f"{self._in_words(self.new_value)} to {close}" + f" on {self.price_date}" * (
-            self.price_date != self.date
-        )
+        when = "" if self.price_date == self.date else f" on {self.price_date}"
+        return f"{self._in_words(self.new_value)} to {close}{when}"
 
     @property
     def caution(self) -> str | None:
@@ -199,8 +198,8 @@ def digest_lines(alerts: list[Alert], most: int | None = None) -> list[str]:
         for line, group in groupby(found, _line_of):
             items = list(map(str, group))
             rest = counts.pop(line) - len(items)
-            lines.append(f"{line[1]}: {', '.join(items)}" + f" and {rest:,} more" * (rest > 0))
-    return lines + [f"{counts.total():,}{' more' * bool(told)} left out"] * bool(counts)
+            lines.append(f"{line[1]}: {', '.join(items)}" + (f" and {rest:,} more" if rest else ""))
+    return [*lines, f"{counts.total():,}{' more' if told else ''} left out"] if counts else lines
 
 
 def _line_of(alert: Alert) -> tuple[dt.date, str]:

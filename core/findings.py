@@ -37,7 +37,7 @@ class Kind(StrEnum):
     NOT_A_TRADING_DAY = "not_a_trading_day", "{wanted} is not a US trading day, so the market's row is that of {known}."
     OVERDUE_INPUTS = "overdue_inputs", {
         None: "overdue inputs: {names}",
-        "verdict": "Overdue, so a feed may be broken: {names}.",
+        "verdict": "Overdue, so a feed may be broken: {all_names}.",
     }  # fmt: skip
     NO_INPUT_STORED = "no_input_stored", "With no stored data for the newest day, so without a vote: {names}."
     ESTIMATED_RELEASES = (
@@ -51,9 +51,9 @@ class Kind(StrEnum):
     FED_MEETINGS = "fed_meetings"
 
     # The brief
-    FETCH_FAILED = "fetch_failed", "Not updated, so as published: {names}. First cause: {cause}."
-    MISSING_BAR = "missing_bar", "No valid bar came for the last session of {names}."
-    RESTATED = "restated", "The provider has restated {names}; this brief uses its new basis."
+    FETCH_FAILED = "fetch_failed", "Not updated, so as published: {all_names}. First cause: {cause}."
+    MISSING_BAR = "missing_bar", "No valid bar came for the last session of {all_names}."
+    RESTATED = "restated", "The provider has restated {all_names}; this brief uses its new basis."
     NOT_REFRESHED = "not_refreshed", {
         None: "The economic series and the tickers' labels are as published, up to {known:%Y-%m-%d %H:%M} New York.",
         "offline": "Nothing was fetched: every figure and headline is as published, "
@@ -105,6 +105,7 @@ class Kind(StrEnum):
             "Add a regime, or use rsi_signal, which allows for it."
         ),
     )
+    WATCHLIST_CAUTION = "watchlist_caution", "In {file}, {cause}"
     NOT_IN_UNIVERSE = "not_in_universe", "Listed, but not in that day's universe: {names}."
     NOT_TRADABLE = "not_tradable", "Listed, but left out as not tradable: {names}."
     NOT_COUNTED = "not_counted", "Not counted, for want of a label or of trades that day: {names}."
@@ -156,7 +157,7 @@ class Kind(StrEnum):
     POSSIBLE_CLOSURE = "possible_closure"
     TABLES_NOT_UPDATED = (
         "tables_not_updated",
-        "Not in export.tables, so kept but not updated: {names}. `regimes export --prune` removes them.",
+        "Not in export.tables, so kept but not updated: {all_names}. `regimes export --prune` removes them.",
     )
     NIGHT_MISSED = "night_missed", "the labels end on {known}, but the night of {wanted} should have been published"
     LAST_RUN_FAILED = "last_run_failed", "the last run ({run_id}) ended as {status}: {cause}"
@@ -195,7 +196,8 @@ class Finding:
             cause = run.message or f"it failed for {listed(run.failures)}"
             return self.kind.words[None].format(run_id=run.run_id, status=run.status, cause=cause)
         names = map("{} on {}".format, self.names, self.days) if self.days else self.names
-        return self.text or self.kind.words[self.case].format_map({**vars(self), **self.values, "names": listed(names)})
+        values = {**vars(self), **self.values, "names": listed(names), "all_names": ", ".join(self.names)}
+        return self.text or self.kind.words[self.case].format_map(values)
 
     def __str__(self) -> str:
         return self.message

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from regimes.core.findings import Finding, Kind
 
+ROW_COUNTS = ("stored", "repeated", "deferred", "quarantined")
+"""What can become of a row that is read."""
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -39,8 +42,8 @@ class Outcome:
 
 
 def counted(dataset: str, **rows: int) -> Outcome:
-    """How many rows were `stored`, `repeated`, `deferred` or `quarantined`."""
-    return Outcome({f"{dataset}_{fate}": count for fate, count in rows.items()})
+    """How many rows there were of each of `ROW_COUNTS`."""
+    return Outcome({f"{dataset}_{name}": count for name, count in rows.items()})
 
 
 fates = counted

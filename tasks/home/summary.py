@@ -7,16 +7,19 @@ from collections.abc import Mapping
 
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.prose import listed as listed
-from regimes.tasks.home.journal import FATES, PossibleSplits, Run
+from regimes.tasks.home.journal import PossibleSplits, Run
+from regimes.tasks.home.outcome import ROW_COUNTS
 
 _LINES_SHOWN = 10
 
 
 def facts(run: Run) -> list[str]:
     lines = [
-        f"{dataset.capitalize()}: " + ", ".join(f"{run.counts[f'{dataset}_{fate}']:,} {fate}" for fate in FATES) + "."
+        f"{dataset.capitalize()}: "
+        + ", ".join(f"{run.counts[f'{dataset}_{name}']:,} {name}" for name in ROW_COUNTS)
+        + "."
         for dataset in ("prices", "macro", "news", "events")
-        if any(run.counts[f"{dataset}_{fate}"] for fate in FATES)
+        if any(run.counts[f"{dataset}_{name}"] for name in ROW_COUNTS)
     ]
     if run.coverage:
         lines.append(f"Coverage: {run.coverage}.")

@@ -16,11 +16,11 @@ from regimes.core.symbols import match_symbols, normalise_symbol
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.publish.alerts.digest import as_frame, stored_alerts, unsent
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.freshness import behind, market_doubts
+from regimes.tasks.queries.freshness import behind, market_doubts, simulated
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.scope import scope_of
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import scan_universe
+from regimes.tasks.queries.scan.selection import select
 from regimes.tasks.queries.scan.watchlist import named_tickers
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 
@@ -59,7 +59,6 @@ def alerts_on(published: Published, date: dt.date | None = None) -> Alerts:
     """What a run for `date` would send under today's settings, had the trading day before been published."""
     day = date or published.date
     published.require_published(day)
-    published.require_column("latest_scan", "forecast_change")
     if not published.current_settings.alerts.has_rules:
         file = published.home.settings_file
         raise BadInputError(f'no alerts are set: under [alerts] in {file}, try market = true or enters = ["dips"]')
@@ -68,7 +67,7 @@ def alerts_on(published: Published, date: dt.date | None = None) -> Alerts:
     if found.problems:
         raise BadInputError("; ".join(found.problems))
     findings = [
-        *[Finding(Kind.SIMULATED)] * published.is_simulated,
+        *simulated(published),
         *([] if date else behind(published)),
         *found.findings,
         *doubt_findings(found.rows.drop_nulls("ticker").unique("ticker", maintain_order=True)),
@@ -100,7 +99,7 @@ def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt
         *(Alert(day, since, AlertKind.DOUBT, ticker=ticker) for ticker in new_doubts),
         *changes(before, after, followed, rules.risk_jump, enters & {*after.hits}, leaves & {*after.hits}),
     ]
-    alerts = list(_with_cautions(later, day, alerts))
+    alerts = list(_marked(later, day, alerts))
     return Alerts(as_frame(alerts), findings, alerts, day, list(dict.fromkeys(problems)))
 
 
@@ -120,7 +119,7 @@ def _screens(published: Published, names: tuple[str, ...], problems: list[str]) 
     return found
 
 
-def _with_cautions(published: Published, day: dt.date, alerts: list[Alert]) -> Iterator[Alert]:
+def _marked(published: Published, day: dt.date, alerts: list[Alert]) -> Iterator[Alert]:
     doubts = doubts_on(published, day, (alert.ticker for alert in alerts if alert.ticker))
     marks = doubts.rows_by_key("ticker", named=True, unique=True)
     if macro := published.macro_row(day):
@@ -128,11 +127,10 @@ def _with_cautions(published: Published, day: dt.date, alerts: list[Alert]) -> I
         marks[None]["missing_vote_share"] = macro["missing_vote_share"] if lacks_most_votes(macro) else None
     for alert in alerts:
         mark = marks.get(alert.ticker, {})
-        if alert.kind is AlertKind.LEAVES and mark.get("doubt") == Doubt.POSSIBLE_SPLIT:
-            screen = all_screens(published)[alert.screen or ""]
-            if scope_of(published, (screen.where, screen.sort), is_ranking=screen.is_ranking).leaves_out_splits:
-                # That is no reason to sell.
-                mark = mark | {"kind": AlertKind.LEAVES_IN_DOUBT}
+        leaves_after_a_jump = alert.kind is AlertKind.LEAVES and mark.get("doubt") == Doubt.POSSIBLE_SPLIT
+        if leaves_after_a_jump and select(published, alert.screen).leaves_out_splits:
+            # That is no reason to sell.
+            mark = mark | {"kind": AlertKind.LEAVES_IN_DOUBT}
         yield replace(alert, **mark)
 
 
@@ -152,7 +150,7 @@ def _state(published: Published, day: dt.date, screens: set[str], problems: list
             chosen, so_far = all_screens(published)[screen], hits.pop(screen)
             # A screen of stale rows is about the gap itself.
             on = day if chosen.include_carried else date
-            # A number in its ranking counts its columns. A file from an earlier release lacks the marks.
+            # A number in its ranking counts its columns.
             columns = [name for name in (*chosen.columns, "ticker") if name not in DOUBT_COLUMNS]
             with _noting(problems):
                 found = scan_universe(published, screen, date=on, columns=columns).rows
@@ -175,7 +173,7 @@ def _followed(published: Published, day: dt.date, problems: list[str]) -> tuple[
     """The holdings, and then the watched tickers."""
     db, rules = published.db, published.current_settings.alerts
     held: list[str] = []
-    if rules.holdings and db.has_table("portfolio_snapshots"):
+    if rules.holdings:
         # A day before the first stored book is tried with that book.
         query = """
             SELECT ticker FROM portfolio_snapshots WHERE status <> 'cash' AND date = (
@@ -189,5 +187,6 @@ def _followed(published: Published, day: dt.date, problems: list[str]) -> tuple[
         listed, findings = named_tickers(published, (), watchlist)
     named = list(map(normalise_symbol, rules.tickers))
     respelt = match_symbols(named, {*db.frame("SELECT ticker FROM tickers")["ticker"]})
-    findings += [Finding(Kind.NO_HOLDINGS)] * (rules.holdings and not held)
+    if rules.holdings and not held:
+        findings.append(Finding(Kind.NO_HOLDINGS))
     return list(dict.fromkeys([*held, *(respelt.get(name, name) for name in named), *listed])), findings

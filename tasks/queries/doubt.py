@@ -22,8 +22,6 @@ def doubts_on(published: Published, day: dt.date, tickers: Iterable[str], since:
     That is on their newest row by `day`, or on any row from `since` on. One with no label, being young or
     outside the universe, goes by its bars.
     """
-    if not published.has_column("regime_snapshots", "doubt"):
-        return _DOUBTS.to_frame()
     asked = pl.DataFrame({"ticker": list(tickers)}, {"ticker": pl.String}).unique(maintain_order=True)
     query = f"""
         WITH recent AS (

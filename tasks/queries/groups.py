@@ -8,7 +8,7 @@ import polars as pl
 from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.spelling import known_name
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.freshness import behind
+from regimes.tasks.queries.freshness import behind, simulated
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.universe import members_on
 
@@ -27,7 +27,6 @@ class Groups(Rows):
 
 
 def groupings(published: Published) -> list[str]:
-    published.require_column("ticker_groups", "grouped_by")
     query = "SELECT DISTINCT grouped_by FROM ticker_groups ORDER BY grouped_by <> 'sector', grouped_by"
     return published.db.frame(query).to_series().to_list()
 
@@ -46,9 +45,9 @@ def group_rotation(published: Published, by: str = "sector", *, date: dt.date | 
     )
     counted = db.frame("SELECT ticker FROM member_snapshots WHERE date = $day AND is_trading", day=day)["ticker"]
     findings = [
-        *[Finding(Kind.SIMULATED)] * published.is_simulated,
+        *simulated(published),
         *(behind(published) if wanted == published.date else []),
-        *[Finding(Kind.NOT_A_TRADING_DAY, known=day, wanted=wanted)] * (day != wanted),
+        *([Finding(Kind.NOT_A_TRADING_DAY, known=day, wanted=wanted)] if day != wanted else []),
         *naming(Kind.NOT_COUNTED, sorted(set(members_on(db, day)) - set(counted))),
         *doubt_findings(doubts_on(published, day, counted.sort())),
     ]

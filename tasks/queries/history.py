@@ -1,4 +1,4 @@
-"""A ticker's and the market's rows over time, oldest first."""
+"""Rows over time: a ticker's, the market's, the universe's breadth, and the news."""
 
 import datetime as dt
 
@@ -37,15 +37,23 @@ def macro_history(published: Published, *, start: dt.date | None = None, end: dt
     return Rows(_since(rows, start), findings)
 
 
-def closes(published: Published, ticker: str) -> pl.DataFrame:
-    """Every bar's `date`, `adj_close` and `regime`, those before the first label included."""
+def breadth(published: Published) -> pl.DataFrame:
+    """Without the days on which most of the universe was shut, when a few tickers would stand for all of it."""
+    tickers, days = pl.col("tickers"), published.db.frame("FROM breadth_daily ORDER BY date")
+    return days.filter(2 * tickers > tickers.rolling_max_by("date", "7d"))
+
+
+def latest_headlines(published: Published, instant: dt.datetime, tickers: list[str]) -> pl.DataFrame:
+    """The stories of the week up to `instant` on the market and on these tickers, newest first."""
     return published.db.frame(
         """
-        SELECT date, adj_close, regime FROM (FROM prices WHERE ticker = $ticker)
-        LEFT JOIN (SELECT date, regime FROM regime_snapshots WHERE ticker = $ticker) USING (date)
-        ORDER BY date
+        SELECT DISTINCT ON (story) published_at, ticker, headline, score FROM headlines
+        WHERE published_at BETWEEN $instant - INTERVAL 7 DAYS AND $instant
+            AND (ticker IS NULL OR list_contains($tickers::VARCHAR[], ticker))
+        ORDER BY published_at DESC, headline, ticker
         """,
-        ticker=ticker,
+        instant=instant.astimezone(dt.UTC),
+        tickers=tickers,
     )
 
 

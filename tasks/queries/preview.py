@@ -16,6 +16,7 @@ from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.snapshots import Market, label_bars
+from regimes.core.labels.table import warmup_bars
 from regimes.core.macro.snapshots import compute_macro, macro_table
 from regimes.core.macro.vintages import restamp
 from regimes.core.macro.vote import absent_from
@@ -26,7 +27,7 @@ from regimes.tasks.compute.macro_evidence import stored_evidence
 from regimes.tasks.compute.own_strategies import blamed_on_own_strategies, load_own_strategies
 from regimes.tasks.compute.snapshots import read_market
 from regimes.tasks.home.progress import counted
-from regimes.tasks.queries.freshness import behind
+from regimes.tasks.queries.freshness import behind, simulated
 from regimes.tasks.queries.published import Published
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.overrides import overridden
@@ -106,7 +107,7 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
         len(fresh),
         len(sample) if len(sample) < len(members) else None,
         [
-            *[Finding(Kind.SIMULATED)] * published.is_simulated,
+            *simulated(published),
             *behind(published),
             *naming(Kind.NO_INPUT_STORED, sorted(absent)),
         ],
@@ -129,7 +130,7 @@ def _labelled(
 ) -> Iterator[pl.DataFrame]:
     """The sample's whole histories, and enough of the others for their newest rows."""
     own, day = load_own_strategies(published.home, settings), published.date
-    warm_up, is_sampled = settings.warmup_bars + own.warmup + 60, pl.col("ticker").is_in(sample)
+    warm_up, is_sampled = warmup_bars(settings) + own.warmup + 60, pl.col("ticker").is_in(sample)
     plan = members.with_columns(
         pl.when(is_sampled).then(dt.date.min).otherwise(day - dt.timedelta(days=warm_up * 3 // 2)).alias("from"),
         bars=pl.when(is_sampled).then("bars").otherwise(pl.col("bars").clip(upper_bound=warm_up)),

@@ -1,25 +1,21 @@
 """How far a row is from meeting a condition, worked out from DuckDB's parse of it."""
 
-import json
-from typing import Any
-
+from regimes.tasks.queries.scan.parsing import Node, as_sql, parse
 from regimes.tasks.warehouse.database import Database
 
-Node = dict[str, Any]
 # A wrong label, or a missing figure, is further off than any figure can be.
 _FAR = 1000
 
 
 def distance_from(db: Database, condition: str) -> str:
     """SQL that is 0 where `condition` holds, and else adds up the shortfalls, each in its own standard deviations."""
-    parsed = json.loads(db.value("SELECT json_serialize_sql($query::VARCHAR)", query=f"SELECT ({condition}\n)"))
+    parsed = parse(db, f"SELECT ({condition}\n)")
     select = parsed["statements"][0]["node"]
     whole = select["select_list"][0]
 
     def text(node: Node) -> str:
         select["select_list"] = [node]
-        query: str = db.value("SELECT json_deserialize_sql($parsed::JSON)", parsed=json.dumps(parsed))
-        return f"({query.removeprefix('SELECT ')})"
+        return as_sql(db, parsed)
 
     def gap(left: Node, right: Node) -> str:
         difference = " - ".join(f"TRY_CAST({text(side)}::VARCHAR AS DOUBLE)" for side in (left, right))

@@ -31,7 +31,7 @@ def scope_of(published: Published, sql: Sequence[str], *, is_ranking: bool, trad
     """A ranking is a named screen, or any `--sort`. One whose `sql` asks about doubt itself gets what it asks for."""
     if tradable is None:
         tradable = is_tradable_by_default(published, is_ranking=is_ranking)
-    can_leave_out = is_ranking and published.has_column("regime_snapshots", "doubt")
+    can_leave_out = is_ranking
     return Scope(tradable, can_leave_out and not {"doubt", "doubt_date"} & {*words_in(*sql)})
 
 
@@ -44,7 +44,7 @@ def is_tradable_by_default(published: Published, *, is_ranking: bool = True) -> 
 def _is_large(published: Published) -> bool:
     """Files with no volume tell nothing of liquidity, so such a universe is left whole."""
     db, day = published.db, published.date
-    if len(members_on(db, day)) <= LARGE_UNIVERSE or not published.has_column("regime_snapshots", "is_liquid"):
+    if len(members_on(db, day)) <= LARGE_UNIVERSE:
         return False
     return bool(db.value("SELECT count(is_liquid) FROM regime_snapshots WHERE date > $day - 10", day=day))
 

@@ -12,8 +12,8 @@ EVERYONE = Screen(
 )  # fmt: skip
 
 
-def _showing(*columns: str) -> tuple[str, ...]:
-    return ("ticker", "date", "regime", *columns, *DOUBT_COLUMNS)
+def _showing(*columns: str, before: tuple[str, ...] = ()) -> tuple[str, ...]:
+    return ("ticker", "date", *before, "regime", *columns, *DOUBT_COLUMNS)
 
 
 # What `relative_strength` ranks, which also orders the many tickers that share a percentile.
@@ -27,16 +27,7 @@ BUILT_IN = {
     "changes": Screen(
         description="the regime differs from that of the bar before",
         where="regime <> previous_regime",
-        columns=(
-            "ticker",
-            "date",
-            "previous_regime",
-            "regime",
-            "confirmed_regime",
-            "direction",
-            "conviction",
-            *DOUBT_COLUMNS,
-        ),
+        columns=_showing("confirmed_regime", "direction", "conviction", before=("previous_regime",)),
         nearest="least(abs(volatility - {m.regime.volatility_threshold}) / stddev(volatility) OVER (), "
         "CASE WHEN regime <> 'volatile' THEN abs(adx - {m.regime.adx_threshold}) / stddev(adx) OVER () END, "
         "CASE WHEN regime IN ('mean_reverting', 'sideways') "
@@ -44,12 +35,12 @@ BUILT_IN = {
     ),
     "dips": Screen(
         description="oversold in an uptrend",
-        where="regime = 'trending_up' AND rsi < {m.signals.trending_up.oversold} AND {rose_first}",
+        where="regime = 'trending_up' AND rsi < {m.signals.trending_up.oversold} AND NOT is_trend_from_fall",
         sort="rsi",
     ),
     "pullbacks": Screen(
         description="in an uptrend, with RSI under 45",
-        where="regime = 'trending_up' AND rsi < 45 AND {rose_first}",
+        where="regime = 'trending_up' AND rsi < 45 AND NOT is_trend_from_fall",
         sort="rsi",
     ),
     "falling-knives": Screen(
@@ -117,7 +108,6 @@ BUILT_IN = {
         sort="forecast_change DESC",
         columns=_showing("return_1m", "volatility_forecast", "forecast_change", "fall_odds"),
     ),
-    # `--list` prints the descriptions as JSON, so they stay as released.
     "stale": Screen(
         description="a bar is missing, so the label is carried and has no signals",
         where="is_stale",
@@ -131,17 +121,11 @@ BUILT_IN = {
 
 def all_screens(published: Published) -> dict[str, Screen]:
     """The built-in screens, and the user's own."""
-    # Until its next run, a file from an earlier release can only tell that the uptrend has lasted.
-    is_current = published.has_column("regime_snapshots", "is_trend_from_fall")
-    given = {
-        "m": published.settings,
-        "rose_first": "NOT is_trend_from_fall" if is_current else "confirmed_regime = regime",
-    }
     screens = {
         name: screen.model_copy(
             update={
-                "where": screen.where.format(**given),
-                "nearest": screen.nearest and screen.nearest.format(**given),
+                "where": screen.where.format(m=published.settings),
+                "nearest": screen.nearest and screen.nearest.format(m=published.settings),
             }
         )
         for name, screen in BUILT_IN.items()

@@ -10,7 +10,9 @@ from regimes.core.portfolio.tables import AssetKind
 from regimes.core.symbols import match_symbols
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers
-from regimes.tasks.sources import files
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.positions import read_positions
+from regimes.tasks.sources.files.universe import read_universe
 
 
 def named_tickers(
@@ -23,7 +25,7 @@ def named_tickers(
         listed, cautions = _read(watchlist)
         respelt = match_symbols(listed, {*known_tickers(published)["ticker"]})
         named += [respelt.get(symbol, symbol) for symbol in listed]
-    findings = [Finding(Kind.FILE_CAUTION, cause=f"In {watchlist}, {caution}") for caution in cautions]
+    findings = [Finding(Kind.WATCHLIST_CAUTION, cause=caution, values={"file": watchlist}) for caution in cautions]
     return list(dict.fromkeys(named)), findings
 
 
@@ -31,13 +33,13 @@ def _read(path: Path) -> tuple[list[str], list[str]]:
     """Its tickers, and cautions. A broker's export is read as one, so that its cash, totals and lots are no tickers."""
     held = None
     with suppress(BadInputError):
-        book = files.read_positions(path, files.ReadOptions())
+        book = read_positions(path, ReadOptions())
         held = book.rows.collect().filter(kind=AssetKind.SECURITY.value)["ticker"].to_list(), [*book.cautions]
     # A list of one's own may have tickers that are watched and not held, of which the cautions speak.
     if held and not held[1]:
         return held
     try:
-        reading = files.read_universe(path, files.ReadOptions())
+        reading = read_universe(path, ReadOptions())
     except BadInputError:
         if held:
             return held

@@ -5,7 +5,8 @@ import pytest
 from pytest import approx
 
 from regimes.tasks.queries import open_home
-from regimes.tasks.sources.files import ReadOptions, read_universe
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.universe import read_universe
 from support.bars import market, sessions
 from support.homes import query, regimes, run
 

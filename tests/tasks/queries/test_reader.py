@@ -25,7 +25,7 @@ def asked(question, *arguments, **options):
 
 
 def test_the_manuals_example_runs(demo_home):
-    page = (Path(__file__).parents[3] / "docs/library.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/sql.md").read_text(encoding="utf-8")
     (example,) = [code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "open_home" in code]
     defined = {}
     exec(example.replace('"regimes-demo"', repr(str(demo_home))), defined)

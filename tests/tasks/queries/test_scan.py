@@ -157,29 +157,15 @@ def test_a_brokers_export_serves_as_a_watchlist(demo, tmp_path):
     (held := tmp_path / "held.csv").write_text("Symbol,Quantity,Value\nSPAXX**,,$5\nFCASH**,,$1\nQQQ,2,$800\n")
     found = scan_universe(demo, watchlist=held)
     assert found.rows["ticker"].to_list() == ["QQQ"]
-    assert not {Kind.NOT_IN_UNIVERSE, Kind.FILE_CAUTION} & {finding.kind for finding in found.findings}
+    assert not {Kind.NOT_IN_UNIVERSE, Kind.WATCHLIST_CAUTION} & {finding.kind for finding in found.findings}
 
 
 def test_a_row_says_when_its_two_methods_disagree(demo_home, snapshots):
     dips = snapshots.filter(rsi_signal="strong_buy", is_trend_from_fall=False)
     date = dips.filter(direction="short")["date"].max()
     lines = regimes("scan", "dips", "--home", demo_home, "--date", date).out.splitlines()
-    marked = {line.split()[0] for line in lines if line.rstrip().endswith("disagree")}
+    marked = {line.split()[0] for line in lines if line.rstrip().endswith("rsi disagrees")}
     assert marked == set(dips.filter(date=date, direction="short")["ticker"])
-
-
-def test_a_file_from_the_first_release_scans_as_before_and_asks_for_a_run_for_the_rest(home):
-    old = "SELECT *, NULL AS sector FROM regime_snapshots WHERE date = on_date"
-    dropped = "; ".join(
-        f"ALTER TABLE regime_snapshots DROP {name}" for name in ("return_1d", "is_liquid", "doubt", "doubt_date")
-    )
-    change(home, f"{dropped}; CREATE OR REPLACE MACRO scan_as_of(on_date) AS TABLE {old}")
-    change(home, "CREATE OR REPLACE VIEW latest_scan AS FROM scan_as_of(DATE '2025-06-30')")
-    with read_published(home):
-        assert list(scan(home)[0])[-2:] == ["conviction", "is_stale"]
-        for flags in (["movers"], ["--tradable"], ["--columns", "close"]):
-            result = regimes("scan", "--home", home, *flags)
-            assert result.code == 2 and "run `regimes run`" in result.err
 
 
 def test_own_screens_and_changes_to_built_in_ones(home):
