@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.cli.output import caution, out, print_rows, printable
+from regimes.cli.output import caution, out, print_findings, print_rows
 from regimes.core.alerts import digest_lines
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.home import Home
@@ -22,14 +22,13 @@ def alerts(
     test: Annotated[bool, typer.Option("--test", help="Send a sample to each address.")] = False,
     form: FormatOption = Format.TABLE,
 ) -> None:
-    """What a day's digest holds under your [alerts] settings. Only --test sends anything."""
+    """What a day's digest holds under your alert settings. Only --test sends anything."""
     if test:
         _test(Home.locate(home))
         return
     with read_published(home) as published:
         found = alerts_on(published, date)
-    for finding in found.findings:
-        caution(finding.sentence())
+    print_findings(found.findings)
     if problem := digest_problem(published.home):
         caution(f"After the last run: {problem}.")
     if found.waiting and not published.is_simulated:
@@ -38,7 +37,7 @@ def alerts(
         print_rows(found.rows, form)
         return
     for line in digest_lines(found.alerts) or [f"No alerts for {found.day}."]:
-        out.print(printable(line))
+        out.print(line)
 
 
 def _test(home: Home) -> None:

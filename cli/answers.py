@@ -11,9 +11,10 @@ from rich.text import Text
 
 from regimes.cli.options import Format
 from regimes.cli.output import out, print_json, print_rows
-from regimes.core.nesting import by_path
+from regimes.core.section import by_path
 
 TickerOption = Annotated[str | None, typer.Option("--ticker", metavar="TICKER", help="Set this ticker against it.")]
+FullOption = Annotated[bool, typer.Option("--full", help="Also print what seldom changes.")]
 
 _STYLES = {
     r"\A.*|^\S.{10} ": "bold",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.answers import TickerOption, print_answer
+from regimes.cli.answers import FullOption, TickerOption, print_answer
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import progress
 from regimes.core.findings import Kind
@@ -16,6 +16,7 @@ from regimes.tasks.settings import load_settings
 def brief(
     home: HomeOption = None,
     ticker: TickerOption = None,
+    full: FullOption = False,
     form: FormatOption = Format.TABLE,
     offline: Annotated[bool, typer.Option("--offline", help="Fetch nothing: use only what is published.")] = False,
 ) -> None:
@@ -32,6 +33,6 @@ def brief(
         with progress() as report:
             report("Fetch the overnight markets and news")
             verdict = brief_verdict(place, load_settings(place), dt.datetime.now(dt.UTC), ticker)
-    print_answer(verdict, verdict_text(verdict), form)
+    print_answer(verdict, verdict_text(verdict, in_full=full), form)
     if any(finding.kind is Kind.FETCH_FAILED for finding in verdict.warnings):
         raise typer.Exit(3)

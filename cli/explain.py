@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.answers import print_answer
+from regimes.cli.answers import FullOption, print_answer
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
 
 
@@ -12,6 +12,7 @@ def explain(
     ticker: Annotated[str, typer.Argument(metavar="TICKER", help="The symbol, such as AAPL.")],
     home: HomeOption = None,
     date: DateOption = None,
+    full: FullOption = False,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Why a ticker has its label, and how near it is to another."""
@@ -19,4 +20,4 @@ def explain(
     from regimes.tasks.verdict import explain_ticker
 
     explanation = explain_ticker(ticker, home, date=date)
-    print_answer(explanation, explanation_text(explanation), form)
+    print_answer(explanation, explanation_text(explanation, in_full=full), form)

@@ -6,7 +6,8 @@ import polars as pl
 import typer
 
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.cli.output import err, out, print_rows, printable
+from regimes.cli.output import out, print_heading, print_rows
+from regimes.core.findings import Kind, naming
 from regimes.tasks.queries.groups import group_rotation
 from regimes.tasks.queries.published import read_published
 
@@ -29,16 +30,14 @@ def groups(
     date: DateOption = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
-    """Breadth and rotation by sector, industry or a column of your own."""
+    """Breadth and rotation by sector, industry or a column of your own.
+
+    Up and down are the shares in a trend, the returns are medians, and change is that of strength in a month.
+    """
     with read_published(home) as published:
         found = group_rotation(published, by, date=date)
-    console = out if form is Format.TABLE else err
-    console.print(printable(f"By {found.grouped_by} on {found.day}, the strongest first"), style="bold")
-    cautions = [finding.sentence() for finding in found.findings]
-    if found.is_ungrouped:
-        cautions.append(f"No ticker has a {found.grouped_by}: give `regimes run` a --universe file with that column.")
-    for sentence in cautions:
-        console.print(printable(sentence), style="yellow")
+    findings = found.findings + naming(Kind.UNGROUPED, [found.grouped_by] if found.is_ungrouped else [])
+    print_heading(f"By {found.grouped_by} on {found.day}, the strongest first", findings, form)
     if form is not Format.TABLE:
         print_rows(found.rows, form)
     elif found.rows.is_empty():
@@ -52,4 +51,3 @@ def groups(
             change="strength_change_1m",
         )
         print_rows(shown, form, decimals=1)
-        out.print("up, down: the share in a trend. Returns are medians. change: of strength, in a month.")

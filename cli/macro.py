@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.answers import TickerOption, print_answer
+from regimes.cli.answers import FullOption, TickerOption, print_answer
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, date_option
 from regimes.cli.output import print_findings, print_json, print_rows
 from regimes.core.errors import BadInputError
@@ -33,6 +33,7 @@ def macro(
     date: DateOption = None,
     at: AtOption = None,
     ticker: TickerOption = None,
+    full: FullOption = False,
     form: FormatOption = Format.TABLE,
     start: Annotated[dt.date | None, date_option("--from", "Show what changed since this day.")] = None,
     end: Annotated[dt.date | None, date_option("--to", "The last day of that comparison, and the verdict's.")] = None,
@@ -47,16 +48,14 @@ def macro(
         raise BadInputError("--from goes with --to or --date, and --at goes with neither")
     with read_published(home) as published:
         answer = verdict(published, date=date or end, at=at, ticker=ticker)
-        if not (start or end):
-            changed = latest_changes(published, answer.as_of) if form is Format.TABLE else None
-            print_answer(answer, verdict_text(answer, changed), form)
-            return
-        changed = changes(published, start=start, end=date or end)
-        if form is Format.CSV:
+        changed = changes(published, start=start, end=date or end) if start or end else None
+        if changed and form is Format.CSV:
             days = macro_history(published, start=changed.start, end=date or end)
             print_findings(days.findings, form)
             print_rows(days.rows, form)
-        elif form is Format.JSON:
+        elif changed and form is Format.JSON:
             print_json(answer.model_dump(mode="json") | {"changes": changed.model_dump(mode="json")})
         else:
-            print_answer(answer, verdict_text(answer, changed), form)
+            if form is Format.TABLE:
+                changed = changed or latest_changes(published, answer.as_of)
+            print_answer(answer, verdict_text(answer, changed, is_stored=at is None, in_full=full), form)

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from decimal import Decimal
 from typing import Any
@@ -18,7 +18,7 @@ from rich.text import Text
 
 from regimes.cli.options import Format
 from regimes.core.findings import Finding
-from regimes.tasks.home.progress import Narrator
+from regimes.tasks.home.progress import Narrator, Progress, Step
 from regimes.tasks.publish.csv_text import as_csv
 
 _LOG_SECONDS = 10
@@ -55,10 +55,15 @@ def caution(text: str) -> None:
     err.print(text, style="yellow")
 
 
-def print_findings(findings: Iterable[Finding], form: Format) -> None:
-    """With a table they are part of the answer; with rows for a program they go to stderr."""
+def print_findings(findings: Iterable[Finding], form: Format | None = None) -> None:
+    """With a table they are part of the answer, and otherwise they go to stderr."""
     for finding in findings:
         (out if form is Format.TABLE else err).print(finding.sentence(), style="yellow")
+
+
+def print_heading(title: str, findings: Iterable[Finding], form: Format) -> None:
+    (out if form is Format.TABLE else err).print(title, style="bold")
+    print_findings(findings, form)
 
 
 def confirm(question: str, *, yes: bool) -> None:
@@ -112,12 +117,12 @@ def _cell(value: Any, decimals: int) -> Text:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
+def progress() -> Iterator[Progress]:
     """A spinner on a terminal, and lines in a log. A count gets the time that its stage has left."""
     began, narrator = time.monotonic(), Narrator(0 if err.is_terminal else _LOG_SECONDS)
     with err.status("") if err.is_terminal else nullcontext() as status:
 
-        def show(step: str) -> None:
+        def show(step: Step | str) -> None:
             elapsed = time.monotonic() - began
             if not (line := narrator.line(step, elapsed)):
                 return

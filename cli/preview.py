@@ -6,7 +6,7 @@ import polars as pl
 import typer
 
 from regimes.cli.options import Format, FormatOption, HomeOption
-from regimes.cli.output import caution, out, print_json, print_rows, printable
+from regimes.cli.output import out, print_findings, print_json, print_rows
 from regimes.core.prose import listed
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.settings.overrides import parse_overrides
@@ -25,8 +25,7 @@ def preview(
 
     with read_published(home) as published:
         found = ask(published, parse_overrides(settings))
-    for finding in found.findings:
-        caution(finding.sentence())
+    print_findings(found.findings)
     if form is Format.JSON:
         parts = {name: part for name, part in vars(found).items() if name != "findings"}
         print_json({name: part.to_dicts() if isinstance(part, pl.DataFrame) else part for name, part in parts.items()})
@@ -40,7 +39,7 @@ def _print_tables(found: "Preview") -> None:
     moved = found.today.filter(label="regime").height
     out.print(f"On {found.day}, {moved:,} of {found.tickers:,} tickers would have another regime.", style="bold")
     for label, now, then, tickers in found.today.group_by("label", "now", "preview", maintain_order=True).all().rows():
-        out.print(printable(f"{label}, {now or 'none'} to {then or 'none'}: {listed(tickers)}"))
+        out.print(f"{label}, {now or 'none'} to {then or 'none'}: {listed(tickers)}")
     if found.today.is_empty():
         out.print("No other label of that day would change either.")
     basis = f", on a sample of {found.sampled:,} tickers" if found.sampled else ""

@@ -8,7 +8,7 @@ import typer
 
 from regimes.cli.figures import change, money, percent, styled
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.cli.output import err, out, print_findings, print_rows, printable
+from regimes.cli.output import err, out, print_heading, print_rows
 from regimes.core.macro.labels import regime_in_words
 from regimes.core.prose import listed
 from regimes.tasks.queries.published import read_published
@@ -26,9 +26,8 @@ _STYLES = {
 _NOTES = {
     "doubt": pl.col("doubt").cast(pl.String),
     "is_stale": pl.when("is_stale").then(pl.lit("stale")),
-    "signals_disagree": pl.when("signals_disagree").then(pl.lit("disagree")),
+    "signals_disagree": pl.when("signals_disagree").then(pl.lit("rsi disagrees")),
 }
-_DISAGREE = "disagree: rsi_signal and direction come from two methods that disagree. `regimes explain` says why."
 
 
 def scan(
@@ -52,7 +51,10 @@ def scan(
     list_screens: Annotated[bool, typer.Option("--list", help="List the screens, yours included.")] = False,
     form: FormatOption = Format.TABLE,
 ) -> None:
-    """Filter and rank the universe on a day."""
+    """Filter and rank the universe on a day.
+
+    The note "rsi disagrees" marks a row whose rsi_signal and direction point opposite ways: explain says why.
+    """
     with read_published(home) as published:
         if list_screens:
             screens = [(name, each.description, each.where) for name, each in all_screens(published).items()]
@@ -72,14 +74,12 @@ def scan(
             watchlist=watchlist,
             tradable=tradable,
         )
-    console = out if form is Format.TABLE else err
-    console.print(printable(_title(found)), style="bold")
-    print_findings(found.findings, form)
+    print_heading(_title(found), found.findings, form)
     if form is Format.TABLE:
         _print_table(found, limit or _TABLE_ROWS, is_chosen=bool(columns))
     else:
         if not found.misses.is_empty():
-            err.print(printable(f"No ticker matches. The nearest misses: {listed(found.misses['ticker'])}."))
+            err.print(f"No ticker matches. The nearest misses: {listed(found.misses['ticker'])}.")
         print_rows(found.rows[:limit], form)
 
 
@@ -91,10 +91,10 @@ def _title(found: Scan) -> str:
     macro, call = found.macro, "no macro verdict"
     if macro and macro["market_regime"]:
         earlier = f" (on {macro['date']})" if macro["date"] != found.day else ""
-        regime = regime_in_words(macro["market_regime"], macro.get("transition_from"), macro.get("transition_to"))
+        regime = regime_in_words(macro["market_regime"], macro["transition_from"], macro["transition_to"])
         call = f"market {regime}, confidence {macro['confidence']:.0f}{earlier}"
     what = f"Screen {found.screen}" if found.screen else "Scan"
-    return f"{what}{' of tradable tickers' * found.is_tradable_only} on {found.day}: {call}"
+    return f"{what}{' of tradable tickers' if found.is_tradable_only else ''} on {found.day}: {call}"
 
 
 def _condensed(rows: pl.DataFrame, found: Scan) -> pl.DataFrame:
@@ -111,12 +111,10 @@ def _print_table(found: Scan, limit: int, is_chosen: bool) -> None:
     if matched:
         rows = found.rows.head(limit) if is_chosen else _condensed(found.rows.head(limit), found)
         print_rows(styled(rows, _STYLES), Format.TABLE, decimals=2)
-        if "note" in rows.columns and rows["note"].cast(pl.String).str.ends_with("disagree").any():
-            out.print(_DISAGREE)
-        rest = f"; these are the first {limit:,}, and --limit shows more" * (matched > limit)
+        rest = f"; these are the first {limit:,}, and --limit shows more" if matched > limit else ""
         out.print(f"{matched:,} of {found.tickers:,} tickers match{rest}.")
     elif found.misses.is_empty():
         out.print("No ticker matches." if found.tickers else "No ticker in the universe has a label on this day.")
     else:
-        out.print(printable(f"No ticker matches {found.condition}. The nearest misses:"))
+        out.print(f"No ticker matches {found.condition}. The nearest misses:")
         print_rows(styled(found.misses, _STYLES), Format.TABLE, decimals=2)

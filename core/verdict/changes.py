@@ -28,7 +28,7 @@ class Turn(Answer):
     transition_from: RiskRegime | None
     transition_to: RiskRegime | None
     market_exposure: float | None
-    missing_vote_share: float | None = None
+    missing_vote_share: float | None
 
 
 class Release(Answer):

@@ -83,8 +83,8 @@ class MarketView(Answer):
 
     date: dt.date
     market_regime: RiskRegime | None
-    transition_from: RiskRegime | None = None
-    transition_to: RiskRegime | None = None
+    transition_from: RiskRegime | None
+    transition_to: RiskRegime | None
     confidence: float
     direction: Direction | None
     macro_stance: Stance | None
@@ -155,9 +155,9 @@ class Explanation(Answer):
     price_date: dt.date
     is_stale: bool
     stale_sessions: int
-    is_trading: bool = True
-    doubt: Doubt | None = None
-    doubt_date: dt.date | None = None
+    is_trading: bool
+    doubt: Doubt | None
+    doubt_date: dt.date | None
     published_as_of: dt.date
     is_out_of_date: bool
     is_simulated: bool
@@ -165,7 +165,7 @@ class Explanation(Answer):
     regime: MarketRegime
     confirmed_regime: MarketRegime | None
     trend_direction: TrendDirection | None
-    is_trend_from_fall: bool | None = None
+    is_trend_from_fall: bool | None
     strategy: Playbook
     path: tuple[Step, ...]
     hurst_percentile: float | None
@@ -179,8 +179,8 @@ class Explanation(Answer):
     signal_threshold: float
     strategies: dict[str, StrategyShare]
     macro: MarketView
-    signals_disagree: bool = False
+    signals_disagree: bool
     """Whether the RSI's signal and `direction` point opposite ways."""
-    price: PriceView | None = None
-    risk: RiskView | None = None
+    price: PriceView
+    risk: RiskView | None
     """Null for a ticker that is not trading."""

@@ -27,7 +27,3 @@ def wrapped(text: str, first: str, later: str) -> list[str]:
 
 def number(value: float | None, form: str = ".2f") -> str:
     return "-" if value is None else format(value, form)
-
-
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"

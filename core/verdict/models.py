@@ -56,11 +56,11 @@ class Technical(Answer):
     """Date of the bar behind that row."""
     is_stale: bool
     """Whether a later session has closed without a bar. Every signal is then null."""
-    is_trading: bool = True
+    is_trading: bool
     """False while its bars come with no trades behind them. Every signal is then null."""
-    doubt: Doubt | None = None
+    doubt: Doubt | None
     """Why its figures may be wrong. `warnings` says what settles it."""
-    doubt_date: dt.date | None = None
+    doubt_date: dt.date | None
     """Date of the bar in doubt."""
     regime: MarketRegime
     confirmed_regime: MarketRegime | None
@@ -151,22 +151,22 @@ class MacroVerdict(Answer):
     warnings: Warnings
     market_regime: macro.RiskRegime | None
     """Null when no input can vote."""
-    transition_from: macro.RiskRegime | None = None
+    transition_from: macro.RiskRegime | None
     """While `transitioning`, the side that the market is leaving."""
-    transition_to: macro.RiskRegime | None = None
+    transition_to: macro.RiskRegime | None
     """While `transitioning`, where the day's score is taking it."""
     macro_bias: macro.MacroBias
     confidence: float = Field(ge=0, le=100)
     """How well the votes support `market_regime`. It is not a probability."""
-    missing_vote_share: float | None = Field(None, ge=0, le=1)
+    missing_vote_share: float | None = Field(ge=0, le=1)
     """The share of the voters' weight that had no data."""
     risk_score: float | None
     """The weighted votes, from -1 to 1."""
     risk_score_mean: float | None
     """The mean of the last few days' scores, which decides `market_regime`."""
-    market_exposure: float | None = Field(None, ge=0, le=1)
+    market_exposure: float | None = Field(ge=0, le=1)
     """The share of the usual equity position that a cautious rule would hold. It is not advice."""
-    exposure_reasons: tuple[str, ...] = ()
+    exposure_reasons: tuple[str, ...]
     """Sentences on why, or on why it is null."""
     spy_direction: macro.Move
     qqq_direction: macro.Move

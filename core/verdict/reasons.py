@@ -13,7 +13,7 @@ from regimes.core.labels.signals import with_signals
 from regimes.core.settings import RegimeSettings, SignalSettings
 from regimes.core.verdict.explanation import Boundary, RegimeRun, Rsi, RsiReading, Step, StrategyShare
 from regimes.core.verdict.models import StrategyView
-from regimes.core.verdict.ticker import Row, has_signals, is_trading
+from regimes.core.verdict.ticker import Row, has_signals
 from regimes.core.vocabulary import MarketRegime, Signal, TrendDirection
 
 _SIGNS = {Signal.BULLISH: 1, Signal.NEUTRAL: 0, Signal.BEARISH: -1}
@@ -22,7 +22,7 @@ _SIGNS = {Signal.BULLISH: 1, Signal.NEUTRAL: 0, Signal.BEARISH: -1}
 def path(row: Row, settings: RegimeSettings) -> list[Step]:
     """The tests that the tree made on its way to the row's regime."""
     volatility, trend, rising, reverting = _tests(row, settings)
-    is_decided = volatility.holds or not is_trading(row)
+    is_decided = volatility.holds or not row["is_trading"]
     return [volatility] if is_decided else [volatility, trend, rising if trend.holds else reverting]
 
 
@@ -54,7 +54,7 @@ def next_labels(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> li
             for test in tests
         }
         label = (
-            pl.DataFrame([sides | {"is_trading": is_trading(row)}])
+            pl.DataFrame([sides | {"is_trading": row["is_trading"]}])
             .with_columns(trend_direction=trend_direction(settings))
             .select(regime(settings))
         )

@@ -1,7 +1,7 @@
 """Price, risk and exposure in words. Each function gives whole sentences or lines, for a terminal or a page."""
 
+from regimes.core.risk.exposure import ExposureSettings
 from regimes.core.risk.model import Driver
-from regimes.core.risk.settings import ExposureSettings
 from regimes.core.risk.terms import HORIZON
 from regimes.core.verdict.explanation import Explanation, PriceView, RiskView
 from regimes.core.verdict.layout import number
@@ -36,8 +36,8 @@ def price_lines(price: PriceView) -> list[str]:
         f"close {price.close:,g}" + ("" if price.return_1d is None else f", {price.return_1d:+.1%} on the day"),
         ", ".join(f"{gain:+.1%} in {span}" for span, gain in spans.items() if gain is not None),
         ", ".join(words for words, is_known in standing.items() if is_known),
-        trading * (price.dollar_volume is not None),
-        "pinned, as under a cash takeover: the forecast cannot see the risk that this ends" * bool(price.is_pinned),
+        "" if price.dollar_volume is None else trading,
+        "pinned, as under a cash takeover: the forecast cannot see the risk that this ends" if price.is_pinned else "",
     ]
     return [line for line in lines if line]
 
@@ -53,7 +53,7 @@ def risk_sentences(risk: RiskView) -> list[str]:
         f"Held short, that is {risk.short_var_1d:.1%} or {risk.short_var_21d:.1%}.",
         f"The odds of a close {100 * risk.fall:g}% or more lower within {HORIZON} bars are {risk.fall_odds:.1%}. "
         + _record(risk),
-        *[f"It was made with {'; '.join(reversed(lacking))}."] * bool(lacking),
+        *([f"It was made with {'; '.join(reversed(lacking))}."] if lacking else []),
     ]
 
 
@@ -102,8 +102,6 @@ def trend_from_fall(why: Explanation) -> list[str]:
 
 def exposure_reasons(macro: Row, settings: ExposureSettings) -> list[str]:
     """Why `market_exposure` is what it is in a row of `macro_snapshots`."""
-    if "market_exposure" not in macro:
-        return ["An earlier release published this home: run `regimes run`."]
     if macro["market_exposure"] is None:
         return [f"It needs {max(settings.trend_bars) + 1} bars of SPY, and a recent one."]
     spans, calm, target = settings.trend_bars, macro["exposure_calm"], macro["exposure_target"]

@@ -14,13 +14,8 @@ from regimes.core.vocabulary import Signal
 Row = dict[str, Any]
 
 
-def is_trading(row: Row) -> bool:
-    """A home from before this column lacks it until its next run."""
-    return bool(row.get("is_trading", True))
-
-
 def has_signals(row: Row) -> bool:
-    return is_trading(row) and not row["is_stale"]
+    return bool(row["is_trading"]) and not row["is_stale"]
 
 
 def technical_view(row: Row, metrics: Mapping[str, Sequence[str]]) -> Technical:

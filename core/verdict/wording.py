@@ -1,80 +1,83 @@
-"""A verdict or an explanation as plain text, 80 columns wide."""
+"""A verdict or an explanation as plain text, the answer first. Only `in_full` has what is the same every day."""
 
 from collections.abc import Sequence
 
-from regimes.core.findings import Finding
-from regimes.core.macro.labels import regime_in_words
+from regimes.core.findings import Finding, Kind
+from regimes.core.macro.labels import Freshness, regime_in_words
 from regimes.core.macro.sentences import LEFT_OUT, reasons_in
+from regimes.core.macro.wild_cards import FLAGGED_THEMES
+from regimes.core.news.sentiment import NewsTone
+from regimes.core.prose import listed, many
 from regimes.core.verdict.changes import Changes
 from regimes.core.verdict.changes_wording import change_lines
 from regimes.core.verdict.explanation import Boundary, Explanation, MarketView, RsiReading, Step
-from regimes.core.verdict.layout import block, count, number, page, wrapped
-from regimes.core.verdict.models import Input, MacroVerdict, Technical
+from regimes.core.verdict.layout import block, number, page, wrapped
+from regimes.core.verdict.models import MacroVerdict, Technical
 from regimes.core.verdict.risk_wording import disagreement, price_lines, risk_sentences, trend_from_fall
-from regimes.core.vocabulary import Linkage
-
-WARNING = "Warning"
+from regimes.core.vocabulary import Linkage, Signal
 
 _HEADLINES_SHOWN = 3
 _PERCENT_FIGURES = ("volatility", "cumulative_return")
 
 
-def verdict_text(verdict: MacroVerdict, changes: Changes | None = None) -> str:
-    economy, abroad, session = verdict.economic_assessment, verdict.international_assessment, verdict.session_context
-    absent = verdict.absent_voters
-    missing = [LEFT_OUT.format(", ".join(absent))] if absent else []
+def verdict_text(
+    verdict: MacroVerdict, changes: Changes | None = None, *, is_stored: bool = False, in_full: bool = False
+) -> str:
+    """A verdict that `is_stored` is of the same hour every day, so its session says nothing."""
+    economy, abroad, absent = verdict.economic_assessment, verdict.international_assessment, verdict.absent_voters
     leaning = {*economy.macro_headwinds, *economy.macro_tailwinds}
     neutral = [line for line in reasons_in(verdict.reasoning, absent, verdict.overdue_inputs) if line not in leaning]
     title = f"Market {_call(verdict)}, at {verdict.as_of:%a %Y-%m-%d %H:%M} New York"
+    regions = f"Asia {abroad.asia_sentiment}, Europe {abroad.europe_sentiment}"
+    session = block("Session", [verdict.session_context.risk_note])
+    session += block("Abroad", [f"{regions}: gap bias {abroad.gap_bias}, relevance {abroad.relevance}"])
     return page(
-        wrapped(title, "", "  ") + _warnings(verdict.warnings),
-        [line for title, lines in change_lines(changes).items() for line in block(title, lines)] if changes else [],
-        block("Exposure", [_exposure(verdict.market_exposure), *verdict.exposure_reasons]),
+        wrapped(title, "", "  ") + _warnings(verdict.warnings, in_full),
         _ticker(verdict, verdict.technical) if verdict.technical else [],
+        block("Exposure", _exposure(verdict, in_full))
+        + block("Wild cards", [f"{card.kind}: {card.evidence}" for card in verdict.wild_cards])
+        + (session if in_full or not is_stored else []),
+        [line for title, lines in change_lines(changes).items() for line in block(title, lines)] if changes else [],
         block("Score", [verdict.reasoning[0]])
-        + block("Missing", missing)
+        + block("Missing", [LEFT_OUT.format(", ".join(absent))] if absent else [])
         + block("Headwinds", economy.macro_headwinds)
         + block("Tailwinds", economy.macro_tailwinds)
-        + block("Context", neutral),
-        block("Session", [session.risk_note])
-        + block(
-            "Abroad",
-            [f"Asia {abroad.asia_sentiment}, Europe {abroad.europe_sentiment}: gap bias {abroad.gap_bias}, "
-             f"relevance {abroad.relevance}"],
-        )
-        + block("Wild cards", [f"{card.kind}: {card.evidence}" for card in verdict.wild_cards] or ["none"])
-        + block("News", _news(verdict))
-        + block("Inputs", [_inputs(verdict.inputs)]),
-    )  # fmt: skip
-
-
-def explanation_text(why: Explanation) -> str:
-    run, rsi = why.spell, why.rsi
-    before = f", after {run.previous_regime}" if run.previous_regime else ", its first label"
-    lasted = f"{count(run.bars, 'bar')}, since {run.since}{before}"
-    name = f" ({why.name})" if why.name else ""
-    return page(
-        wrapped(f"{why.ticker}{name} is {why.regime} on {why.date}", "", "") + _warnings(why.warnings),
-        block("Price", price_lines(why.price) if why.price else ["run `regimes run` to add prices and risk"])
-        + block("Risk", risk_sentences(why.risk) if why.risk else []),
-        block("Path", [*map(_step, why.path), f"so {why.regime}, which suits {why.strategy}", *_path_notes(why)])
-        + block("Trend", trend_from_fall(why))
-        + block("Next label", map(_boundary, why.next_labels))
-        + block("Lasted", [lasted, f"confirmed regime: {why.confirmed_regime or 'none yet'}"]),
-        block("RSI", [f"{number(rsi.value, '.1f')} over {rsi.applied.period} bars", _reading(rsi.applied)])
-        + block("Same RSI in", [] if why.is_stale or not why.is_trading else map(_reading, rsi.elsewhere)),
-        block("Strategies", _shares(why)) + block("Disagree", disagreement(why)),
-        block("Market", [f"{_call(why.macro)}, on {why.macro.date}", *_trade(why.macro), _co_movement(why.macro)])
-        + block("Old inputs", [", ".join(why.macro.stale_inputs)] if why.macro.stale_inputs else []),
-        [
-            "These labels describe what prices have done. They do not predict.",
-            "None of this is advice, or a forecast of return.",
-        ],
+        + block("Context", neutral)
+        + block("News", _news(verdict, in_full))
+        + block("Inputs", _inputs(verdict, in_full)),
     )
 
 
-def _warnings(findings: Sequence[Finding]) -> list[str]:
-    return [line for finding in findings for line in block(WARNING, [finding.message])]
+def explanation_text(why: Explanation, *, in_full: bool = False) -> str:
+    run, rsi = why.spell, why.rsi
+    before = f", after {run.previous_regime}" if run.previous_regime else ", its first label"
+    lasted = [f"{many(run.bars, 'bar')}, since {run.since}{before}"]
+    if in_full or why.confirmed_regime is not why.regime:
+        lasted.append(f"confirmed regime: {why.confirmed_regime or 'none yet'}")
+    elsewhere = rsi.elsewhere if in_full and why.is_trading and not why.is_stale else ()
+    name = f" ({why.name})" if why.name else ""
+    return page(
+        wrapped(f"{why.ticker}{name} is {why.regime} on {why.date}", "", "") + _warnings(why.warnings, in_full),
+        block("Signal", _trade(why.macro))
+        + block("Disagree", disagreement(why))
+        + block("Path", [*map(_step, why.path), f"so {why.regime}, which suits {why.strategy}", *_path_notes(why)])
+        + block("Trend", trend_from_fall(why))
+        + block("Lasted", lasted)
+        + block("Next label", map(_boundary, why.next_labels)),
+        block("Price", price_lines(why.price)) + block("Risk", risk_sentences(why.risk) if why.risk else []),
+        block("RSI", [f"{number(rsi.value, '.1f')} over {rsi.applied.period} bars", _reading(rsi.applied)])
+        + block("Same RSI in", map(_reading, elsewhere))
+        + block("Strategies", _shares(why, in_full)),
+        block("Market", [f"{_call(why.macro)}, on {why.macro.date}", _co_movement(why.macro)])
+        + block("Old inputs", [", ".join(why.macro.stale_inputs)] if why.macro.stale_inputs else []),
+        ["These labels describe what prices have done. They do not predict, or advise."],
+    )
+
+
+def _warnings(findings: Sequence[Finding], in_full: bool) -> list[str]:
+    """Without FRED's vintages, release times are estimated every day. A verdict says so among its inputs."""
+    shown = (each for each in findings if in_full or each.kind is not Kind.ESTIMATED_RELEASES)
+    return [line for finding in shown for line in block("Warning", [finding.message])]
 
 
 def _call(market: MacroVerdict | MarketView) -> str:
@@ -82,10 +85,13 @@ def _call(market: MacroVerdict | MarketView) -> str:
     return f"{regime}, confidence {market.confidence:.0f}"
 
 
-def _exposure(share: float | None) -> str:
-    if share is None:
-        return "not known"
-    return f"A cautious rule would hold {share:.0%} of the usual equity position, for smaller falls and lower returns."
+def _exposure(verdict: MacroVerdict, in_full: bool) -> list[str]:
+    if (share := verdict.market_exposure) is None:
+        return ["not known", *verdict.exposure_reasons]
+    holds = f"A cautious rule would hold {share:.0%} of the usual equity position"
+    if share == 1 and not in_full:
+        return [f"{holds}."]
+    return [f"{holds}, for smaller falls and lower returns.", *verdict.exposure_reasons]
 
 
 def _trade(view: MacroVerdict | MarketView) -> list[str]:
@@ -109,22 +115,34 @@ def _ticker(verdict: MacroVerdict, technical: Technical) -> list[str]:
     return block(f"{verdict.ticker} ", lines)
 
 
-def _news(verdict: MacroVerdict) -> list[str]:
+def _news(verdict: MacroVerdict, in_full: bool) -> list[str]:
+    """Headlines get room when they lean one way, or when bad news is of a kind that raises a wild card."""
     news = verdict.news_sentiment
+    if news.headline_count is None:
+        return ["missing: none had been collected"] if in_full else []
     if not news.headline_count:
-        why = "none had been collected" if news.headline_count is None else "no recent headlines; has the feed stopped?"
-        return [f"missing: {why}"]
+        return ["missing: no recent headlines; has the feed stopped?"]
+    tone = f"{news.overall}, score {number(news.score, '+.2f')}, from {many(news.headline_count, 'headline')}"
+    if not in_full and news.overall is NewsTone.NEUTRAL and FLAGGED_THEMES.keys().isdisjoint(news.major_concerns):
+        return [tone]
     lists = {"themes": news.key_themes, "concerns": news.major_concerns}
     return [
-        f"{news.overall}, score {number(news.score, '+.2f')}, from {count(news.headline_count, 'headline')}",
+        tone,
         *(f"{title}: {', '.join(themes)}" for title, themes in lists.items() if themes),
         *(f"{story.age_label} {story.headline}" for story in news.headlines[:_HEADLINES_SHOWN]),
     ]
 
 
-def _inputs(inputs: Sequence[Input]) -> str:
-    aged = [f"{one.input} {one.freshness} ({one.age_days} days)" for one in inputs if one.freshness != "fresh"]
-    return ", ".join([f"{len(inputs) - len(aged)} fresh", *aged])
+def _inputs(verdict: MacroVerdict, in_full: bool) -> list[str]:
+    """A monthly series is `recent` for much of every month, which is no news."""
+    usual = [Freshness.FRESH] if in_full else [Freshness.FRESH, Freshness.RECENT]
+    aged = [
+        f"{one.input} {one.freshness} ({one.age_days} days)" for one in verdict.inputs if one.freshness not in usual
+    ]
+    if in_full:
+        return [", ".join([f"{len(verdict.inputs) - len(aged)} fresh", *aged])]
+    estimated = ["inflation has estimated release times, and may hold later revisions"] if verdict.is_estimated else []
+    return [listed(aged), *estimated] if aged else estimated
 
 
 def _figure(name: str, value: float | None) -> str:
@@ -159,7 +177,7 @@ def _reading(reading: RsiReading) -> str:
     return f"{reading.regime:<16}{outcome:<18}{rule}"
 
 
-def _shares(why: Explanation) -> list[str]:
+def _shares(why: Explanation, in_full: bool) -> list[str]:
     width = max(map(len, why.strategies)) + 2
 
     def line(name: str, signal: str | None, *cells: str) -> str:
@@ -171,12 +189,14 @@ def _shares(why: Explanation) -> list[str]:
         for name, one in why.strategies.items()
     ]  # fmt: skip
     score = number(why.technical_score, "+.3f")
-    return [
+    lines = [
         line("name", "signal", "confidence", "weight", "share", "score"),
         *rows,
         line("ensemble", why.technical_signal, number(why.technical_confidence), "", "", score),
-        f"the ensemble takes a side when its score is beyond {why.signal_threshold:g}",
     ]
+    if in_full or why.technical_signal is Signal.NEUTRAL:
+        lines.append(f"the ensemble takes a side when its score is beyond {why.signal_threshold:g}")
+    return lines
 
 
 def _co_movement(market: MarketView) -> str:

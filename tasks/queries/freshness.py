@@ -9,7 +9,7 @@ from regimes.core.calendars import NEW_YORK
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.symbols import QQQ, SPY
-from regimes.core.verdict.ticker import Row, is_trading
+from regimes.core.verdict.ticker import Row
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.published import Published
 
@@ -73,7 +73,7 @@ def ticker_findings(published: Published, row: Row, macro: Row) -> list[Finding]
 
 def _age_findings(published: Published, row: Row, macro: Row) -> list[Finding]:
     if not row["is_stale"] and not nights_after(published, row["price_date"], macro):
-        return [] if is_trading(row) else [Finding(Kind.STALE_TICKER, (row["ticker"],), case="not trading")]
+        return [] if row["is_trading"] else [Finding(Kind.STALE_TICKER, (row["ticker"],), case="not trading")]
     return [Finding(Kind.STALE_TICKER, (row["ticker"],), row["price_date"], case=None if row["is_stale"] else "older")]
 
 

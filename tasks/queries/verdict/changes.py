@@ -16,7 +16,6 @@ _LABELS = (
     "market_regime", "spy_direction", "qqq_direction", "vix_signal", "dxy_direction", "yield_curve_signal",
     "inflation_trend", "fed_stance_implied",
 )  # fmt: skip
-_NEWEST_COLUMNS = (("regime_snapshots", "is_trading"), ("macro_snapshots", "transition_from"))
 _MOVES_KEPT = 5
 _LEAST_RISE_IN_RISK = 0.1
 
@@ -57,8 +56,6 @@ _SPY_RETURN = """
 
 def changes(published: Published, *, start: dt.date | None = None, end: dt.date | None = None) -> Changes:
     """`end` defaults to the newest day, and `start` to the one before it. A holiday stands for the day before it."""
-    for column in _NEWEST_COLUMNS:
-        published.require_column(*column)
     db, new = published.db, published.require_macro_row(end or published.date)
     old = published.require_macro_row(start or new["date"] - dt.timedelta(days=1))
     if old["date"] >= new["date"]:
@@ -97,11 +94,10 @@ def changes(published: Published, *, start: dt.date | None = None, end: dt.date 
 
 
 def latest_changes(published: Published, instant: dt.datetime) -> Changes | None:
-    """Those of the last day whose row was complete by `instant`. None on the first day, and in an older file."""
+    """Those of the last day whose row was complete by `instant`. None on the first day."""
     query = "SELECT date FROM macro_snapshots WHERE as_of <= $instant ORDER BY date DESC LIMIT 2"
     days = published.db.frame(query, instant=instant)["date"]
-    is_able = len(days) == 2 and all(published.has_column(*column) for column in _NEWEST_COLUMNS)
-    return changes(published, start=days[1], end=days[0]) if is_able else None
+    return changes(published, start=days[1], end=days[0]) if len(days) == 2 else None
 
 
 def _largest(rows: pl.DataFrame, change: pl.Expr) -> list[dict[str, object]]:

@@ -1,15 +1,24 @@
 """Why a ticker has its label on a day."""
 
 import datetime as dt
+import math
 
+import numpy as np
+
+from regimes.core.portfolio.risk import value_at_risk
+from regimes.core.risk.fitted import TRACK_RECORD
+from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
+from regimes.core.risk.terms import HORIZON
+from regimes.core.schemas import ADJUSTED_BARS
+from regimes.core.symbols import VIX
 from regimes.core.verdict import reasons
-from regimes.core.verdict.explanation import Explanation
-from regimes.core.verdict.ticker import technical_view
+from regimes.core.verdict.explanation import Explanation, PriceView, RiskView
+from regimes.core.verdict.ticker import Row, technical_view
 from regimes.tasks.queries.freshness import day_findings, trust_fields
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.verdict.forecast import price_view, risk_view
-from regimes.tasks.queries.verdict.strategies import strategy_metrics, strategy_weights
-from regimes.tasks.queries.verdict.tickers import find_ticker, row_on
+from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on, strategy_metrics, strategy_weights
+
+_ROUNDING = 1e-4
 
 
 def explain(published: Published, ticker: str, *, date: dt.date | None = None) -> Explanation:
@@ -38,7 +47,51 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
             "strategies": reasons.shares(strategies, strategy_weights(published)),
             "macro": row | macro,
             "signals_disagree": (row["rsi_action"], row["direction"]) in {("buy", "short"), ("sell", "long")},
-            "price": price_view(published, row),
-            "risk": risk_view(published, listing, row),
+            "price": _price_view(published, row),
+            "risk": _risk_view(published, listing, row),
         }
     )
+
+
+def _price_view(published: Published, row: Row) -> PriceView:
+    db, ticker = published.db, row["ticker"]
+    close = db.value(
+        "SELECT close FROM prices WHERE ticker = $ticker AND date = $day", ticker=ticker, day=row["price_date"]
+    )
+    ranks = "SELECT relative_strength FROM strength_between($day, $day) WHERE ticker = $ticker"
+    strength = db.value(ranks, ticker=ticker, day=row["date"])
+    return PriceView.model_validate(row | {"close": close, "relative_strength": strength})
+
+
+def _risk_view(published: Published, listing: Listing, row: Row) -> RiskView | None:
+    """Flat bars with no trades behind them would read as the least risk there is, so they get none."""
+    if row["volatility_forecast"] is None or not row["is_trading"]:
+        return None
+    fall, drivers = published.settings.risk.fall, _drivers(published, listing, row)
+    first, last = TRACK_RECORD.judged_years
+    record = vars(TRACK_RECORD.band_of(row["fall_odds"])) | {"first_year": first, "last_year": last}
+    return RiskView.model_validate(
+        {
+            **row,
+            "short_var_1d": _of_a_short(row["volatility_forecast"], 1),
+            "short_var_21d": _of_a_short(row["volatility_forecast"], HORIZON),
+            "fall": fall,
+            "usual": drivers and round(drivers.usual, 4),
+            "drivers": {name: round(factor, 4) for name, factor in drivers.factors.items()} if drivers else {},
+            "record": record if fall == TRACK_RECORD.fall else None,
+        }
+    )
+
+
+def _of_a_short(forecast: float, bars: int) -> float:
+    return round(value_at_risk(np.array([-1.0]), np.array([forecast]), np.eye(1), bars), 4)
+
+
+def _drivers(published: Published, listing: Listing, row: Row) -> ForecastDrivers | None:
+    """None unless they come to the stored forecast, which another release's model may have made."""
+    db, settings, day = published.db, published.settings, row["price_date"]
+    query = f"SELECT {', '.join(ADJUSTED_BARS)} FROM prices WHERE ticker = $ticker AND date <= $day ORDER BY date"
+    bars, vix = (db.frame(query, ticker=ticker, day=day) for ticker in (listing.ticker, VIX))
+    drivers = newest_drivers(bars, settings, {VIX: vix}, {listing.ticker: listing.exchange})
+    is_same = drivers and math.isclose(drivers.volatility_forecast, row["volatility_forecast"], abs_tol=_ROUNDING)
+    return drivers if is_same else None

@@ -21,8 +21,7 @@ from regimes.tasks.compute.macro_evidence import stored_evidence, stored_headlin
 from regimes.tasks.intake.news import collected_since
 from regimes.tasks.queries.freshness import day_findings, instant_findings, trust_fields
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.verdict.strategies import strategy_metrics
-from regimes.tasks.queries.verdict.tickers import find_ticker, row_at, row_on
+from regimes.tasks.queries.verdict.tickers import find_ticker, row_at, row_on, strategy_metrics
 from regimes.tasks.sources.shipped import load_fed_meetings
 
 _YEARS = range(1900, 2200)

@@ -1,4 +1,4 @@
-"""Finds a ticker's row for a day or an instant, or says why it has none."""
+"""A ticker's row for a day or an instant, with the strategies in it, or why it has none."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -7,10 +7,12 @@ from difflib import get_close_matches
 import polars as pl
 
 from regimes.core.calendars import NEW_YORK
+from regimes.core.columns import Role
 from regimes.core.errors import BadInputError, TooFewBarsError
 from regimes.core.findings import Finding
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.stale_rows import stale_rows
+from regimes.core.labels.strategies import built_in_strategies
 from regimes.core.symbols import SPY, normalise_symbol
 from regimes.core.verdict.reasons import latest_history
 from regimes.core.verdict.ticker import Row, against_market
@@ -71,6 +73,18 @@ def row_at(published: Published, listing: Listing, macro: Row, spy_seen: dt.date
     return _against(published, row, macro), ticker_findings(published, row, macro)
 
 
+def strategy_weights(published: Published) -> dict[str, float]:
+    """Of those behind the published labels. None of the user's code runs."""
+    built_in = {strategy.name: strategy.weight for strategy in built_in_strategies(published.settings.strategies)}
+    return built_in | {name: entry.weight for name, entry in published.settings.own_strategies.items()}
+
+
+def strategy_metrics(published: Published) -> dict[str, list[str]]:
+    """Each strategy's further columns."""
+    metrics = [column for column in snapshot_columns(published.db) if column.role == Role.METRIC]
+    return {name: [one.name for one in metrics if one.strategy == name] for name in strategy_weights(published)}
+
+
 def _newest(published: Published, listing: Listing, day: dt.date, macro: Row) -> pl.DataFrame:
     rows = published.db.frame(
         "FROM regime_snapshots WHERE ticker = $ticker AND date = "
@@ -102,7 +116,7 @@ def why_no_label(published: Published, ticker: str, day: dt.date, last_labelled:
     last, count = earlier["date"][-1], len(latest_history(earlier, settings.bars.history_gap_days))
     if count < settings.first_label_bar:
         return TooFewBarsError(f"{opening}: a regime needs {settings.first_label_bar} bars, and it had {count}")
-    hint = f". For its last label, give --date {last_labelled}" if last_labelled else ""
+    hint = f". Its last label is of {last_labelled}" if last_labelled else ""
     return BadInputError(f"{opening}: its last bar was on {last}, so it may be delisted, renamed or halted{hint}")
 
 

@@ -5,7 +5,7 @@ import math
 import polars as pl
 import pytest
 
-from regimes.core.risk.settings import ExposureSettings
+from regimes.core.risk.exposure import ExposureSettings
 from regimes.core.verdict.risk_wording import exposure_reasons
 from regimes.core.verdict.wording import explanation_text
 from regimes.tasks.queries.verdict.changes import changes
@@ -45,9 +45,9 @@ def test_by_default_it_is_since_the_trading_day_before(demo):
 
 
 @pytest.mark.usefixtures("demo")
-def test_macro_opens_with_the_changes_and_takes_a_span(demo_home, ask):
+def test_macro_tells_what_changed_and_takes_a_span(demo_home, ask):
     page = regimes("macro", "--home", demo_home).out
-    assert page.index("from Fri 2025-06-27 to Mon 2025-06-30") < page.index("\nExposure") < page.index("\nScore")
+    assert page.index("\nExposure") < page.index("from Fri 2025-06-27 to Mon 2025-06-30") < page.index("\nScore")
     assert "to Fri 2025-06-27" in regimes("macro", "--home", demo_home, "--at", "2025-06-30T12:00").out
     span = ["macro", "--home", demo_home, "--from", "2025-06-23", "--to", "2025-06-27"]
     answer = ask(*span)
@@ -63,7 +63,6 @@ def test_the_exposure_gives_its_reasons():
     assert "up over 2 of 3" in trend and "2.00 times its usual" in calm and "mean is 46%" in held
     assert len(exposure_reasons(row | {"market_exposure": 0.4561}, ExposureSettings())) == 2
     assert "needs 253 bars" in exposure_reasons({"market_exposure": None}, ExposureSettings())[0]
-    assert "regimes run" in exposure_reasons({}, ExposureSettings())[0]
 
 
 def test_an_explanation_takes_the_stored_forecast_apart_and_says_why_two_methods_disagree(demo):

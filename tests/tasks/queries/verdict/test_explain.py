@@ -75,7 +75,7 @@ def test_the_same_rsi_reads_differently_in_each_regime(ask, demo_home):
 
 def test_a_figure_stored_on_its_threshold_keeps_the_side_it_was_on():
     row = {"regime": "volatile", "trend_direction": "none", "volatility": 0.4, "adx": 25.0}
-    row |= {"cumulative_return": 0.1, "hurst": None}
+    row |= {"cumulative_return": 0.1, "hurst": None, "is_trading": True}
     history = pl.DataFrame({"volatility": [0.43, 0.42, 0.4]})
     assert [step.holds for step in reasons.path(row, RegimeSettings())] == [True]
     assert [(near.regime, near.distance) for near in reasons.next_labels(row, history, RegimeSettings())] == [
@@ -111,7 +111,7 @@ def test_a_delisted_ticker_keeps_a_stale_row_for_ten_sessions(home):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["GONE"], "2023-10-27, so it may be delisted, renamed or halted. For its last label, give --date 2023-10-27"),
+        (["GONE"], "2023-10-27, so it may be delisted, renamed or halted. Its last label is of 2023-10-27"),
         (["NEW"], "needs 61 bars, and it had 6"),
         (["NEW", "--date", "2024-01-05"], "first bar is on 2024-03-01"),
         (["^VIX"], "not in the universe"),
@@ -140,3 +140,13 @@ def test_a_short_has_its_own_value_at_risk(demo_home):
     daily = risk.volatility_forecast / math.sqrt(252)
     expected = math.exp(1.442 * daily) - 1, math.exp(1.447 * daily * math.sqrt(21)) - 1
     assert (risk.short_var_1d, risk.short_var_21d) == pytest.approx(expected, abs=2e-4)
+
+
+def test_an_explanation_leads_with_the_signal_and_keeps_the_rest_for_whoever_asks(demo_home, ask):
+    words = ("explain", "SIM-TEC1", "--home", demo_home)
+    quiet, full = regimes(*words).out, regimes(*words, "--full").out
+    assert quiet.split("\n\n")[1].startswith("Signal      direction")
+    assert "simulated" in quiet and "Overdue, so a feed may be broken: PCEPI" in quiet
+    for daily in ("Same RSI in", "estimated release times"):
+        assert daily in full and daily not in quiet
+    assert "estimated_releases" in [warning["kind"] for warning in ask(*words)["warnings"]]

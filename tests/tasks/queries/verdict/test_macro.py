@@ -12,6 +12,8 @@ import polars as pl
 import pytest
 from jsonschema import Draft202012Validator
 
+from regimes.core.news.sentiment import NewsTone
+from regimes.core.verdict.wording import verdict_text
 from regimes.tasks.verdict import MacroVerdict, macro_verdict
 from support.homes import configure, day, query, regimes, run
 
@@ -221,6 +223,38 @@ def test_the_table_and_the_csv_carry_the_warnings(demo_home):
     assert json.loads(row["overdue_inputs"]) == ["PCEPI"]
 
 
+def test_the_session_is_told_for_an_instant_and_not_for_a_stored_row(home):
+    stored, full, instant = (
+        regimes("macro", "--home", home, *flags).out for flags in ([], ["--full"], ["--at", "2024-03-07T08:00"])
+    )
+    for title in ("\nSession", "\nAbroad"):
+        assert [title in text for text in (stored, full, instant)] == [False, True, True]
+    assert ["none had been collected" in text for text in (stored, full)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("tone", "concerns", "has_room"),
+    [("neutral", ("earnings",), False), ("neutral", ("war",), True), ("bearish", (), True), ("mixed", (), True)],
+)
+def test_news_gets_room_when_it_matters(demo_home, tone, concerns, has_room):
+    verdict = macro_verdict(demo_home)
+    told = {"overall": NewsTone(tone), "major_concerns": concerns, "key_themes": ("oil",), "headline_count": 9}
+    verdict = verdict.model_copy(update={"news_sentiment": verdict.news_sentiment.model_copy(update=told)})
+    text = verdict_text(verdict)
+    assert "from 9 headlines" in text and ("themes: oil" in text) == has_room
+    assert "themes: oil" in verdict_text(verdict, in_full=True)
+
+
+def test_a_quiet_verdict_still_tells_of_every_doubt(demo_home):
+    verdict = macro_verdict(demo_home, ticker="SIM-ENE5")
+    text = " ".join(verdict_text(verdict, is_stored=True).split())
+    assert kinds(verdict) == ["simulated", "stale_ticker", "overdue_inputs", "estimated_releases"]
+    assert all(warning.message in text for warning in verdict.warnings[:3])
+    assert "estimated release times" in text.partition("Inputs")[2]
+    read_back = MacroVerdict.model_validate_json(verdict.model_dump_json())
+    assert read_back.model_dump() == verdict.model_dump()
+
+
 def test_a_stored_answer_loads_nothing_heavy(home):
     script = (
         "import sys; from regimes.cli.app import app\n"
@@ -233,7 +267,7 @@ def test_a_stored_answer_loads_nothing_heavy(home):
 
 
 def test_the_manuals_example_runs(demo_home):
-    example = re.search(r"```python\n(.*?)```", (DOCS / "verdict.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", (DOCS / "macro.md").read_text(), re.DOTALL)[1]
     defined = {}
     exec(example.replace('"regimes-demo"', repr(str(demo_home))), defined)
     assert defined["verdict"].session_context.session == "pre_market"
