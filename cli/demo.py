@@ -14,6 +14,7 @@ from regimes.cli.output import out
 from regimes.cli.run import run_and_report
 from regimes.cli.scan import scan
 from regimes.tasks.home import Home
+from regimes.tasks.settings.request import RunRequest
 
 _NEXT = (
     "status",
@@ -30,11 +31,9 @@ def demo(
     direct: DirectOption = False,
 ) -> None:
     """Run the real pipeline on a simulated market, with no network or key."""
-    from regimes.tasks.demo import write_demo_inputs
-
     out.print("This market is simulated: every price and series is made up, SPY and the VIX included.", style="bold")
     with TemporaryDirectory(prefix="regimes-") as folder:
-        run_and_report(Home.locate(home), write_demo_inputs(Path(folder)), direct=direct)
+        run_and_report(Home.locate(home), _write_inputs(Path(folder)), direct=direct)
     out.print()
     macro(home=home)
     out.print()
@@ -47,3 +46,15 @@ def demo(
     out.print(f"  {program} run    # real prices from Yahoo and FRED, in a home of their own")
     out.print("\nOr see it all in your browser", style="bold")
     out.print(f"  {program} dashboard --home {shlex.quote(str(home))}")
+
+
+def _write_inputs(folder: Path) -> RunRequest:
+    """The simulated market, as the files that a user would bring."""
+    from regimes.core.demo_market import END, simulate_market
+
+    market = simulate_market()
+    prices, series, universe = folder / "prices.parquet", folder / "series.csv", folder / "universe.csv"
+    market.bars.write_parquet(prices)
+    market.series.write_csv(series)
+    market.universe.write_csv(universe)
+    return RunRequest(prices=(prices,), macro=(series,), universe=universe, offline=True, as_of=END, is_simulated=True)

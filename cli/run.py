@@ -14,7 +14,7 @@ from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.home.progress import watched
-from regimes.tasks.home.summary import cautions, facts
+from regimes.tasks.home.summary import facts, run_findings
 from regimes.tasks.settings.request import NamedUniverse, RunRequest
 from regimes.tasks.sources import providers
 from regimes.tasks.sources.files.options import ReadOptions
@@ -138,8 +138,8 @@ def run_and_report(home: Home, request: RunRequest, *, direct: bool) -> Run:
     out.print(f"Published {finished.as_of} to {home.published}", style="bold")
     for line in facts(finished):
         out.print(line)
-    for line in cautions(finished):
-        caution(line)
+    for finding in run_findings(finished):
+        caution(finding.sentence())
     return finished
 
 

@@ -1,7 +1,6 @@
 """Groups tickers so that memory depends on the batch, not on the universe."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
 T = TypeVar("T")
@@ -12,18 +11,6 @@ class Spread(Protocol):
     """`map`, or the like of it on a cluster: each job's result, in order."""
 
     def __call__(self, work: Callable[[T], R], jobs: Iterable[T], /) -> Iterator[R]: ...
-
-
-def one_ahead(work: Callable[[T], R], jobs: Iterable[T], /) -> Iterator[R]:
-    """`map`, with the next job under way on another thread while the caller deals with each result."""
-    with ThreadPoolExecutor(1) as thread:
-        last: Future[R] | None = None
-        for job in jobs:
-            done, last = last, thread.submit(work, job)
-            if done:
-                yield done.result()
-        if last:
-            yield last.result()
 
 
 def in_batches(sizes: Mapping[T, int], limit: int) -> list[list[T]]:

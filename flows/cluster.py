@@ -1,16 +1,16 @@
-"""Spreads a run's batches over a Dask cluster. Workers return what they make, and one process writes it."""
+"""Spreads a run's batches over a Dask cluster, or a second thread. Workers return results, and the run stores them."""
 
 import logging
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
-from regimes.core.batches import Spread
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.method import FORMULA_REVISION
 from regimes.tasks.warehouse.scripts import scripts
@@ -33,19 +33,14 @@ class Cluster:
         self._address, self._stack = address, stack
 
     @property
-    def beside_the_files(self) -> Spread:
-        """For work that reads this machine's disk."""
-        return self.map if self._address == LOCAL else map
+    def capacity(self) -> int:
+        """How many jobs to have under way."""
+        return _JOBS_A_WORKER * max(1, len(self._client.nthreads()))
 
-    def map(self, work: Callable[[T], R], jobs: Iterable[T], /) -> Iterator[R]:
+    def start(self, work: Callable[[T], R], job: T) -> Callable[[], R]:
         # A job travels inside its task, not scattered ahead, so the scheduler can resend it if a worker dies.
-        running: deque[Any] = deque()
-        for job in jobs:
-            running.append(self._client.submit(_on_a_like_worker, work, _Sealed(job), _versions(), pure=False))
-            while len(running) >= _JOBS_A_WORKER * max(1, len(self._client.nthreads())):
-                yield self._result(running.popleft())
-        while running:
-            yield self._result(running.popleft())
+        future = self._client.submit(_on_a_like_worker, work, _Sealed(job), _versions(), pure=False)
+        return partial(self._result, future)
 
     @cached_property
     def _client(self) -> Any:
@@ -68,6 +63,21 @@ class Cluster:
                     raise RegimesError(f"the Dask cluster has had no worker for {_WAIT_SECONDS} seconds") from None
             except Exception as error:  # whatever a worker raised, or Dask's own word that it lost the batch
                 raise RegimesError(f"a batch failed on the Dask cluster: {type(error).__name__}: {error}") from error
+
+
+def spread(
+    work: Callable[[T], R], jobs: Iterable[T], cluster: Cluster | None, *, looks_ahead: bool = True
+) -> Iterator[tuple[T, Callable[[], R]]]:
+    """Each job in order, with a way to wait for its result. Later ones are under way while the caller deals with it."""
+    under_way: deque[tuple[T, Callable[[], R]]] = deque()
+    with ThreadPoolExecutor(1) as thread:
+        for job in jobs:
+            under_way.append((job, cluster.start(work, job) if cluster else thread.submit(work, job).result))
+            capacity = cluster.capacity if cluster else _JOBS_A_WORKER
+            while len(under_way) >= (capacity if looks_ahead else 1):
+                yield under_way.popleft()
+        while under_way:
+            yield under_way.popleft()
 
 
 class _Sealed:

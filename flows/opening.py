@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from regimes.core.batches import Spread
 from regimes.core.errors import BadInputError
 from regimes.flows.cluster import Cluster
 from regimes.tasks.compute.own_strategies import OwnStrategies, load_own_strategies
@@ -16,6 +15,7 @@ from regimes.tasks.compute.tables import bring_up_to_date, layout_of
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, exclusive, recent_runs, recorded
 from regimes.tasks.intake.choice import choose_providers
+from regimes.tasks.intake.expectations import importing_great_expectations
 from regimes.tasks.intake.inbox import FILES_READ, Inbox
 from regimes.tasks.intake.request import check_home, check_request, read_files
 from regimes.tasks.intake.timing import RunTime
@@ -63,7 +63,8 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
         scratch = Path(stack.enter_context(_scratch(home)))
         chosen = choose_providers(request, settings, working_state(home, _SOURCE), home.work, time)
         cluster = Cluster(address, stack) if (address := request.dask or settings.compute.dask) else None
-        files, inbox = _read_files(home, request, settings, scratch, cluster.beside_the_files if cluster else map)
+        with importing_great_expectations(request):
+            files, inbox = _read_files(home, request, settings, scratch)
         check_request(home, request, files, settings, time)
         sources = chosen.sources | dict.fromkeys(files.datasets, files)
         try:
@@ -115,18 +116,16 @@ def _scratch(home: Home) -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="reading-", dir=home.work)
 
 
-def _read_files(
-    home: Home, request: RunRequest, settings: Settings, scratch: Path, spread: Spread
-) -> tuple[Files, Inbox | None]:
+def _read_files(home: Home, request: RunRequest, settings: Settings, scratch: Path) -> tuple[Files, Inbox | None]:
     if not request.changed_only:
-        return read_files(request, scratch, spread), None
+        return read_files(request, scratch), None
     inbox = Inbox.look(request, working_state(home, FILES_READ), settings.inbox.quiet_seconds)
     if request.prices and not inbox.narrowed.prices and not home.working.exists():
         raise BadInputError(f"{', '.join(map(str, request.prices))}: no file of prices is there and whole yet")
     copies = scratch / "whole-lines"
     while True:
         try:
-            files = read_files(inbox.to_read(copies), scratch, spread)
+            files = read_files(inbox.to_read(copies), scratch)
         except BadInputError as error:
             if not inbox.hold_back_rewritten():
                 raise BadInputError(str(error).replace(str(copies), "")) from error

@@ -19,9 +19,7 @@ IS_IDLE = (pl.col("high") == pl.col("low")) & (pl.col("volume") == 0).fill_null(
 
 def off_nyse(days: pl.DataFrame, calendars: Calendars, settings: QualitySettings) -> list[str]:
     """The tickers that have traded too often while NYSE was shut. `days` has `ticker`, `date` and `is_idle`."""
-    if days.is_empty():
-        return []
-    traded = (_is_shut(days, NYSE, calendars) & ~pl.col("is_idle")).sum()
+    traded = (is_shut(days, NYSE, calendars) & ~pl.col("is_idle")).sum()
     enough = pl.max_horizontal(settings.off_calendar_bars, settings.off_calendar_share * pl.len())
     return sorted(days.group_by("ticker").agg(is_off=traded >= enough).filter("is_off")["ticker"])
 
@@ -47,11 +45,14 @@ def find_filler(bars: pl.DataFrame, calendars: Calendars, settings: QualitySetti
     found = [idle.clear()]
     for exchange in filter(None, set(exchanges.values())):
         listed = idle.filter(pl.col("ticker").is_in([ticker for ticker, own in exchanges.items() if own == exchange]))
-        found.append(listed.filter(_is_shut(listed, exchange, calendars)))
+        found.append(listed.filter(is_shut(listed, exchange, calendars)))
     return pl.concat(found)
 
 
-def _is_shut(days: pl.DataFrame, exchange: str, calendars: Calendars) -> pl.Expr:
+def is_shut(days: pl.DataFrame, exchange: str, calendars: Calendars) -> pl.Expr:
+    """Whether the exchange was shut on a `date` within the span of `days`."""
     day = pl.col("date").clip(lower_bound=EARLIEST_SESSION)
+    if days.is_empty():
+        return pl.lit(False)
     first, last = days.select(first=day.min(), last=day.max()).row(0)
     return ~pl.col("date").is_in(calendars.sessions(exchange, first, last)["date"].implode())

@@ -18,7 +18,7 @@ def refuse_longer_than_daily(bars: pl.DataFrame | pl.LazyFrame) -> None:
 
     `bars` has `ticker` and `date`, in any order and with any repeats.
     """
-    tickers = _tickers(bars.lazy()).collect(engine="in-memory" if isinstance(bars, pl.DataFrame) else "streaming")
+    tickers = sparse_tickers(bars.lazy()).collect(engine="in-memory" if isinstance(bars, pl.DataFrame) else "streaming")
     if not tickers["is_sparse"].any():
         return
     sparse = tickers.filter("is_sparse")
@@ -48,7 +48,7 @@ def refuse_longer_than_daily(bars: pl.DataFrame | pl.LazyFrame) -> None:
         raise _too_far_apart(usual, f" for {ticker} in {year}" if ticker else f" in {year}")
 
 
-def _tickers(bars: pl.LazyFrame) -> pl.LazyFrame:
+def sparse_tickers(bars: pl.LazyFrame) -> pl.LazyFrame:
     """Cheap totals, which pick the few tickers whose every gap needs a look."""
     first, last = pl.col("first"), pl.col("last")
     has_sparse_year = (((last - first).dt.total_days() >= _ROWS * 2) & (_ROWS > _FEWEST_GAPS_IN_A_YEAR)).any()

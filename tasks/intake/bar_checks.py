@@ -1,51 +1,89 @@
-"""What is expected of a delivered bar. A rejected row's reason is the first check that it fails."""
+"""Checks a batch of delivered bars: which are due, which repeat, and what is expected of the rest."""
 
 import datetime as dt
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from regimes.core.bars.filler import IS_IDLE
-from regimes.core.bars.validity import LARGEST, Between, QualitySettings, bar_rules
-from regimes.tasks.intake.expectations import IS_READABLE, Check, expect, never, rejecting, unique
+from regimes.core.bars.filler import EARLIEST_SESSION, IS_IDLE, off_nyse
+from regimes.core.bars.repeats import is_repeated, mark_superseded
+from regimes.core.bars.validity import LARGEST, Between, QualitySettings, bar_rules, with_validity
+from regimes.core.calendars import NYSE, Calendars
+from regimes.core.schemas import BAR_VALUES
+from regimes.core.symbols import is_plain
+from regimes.tasks.home.outcome import counted
+from regimes.tasks.intake.expectations import (
+    IS_READABLE,
+    PASSES,
+    Check,
+    CheckSettings,
+    Judged,
+    above,
+    expect,
+    judge,
+    never,
+    rejecting,
+)
+from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings.pipeline import Severity
+from regimes.tasks.sources.interface import QUOTE, Dataset, Delivery
+from regimes.tasks.warehouse.prices import KEY
 
-_high, _low, _close, _volume = pl.col("high"), pl.col("low"), pl.col("close"), pl.col("volume")
+# A provider may leave a finished day's close blank for some hours. Its quote then stands in, until the bar comes.
+IS_STAND_IN = pl.col("line").is_null() & pl.col("source").str.ends_with(QUOTE)
+_FEWEST_BARS_FOR_ANOTHER_DOWNLOAD = 3
+# More than the days that a date can count, so that a ticker and a day make one number.
+_DAYS_A_TICKER = 2**32
 
 
-def with_measures(bars: pl.DataFrame) -> pl.DataFrame:
-    """What the checks ask about each bar, besides its own columns. It needs the bar before, and the calendar."""
-    beyond = pl.max_horizontal(pl.max_horizontal("open", "close") - _high, _low - pl.min_horizontal("open", "close"))
-    return bars.with_columns(
-        # Of two rows for one day, an invalid one is rejected for that, and does not drag the other down.
-        valid_date=pl.when("is_valid", ~pl.col("is_superseded")).then("date"),
-        # Great Expectations compares numbers at once, but dates one by one.
-        epoch_day=pl.col("date").cast(pl.Float64),
-        is_filler=(pl.col("is_shut") & IS_IDLE).fill_null(False),
-        cum_dividend=pl.when(pl.col("dividend") > 0).then(pl.coalesce("previous_close", "close")),
-        overshoot=(beyond / _close).fill_nan(None),
-        wick=pl.max_horizontal(
-            _high / pl.max_horizontal("open", "close"), pl.min_horizontal("open", "close") / _low
-        ).fill_nan(None),
-        traded_range=pl.when(_volume.is_not_null()).then(_high - _low),
-        move=(pl.coalesce("adj_close", "close") / pl.col("previous_adjusted")).fill_nan(None),
-    )
+@dataclass(frozen=True)
+class Past:
+    """What the check needs of a home."""
+
+    tickers: pl.DataFrame
+    """`ticker`, `exchange` and `is_exchange_declared`."""
+    bars: pl.DataFrame
+    """`ticker`, `date`, `close` and `source`, in order: a ticker's last, and those that the delivery overlaps.
+
+    All of them, if it has a delivered bar for a day when NYSE was shut.
+    """
+
+    def after(self, checked: pl.DataFrame) -> "Past":
+        """As it will be once these are stored."""
+        has_left = pl.col("ticker").is_in(checked.filter("has_left_nyse")["ticker"].implode())
+        bars = pl.concat([self.bars, checked.filter(PASSES).select(self.bars.columns)])
+        tickers = self.tickers.with_columns(pl.when(~has_left).then("exchange"))
+        return Past(tickers, bars.unique(KEY, keep="last").sort(KEY))
+
+
+def check_bars(delivery: Delivery, past: Past, settings: CheckSettings, time: RunTime) -> list[Judged]:
+    """One for each download among the rows, in the order in which to store them."""
+    rows = with_validity(delivery.rows.lazy(), settings.quality).with_columns(basis=pl.lit(delivery.basis.value))
+    results: list[Judged] = []
+    for download in _downloads(rows.collect()):
+        past = past.after(results[-1].rows) if results else past
+        due = _due(download, past, settings.calendars, time).sort(KEY, maintain_order=True)
+        distinct = _without_needless_stand_ins(_one_version_a_day(_without_repeats(due), due), past.bars)
+        left_out = counted(Dataset.PRICES, deferred=len(download) - len(due), repeated=len(due) - len(distinct))
+        results.append(replace(judge_bars(distinct, past, settings, time.day, time.now.date()), left_out=left_out))
+    return results
+
+
+def judge_bars(rows: pl.DataFrame, past: Past, settings: CheckSettings, day: dt.date, today: dt.date) -> Judged:
+    """`rows` are in order, with their validity. A rejected row's reason is the first check that it fails."""
+    placed = _on_calendars(_with_previous(rows, past.bars), past, settings, day)
+    return judge(placed, [*bar_checks(settings.quality, today), *settings.own(Dataset.PRICES)], **_measures())
 
 
 def bar_checks(settings: QualitySettings, today: dt.date) -> list[Check]:
-    is_below_price = expect(
-        "ExpectColumnPairValuesAToBeGreaterThanB",
-        column_A="cum_dividend",
-        column_B="dividend",
-        ignore_row_if="either_value_is_missing",
-    )
     return [
         IS_READABLE,
         rejecting("future_date", Between("epoch_day", high=(today - dt.date(1970, 1, 1)).days)),
         *(rejecting(name, *rules) for name, rules in bar_rules(settings).items()),
         rejecting("superseded_repeat", never("is_superseded", True)),
-        rejecting("conflicting_repeat", unique("ticker", "valid_date")),
+        rejecting("conflicting_repeat", expect("ExpectColumnValuesToBeUnique", column="valid_day")),
         rejecting("holiday_filler", never("is_filler", True)),
-        Check("impossible_dividend", Severity.EVENT, [Between("dividend", 0), is_below_price]),
+        Check("impossible_dividend", Severity.EVENT, [Between("dividend", 0), above("cum_dividend", "dividend")]),
         Check("impossible_split", Severity.EVENT, [Between("split", 0, LARGEST)]),
         Check("filled_price", Severity.WARNING, [never("has_filled_price", True)]),
         Check("impossible_adj_close", Severity.WARNING, [never("has_impossible_adj_close", True)]),
@@ -56,3 +94,143 @@ def bar_checks(settings: QualitySettings, today: dt.date) -> list[Check]:
         Check("gap", Severity.WARNING, [Between("missed_sessions", high=0)]),
         Check("huge_move", Severity.WARNING, [Between("move", 1 / settings.huge_move, settings.huge_move)]),
     ]
+
+
+def _measures() -> dict[str, pl.Expr]:
+    """What the checks ask about each bar, besides its own columns."""
+    high, low, close = pl.col("high"), pl.col("low"), pl.col("close")
+    top, bottom = pl.max_horizontal("open", "close"), pl.min_horizontal("open", "close")
+    # Great Expectations compares numbers at once, but dates one by one.
+    epoch_day = pl.col("date").cast(pl.Int64)
+    ticker_and_day = pl.col("ticker").rle_id().cast(pl.Int64) * _DAYS_A_TICKER + epoch_day
+    return {
+        "epoch_day": epoch_day,
+        # Of two rows for one day, an invalid one is rejected for that, and does not drag the other down.
+        "valid_day": pl.when("is_valid", ~pl.col("is_superseded")).then(ticker_and_day),
+        "is_filler": (pl.col("is_shut") & IS_IDLE).fill_null(False),
+        "cum_dividend": pl.when(pl.col("dividend") > 0).then(pl.coalesce("previous_close", "close")),
+        "overshoot": (pl.max_horizontal(top - high, low - bottom) / close).fill_nan(None),
+        "wick": pl.max_horizontal(high / top, bottom / low).fill_nan(None),
+        "traded_range": pl.when(pl.col("volume").is_not_null()).then(high - low),
+        "move": (pl.coalesce("adj_close", "close") / pl.col("previous_adjusted")).fill_nan(None),
+    }
+
+
+def _downloads(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """A file that disagrees with the older ones on most shared days is on a new basis, and goes in after them.
+
+    Treating them as conflicting repeats would drop the overlap, and leave the two bases side by side.
+    """
+    if "file" not in rows.columns or rows["file"].n_unique() == 1:
+        return [rows]
+    is_shared = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in KEY)
+    differs = pl.any_horizontal(pl.col(name) != pl.col(name).shift() for name in ("close", "adj_close"))
+    is_new_basis = (pl.sum("differs") >= _FEWEST_BARS_FOR_ANOTHER_DOWNLOAD) & (pl.mean("differs") > 0.5)
+    turns = (
+        rows.filter("is_valid")
+        .select(*KEY, "file", "close", "adj_close", ends=pl.max("date").over("ticker", "file"))
+        .sort(*KEY, "ends", "file")
+        .with_columns(
+            differs=pl.when(is_shared, pl.col("file") != pl.col("file").shift()).then(differs.fill_null(False))
+        )
+        .group_by("ticker", "ends", "file")
+        .agg(is_new_basis=is_new_basis)
+        .sort("ends", "file")
+        .select("ticker", "file", turn=pl.col("is_new_basis").cum_sum().over("ticker"))
+    )
+    rows = rows.join(turns, on=["ticker", "file"], how="left").with_columns(pl.col("turn").fill_null(0))
+    return rows.sort("turn").partition_by("turn")
+
+
+def _without_repeats(rows: pl.DataFrame) -> pl.DataFrame:
+    """One row for rows that agree wherever both say something. `rows` is sorted by ticker and date."""
+    if not (is_twice := is_repeated(rows)).any():
+        return rows
+    day = [*KEY, "is_valid", "unreadable"]
+    agree = pl.all_horizontal(pl.col(name).drop_nulls().n_unique().over(day) <= 1 for name in BAR_VALUES)
+    repeated = rows.filter(is_twice).with_columns(
+        pl.when(agree).then(pl.col(name).drop_nulls().first().over(day)).otherwise(name) for name in BAR_VALUES
+    )
+    distinct = repeated.unique([*KEY, "unreadable", *BAR_VALUES], keep="first", maintain_order=True)
+    return pl.concat([rows.filter(~is_twice), distinct]).sort(KEY)
+
+
+def _one_version_a_day(rows: pl.DataFrame, delivered: pl.DataFrame) -> pl.DataFrame:
+    """Between files the later download wins, as it would have by coming on a later night."""
+    if "file" not in rows.columns or not is_repeated(rows).any():
+        return mark_superseded(rows)
+    ends = delivered.group_by("ticker", "file").agg(ends=pl.max("date"))
+    return mark_superseded(rows.join(ends, on=["ticker", "file"], how="left", maintain_order="left"), "ends")
+
+
+def _without_needless_stand_ins(rows: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """None replaces a real bar."""
+    if not rows.select(IS_STAND_IN.any()).item():
+        return rows
+    real = stored.remove(pl.col("source").str.ends_with(QUOTE)).select(*KEY, is_stored=True)
+    return rows.join(real, on=KEY, how="left", maintain_order="left").remove(IS_STAND_IN, "is_stored").drop("is_stored")
+
+
+def _due(rows: pl.DataFrame, past: Past, calendars: Calendars, time: RunTime) -> pl.DataFrame:
+    """Without the bars after the run's day, and those of sessions that have not finished."""
+    limits = {}
+    for exchange in past.tickers["exchange"].drop_nulls().unique():
+        recent = calendars.sessions(exchange, time.day - dt.timedelta(days=3), time.day)
+        unfinished = recent.filter(pl.col("closes_at") > time.settled_by)["date"]
+        limits[exchange] = unfinished[0] - dt.timedelta(days=1) if len(unfinished) else time.day
+    limit = pl.col("exchange").replace_strict(limits, default=time.day, return_dtype=pl.Date)
+    rows = rows.join(past.tickers.select("ticker", limit=limit), on="ticker", how="left", maintain_order="left")
+    # A provider's bar for tomorrow is a session under way east of Greenwich; a file's is a mistake.
+    is_future = (pl.col("date") > time.now.date()) & pl.col("line").is_not_null()
+    return rows.filter(((pl.col("date") <= pl.col("limit")) | is_future).fill_null(True)).drop("limit")
+
+
+def _with_previous(rows: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """Each row beside the valid bar before it, which for a delivery that only adds bars is the last stored."""
+    last = stored.filter(pl.col("ticker").is_last_distinct()).select("ticker", last_date="date", last_close="close")
+    rows = rows.join(last, on="ticker", how="left", maintain_order="left")
+
+    def before(value: pl.Expr) -> pl.Expr:
+        return pl.when("is_valid").then(value).shift().forward_fill()
+
+    is_own = before(pl.col("ticker").rle_id()) == pl.col("ticker").rle_id()
+    follows_stored = pl.col("date") > pl.col("last_date")
+    adjusted = pl.coalesce("adj_close", "close")
+    return rows.with_columns(
+        previous_date=pl.when(is_own).then(before(pl.col("date"))).when(follows_stored).then("last_date"),
+        previous_close=pl.when(is_own).then(before(pl.col("close"))).when(follows_stored).then("last_close"),
+        previous_adjusted=pl.when(is_own)
+        .then(before(adjusted))
+        .when(follows_stored)
+        .then(pl.col("last_close") * adjusted / pl.col("close")),
+    ).drop("last_date", "last_close")
+
+
+def _on_calendars(rows: pl.DataFrame, past: Past, settings: CheckSettings, until: dt.date) -> pl.DataFrame:
+    """Adds `is_shut` and `missed_sessions`, but to a plain symbol that shows by its days that it `has_left_nyse`."""
+    rows = rows.with_columns(is_shut=pl.lit(None, pl.Boolean), missed_sessions=pl.lit(None, pl.Int64))
+    dates = rows.select(pl.min_horizontal("date", "previous_date").min().clip(EARLIEST_SESSION, until))
+    start, day = dates.item() or until, pl.col("date")
+    elsewhere: list[str] = []
+    for (exchange,), listed in past.tickers.drop_nulls("exchange").partition_by("exchange", as_dict=True).items():
+        sessions = settings.calendars.sessions(exchange, start, until)["date"]
+        is_shut = ~day.is_in(sessions.implode())
+        if exchange == NYSE:
+            traded_when_shut = rows.filter(is_shut, day <= until, "is_valid", ~IS_IDLE)
+            assumed = listed.filter(~pl.col("is_exchange_declared")).join(traded_when_shut, on="ticker", how="semi")
+            if plain := list(filter(is_plain, assumed["ticker"])):
+                delivered = rows.filter("is_valid", day <= until).select(*KEY, is_idle=IS_IDLE)
+                # No stored bar is filler.
+                days = pl.concat([delivered, past.bars.select(*KEY, is_idle=False)]).filter(
+                    pl.col("ticker").is_in(plain)
+                )
+                elsewhere = off_nyse(days.unique(KEY, keep="first"), settings.calendars, settings.quality)
+        is_listed, opened = pl.col("ticker").is_in(set(listed["ticker"]) - set(elsewhere)), pl.lit(sessions)
+        missed = opened.search_sorted(day).cast(pl.Int64) - opened.search_sorted(pl.col("previous_date"), side="right")
+        rows = rows.with_columns(
+            is_shut=pl.when(is_listed).then(is_shut).otherwise("is_shut"),
+            missed_sessions=pl.when(is_listed, pl.col("previous_date").is_not_null())
+            .then(missed)
+            .otherwise("missed_sessions"),
+        )
+    return rows.with_columns(has_left_nyse=pl.col("ticker").is_in(elsewhere))

@@ -1,92 +1,93 @@
-"""Takes in a batch of delivered bars. Each row ends up stored, a known repeat, deferred or quarantined."""
+"""Stores a batch of checked bars. Each delivered row ends up stored, a known repeat, deferred or quarantined."""
 
-import datetime as dt
 from collections.abc import Collection
 
 import polars as pl
 
+from regimes.core.bars.filler import is_shut
 from regimes.core.bars.left_out import rebased, with_events_of
-from regimes.core.bars.repeats import is_repeated, mark_superseded
-from regimes.core.bars.validity import with_validity
+from regimes.core.calendars import NYSE, Calendars
+from regimes.core.prose import listed
 from regimes.core.schemas import BAR_VALUES, SOURCE_BARS
-from regimes.tasks.home.outcome import Outcome, fates
-from regimes.tasks.intake.bar_checks import bar_checks, with_measures
-from regimes.tasks.intake.bar_placing import due_bars, on_calendars, with_previous
-from regimes.tasks.intake.expectations import Check, own_checks, validate
+from regimes.tasks.home.outcome import Outcome, counted, noted
+from regimes.tasks.intake.bar_checks import IS_STAND_IN, Past
+from regimes.tasks.intake.expectations import PASSES, Judged, record_judgement
 from regimes.tasks.intake.merging import merge_bars, stored_tails
-from regimes.tasks.intake.repairs import MENDED, report_mended
-from regimes.tasks.intake.stand_ins import mark_stand_ins, without_needless_stand_ins
+from regimes.tasks.intake.repairs import forget_warnings, tell_of
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.pipeline import Severity
 from regimes.tasks.sources import providers
 from regimes.tasks.sources.interface import QUOTE, Dataset, Delivery
+from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.held import hold
-from regimes.tasks.warehouse.prices import KEY, whole_histories
+from regimes.tasks.warehouse.pending import BEGINNING
+from regimes.tasks.warehouse.prices import KEY, bars_since, whole_histories
 from regimes.tasks.warehouse.quarantine import quarantine, warn
-from regimes.tasks.warehouse.tickers import describe, register
+from regimes.tasks.warehouse.tickers import describe, register, set_exchanges
 from regimes.tasks.warehouse.working import Working
 
-_FEWEST_BARS_FOR_ANOTHER_DOWNLOAD = 3
 _EVENTS = ("dividend", "split")
-_PASSES = pl.col("reason").is_null()
+# These no longer show in a stored bar.
+_MENDED = ("filled_price", "impossible_adj_close")
 _IS_BY_A_SETTING = pl.col("reason").is_in(["mixed_units", "holiday_filler"]) | pl.col("reason").str.starts_with("own_")
 
 
-def take_in_bars(
-    db: Working, delivery: Delivery, settings: Settings, time: RunTime, replace: Collection[str] = ()
-) -> Outcome:
+def read_past(db: Database, delivery: Delivery, calendars: Calendars, time: RunTime) -> Past:
+    """Registers the delivered tickers first, with what their source says of them."""
+    days = delivery.rows.select(KEY).drop_nulls("ticker")
+    register(db, days["ticker"].unique().to_list())
+    describe(db, delivery.details, overrides=False)
+    is_odd = is_shut(days.filter(pl.col("date") <= time.day), NYSE, calendars) & (pl.col("date") <= time.day)
+    tickers = db.frame(
+        """
+        SELECT ticker, exchange, is_exchange_declared, bars,
+            CASE WHEN has_odd_day AND exchange = $nyse AND NOT is_exchange_declared THEN $beginning
+                ELSE least(first, last_date) END AS "from"
+        FROM tickers JOIN delivered USING (ticker)
+        """,
+        delivered=days.with_columns(is_odd=is_odd)
+        .group_by("ticker")
+        .agg(first=pl.min("date"), has_odd_day=pl.any("is_odd")),
+        nyse=NYSE,
+        beginning=BEGINNING,
+    )
+    bounds = tickers.filter(pl.col("bars") > 0).select("ticker", "from")
+    return Past(tickers.drop("bars", "from"), bars_since(db, bounds, "ticker, date, close, source"))
+
+
+def store_bars(db: Working, judged: Judged, settings: Settings, replace: Collection[str]) -> Outcome:
     """The stored bars of the tickers in `replace` make way for the delivered ones."""
-    rows = with_validity(delivery.rows.lazy(), settings.quality).with_columns(basis=pl.lit(delivery.basis.value))
-    outcome = Outcome()
-    for download in _downloads(rows.collect()):
-        with db.transaction():
-            register(db, download["ticker"].drop_nulls().unique().to_list())
-            describe(db, delivery.details, overrides=False)
-            outcome += _take_in(db, download, settings, time, replace)
-    return outcome
-
-
-def _take_in(db: Working, rows: pl.DataFrame, settings: Settings, time: RunTime, replace: Collection[str]) -> Outcome:
-    due = due_bars(db, rows, settings.calendars, time).sort(KEY, maintain_order=True)
-    distinct = _one_version_a_day(_without_repeats(due), due)
-    tails = stored_tails(db, distinct, settings.bars)
-    distinct = without_needless_stand_ins(distinct, tails)
-    incoming, held, outcome = check_bars(db, distinct, tails, settings, time.day, time.now.date())
-    lost = {"deferred": len(rows) - len(due), "repeated": len(due) - len(distinct)}
-    outcome += fates(Dataset.PRICES, **lost, quarantined=len(distinct) - len(incoming))
+    tails = stored_tails(db, judged.rows, settings.bars)
+    incoming, held, outcome = record_checks(db, judged, tails)
+    outcome += counted(Dataset.PRICES, quarantined=len(judged.rows) - len(incoming))
     outcome += merge_bars(db, incoming, tails, settings, replace)
     if len(held := held.remove(pl.col("ticker").is_in(list(outcome.failures)))):
         hold(db, rebased(held, incoming, whole_histories(db, held["ticker"].unique().to_list())))
-    return outcome + mark_stand_ins(db, incoming)
+    return outcome + _mark_stand_ins(db, incoming)
 
 
-def check_bars(
-    db: Working,
-    rows: pl.DataFrame,
-    tails: pl.DataFrame,
-    settings: Settings,
-    day: dt.date,
-    today: dt.date,
-    *,
-    are_whole: bool = False,
+def record_checks(
+    db: Working, judged: Judged, stored: pl.DataFrame, *, are_whole: bool = False
 ) -> tuple[pl.DataFrame, pl.DataFrame, Outcome]:
-    """The bars to store, and the rejected ones that other settings would let in, as `SOURCE_BARS` with their `line`.
+    """Quarantines the rejected rows and events, and stores the warnings.
 
-    If the rows `are_whole` histories, warnings that no longer hold go.
+    Returns the bars to store, and the rejected ones that other settings would let in, as `SOURCE_BARS` with their
+    `line`. If the rows `are_whole` histories, warnings that no longer hold go.
     """
-    placed, outcome = on_calendars(db, with_previous(rows, tails), settings, day)
-    checks = [*bar_checks(settings.quality, today), *own_checks(settings.expectations, Dataset.PRICES)]
-    checked = validate(db, Dataset.PRICES, with_measures(placed), checks)
-    outcome += report_mended(db, checked.filter(_PASSES))
-    _record(db, checked, checks, are_whole=are_whole)
-    bars = checked.with_columns(pl.when(~pl.col(f"impossible_{event}")).then(event) for event in _EVENTS).rename(
-        {"adj_close": "source_adj_close"}
-    )
-    rejected = bars.filter(~_PASSES, pl.col("unreadable").is_null()).select(*SOURCE_BARS, "line", "reason")
-    orphans = passed_events(rejected).join(tails, on=KEY, how="anti", maintain_order="left")
-    valid = with_events_of(bars.filter(_PASSES).select(*SOURCE_BARS, "line"), orphans)
-    return valid, rejected.filter(_IS_BY_A_SETTING), outcome
+    passed = record_judgement(db, Dataset.PRICES, judged, BAR_VALUES)
+    for event in _EVENTS:
+        reason = f"impossible_{event}"
+        quarantine(db, Dataset.PRICES, passed.filter(reason).with_columns(reason=pl.lit(reason)), [event])
+    outcome = _leave_nyse(db, judged.rows) + _warn(db, judged, passed, are_whole=are_whole)
+
+    def as_stored(rows: pl.DataFrame, *more: str) -> pl.DataFrame:
+        rows = rows.with_columns(pl.when(~pl.col(f"impossible_{event}")).then(event) for event in _EVENTS)
+        return rows.rename({"adj_close": "source_adj_close"}).select(*SOURCE_BARS, "line", *more)
+
+    rejected = as_stored(judged.rows.filter(~PASSES, pl.col("unreadable").is_null()), "reason")
+    orphans = passed_events(rejected).join(stored, on=KEY, how="anti", maintain_order="left")
+    return with_events_of(as_stored(passed), orphans), rejected.filter(_IS_BY_A_SETTING), outcome
 
 
 def passed_events(rejected: pl.DataFrame) -> pl.DataFrame:
@@ -95,70 +96,46 @@ def passed_events(rejected: pl.DataFrame) -> pl.DataFrame:
     return rejected.with_columns(pl.when(is_providers).then("dividend"))
 
 
-def _downloads(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """A file that disagrees with the older ones on most shared days is on a new basis, and goes in after them.
-
-    Treating them as conflicting repeats would drop the overlap, and leave the two bases side by side.
-    """
-    if "file" not in rows.columns or rows["file"].n_unique() == 1:
-        return [rows]
-    is_shared = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in KEY)
-    differs = pl.any_horizontal(pl.col(name) != pl.col(name).shift() for name in ("close", "adj_close"))
-    is_new_basis = (pl.sum("differs") >= _FEWEST_BARS_FOR_ANOTHER_DOWNLOAD) & (pl.mean("differs") > 0.5)
-    turns = (
-        rows.filter("is_valid")
-        .select(*KEY, "file", "close", "adj_close", ends=pl.max("date").over("ticker", "file"))
-        .sort(*KEY, "ends", "file")
-        .with_columns(
-            differs=pl.when(is_shared, pl.col("file") != pl.col("file").shift()).then(differs.fill_null(False))
-        )
-        .group_by("ticker", "ends", "file")
-        .agg(is_new_basis=is_new_basis)
-        .sort("ends", "file")
-        .select("ticker", "file", turn=pl.col("is_new_basis").cum_sum().over("ticker"))
-    )
-    rows = rows.join(turns, on=["ticker", "file"], how="left").with_columns(pl.col("turn").fill_null(0))
-    return rows.sort("turn").partition_by("turn")
+def _leave_nyse(db: Database, rows: pl.DataFrame) -> Outcome:
+    left = rows.select(pl.col("ticker").filter("has_left_nyse").unique().sort())
+    if len(left):
+        set_exchanges(db, left.with_columns(exchange=pl.lit(None, pl.String)), is_declared=False)
+    return noted(*(f"{one} trades when NYSE is shut, so its own dates are its calendar" for one in left["ticker"]))
 
 
-def _without_repeats(rows: pl.DataFrame) -> pl.DataFrame:
-    """One row for rows that agree wherever both say something. `rows` is sorted by ticker and date."""
-    if not (is_twice := is_repeated(rows)).any():
-        return rows
-    day = [*KEY, "is_valid", "unreadable"]
-    agree = pl.all_horizontal(pl.col(name).drop_nulls().n_unique().over(day) <= 1 for name in BAR_VALUES)
-    repeated = rows.filter(is_twice).with_columns(
-        pl.when(agree).then(pl.col(name).drop_nulls().first().over(day)).otherwise(name) for name in BAR_VALUES
-    )
-    distinct = repeated.unique([*KEY, "unreadable", *BAR_VALUES], keep="first", maintain_order=True)
-    return pl.concat([rows.filter(~is_twice), distinct]).sort(KEY)
-
-
-def _one_version_a_day(rows: pl.DataFrame, delivered: pl.DataFrame) -> pl.DataFrame:
-    """Between files the later download wins, as it would have by coming on a later night."""
-    if "file" not in rows.columns or not is_repeated(rows).any():
-        return mark_superseded(rows)
-    ends = delivered.group_by("ticker", "file").agg(ends=pl.max("date"))
-    return mark_superseded(rows.join(ends, on=["ticker", "file"], how="left", maintain_order="left"), "ends")
-
-
-def _record(db: Working, checked: pl.DataFrame, checks: list[Check], *, are_whole: bool) -> None:
-    """Quarantines the rejected rows and events, and stores the warnings."""
-    quarantine(db, Dataset.PRICES, checked.drop_nulls("reason"), BAR_VALUES)
-    valid = checked.filter(_PASSES)
-    for event in _EVENTS:
-        if valid[reason := f"impossible_{event}"].any():
-            quarantine(db, Dataset.PRICES, valid.filter(reason).with_columns(reason=pl.lit(reason)), [event])
-    warnings = [check.name for check in checks if check.severity is Severity.WARNING]
-    found = pl.concat(valid.lazy().filter(name).select(*KEY, check_name=pl.lit(name)) for name in warnings).collect()
+def _warn(db: Working, judged: Judged, passed: pl.DataFrame, *, are_whole: bool) -> Outcome:
+    """What was mended is told of once."""
+    names = [check.name for check in judged.checks if check.severity is Severity.WARNING]
+    found = pl.concat(passed.lazy().filter(name).select(*KEY, check_name=pl.lit(name)) for name in names).collect()
+    if len(mended := found.filter(pl.col("check_name").is_in(_MENDED))):
+        mended = db.frame("FROM mended ANTI JOIN quality_warnings USING (ticker, date, check_name)", mended=mended)
     if are_whole:
-        # What was mended no longer shows in the bars.
         db.execute(
             "DELETE FROM quality_warnings WHERE ticker IN (FROM named) "
             "AND (check_name IN $names OR starts_with(check_name, 'own_')) "
             "AND (ticker, date, check_name) NOT IN (FROM found)",
-            named=checked.select(pl.col("ticker").unique()),
-            names=[name for name in warnings if name not in MENDED],
+            named=judged.rows.select(pl.col("ticker").unique()),
+            names=[name for name in names if name not in _MENDED],
             found=found,
         )
     warn(db, found)
+    return tell_of(mended)
+
+
+def _mark_stand_ins(db: Working, merged: pl.DataFrame) -> Outcome:
+    """Warns of the quotes that stand in for a bar, and no longer of those whose bar has come."""
+    marked = db.frame("SELECT ticker, date, check_name FROM quality_warnings WHERE check_name = 'stand_in_close'")
+    if len(came := marked.join(merged.select(*KEY, "close", "source", "line"), on=KEY).remove(IS_STAND_IN)):
+        came = db.frame("FROM came SEMI JOIN prices USING (ticker, date, close)", came=came)
+        # A bar that equals its stand-in has passed for a repeat.
+        is_same_day = "prices.ticker = came.ticker AND prices.date = came.date"
+        db.execute(f"UPDATE prices SET source = came.source FROM came WHERE {is_same_day}", came=came)
+        forget_warnings(db, came)
+    stand_ins = merged.filter(IS_STAND_IN)
+    warn(db, stand_ins.select(*KEY, check_name=pl.lit("stand_in_close")))
+    return noted(
+        *(
+            f"the closing quote stands in for the bar of {day}, until that comes: {listed(tickers)}"
+            for day, tickers in stand_ins.group_by("date").agg("ticker").sort("date").rows()
+        )
+    )

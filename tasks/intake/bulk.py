@@ -1,27 +1,32 @@
-"""What to take from a provider that gives a whole market at once."""
+"""The route from a provider that gives a whole market at once."""
 
 import datetime as dt
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from regimes.core.batches import in_batches
+from regimes.core.prose import listed
 from regimes.core.symbols import CONTEXT_ONLY, is_plain
-from regimes.tasks.home.outcome import Outcome
+from regimes.tasks.home.outcome import Outcome, counted, noted
 from regimes.tasks.home.waiting import DAYS_AWAITED, overdue_at
-from regimes.tasks.intake.fetching import Fetched
-from regimes.tasks.intake.seams import across_seams
+from regimes.tasks.intake.route import Answer, Plan, Route
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.interface import BulkProvider, Dataset, Download, Span, Wanted
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.prices import KEY
 from regimes.tasks.warehouse.published import published_date
 from regimes.tasks.warehouse.universe import ever_in_universe, is_whole_market, members_on
 
-# The provider's landmarks as they were when its bars were last all taken in.
-_LANDMARKS = "landmarks"
+# The provider's inventory as it was when its bars were last all taken in.
+_INVENTORY = "landmarks"
+_DAYS_COMPARED = 5
+_HALF_CENT = 0.005
+# A thinly traded share's last trade and its official close can differ by this much.
+_WIDEST_STRAY = 0.1
 
 
 def download(db: Database, provider: BulkProvider, request: RunRequest, settings: Settings, time: RunTime) -> Download:
@@ -43,66 +48,145 @@ def day_delivered(db: Database, came: Download, request: RunRequest, time: RunTi
     return time if request.as_of else time.on(max(came.newest, published_date(db) or came.newest))
 
 
-def covered(db: Database, came: Download, settings: Settings, time: RunTime) -> frozenset[str]:
-    """The symbols that no other provider need be asked for. That leaves foreign ones, indices and unlisted shares."""
-    members = {*members_on(db, time.day)}
-    former_members = {*ever_in_universe(db)} - members - {*CONTEXT_ONLY}
-    # `plan` takes only the universe's bars, and a voter's symbol may be outside it, or have left it.
-    outsiders = {voter.symbol for voter in settings.macro.own_voters.values() if voter.symbol} - members
-    listed = frozenset([*came.listings["ticker"], *came.listings["symbol"], *filter(is_plain, former_members)])
-    return listed - outsiders
+@dataclass(frozen=True)
+class WholeMarket(Route):
+    source: BulkProvider
+    came: Download
 
+    def plan(self) -> Plan:
+        """A short overlap as a rule. Another source's bars are continued, and never gone over any further back."""
+        db, came, request, settings = self.db, self.came, self.request, self.settings
+        overlap = dt.timedelta(days=settings.fetch.overlap_days)
+        wanted = db.frame(
+            """
+            SELECT offered.*, tickers.last_date AS stored_until, left_on
+            FROM offered JOIN tickers ON tickers.ticker = stored_as
+            JOIN (
+                SELECT ticker, max(coalesce(end_date, DATE '9999-12-31')) AS left_on
+                FROM universe_membership GROUP BY ALL
+            ) AS stays ON stays.ticker = stored_as
+            """,
+            offered=_offered(came.listings, settings),
+        )
+        stored_until = pl.col("stored_until")
+        is_whole = pl.col("is_whole")
+        is_missed = self._first_news() <= stored_until.clip(upper_bound=came.newest) - overlap
+        wanted = wanted.with_columns(is_whole=is_missed.fill_null(False) | bool(request.refetch or request.start))
+        is_complete = pl.min_horizontal("last_date", "left_on") <= pl.min_horizontal(
+            stored_until, came.newest - overlap
+        )
+        is_new = stored_until.is_null() | pl.col("stored_as").is_in(list(request.replace))
+        wanted = wanted.filter(is_new | is_whole | ~is_complete)
+        if wanted["is_whole"].any():
+            query = (
+                "SELECT ticker AS stored_as, max(date) AS others_until FROM prices WHERE source <> $source GROUP BY ALL"
+            )
+            wanted = wanted.join(db.frame(query, source=self.source.name), on="stored_as", how="left")
+            wanted = wanted.with_columns(stored_until=pl.when(is_whole).then("others_until").otherwise(stored_until))
+        since = pl.when(~is_new).then(stored_until.clip(upper_bound=came.newest) - overlap)
+        size = pl.min_horizontal("bars", (pl.col("last_date") - since).dt.total_days())
+        sizes = {
+            Wanted(name, day): bars
+            for name, day, bars in wanted.sort("ticker").select("ticker", since, size.alias("size")).rows()
+        }
+        return Plan(in_batches(sizes, settings.compute.batch_bars))
 
-def plan(
-    db: Database, provider: BulkProvider, came: Download, request: RunRequest, settings: Settings
-) -> list[list[Wanted]]:
-    """A short overlap as a rule. Another source's bars are continued, and never gone over further back than that."""
-    overlap = dt.timedelta(days=settings.fetch.overlap_days)
-    wanted = db.frame(
+    def ask(self, wanted: list[Wanted]) -> Answer:
+        """Of a history from another source whose last shared closes agree, only the later bars are taken.
+
+        Two vendors never agree on every digit, above all of volume, and that is no reason to restate what is stored.
+        Where the closes differ, the shared days stay in, to be rescaled or refused as any restatement is.
         """
-        SELECT offered.*, tickers.last_date AS stored_until, left_on
-        FROM offered JOIN tickers ON tickers.ticker = stored_as
-        JOIN (
-            SELECT ticker, max(coalesce(end_date, DATE '9999-12-31')) AS left_on FROM universe_membership GROUP BY ALL
-        ) AS stays ON stays.ticker = stored_as
-        """,
-        offered=_offered(came.listings, settings),
-    )
-    stored_until = pl.col("stored_until")
-    is_whole = pl.col("is_whole")
-    is_missed = _first_new_landmark(db, came) <= stored_until.clip(upper_bound=came.newest) - overlap
-    wanted = wanted.with_columns(is_whole=is_missed.fill_null(False) | bool(request.refetch or request.start))
-    is_complete = pl.min_horizontal("last_date", "left_on") <= pl.min_horizontal(stored_until, came.newest - overlap)
-    is_new = stored_until.is_null() | pl.col("stored_as").is_in(list(request.replace))
-    wanted = wanted.filter(is_new | is_whole | ~is_complete)
-    if wanted["is_whole"].any():
-        query = "SELECT ticker AS stored_as, max(date) AS seam FROM prices WHERE source <> $source GROUP BY ALL"
-        wanted = wanted.join(db.frame(query, source=provider.name), on="stored_as", how="left")
-        wanted = wanted.with_columns(stored_until=pl.when(is_whole).then("seam").otherwise(stored_until))
-    since = pl.when(~is_new).then(stored_until.clip(upper_bound=came.newest) - overlap)
-    size = pl.min_horizontal("bars", (pl.col("last_date") - since).dt.total_days())
-    sizes = {
-        Wanted(name, day): bars
-        for name, day, bars in wanted.sort("ticker").select("ticker", since, size.alias("size")).rows()
-    }
-    return in_batches(sizes, settings.compute.batch_bars)
+        delivery = self.source.deliver(Dataset.PRICES, wanted)
+        rows = delivery.rows
+        priced = rows.filter(pl.col("close") > 0, ~pl.col("ticker").is_in(list(self.request.replace))).select(
+            *KEY, "close"
+        )
+        firsts = priced.group_by("ticker").agg(pl.col("date", "close").sort_by("date").first())
+        stored = self.db.frame(
+            """
+            SELECT ticker, prices.date, prices.close AS stored, prices.date = last_date AS is_last
+            FROM prices JOIN firsts USING (ticker) JOIN tickers USING (ticker)
+            WHERE source <> $source AND prices.date >= least(firsts.date, last_date)
+                AND prices.date >= (SELECT min(least(date, last_date)) FROM firsts JOIN tickers USING (ticker))
+            """,
+            firsts=firsts,
+            source=self.source.name,
+        )
+        if stored.is_empty():
+            return Answer(delivery)
+        miss = ((pl.col("close") - pl.col("stored")).abs() - _HALF_CENT) / pl.col("stored")
+        last_misses = miss.sort_by("date").tail(_DAYS_COMPARED)
+        shared = (
+            stored.join(priced, on=KEY)
+            .group_by("ticker")
+            .agg(
+                last_shared=pl.max("date"),
+                agrees=(last_misses.median() <= self.settings.restatements.ratio_tolerance)
+                & (last_misses.max() < _WIDEST_STRAY),
+            )
+        )
+        kept = rows.join(shared, on="ticker", how="left", maintain_order="left")
+        kept = kept.remove(pl.col("agrees"), pl.col("date") <= pl.col("last_shared")).select(rows.columns)
+        ends = stored.filter("is_last")
+        outcome = counted(Dataset.PRICES, repeated=len(rows) - len(kept))
+        if (
+            agreed := shared.filter("agrees")
+            .join(ends, on="ticker", how="semi")
+            .join(kept, on="ticker", how="semi")
+            .height
+        ):
+            outcome += Outcome({"seams_agreed": agreed})
+        unshared = ends.join(shared, on="ticker", how="anti").join(firsts, on="ticker", suffix="_new")
+        refused = self._without_a_shared_day(unshared.filter(pl.col("date_new") > pl.col("date")).sort("ticker"))
+        kept = kept.filter(~pl.col("ticker").is_in(list(refused.failures)))
+        return Answer(replace(delivery, rows=kept), outcome + refused)
 
+    def note_inventory(self) -> None:
+        """Once every batch is stored."""
+        self.db.set_state(_INVENTORY, json.dumps(sorted(self.came.inventory, key=str), default=str))
 
-def note_landmarks(db: Database, came: Download) -> None:
-    db.set_state(_LANDMARKS, json.dumps(sorted(came.landmarks, key=str), default=str))
+    def covered(self) -> frozenset[str]:
+        """What no other provider need be asked for. That leaves foreign ones, indices and unlisted shares."""
+        members, listings = {*members_on(self.db, self.time.day)}, self.came.listings
+        former_members = {*ever_in_universe(self.db)} - members - {*CONTEXT_ONLY}
+        # `plan` takes only the universe's bars, and a voter's symbol may be outside it, or have left it.
+        outsiders = {voter.symbol for voter in self.settings.macro.own_voters.values() if voter.symbol} - members
+        known = frozenset([*listings["ticker"], *listings["symbol"], *filter(is_plain, former_members)])
+        return known - outsiders
 
+    def _first_news(self) -> pl.Expr:
+        """Each `ticker`'s first change in the inventory: a late day, a withdrawn split, or a stopped run's download."""
+        if (stored := self.db.state(_INVENTORY)) is None:
+            self.note_inventory()
+            return pl.lit(None, pl.Date)
+        known = {(ticker, dt.date.fromisoformat(day)) for ticker, day in json.loads(stored)}
+        withdrawn = {(ticker, day) for ticker, day in known - self.came.inventory if ticker}
+        new = (self.came.inventory - known) | withdrawn
+        firsts = dict(sorted(new, key=lambda item: item[1], reverse=True))
+        of_all = pl.lit(firsts.pop(None, None), pl.Date)
+        return pl.min_horizontal(of_all, pl.col("ticker").replace_strict(firsts, default=None, return_dtype=pl.Date))
 
-def _first_new_landmark(db: Database, came: Download) -> pl.Expr:
-    """Each `ticker`'s, if it has one: a day that came late, a withdrawn split, or a stopped run's download."""
-    if (noted := db.state(_LANDMARKS)) is None:
-        note_landmarks(db, came)
-        return pl.lit(None, pl.Date)
-    known = {(ticker, dt.date.fromisoformat(day)) for ticker, day in json.loads(noted)}
-    withdrawn = {(ticker, day) for ticker, day in known - came.landmarks if ticker}
-    new = (came.landmarks - known) | withdrawn
-    firsts = dict(sorted(new, key=lambda landmark: landmark[1], reverse=True))
-    of_all = pl.lit(firsts.pop(None, None), pl.Date)
-    return pl.min_horizontal(of_all, pl.col("ticker").replace_strict(firsts, default=None, return_dtype=pl.Date))
+    def _without_a_shared_day(self, ends: pl.DataFrame) -> Outcome:
+        """With no shared day to show the basis, a jump is likelier a split or another company than a return."""
+        title, failures, joined, begun = self.source.title, {}, [], []
+        for ticker, last, stored, first, close in ends.select("ticker", "date", "stored", "date_new", "close").rows():
+            if (first - last).days > self.settings.bars.history_gap_days:
+                begun.append(ticker)
+            elif max(close / stored, stored / close) < self.settings.restatements.seam_jump:
+                joined.append(ticker)
+            else:
+                failures[ticker] = (
+                    f"{title}'s bars begin on {first}, at {close / stored:.4g} times the last stored close, and "
+                    f"share no day with the stored bars. `--start {last}` may find one; `--replace {ticker}` accepts it"
+                )
+        notes = (
+            (joined, "share no day with the stored ones, so a dividend or small split between them is missed"),
+            (begun, "come so long after the stored ones that they start a new history"),
+        )
+        return Outcome(failures=failures, undelivered=frozenset(failures)) + noted(
+            *(f"{title}'s bars of {listed(tickers)} {finding}" for tickers, finding in notes if tickers)
+        )
 
 
 def _offered(listings: pl.DataFrame, settings: Settings) -> pl.DataFrame:
@@ -112,11 +196,3 @@ def _offered(listings: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     is_own = pl.col("ticker") == pl.col("stored_as")
     own_start = pl.col("first_date").filter(is_own).first().over("stored_as")
     return spans.filter(is_own | (pl.col("last_date") < own_start).fill_null(True))
-
-
-def fetch(
-    db: Database, provider: BulkProvider, wanted: list[Wanted], request: RunRequest, settings: Settings
-) -> Fetched:
-    delivery = provider.deliver(Dataset.PRICES, wanted)
-    rows, outcome = across_seams(db, delivery.rows, provider, request.replace, settings)
-    return Fetched(replace(delivery, rows=rows), outcome=outcome)

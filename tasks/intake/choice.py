@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.intake.deliveries import connect
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import NamedUniverse, RunRequest
 from regimes.tasks.sources import providers
-from regimes.tasks.sources.interface import BulkProvider, Dataset, Source
+from regimes.tasks.sources.interface import BulkProvider, Dataset, Provider, Source
 
 
 @dataclass(frozen=True)
@@ -43,3 +42,16 @@ def choose_providers(
         )
     sources = {} if request.offline else connect(settings, cache, time, first=name)
     return Choice({dataset: source for dataset, source in sources.items() if not getattr(request, dataset)}, bulk)
+
+
+def connect(settings: Settings, cache: Path, time: RunTime, first: str | None = None) -> dict[Dataset, Provider]:
+    """The provider of each dataset: the first of the preferred ones that offers it, else the first registered."""
+    known = providers()
+    if unknown := [name for name in settings.fetch.prefer if name not in known]:
+        raise BadInputError(f"there is no provider {unknown[0]!r}; the choices are: {', '.join(known)}")
+    chosen: dict[Dataset, Provider] = {}
+    for name in dict.fromkeys(filter(None, [first, *settings.fetch.prefer, *known])):
+        if issubclass(kind := known[name], Provider):
+            provider = kind(getattr(settings, name), cache, time.now)
+            chosen = dict.fromkeys(provider.datasets, provider) | chosen
+    return chosen

@@ -1,27 +1,37 @@
-"""Runs checks on a batch with Great Expectations, stores their totals, and quarantines the rows that they reject."""
+"""Judges a batch's rows with Great Expectations, and stores the totals and the rows that it rejects."""
 
 import os
+import sys
 import threading
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
-from regimes.core.bars.validity import Between, NotBelow, Present, Rule
+from regimes.core.bars.validity import Between, NotBelow, Present, QualitySettings, Rule
+from regimes.core.calendars import Calendars
 from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.home.outcome import Outcome
+from regimes.tasks.settings import Settings
 from regimes.tasks.settings.pipeline import OwnExpectation, Severity
+from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.interface import Dataset
-from regimes.tasks.warehouse.quarantine import add_results
+from regimes.tasks.warehouse.quarantine import add_results, quarantine
 from regimes.tasks.warehouse.working import Working
 
-# Each expectation copies the table that it is given, so beyond this it gets its own columns alone.
-_FEW_ROWS = 20_000
-# Great Expectations keeps the batch in hand for the whole process, so a worker's threads would judge each other's rows.
+PASSES = pl.col("reason").is_null()
+# The engine holds one batch, so a worker's threads would judge each other's rows.
 _ONE_AT_A_TIME = threading.Lock()
+# Two fifths of the time that the import takes, for expectations about a whole column's distribution.
+_NOT_NEEDED = ("scipy.stats", "altair")
+_FORMAT = {"result_format": {"result_format": "COMPLETE"}, "catch_exceptions": False}
 
 
 @dataclass(frozen=True)
@@ -31,7 +41,7 @@ class Expectation:
     kind: str
     arguments: Mapping[str, Any]
     columns: tuple[str, ...] = ()
-    """All that it reads, where that is known."""
+    """All that it reads, where that is known. It copies the table that it is given."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,15 @@ class Check:
     expectations: Sequence[Expectation | Rule]
 
 
+@dataclass(frozen=True)
+class Judged:
+    rows: pl.DataFrame
+    """With a column for each check, true where it failed, and `reason`: the first that rejects the row."""
+    checks: Sequence[Check]
+    left_out: Outcome = field(default_factory=Outcome)
+    """The delivered rows that needed no judging: repeats, and those that are not due."""
+
+
 def expect(kind: str, **arguments: Any) -> Expectation:
     named = [arguments[key] for key in ("column", "column_A", "column_B") if key in arguments]
     return Expectation(kind, arguments, (*named, *arguments.get("column_list", ())))
@@ -52,12 +71,9 @@ def never(column: str, value: object) -> Expectation:
     return expect("ExpectColumnValuesToNotBeInSet", column=column, value_set=[value])
 
 
-def not_after(column: str, latest: object) -> Expectation:
-    return expect("ExpectColumnValuesToBeBetween", column=column, max_value=latest)
-
-
-def unique(*columns: str) -> Expectation:
-    return expect("ExpectCompoundColumnsToBeUnique", column_list=list(columns), ignore_row_if="any_value_is_missing")
+def above(column: str, other: str, *, or_equal: bool = False) -> Expectation:
+    pair = {"column_A": column, "column_B": other, "ignore_row_if": "either_value_is_missing"}
+    return expect("ExpectColumnPairValuesAToBeGreaterThanB", or_equal=or_equal, **pair)
 
 
 def rejecting(name: str, *expectations: Expectation | Rule) -> Check:
@@ -67,32 +83,62 @@ def rejecting(name: str, *expectations: Expectation | Rule) -> Check:
 IS_READABLE = rejecting("unreadable_value", expect("ExpectColumnValuesToBeNull", column="unreadable"))
 
 
-def own_checks(entries: Mapping[str, OwnExpectation], dataset: Dataset) -> list[Check]:
-    return [
-        Check(f"own_{name}", Severity(entry.severity), [Expectation(entry.expectation, entry.arguments)])
-        for name, entry in entries.items()
-        if entry.dataset == dataset
-    ]
+@dataclass(frozen=True)
+class CheckSettings:
+    """All of the settings that a check is sent. The others may hold a key or a password."""
+
+    quality: QualitySettings
+    calendars: Calendars
+    expectations: Mapping[str, OwnExpectation]
+
+    @classmethod
+    def of(cls, settings: Settings) -> "CheckSettings":
+        return cls(settings.quality, settings.calendars, settings.expectations)
+
+    def own(self, dataset: Dataset) -> list[Check]:
+        return [
+            Check(f"own_{name}", Severity(entry.severity), [Expectation(entry.expectation, entry.arguments)])
+            for name, entry in self.expectations.items()
+            if entry.dataset == dataset
+        ]
 
 
 def try_check(check: Check, sample: pl.DataFrame) -> None:
     """Refuses a user's expectation that cannot judge these rows one by one."""
     try:
-        _failed_rows(sample, [check])
-    except (RegimesError, AttributeError, TypeError, ValueError) as error:
+        _failures(sample, check)
+    except RegimesError as error:
         raise BadInputError(f"expectations.{check.name.removeprefix('own_')}: {' '.join(str(error).split())}") from None
 
 
-def validate(db: Working, dataset: Dataset, rows: pl.DataFrame, checks: Sequence[Check]) -> pl.DataFrame:
-    """`rows` with a column for each check, true where it failed, and `reason`: the first that rejects the row."""
-    failures = _failed_rows(rows, checks)
-    add_results(db, dataset, len(rows), [(check.name, check.severity, len(failures[check.name])) for check in checks])
-    rejections = [check.name for check in checks if check.severity is Severity.QUARANTINE]
-    passed = pl.repeat(False, len(rows), eager=True)
-    return rows.with_columns(
-        (passed.clone().scatter(sorted(failed), True) if failed else passed).alias(name)
-        for name, failed in failures.items()
-    ).with_columns(reason=pl.coalesce(pl.when(name).then(pl.lit(name)) for name in rejections))
+def judge(rows: pl.DataFrame, checks: Sequence[Check], **measures: pl.Expr) -> Judged:
+    """The checks may ask about `measures` as about the rows' own columns."""
+    measured = rows.with_columns(**measures)
+    rows = rows.with_columns(_failures(measured, check) for check in checks)
+    rejections = [check.name for check in checks if check.severity is Severity.QUARANTINE and rows[check.name].any()]
+    reason = pl.coalesce(*(pl.when(name).then(pl.lit(name)) for name in rejections), pl.lit(None, pl.String))
+    return Judged(rows.with_columns(reason=reason), checks)
+
+
+def record_judgement(db: Working, dataset: Dataset, judged: Judged, values: Sequence[str]) -> pl.DataFrame:
+    """Returns the rows that pass. Each of the others goes to quarantine, by its `ticker` and `date`, with `values`."""
+    rows = judged.rows
+    add_results(db, dataset, len(rows), [(one.name, one.severity, int(rows[one.name].sum())) for one in judged.checks])
+    quarantine(db, dataset, rows.filter(~PASSES), values)
+    return rows.filter(PASSES)
+
+
+def _failures(rows: pl.DataFrame, check: Check) -> pl.Series:
+    failed = pl.repeat(False, len(rows), eager=True).alias(check.name)
+    for rule in check.expectations if len(rows) else ():
+        # A range says nothing about a column of blanks.
+        if not (isinstance(rule, Between) and rows[rule.column].null_count() == len(rows)):
+            try:
+                failed.scatter(_unexpected_places(rows, _as_expectation(rule)), True)
+            except Exception as error:  # it wraps some errors and lets others through
+                message = f"the check {check.name} itself broke, so the batch cannot be trusted: {error}"
+                raise RegimesError(message) from error
+    return failed
 
 
 def _as_expectation(rule: Expectation | Rule) -> Expectation:
@@ -103,57 +149,69 @@ def _as_expectation(rule: Expectation | Rule) -> Expectation:
             bounds = {"min_value": low, "max_value": high, "strict_min": excludes_low}
             return expect("ExpectColumnValuesToBeBetween", column=column, **bounds)
         case NotBelow(column, other):
-            pair = {"column_A": column, "column_B": other, "ignore_row_if": "either_value_is_missing"}
-            return expect("ExpectColumnPairValuesAToBeGreaterThanB", or_equal=True, **pair)
+            return above(column, other, or_equal=True)
     return rule
 
 
-def _failed_rows(rows: pl.DataFrame, checks: Sequence[Check]) -> dict[str, set[int]]:
-    # A range says nothing about a column of blanks, and each expectation has a price.
-    blank = {column.name for column in rows if column.null_count() == len(rows)}
-    suites: dict[tuple[str, ...], list[tuple[str, Expectation]]] = defaultdict(list)
-    for check in checks:
-        for rule in check.expectations:
-            if not (isinstance(rule, Between) and rule.column in blank):
-                one = _as_expectation(rule)
-                suites[one.columns if len(rows) > _FEW_ROWS else ()].append((check.name, one))
-    failed: dict[str, set[int]] = {check.name: set() for check in checks}
-    with _ONE_AT_A_TIME:
-        for columns, suite in suites.items():
-            for name, places in _judge(rows.select(columns or rows.columns), suite) if len(rows) else ():
-                failed[name].update(places)
-    return failed
+_graphs: dict[str, tuple[Any, Any]] = {}
 
 
-def _judge(rows: pl.DataFrame, listed: Sequence[tuple[str, Expectation]]) -> Iterator[tuple[str, list[int]]]:
-    """For each expectation, its check and the places of the rows that fail it."""
-    gx, batches = _great_expectations()
-    suite = gx.ExpectationSuite(
-        name="batch",
-        expectations=[
-            getattr(gx.expectations, one.kind)(**one.arguments, meta={"check": name}) for name, one in listed
-        ],
-    )
+def _unexpected_places(rows: pl.DataFrame, one: Expectation) -> list[int]:
+    """`Batch.validate` would fingerprint the rows, and plan each expectation anew, which costs more than judging."""
     # pandas cannot tell NaN from a blank.
-    table = rows.with_columns(cs.float().fill_nan(float("inf"))).to_pandas()
-    form = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
-    for result in batches.get_batch({"dataframe": table}).validate(suite, result_format=form).results:
-        name = result.expectation_config.meta["check"]
-        # An expectation that breaks does not raise: it reports a failure that has looked at no row.
-        if result.result.get("element_count") != len(rows) or "unexpected_index_list" not in result.result:
-            raised = [one.get("exception_message") for one in result.exception_info.values() if isinstance(one, dict)]
-            cause = next(filter(None, raised), "it does not judge rows one by one")
-            raise RegimesError(f"the check {name} itself broke, so the batch cannot be trusted: {cause}")
-        yield name, result.result["unexpected_index_list"]
+    table = rows.select(one.columns or rows.columns).with_columns(cs.float().fill_nan(float("inf")))
+    with _ONE_AT_A_TIME:
+        gx, engine = _great_expectations()
+        engine.load_batch_data("rows", table.to_pandas())
+        if repr(one) not in _graphs:
+            needs = getattr(gx.expectations, one.kind)(**one.arguments).get_validation_dependencies(engine, _FORMAT)
+            listings = [m for m in needs.get_metric_configurations() if m.metric_name.endswith("unexpected_index_list")]
+            if not listings:
+                raise ValueError("it does not judge rows one by one")
+            graph = gx.validator.validation_graph.ValidationGraph(engine)
+            graph.build_metric_dependency_graph(listings[0], _FORMAT)
+            _graphs[repr(one)] = graph, listings[0].id
+        graph, listing = _graphs[repr(one)]
+        places: list[int] = graph.resolve(_FORMAT, show_progress_bars=False)[0][listing]
+    return places
+
+
+@contextmanager
+def importing_great_expectations(request: RunRequest) -> Iterator[None]:
+    """It takes seconds, which another thread spends while this one copies and reads files."""
+    with ThreadPoolExecutor(1) as thread:
+        if not request.offline or any(getattr(request, dataset) for dataset in Dataset):
+            # Both threads need it, and neither may find it half imported.
+            import_module("pandas")
+            thread.submit(_great_expectations)
+        yield
 
 
 @cache
 def _great_expectations() -> tuple[Any, Any]:
-    # Imported here because it takes seconds.
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    import great_expectations as gx
+    with _imported_when_used(_NOT_NEEDED):
+        import great_expectations as gx
+        from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
+    return gx, PandasExecutionEngine(caching=False)
 
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = {"globally": False}  # type: ignore[assignment]
-    asset = context.data_sources.add_pandas("regimes").add_dataframe_asset("rows")
-    return gx, asset.add_batch_definition_whole_dataframe("batch")
+
+@contextmanager
+def _imported_when_used(names: Sequence[str]) -> Iterator[None]:
+    """What imports these modules meanwhile gets a stand-in, which imports the real one when asked for anything."""
+
+    class StandIn(ModuleType):
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("__"):
+                raise AttributeError(name)
+            if sys.modules.get(self.__name__) is self:
+                del sys.modules[self.__name__]
+            return getattr(import_module(self.__name__), name)
+
+    sys.modules.update({name: StandIn(name) for name in names if name not in sys.modules})
+    try:
+        yield
+    finally:
+        for name in names:
+            if isinstance(sys.modules.get(name), StandIn):
+                del sys.modules[name]

@@ -1,22 +1,20 @@
-"""What to ask a provider for, and what its failure means."""
+"""The route from a provider of one name at a time: what to ask it for, and what its failure means."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from regimes.core.bars.reconcile import is_on_another_basis
+from regimes.core.batches import in_batches
+from regimes.core.prose import listed
 from regimes.core.symbols import CONTEXT
 from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.intake.route import Answer, Plan, Route
 from regimes.tasks.intake.series import is_replay
-from regimes.tasks.intake.stand_ins import awaited_closes
-from regimes.tasks.intake.timing import RunTime
-from regimes.tasks.settings import Settings
-from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.errors import FetchError, NotAskedError, RateLimitedError, UnknownSymbolError
 from regimes.tasks.sources.interface import Dataset, Delivery, Provider, Wanted
-from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.feeds import Feed, load_feeds
 from regimes.tasks.warehouse.prices import bars_since
 from regimes.tasks.warehouse.tickers import as_frame
@@ -27,32 +25,17 @@ _IS_PRICED = pl.col("close") > 0
 
 
 @dataclass(frozen=True)
-class Fetched:
-    delivery: Delivery
-    is_answered: bool = True
-    """False when every request failed, which unlike an empty answer says nothing."""
-    outcome: Outcome = field(default_factory=Outcome)
-    feeds: Sequence[Feed] = ()
-    """To be saved once the rows are."""
-    previous_fetches: Mapping[str, dt.datetime | None] | None = None
+class NameByName(Route):
+    source: Provider
+    covered: Set[str] = frozenset()
+    """The symbols whose prices another provider has given."""
 
-
-@dataclass(frozen=True)
-class Fetcher:
-    """One run's questions to one provider."""
-
-    db: Database
-    provider: Provider
-    request: RunRequest
-    settings: Settings
-    time: RunTime
-
-    def names(self, dataset: Dataset) -> tuple[list[str], Outcome]:
-        """What to ask for. A name that has long been unknown is reported, and asked for only now and then."""
-        limits = self.settings.fetch
-        if dataset is Dataset.NEWS:
-            return limits.news_symbols, Outcome()
-        feeds = self._price_feeds() if dataset is Dataset.PRICES else self._feeds(dataset, self._series_names())
+    def plan(self) -> Plan:
+        """A name that has long been unknown is reported, and asked for only now and then."""
+        limits, is_prices = self.settings.fetch, self.dataset is Dataset.PRICES
+        if self.dataset is Dataset.NEWS:
+            return Plan([[Wanted(name) for name in limits.news_symbols]] if limits.news_symbols else [])
+        feeds = self._price_feeds() if is_prices else self._feeds(self._series_names())
         parked = dict.fromkeys(
             feed.name
             for feed in feeds
@@ -60,22 +43,24 @@ class Fetcher:
             and (self.time.day - (feed.asked_for or dt.date.min)).days < limits.unknown_retry_days
             and not self.request.refetch
         )
-        return [feed.name for feed in feeds if feed.name not in parked], Outcome(unknown_symbols=tuple(parked))
+        asked = {Wanted(feed.name): 1 for feed in feeds if feed.name not in parked}
+        batches = in_batches(asked, limits.batch_symbols if is_prices else len(asked))
+        return Plan(batches, Outcome(unknown_symbols=tuple(parked)))
 
-    def fetch(self, dataset: Dataset, names: Sequence[str]) -> Fetched:
-        before = self.provider.requests
-        fetch = {Dataset.PRICES: self._prices, Dataset.MACRO: self._series, Dataset.NEWS: self._news}[dataset]
-        fetched = fetch(names)
-        requests = Outcome({f"{self.provider.name}_requests": self.provider.requests - before})
-        is_answered = len(fetched.delivery.failures) < len(names)
-        return replace(fetched, is_answered=is_answered, outcome=fetched.outcome + requests)
+    def ask(self, wanted: list[Wanted]) -> Answer:
+        before = self.source.requests
+        ask = {Dataset.PRICES: self._prices, Dataset.MACRO: self._series, Dataset.NEWS: self._news}[self.dataset]
+        answer = ask([one.name for one in wanted if one.name])
+        requests = Outcome({f"{self.source.name}_requests": self.source.requests - before})
+        has_failed = len(answer.delivery.failures) == len(wanted)
+        return replace(answer, has_failed=has_failed, outcome=answer.outcome + requests)
 
-    def _feeds(self, dataset: Dataset, names: Sequence[str]) -> list[Feed]:
-        return load_feeds(self.db, self.provider.name, dataset, names)
+    def _feeds(self, names: Sequence[str]) -> list[Feed]:
+        return load_feeds(self.db, self.source.name, self.dataset, names)
 
     def _series_names(self) -> list[str]:
         voted_on = (voter.series for voter in self.settings.macro.own_voters.values() if voter.series and voter.fetch)
-        return list(dict.fromkeys([*self.provider.series, *voted_on]))
+        return list(dict.fromkeys([*self.source.series, *voted_on]))
 
     def _price_feeds(self) -> list[Feed]:
         """Whatever has waited longest comes first, so that a broken night resumes; among equals, context series."""
@@ -84,19 +69,19 @@ class Fetcher:
         ended = dict(self.db.rows("SELECT ticker, max(end_date) FROM universe_membership GROUP BY ticker"))
         wanted = [
             feed
-            for feed in self._feeds(Dataset.PRICES, sorted({*current, *ended}))
+            for feed in self._feeds(sorted({*current, *ended} - self.covered))
             if feed.name in current or (feed.delivered_for or dt.date.min) < min(ended[feed.name] or day, day)
         ]
         return sorted(wanted, key=lambda feed: (feed.delivered_for or dt.date.min, feed.name not in CONTEXT))
 
-    def _news(self, names: Sequence[str]) -> Fetched:
-        delivery = self.provider.deliver(Dataset.NEWS, [Wanted(name) for name in names])
+    def _news(self, names: Sequence[str]) -> Answer:
+        delivery = self.source.deliver(Dataset.NEWS, [Wanted(name) for name in names])
         ticker = pl.when(pl.col("ticker").is_in(self.settings.fetch.watch_list)).then("ticker")
         failures = {"news": str(next(iter(delivery.failures.values())))} if delivery.failures else {}
-        return Fetched(replace(delivery, rows=delivery.rows.with_columns(ticker)), outcome=Outcome(failures=failures))
+        return Answer(replace(delivery, rows=delivery.rows.with_columns(ticker)), outcome=Outcome(failures=failures))
 
-    def _series(self, names: Sequence[str]) -> Fetched:
-        feeds, overlap = self._feeds(Dataset.MACRO, names), dt.timedelta(days=self.settings.fetch.overlap_days)
+    def _series(self, names: Sequence[str]) -> Answer:
+        feeds, overlap = self._feeds(names), dt.timedelta(days=self.settings.fetch.overlap_days)
         wanted = [
             Wanted(feed.name, feed.delivered_for - overlap)
             if feed.delivered_for
@@ -105,10 +90,10 @@ class Fetcher:
             else Wanted(feed.name)
             for feed in feeds
         ]
-        delivery = self.provider.deliver(Dataset.MACRO, wanted)
+        delivery = self.source.deliver(Dataset.MACRO, wanted)
         seen = {feed.name: self._seen_until(feed) for feed in feeds}
-        answered = {feed.name: replace(feed, has_vintages=self.provider.has_vintages) for feed in feeds}
-        return replace(self._judged(delivery, feeds, answered), previous_fetches=seen)
+        answered = {feed.name: replace(feed, has_vintages=self.source.has_vintages) for feed in feeds}
+        return replace(self._with_feeds(delivery, feeds, answered), previous_fetches=seen)
 
     def _seen_until(self, feed: Feed) -> dt.datetime | None:
         """What a replay deferred is missing from the store without having been late."""
@@ -117,9 +102,9 @@ class Fetcher:
         cutoff = self.time.on(feed.delivered_for).cutoff
         return cutoff if is_replay(cutoff, feed.delivered_at) else feed.delivered_at
 
-    def _prices(self, names: Sequence[str]) -> Fetched:
+    def _prices(self, names: Sequence[str]) -> Answer:
         """A short overlap as a rule; the whole history if it is new, asked for, or on another basis."""
-        feeds = {feed.name: feed for feed in self._feeds(Dataset.PRICES, names)}
+        feeds = {feed.name: feed for feed in self._feeds(names)}
         query = "SELECT ticker, first_date, last_date FROM tickers SEMI JOIN named USING (ticker) WHERE bars > 0"
         spans = {ticker: span for ticker, *span in self.db.rows(query, named=as_frame(list(names)))}
         overlap = dt.timedelta(days=self.settings.fetch.overlap_days)
@@ -132,14 +117,14 @@ class Fetcher:
             name: min([self.request.start or feed.history_from or self.settings.fetch.start, *spans.get(name, ())])
             for name, feed in feeds.items()
         }
-        delivery, stored = self._ask(starts | short)
+        delivery, stored = self._deliver(starts | short)
         rebased = [
             name
             for name in short
             if name not in delivery.failures and self._is_rebased(stored[name], delivery.rows.filter(ticker=name))
         ]
         if rebased:
-            whole, histories = self._ask({name: starts[name] for name in rebased})
+            whole, histories = self._deliver({name: starts[name] for name in rebased})
             rows = pl.concat([delivery.rows.filter(~pl.col("ticker").is_in(rebased)), whole.rows])
             delivery = replace(delivery, rows=rows, failures={**delivery.failures, **whole.failures})
             stored |= histories
@@ -154,11 +139,11 @@ class Fetcher:
         delivery = replace(delivery, details=delivery.details.with_columns(named))
         delivery, lost = self._without_lost_histories(delivery, {name: stored[name] for name in in_full})
         answered = feeds | {name: replace(feeds[name], history_from=starts[name]) for name in in_full}
-        fetched = self._judged(delivery, list(feeds.values()), answered)
-        awaited = awaited_closes(delivery.rows, self.time.day, self.provider.title)
-        return replace(fetched, outcome=lost + awaited + fetched.outcome)
+        answer = self._with_feeds(delivery, list(feeds.values()), answered)
+        awaited = _awaited_closes(delivery.rows, self.time.day, self.source.title)
+        return replace(answer, outcome=lost + awaited + answer.outcome)
 
-    def _ask(self, starts: dict[str, dt.date]) -> tuple[Delivery, dict[str, pl.DataFrame]]:
+    def _deliver(self, starts: dict[str, dt.date]) -> tuple[Delivery, dict[str, pl.DataFrame]]:
         """The delivery, and the stored bars that it is to be compared with."""
         kept = {name: start for name, start in starts.items() if name not in self.request.replace}
         bars = bars_since(
@@ -168,7 +153,7 @@ class Fetcher:
         wanted = [
             Wanted(name, start, stored[name].filter(_HAS_EVENT)["date"].to_list()) for name, start in starts.items()
         ]
-        return self.provider.deliver(Dataset.PRICES, wanted), stored
+        return self.source.deliver(Dataset.PRICES, wanted), stored
 
     def _wants_history(self, feed: Feed) -> bool:
         request = self.request
@@ -181,7 +166,7 @@ class Fetcher:
 
     def _without_lost_histories(self, delivery: Delivery, stored: dict[str, pl.DataFrame]) -> tuple[Delivery, Outcome]:
         """With no shared day to show the basis, a jump is likelier a split or another company than a return."""
-        title, failures, notes = self.provider.title, dict(delivery.failures), []
+        title, failures, notes = self.source.title, dict(delivery.failures), []
         for name, old in stored.items():
             new = delivery.rows.filter(ticker=name)
             if old.is_empty() or new.is_empty():
@@ -201,7 +186,7 @@ class Fetcher:
         rows = delivery.rows.filter(~pl.col("ticker").is_in(list(failures)))
         return replace(delivery, rows=rows, failures=failures), noted(*notes)
 
-    def _judged(self, delivery: Delivery, feeds: list[Feed], answered: dict[str, Feed]) -> Fetched:
+    def _with_feeds(self, delivery: Delivery, feeds: list[Feed], answered: dict[str, Feed]) -> Answer:
         """Each feed's new state, and which failures count. `answered` is what a feed becomes if it came."""
         day, updated, outcome = self.time.day, [], Outcome()
         for feed in feeds:
@@ -222,10 +207,18 @@ class Fetcher:
             else:
                 undelivered = frozenset(() if is_unknown else [feed.name])
                 outcome += Outcome(failures={feed.name: str(error)}, undelivered=undelivered)
-        return Fetched(delivery, outcome=outcome, feeds=updated)
+        return Answer(delivery, outcome=outcome, feeds=updated)
 
 
 def _follows(bars: pl.DataFrame, stored: pl.DataFrame) -> bool:
     """Whether the first delivered price is later than every stored bar."""
     priced = bars.filter(_IS_PRICED)["date"]
     return len(priced) > 0 and priced[0] > stored["date"][-1]
+
+
+def _awaited_closes(rows: pl.DataFrame, day: dt.date, provider: str) -> Outcome:
+    """A provider that lists the day and leaves its close blank is late: the exchange was not shut."""
+    follows_a_bar = pl.col("close").is_not_null().shift().over("ticker")
+    late = rows.filter(pl.col("date") == day, pl.col("close").is_null(), follows_a_bar)["ticker"].to_list()
+    note = f"{provider} has no close yet for {day}, which can take some hours, so run again later: {listed(late)}"
+    return noted(note) + Outcome(undelivered=frozenset(late)) if late else Outcome()

@@ -1,6 +1,6 @@
 """Picks, from folders that another program fills, the files that have changed and are whole.
 
-What has been read is noted in the working file, so that it goes back with `regimes undo` and `regimes restore`.
+What has been read is noted in the warehouse, so that it goes back with `regimes undo` and `regimes restore`.
 """
 
 import hashlib
@@ -19,11 +19,12 @@ import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.home.journal import Run
-from regimes.tasks.home.outcome import Outcome
+from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.home.progress import counted
 from regimes.tasks.intake import unfinished
 from regimes.tasks.settings.request import RunRequest
-from regimes.tasks.sources.files import ReadOptions, list_files
+from regimes.tasks.sources.files.listing import list_files
+from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.interface import Dataset, Source
 from regimes.tasks.warehouse.database import Database
 
@@ -55,9 +56,9 @@ class Inbox:
     """What is noted of a changed file that has to be read again: only how it ends when it is whole."""
 
     @classmethod
-    def look(cls, request: RunRequest, noted: str | None, quiet_seconds: float) -> "Inbox":
-        """`noted` is the working file's `FILES_READ`. A file that was written just now is watched until it is quiet."""
-        inbox = cls(request, {key: Version(*version) for key, version in json.loads(noted or "{}").items()})
+    def look(cls, request: RunRequest, stored: str | None, quiet_seconds: float) -> "Inbox":
+        """`stored` is the home's `FILES_READ`. A file that was written just now is watched until it is quiet."""
+        inbox = cls(request, {key: Version(*version) for key, version in json.loads(stored or "{}").items()})
         stamps = {file: _stamp(file[1]) for file in inbox._files()}
         ages = [_age(path) for (dataset, path), stamp in stamps.items() if not inbox._has_read(dataset, path, stamp)]
         pause = min(quiet_seconds, quiet_seconds - min(ages, default=quiet_seconds))
@@ -206,11 +207,9 @@ def note_files_read(db: Database, inbox: Inbox, files: Source, run: Run) -> Outc
         "unchanged": len(inbox.unchanged),
         "waiting": len(causes),
     }
-    return Outcome(
-        {f"files_{state}": count for state, count in counts.items()},
-        notes=("files: " + ", ".join(f"{counts[state]:,} {state}" for state in ("changed", "unchanged", "waiting")),),
-        failures={path.name: causes[path] for path in sorted(causes)},
-    )
+    failures = {path.name: causes[path] for path in sorted(causes)}
+    note = noted("files: " + ", ".join(f"{count:,} {state}" for state, count in counts.items()))
+    return Outcome({f"files_{state}": count for state, count in counts.items()}, failures=failures) + note
 
 
 def _listed(given: Sequence[Path]) -> list[Path]:

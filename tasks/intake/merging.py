@@ -13,7 +13,7 @@ from regimes.core.bars.reconcile import InconsistentHistoryError, Reconciled, fi
 from regimes.core.bars.tape import USUAL_BARS
 from regimes.core.schemas import SOURCE_BARS, SOURCE_VALUES
 from regimes.core.settings import BarSettings
-from regimes.tasks.home.outcome import Outcome, fates, noted
+from regimes.tasks.home.outcome import Outcome, counted, noted
 from regimes.tasks.intake.repairs import report_repairs, set_prints_aside, without_bad_prints
 from regimes.tasks.intake.volumes import store_revised_volumes
 from regimes.tasks.settings import Settings
@@ -61,15 +61,15 @@ def merge_bars(
     kept, printed = without_bad_prints(db, incoming.filter(is_first_load), settings.bars, units)
     if prints := len(incoming.filter(is_first_load)) - len(kept):
         incoming = pl.concat([kept, incoming.filter(~is_first_load)]).sort(KEY)
-        outcome += printed + fates(Dataset.PRICES, quarantined=prints)
+        outcome += printed + counted(Dataset.PRICES, quarantined=prints)
     if len(revised := store_revised_volumes(db, incoming, tails)):
         incoming = incoming.join(revised, on=KEY, how="anti", maintain_order="left")
         tails = tails.update(revised.select(*KEY, "volume"), on=KEY)
-        outcome += fates(Dataset.PRICES, stored=len(revised))
+        outcome += counted(Dataset.PRICES, stored=len(revised))
     appended, unusual = _plain_appends(incoming, tails, settings, units)
     is_unusual = pl.col("ticker").is_in(unusual)
     db.insert("prices", by_year(appended.drop("warning")))
-    outcome += fates(Dataset.PRICES, stored=len(appended), repeated=len(incoming.filter(~is_unusual)) - len(appended))
+    outcome += counted(Dataset.PRICES, stored=len(appended), repeated=len(incoming.filter(~is_unusual)) - len(appended))
     outcome += report_repairs(db, appended, are_whole=False)
     firsts = appended.group_by("ticker").agg(pl.min("date")).rows()
     queue(db, [(ticker, first, Cause.LATE_DATA) for ticker, first in firsts])
@@ -125,8 +125,8 @@ def _reconcile(
         all_prints.append(rebased(prints, delivered, result.bars))
         repeated = len(delivered) - result.taken - len(prints)
         outcome += (
-            fates(Dataset.PRICES, stored=result.taken, repeated=repeated, quarantined=len(prints))
-            + Outcome(restated=frozenset([ticker] * result.is_restated))
+            counted(Dataset.PRICES, stored=result.taken, repeated=repeated, quarantined=len(prints))
+            + Outcome(restated=frozenset([ticker] if result.is_restated else []))
             + noted(*(f"{ticker}: {note}" for note in result.notes))
         )
     if not merged:
@@ -144,7 +144,7 @@ def _refuse(db: Working, stored: pl.DataFrame, delivered: pl.DataFrame, error: I
     refused = refused.with_columns(reason=pl.lit("inconsistent_history"), unreadable=_UNTRACED["unreadable"])
     quarantine(db, Dataset.PRICES, refused, SOURCE_VALUES)
     failure = Outcome(failures={ticker: f"refused {delivered['source'][-1]}: {error}. `--replace {ticker}` accepts it"})
-    return failure + fates(Dataset.PRICES, quarantined=len(refused), repeated=len(delivered) - len(refused))
+    return failure + counted(Dataset.PRICES, quarantined=len(refused), repeated=len(delivered) - len(refused))
 
 
 def _reconcile_without_prints(

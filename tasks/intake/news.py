@@ -7,43 +7,43 @@ import polars as pl
 from regimes.core.bars.validity import Present
 from regimes.core.calendars import INSTANT, NEW_YORK, new_york_instant
 from regimes.core.news.scoring import score_headlines, scorer_version
-from regimes.core.schemas import EVENTS
-from regimes.tasks.home.outcome import Outcome, fates
-from regimes.tasks.intake.expectations import IS_READABLE, Check, expect, not_after, rejecting, validate
+from regimes.core.schemas import EVENTS, HEADLINES
+from regimes.tasks.home.outcome import Outcome, counted
+from regimes.tasks.intake.expectations import IS_READABLE, Judged, expect, judge, record_judgement, rejecting
 from regimes.tasks.intake.timing import RunTime
-from regimes.tasks.sources.interface import Dataset, Delivery
+from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.sources.shipped import load_lexicon
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.quarantine import quarantine
 from regimes.tasks.warehouse.working import Working
 
 _KEY = ["published_at", "ticker", "headline"]
 
 
-def take_in_headlines(db: Working, delivery: Delivery, time: RunTime, *, is_live: bool, is_replay: bool) -> Outcome:
-    """`is_replay` says that the user named the run's day."""
-    published = pl.col("published_at")
-    # A date alone means the end of that day, which for today is still to come.
-    tonight = _end_of(time.now.astimezone(NEW_YORK).date())
+def check_headlines(rows: pl.DataFrame, time: RunTime) -> Judged:
     has_words = expect("ExpectColumnValuesToMatchRegex", column="headline", regex=r"\S")
+    is_out = expect("ExpectColumnValuesToBeBetween", column="published_at", max_value=_tonight(time))
     checks = [
         IS_READABLE,
         rejecting("missing_time", Present("published_at")),
         rejecting("missing_headline", Present("headline"), has_words),
-        rejecting("future_date", not_after("published_at", tonight)),
+        rejecting("future_date", is_out),
     ]
-    with db.transaction():
-        valid = _valid(db, Dataset.NEWS, delivery.rows.with_columns(date=published.dt.date()), checks)
-        # A provider lists only its newest headlines, so one left for a later night might never come again.
-        due = valid.filter(published <= (tonight if is_live and not is_replay else _end_of(time.day)))
-        known = db.frame("SELECT published_at, ticker, headline FROM headlines").cast({"published_at": INSTANT})
-        new = due.unique(_KEY, keep="first", maintain_order=True).join(known, on=_KEY, how="anti", nulls_equal=True)
-        _store_scored(db, new)
-        began = time.now if is_live else due["published_at"].min()
-        if isinstance(began, dt.datetime):
-            db.set_state("news_since", min(began, collected_since(db) or began).isoformat())
-    lost = {"quarantined": len(delivery.rows) - len(valid), "deferred": len(valid) - len(due)}
-    return fates(Dataset.NEWS, stored=len(new), repeated=len(due) - len(new), **lost)
+    return judge(rows.with_columns(date=pl.col("published_at").dt.date()), checks)
+
+
+def store_headlines(db: Working, judged: Judged, time: RunTime, *, is_live: bool, is_replay: bool) -> Outcome:
+    """`is_replay` says that the user named the run's day."""
+    valid = record_judgement(db, Dataset.NEWS, judged, HEADLINES.names())
+    # A provider lists only its newest headlines, so one left for a later night might never come again.
+    due = valid.filter(pl.col("published_at") <= (_tonight(time) if is_live and not is_replay else _end_of(time.day)))
+    known = db.frame("SELECT published_at, ticker, headline FROM headlines").cast({"published_at": INSTANT})
+    new = due.unique(_KEY, keep="first", maintain_order=True).join(known, on=_KEY, how="anti", nulls_equal=True)
+    _store_scored(db, new)
+    began = time.now if is_live else due["published_at"].min()
+    if isinstance(began, dt.datetime):
+        db.set_state("news_since", min(began, collected_since(db) or began).isoformat())
+    lost = {"quarantined": len(judged.rows) - len(valid), "deferred": len(valid) - len(due)}
+    return counted(Dataset.NEWS, stored=len(new), repeated=len(due) - len(new), **lost)
 
 
 def collected_since(db: Database) -> dt.datetime | None:
@@ -58,16 +58,26 @@ def rescore_headlines(db: Database) -> None:
     _store_scored(db, stored)
 
 
-def take_in_events(db: Working, delivery: Delivery) -> Outcome:
-    """The files are the whole list, so an event is cancelled by leaving it out. Future events are the point."""
-    rows = delivery.rows.with_columns(ticker=pl.lit(None, pl.String))
-    with db.transaction():
-        valid = _valid(db, Dataset.EVENTS, rows, [IS_READABLE, rejecting("missing_date", Present("date"))])
-        events = valid.select(EVENTS.names()).unique(maintain_order=True)
-        new = events.join(db.frame("FROM events").cast(EVENTS), on=EVENTS.names(), how="anti", nulls_equal=True)
-        if not events.is_empty():
-            db.replace("events", events)
-    return fates(Dataset.EVENTS, stored=len(new), repeated=len(valid) - len(new), quarantined=len(rows) - len(valid))
+def check_events(rows: pl.DataFrame) -> Judged:
+    """Future events are the point."""
+    checks = [IS_READABLE, rejecting("missing_date", Present("date"))]
+    return judge(rows.with_columns(ticker=pl.lit(None, pl.String)), checks)
+
+
+def store_events(db: Working, judged: Judged) -> Outcome:
+    """The files are the whole list, so an event is cancelled by leaving it out."""
+    valid = record_judgement(db, Dataset.EVENTS, judged, EVENTS.names())
+    events = valid.select(EVENTS.names()).unique(maintain_order=True)
+    new = events.join(db.frame("FROM events").cast(EVENTS), on=EVENTS.names(), how="anti", nulls_equal=True)
+    if not events.is_empty():
+        db.replace("events", events)
+    quarantined = len(judged.rows) - len(valid)
+    return counted(Dataset.EVENTS, stored=len(new), repeated=len(valid) - len(new), quarantined=quarantined)
+
+
+def _tonight(time: RunTime) -> dt.datetime:
+    """A date alone means the end of that day, which for today is still to come."""
+    return _end_of(time.now.astimezone(NEW_YORK).date())
 
 
 def _end_of(day: dt.date) -> dt.datetime:
@@ -77,9 +87,3 @@ def _end_of(day: dt.date) -> dt.datetime:
 def _store_scored(db: Database, headlines: pl.DataFrame) -> None:
     if not headlines.is_empty():
         db.insert("headlines", score_headlines(headlines, load_lexicon()).with_columns(headlines["source"]))
-
-
-def _valid(db: Working, dataset: Dataset, rows: pl.DataFrame, checks: list[Check]) -> pl.DataFrame:
-    checked = validate(db, dataset, rows, checks)
-    quarantine(db, dataset, checked.drop_nulls("reason"), dataset.schema.names())
-    return checked.filter(pl.col("reason").is_null())

@@ -1,6 +1,7 @@
 """Fetches the context markets and the news through a run's own intake, into a warehouse that lasts a moment."""
 
 import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,11 +12,14 @@ from regimes.core.calendars import NYSE
 from regimes.core.macro.known import BARS
 from regimes.core.news.scoring import SCORED_HEADLINES
 from regimes.core.symbols import exchange_of
-from regimes.tasks.intake import deliveries
+from regimes.tasks.home.outcome import Outcome
+from regimes.tasks.intake.choice import connect
+from regimes.tasks.intake.fetching import NameByName
+from regimes.tasks.intake.route import Answer, check
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
-from regimes.tasks.sources.interface import Dataset, Source
+from regimes.tasks.sources.interface import Dataset, Wanted
 from regimes.tasks.warehouse.prices import whole_histories
 from regimes.tasks.warehouse.schema import migrate
 from regimes.tasks.warehouse.tickers import recount, register
@@ -36,19 +40,22 @@ class Overnight:
 
 def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) -> Overnight:
     """`stored` holds the context markets' rows of `prices`."""
-    time, request, symbols = RunTime.at(now, settings), RunRequest(), settings.macro.symbols
+    time, symbols = RunTime.at(now, settings), settings.macro.symbols
     # A cache of its own, because a run may be using the home's.
     with TemporaryDirectory(prefix="regimes-", ignore_cleanup_errors=True) as cache, Working(Path(":memory:"), 0) as db:
         migrate(db)
         db.insert("prices", stored)
         register(db, symbols)
         recount(db, symbols)
-        sources: dict[Dataset, Source] = deliveries.connect(settings, Path(cache), time)
-        prices, news = (db, sources[Dataset.PRICES], Dataset.PRICES), (db, sources[Dataset.NEWS], Dataset.NEWS)
-        bars = deliveries.fetch(*prices, symbols, request, settings, time)
-        outcome = deliveries.take_in(*prices, bars, request, settings, time)
-        stories = deliveries.fetch(*news, settings.fetch.news_symbols, request, settings, time)
-        deliveries.take_in(*news, stories, request, settings, time)
+        sources = connect(settings, Path(cache), time)
+
+        def take_in(dataset: Dataset, names: Sequence[str]) -> tuple[Answer, Outcome]:
+            route = NameByName(db, sources[dataset], dataset, RunRequest(), settings, time)
+            fetched = route.fetch([Wanted(name) for name in names])
+            return fetched.answer, route.store(fetched.answer, check(fetched))
+
+        bars, outcome = take_in(Dataset.PRICES, symbols)
+        stories, _ = take_in(Dataset.NEWS, settings.fetch.news_symbols)
         histories = whole_histories(db, symbols).select(BARS.names())
         headlines = db.frame("SELECT * EXCLUDE (source) FROM headlines").cast(SCORED_HEADLINES)
     failures = {name: f"{name} was refused: its prices contradict the stored ones" for name in outcome.failures}
@@ -60,4 +67,4 @@ def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) 
         for name, day in due.items()
         if name not in failures and histories.filter(ticker=name, date=day).is_empty()
     }
-    return Overnight(histories, headlines if stories.is_answered else None, failures, sorted(outcome.restated), lacking)
+    return Overnight(histories, None if stories.has_failed else headlines, failures, sorted(outcome.restated), lacking)

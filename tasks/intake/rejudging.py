@@ -10,11 +10,13 @@ from regimes.core.bars.left_out import without_events_of
 from regimes.core.bars.units import has_subunit
 from regimes.core.bars.validity import with_validity
 from regimes.core.batches import in_batches
+from regimes.core.prose import listed, many
 from regimes.core.schemas import SOURCE_BARS
 from regimes.core.symbols import exchange_of
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.home.summary import listed
-from regimes.tasks.intake.bars import check_bars, passed_events
+from regimes.tasks.intake.bar_checks import Past, judge_bars
+from regimes.tasks.intake.bars import passed_events, record_checks
+from regimes.tasks.intake.expectations import CheckSettings
 from regimes.tasks.intake.merging import rewrite
 from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.intake.repairs import report_repairs, without_bad_prints
@@ -42,19 +44,17 @@ def follow_rules(db: Working, settings: Settings) -> Outcome:
     if before.get("") == now[""]:
         names = [name for name in {*before, *now} if before.get(name) != now.get(name)]
         names += [old for old, new in joined_symbols(db).items() if new in names]
-
-    def rejudge() -> Outcome:
-        sizes = db.rows(
-            "SELECT ticker, bars + 1 FROM tickers WHERE bars > 0 OR ticker IN (SELECT ticker FROM held_bars) ORDER BY 1"
-        )
-        chosen = {ticker: size for ticker, size in sizes if names is None or ticker in names}
-        batches = in_batches(chosen, settings.compute.batch_bars)
-        return sum((_rejudge(db, tickers, settings) for tickers in batches), Outcome())
-
     with db.transaction():
-        outcome = under_own_symbols(db, settings, names, rejudge)
+        with under_own_symbols(db, settings, names) as renames:
+            sizes = db.rows(
+                "SELECT ticker, bars + 1 FROM tickers WHERE bars > 0 OR ticker IN (SELECT ticker FROM held_bars) "
+                "ORDER BY ticker"
+            )
+            chosen = {ticker: size for ticker, size in sizes if names is None or ticker in names}
+            batches = in_batches(chosen, settings.compute.batch_bars)
+            outcome = sum((_rejudge(db, tickers, settings) for tickers in batches), Outcome())
         db.set_state(_STATE, json.dumps(_rules(db, settings)))
-    return outcome
+    return outcome + renames.outcome
 
 
 def _rules(db: Working, settings: Settings) -> dict[str, str]:
@@ -76,10 +76,11 @@ def _rejudge(db: Working, tickers: list[str], settings: Settings) -> Outcome:
     rows = with_validity(bars.lazy(), settings.quality).with_columns(
         unreadable=pl.lit(None, pl.String), is_superseded=False
     )
-    _place(db, (checkable := rows.collect()).filter("is_valid"), settings)
+    exchanges = _place(db, checkable := rows.collect(), settings)
     release(db, tickers)
     last = bars.select(pl.max("date")).item()
-    valid, rejected, outcome = check_bars(db, checkable, stored.clear(), settings, last, last, are_whole=True)
+    judged = judge_bars(checkable, Past(exchanges, stored.clear()), CheckSettings.of(settings), last, last)
+    valid, rejected, outcome = record_checks(db, judged, stored.clear(), are_whole=True)
     hold(db, rejected)
     units = subunits(db, tickers)
     kept, printed = without_bad_prints(db, valid, settings.bars, units)
@@ -103,16 +104,18 @@ def _rejudge(db: Working, tickers: list[str], settings: Settings) -> Outcome:
     )
 
 
-def _place(db: Working, bars: pl.DataFrame, settings: Settings) -> None:
-    """An exchange that nobody has named follows from the bars."""
-    query = "SELECT ticker FROM tickers SEMI JOIN named USING (ticker) WHERE NOT is_exchange_declared"
-    assumed = db.frame(query, named=bars.select(pl.col("ticker").unique()))
-    days = with_idleness(bars).join(assumed, on="ticker", how="semi")
+def _place(db: Working, bars: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """An exchange that nobody has named follows from the valid bars. Returns the tickers' exchanges."""
+    query = "SELECT ticker, exchange, is_exchange_declared FROM tickers SEMI JOIN named USING (ticker)"
+    named = bars.select(pl.col("ticker").unique())
+    assumed = db.frame(query, named=named).remove(pl.col("is_exchange_declared"))
+    days = with_idleness(bars.filter("is_valid")).join(assumed, on="ticker", how="semi")
     exchanges = implied_exchanges(days, settings.calendars, settings.quality)
     found = as_frame(list(exchanges)).with_columns(exchange=pl.Series(exchanges.values(), dtype=pl.String))
     set_exchanges(db, found, is_declared=False)
+    return db.frame(query, named=named)
 
 
 def _counts(bars: pl.DataFrame) -> str:
     counts = bars.group_by("ticker").len().sort("ticker").rows()
-    return listed(f"{count:,} bar{'s' * (count > 1)} of {ticker}" for ticker, count in counts)
+    return listed(f"{many(count, 'bar')} of {ticker}" for ticker, count in counts)

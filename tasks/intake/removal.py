@@ -33,7 +33,7 @@ def describe_removal(home: Home, names: Sequence[str]) -> list[str]:
     for path in filter(Path.exists, (home.published, home.working)):
         with Database(path, read_only=True) as db:
             held |= {row[:2]: row for row in db.rows(_STORED)}
-            joined |= joined_symbols(db) if db.has_table("renamed_rows") else {}
+            joined |= joined_symbols(db)
             members = {*ever_in_universe(db)}
     stored = held.values()
     known = {*(name for name, *_ in stored), *joined}
@@ -46,7 +46,9 @@ def describe_removal(home: Home, names: Sequence[str]) -> list[str]:
         )
     return [
         *(
-            f"{name}: {rows:,} {kind}" + f" from {first} to {last}" * bool(rows) + ", and labels" * (name in members)
+            f"{name}: {rows:,} {kind}"
+            + (f" from {first} to {last}" if rows else "")
+            + (", and labels" if name in members else "")
             for name, kind, rows, first, last in stored
             if name in names
         ),
@@ -57,14 +59,11 @@ def describe_removal(home: Home, names: Sequence[str]) -> list[str]:
 def remove_names(db: Working, names: Sequence[str], settings: Settings) -> Outcome:
     """A symbol goes with those that are stored under it. The rows stay in quarantine."""
     symbols = [*names, *(old for old, new in joined_symbols(db).items() if new in names)]
-
-    def remove() -> Outcome:
+    with under_own_symbols(db, settings, symbols) as renames:
         tickers = db.frame("SELECT ticker FROM tickers WHERE ticker IN $symbols", symbols=symbols)["ticker"].to_list()
         set_aside(db, tickers, "removed")
         for table in ("tickers", "universe_membership", "quality_warnings"):
             db.execute(f"DELETE FROM {table} WHERE ticker IN $symbols", symbols=symbols)
         db.execute("DELETE FROM feeds WHERE name IN $symbols", symbols=symbols)
         set_series_aside(db, list(names), "removed")
-        return noted(f"removed {', '.join(names)}; the rows are in quarantine")
-
-    return under_own_symbols(db, settings, symbols, remove)
+    return noted(f"removed {', '.join(names)}; the rows are in quarantine") + renames.outcome

@@ -5,7 +5,9 @@ they add up to. Whatever changes those symbols' inputs goes through `under_own_s
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -23,27 +25,33 @@ from regimes.tasks.warehouse.renamed import in_use, joined_symbols, keep_own_row
 from regimes.tasks.warehouse.tickers import describe, recount, set_exchanges, set_own_groups, subunits
 
 
-def under_own_symbols(
-    db: Database, settings: Settings, symbols: Collection[str | None] | None, work: Callable[[], Outcome]
-) -> Outcome:
-    """Does `work`, which touches only `symbols` (None for any), and then makes the store follow the renames."""
+@dataclass
+class Renames:
+    outcome: Outcome = field(default_factory=Outcome)
+    """Those made and taken back, once the block has ended."""
+
+
+@contextmanager
+def under_own_symbols(db: Database, settings: Settings, symbols: Collection[str | None] | None) -> Iterator[Renames]:
+    """A transaction for work that touches only `symbols` (None for any), after which the store follows the renames."""
     with db.transaction():
         joined = joined_symbols(db)
         wanted = _wanted(db, joined, settings)
         touched = {*joined.values()} if symbols is None else {wanted.get(one, one) for one in symbols if one}
         touched |= {new for old, new in joined.items() if wanted.get(old) != new}
         touched |= {wanted[old] for old in joined if wanted.get(old, joined[old]) != joined[old]}
-        touched |= {wanted[old] for old in in_use(db, list(wanted))}
+        touched |= {wanted[old] for old in in_use(db, list(wanted))} if joined else set()
         parted = {new: whole_histories(db, [new]) for new in sorted(touched & {*joined.values()})}
         for new in parted:
             _part(db, new, [old for old in joined if joined[old] == new], settings)
-        outcome = work()
+        yield (renames := Renames())
         groups = defaultdict(list)
         for old in sorted(in_use(db, list(wanted))):
             groups[wanted[old]].append(old)
         for new, olds in groups.items():
             _join(db, new, olds, parted.get(new), settings)
-        return outcome + _follow_changes(db, joined, joined_symbols(db))
+        if parted or groups:
+            renames.outcome = _follow_changes(db, joined, joined_symbols(db))
 
 
 def refused_renames(db: Database, settings: Settings) -> Outcome:

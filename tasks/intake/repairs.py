@@ -15,7 +15,6 @@ from regimes.tasks.warehouse.prices import KEY
 from regimes.tasks.warehouse.quarantine import quarantine, warn
 from regimes.tasks.warehouse.working import Working
 
-MENDED = ("filled_price", "impossible_adj_close")
 _DAYS_SHOWN = 3
 _ADJUSTMENTS = {
     "split_jump": "adjusted for a split that the prices did not show, on {}",
@@ -43,7 +42,7 @@ def report_repairs(db: Working, adjusted: pl.DataFrame, *, are_whole: bool) -> O
     found = pl.concat(odd.select(*KEY, check_name=name) for name in names).drop_nulls()
     if not are_whole:
         warn(db, found)
-        return _notes(_worth_a_note(found, adjusted))
+        return tell_of(_worth_a_note(found, adjusted))
     known = db.frame(
         "SELECT ticker, date, check_name FROM quality_warnings SEMI JOIN named USING (ticker) "
         "WHERE check_name IN $ours",
@@ -51,24 +50,16 @@ def report_repairs(db: Working, adjusted: pl.DataFrame, *, are_whole: bool) -> O
         ours=list(_ADJUSTMENTS),
     )
     new, obsolete = found.join(known, on=found.columns, how="anti"), known.join(found, on=found.columns, how="anti")
-    _forget(db, obsolete)
+    forget_warnings(db, obsolete)
     warn(db, new)
     withdrawn = obsolete.filter(pl.col("check_name").is_in(["split_jump", "unit_jump"]))
-    return _notes(withdrawn.with_columns(check_name=pl.lit("withdrawn"))) + _notes(_worth_a_note(new, adjusted))
+    return tell_of(withdrawn.with_columns(check_name=pl.lit("withdrawn"))) + tell_of(_worth_a_note(new, adjusted))
 
 
 def _worth_a_note(found: pl.DataFrame, bars: pl.DataFrame) -> pl.DataFrame:
     """A market's history has thousands of possible splits, and only the last year's touch today's figures."""
     recent = bars.select(pl.max("date").dt.offset_by("-1y")).item()
     return found.remove(pl.col("date") < pl.lit(recent, pl.Date), check_name=Doubt.POSSIBLE_SPLIT.value)
-
-
-def report_mended(db: Working, checked: pl.DataFrame) -> Outcome:
-    """To be called before the warnings of these `checked` bars are stored, so that each is told of once."""
-    mended = pl.concat(checked.filter(name).select(*KEY, check_name=pl.lit(name)) for name in MENDED)
-    if mended.is_empty():
-        return Outcome()
-    return _notes(db.frame("FROM mended ANTI JOIN quality_warnings USING (ticker, date, check_name)", mended=mended))
 
 
 def without_bad_prints(
@@ -94,12 +85,12 @@ def set_prints_aside(db: Working, prints: pl.DataFrame, kept: pl.DataFrame) -> O
     backs = days.join_asof(
         later, on="date", by="ticker", strategy="forward", allow_exact_matches=False, check_sortedness=False
     )
-    _forget(db, backs.select("ticker", date="back", check_name=pl.lit("huge_move")))
-    _forget(db, db.frame("FROM quality_warnings SEMI JOIN days USING (ticker, date)", days=days))
-    return _notes(days.join(told, on=KEY, how="anti").with_columns(check_name=pl.lit("bad_print")))
+    forget_warnings(db, backs.select("ticker", date="back", check_name=pl.lit("huge_move")))
+    forget_warnings(db, db.frame("FROM quality_warnings SEMI JOIN days USING (ticker, date)", days=days))
+    return tell_of(days.join(told, on=KEY, how="anti").with_columns(check_name=pl.lit("bad_print")))
 
 
-def _forget(db: Working, warnings: pl.DataFrame) -> None:
+def forget_warnings(db: Working, warnings: pl.DataFrame) -> None:
     if not warnings.is_empty():
         db.execute(
             "DELETE FROM quality_warnings AS old USING gone "
@@ -108,7 +99,8 @@ def _forget(db: Working, warnings: pl.DataFrame) -> None:
         )
 
 
-def _notes(found: pl.DataFrame) -> Outcome:
+def tell_of(found: pl.DataFrame) -> Outcome:
+    """A note for each `ticker` and `check_name`, with its dates."""
     groups = found.sort(*KEY, "check_name").group_by("ticker", "check_name", maintain_order=True).agg("date")
     return noted(*(f"{ticker}: {_WORDS[name].format(_days(days))}" for ticker, name, days in groups.rows()))
 

@@ -7,12 +7,11 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from regimes.core.bars.adjust import Basis
-from regimes.core.batches import Spread
 from regimes.core.errors import BadInputError
 from regimes.core.schemas import UNIVERSE
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
-from regimes.tasks.intake.expectations import own_checks, try_check
+from regimes.tasks.intake.expectations import CheckSettings, try_check
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.request import RunRequest
@@ -21,7 +20,7 @@ from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.warehouse.working import Contents
 
 
-def read_files(request: RunRequest, folder: Path, spread: Spread = map) -> Files:
+def read_files(request: RunRequest, folder: Path) -> Files:
     if request.universe and request.tickers:
         raise BadInputError("--universe and --tickers each name the whole universe: give one of them")
     paths = {dataset: getattr(request, dataset) for dataset in Dataset}
@@ -31,7 +30,7 @@ def read_files(request: RunRequest, folder: Path, spread: Spread = map) -> Files
             f"To choose the universe, use --tickers {shlex.quote(request.reading.ticker)}"
         )
     basis = Basis.UNADJUSTED if request.unadjusted else Basis.AS_GIVEN
-    return Files(paths, request.universe, request.reading, basis=basis, folder=folder, spread=spread)
+    return Files(paths, request.universe, request.reading, basis=basis, folder=folder)
 
 
 def preview(home: Home, request: RunRequest) -> list[tuple[Path, dict[str, str]]]:
@@ -58,7 +57,7 @@ def check_request(home: Home, request: RunRequest, files: Files, settings: Setti
     ):
         raise BadInputError(f"{home.root} holds no prices yet, so an offline run needs --prices")
     for dataset in Dataset:
-        for check in own_checks(settings.expectations, dataset):
+        for check in CheckSettings.of(settings).own(dataset):
             try_check(check, pl.DataFrame([dict.fromkeys(dataset.schema, 1)]).cast(dataset.schema))
 
 

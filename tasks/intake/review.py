@@ -1,8 +1,8 @@
 """Once the inputs are in: what the user may expect of them in vain."""
 
+from regimes.core.prose import listed
 from regimes.core.symbols import LIKELY_NAMES, OTHER_NAMES
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.home.summary import listed
 from regimes.tasks.intake.renames import refused_renames
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
@@ -31,7 +31,7 @@ def _unused_series(files: Files, settings: Settings) -> list[str]:
     are_bars = any(name in ("CLOSE", *OTHER_NAMES, *LIKELY_NAMES, *settings.macro.symbols) for name in unused)
     return [
         f"nothing uses the series {listed(unused)}. The macro verdict reads {', '.join(settings.macro.releases)}"
-        + "; a market's own prices, such as the VIX's, go under --prices" * are_bars
+        + ("; a market's own prices, such as the VIX's, go under --prices" if are_bars else "")
     ]
 
 

@@ -8,17 +8,26 @@ import polars as pl
 from regimes.core.bars.validity import LARGEST, Between, Present
 from regimes.core.macro.vintages import STORED, merge_observations
 from regimes.core.schemas import OBSERVATIONS
-from regimes.tasks.home.outcome import Outcome, fates, noted
-from regimes.tasks.intake.expectations import IS_READABLE, Check, not_after, own_checks, rejecting, unique, validate
+from regimes.tasks.home.outcome import Outcome, counted, noted
+from regimes.tasks.intake.expectations import (
+    IS_READABLE,
+    CheckSettings,
+    Judged,
+    expect,
+    judge,
+    record_judgement,
+    rejecting,
+)
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
-from regimes.tasks.sources.interface import Dataset, Delivery
+from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.sources.shipped import load_release_delays
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause
 from regimes.tasks.warehouse.quarantine import quarantine
 from regimes.tasks.warehouse.working import Working
 
+_VALUES = ("realtime_start", "value")
 _LONGEST_WEEKEND = dt.timedelta(days=4)
 
 
@@ -31,50 +40,65 @@ def stored_observations(db: Database) -> pl.DataFrame:
     return db.frame("FROM macro_observations").cast(STORED).sort("series_id", "observation_date", "vintage_date")
 
 
-def take_in_observations(
+def check_observations(delivered: pl.DataFrame, settings: CheckSettings, today: dt.date) -> Judged:
+    rows = delivered.unique([*OBSERVATIONS, "unreadable"], keep="first", maintain_order=True)
+    key = ["series_id", "observation_date", "vintage"]
+    is_unique = expect("ExpectCompoundColumnsToBeUnique", column_list=key, ignore_row_if="any_value_is_missing")
+    checks = [
+        IS_READABLE,
+        rejecting("missing_series", Present("series_id")),
+        rejecting("missing_date", Present("observation_date")),
+        rejecting("future_date", Between("days_ahead", high=0)),
+        rejecting("non_finite_value", Between("value", -LARGEST, LARGEST)),
+        rejecting("conflicting_repeat", is_unique),
+        *settings.own(Dataset.MACRO),
+    ]
+    judged = judge(
+        rows.with_columns(ticker="series_id", date="observation_date"),
+        checks,
+        days_ahead=(pl.max_horizontal("observation_date", "realtime_start") - today).dt.total_days(),
+        # Two values conflict only if both are numbers. Latest values all share one vintage.
+        vintage=pl.when(pl.col("value").is_finite()).then(pl.col("realtime_start").fill_null(BEGINNING)),
+    )
+    return Judged(judged.rows, checks, counted(Dataset.MACRO, repeated=len(delivered) - len(rows)))
+
+
+def store_observations(
     db: Working,
-    delivery: Delivery,
+    judged: Judged,
     settings: Settings,
     time: RunTime,
-    previous_fetches: Mapping[str, dt.datetime | None] | None = None,
-    replace: Collection[str] = (),
+    previous_fetches: Mapping[str, dt.datetime | None] | None,
+    replace: Collection[str],
 ) -> Outcome:
     """A live fetch gives `previous_fetches`: when each series was last seen. Those in `replace` start afresh."""
     is_live = previous_fetches is not None and not is_replay(time.cutoff, time.now)
     # What a live fetch has seen is kept even if it came out after the day's row, so that its time is on record.
     seen_at = time.now if is_live else time.cutoff
-    rows = delivery.rows.unique([*OBSERVATIONS, "unreadable"], keep="first", maintain_order=True)
-    # Two values conflict only if both are numbers. Latest values all share one vintage.
-    vintage = pl.when(pl.col("value").is_finite()).then(pl.col("realtime_start").fill_null(BEGINNING))
-    checks = [*_checks(time.now.date()), *own_checks(settings.expectations, Dataset.MACRO)]
     macro = settings.macro.with_delays(load_release_delays())
-    with db.transaction():
-        checked = validate(db, Dataset.MACRO, rows.with_columns(vintage=vintage), checks)
-        rejected = checked.drop_nulls("reason").with_columns(ticker="series_id", date="observation_date")
-        quarantine(db, Dataset.MACRO, rejected, ["realtime_start", "value"])
-        outcome = fates(Dataset.MACRO, quarantined=len(rejected), repeated=len(delivery.rows) - len(rows))
-        everything, valid = stored_observations(db), checked.filter(pl.col("reason").is_null())
-        for (series_id,), incoming in valid.partition_by("series_id", as_dict=True).items():
-            stored = everything.filter(series_id=series_id)
-            merged = merge_observations(
-                stored.clear() if series_id in replace else stored,
-                incoming.select(OBSERVATIONS.names()),
-                cutoff=seen_at,
-                seen_at=seen_at,
-                is_live=is_live,
-                settings=macro,
-                previous_fetch=(previous_fetches or {}).get(series_id),
-            )
-            if series_id in replace and merged.stored:
-                set_series_aside(db, [series_id], "replaced")
-                db.insert("macro_observations", merged.observations)
-                outcome += noted(f"{series_id}: replaced; its old values are in quarantine")
-            elif series_id not in replace:
-                _write(db, series_id, stored, merged.observations)
-                if previous_fetches is None:
-                    outcome += _note_wholesale_revision(series_id, stored, merged.observations)
-            repeated = merged.repeats + merged.blanks
-            outcome += fates(Dataset.MACRO, stored=merged.stored, repeated=repeated, deferred=merged.deferred)
+    everything, valid = stored_observations(db), record_judgement(db, Dataset.MACRO, judged, _VALUES)
+    outcome = counted(Dataset.MACRO, quarantined=len(judged.rows) - len(valid))
+    for (series_id,), incoming in valid.partition_by("series_id", as_dict=True).items():
+        stored = everything.filter(series_id=series_id)
+        merged = merge_observations(
+            stored.clear() if series_id in replace else stored,
+            incoming.select(OBSERVATIONS.names()),
+            cutoff=seen_at,
+            seen_at=seen_at,
+            is_live=is_live,
+            settings=macro,
+            previous_fetch=(previous_fetches or {}).get(series_id),
+        )
+        if series_id in replace and merged.stored:
+            set_series_aside(db, [series_id], "replaced")
+            db.insert("macro_observations", merged.observations)
+            outcome += noted(f"{series_id}: replaced; its old values are in quarantine")
+        elif series_id not in replace:
+            _write(db, series_id, stored, merged.observations)
+            if previous_fetches is None:
+                outcome += _note_wholesale_revision(series_id, stored, merged.observations)
+        repeated = merged.repeats + merged.blanks
+        outcome += counted(Dataset.MACRO, stored=merged.stored, repeated=repeated, deferred=merged.deferred)
     return outcome
 
 
@@ -87,7 +111,7 @@ def set_series_aside(db: Working, series_ids: list[str], reason: str) -> None:
         reason=reason,
         series_ids=series_ids,
     )
-    quarantine(db, Dataset.MACRO, rows, ["realtime_start", "value"])
+    quarantine(db, Dataset.MACRO, rows, _VALUES)
     db.execute("DELETE FROM macro_observations WHERE series_id IN $series_ids", series_ids=series_ids)
     db.set_state("macro_cause", Cause.RESTATEMENT)
 
@@ -104,18 +128,6 @@ def _note_wholesale_revision(series_id: str, stored: pl.DataFrame, merged: pl.Da
         f"{series_id}: {revised:,} stored values differ, and count as revised only from this run's date. "
         f"If the earlier file was wrong, run again with --replace {series_id}"
     )
-
-
-def _checks(today: dt.date) -> list[Check]:
-    latest = dt.datetime.combine(today, dt.time())
-    return [
-        IS_READABLE,
-        rejecting("missing_series", Present("series_id")),
-        rejecting("missing_date", Present("observation_date")),
-        rejecting("future_date", not_after("observation_date", latest), not_after("realtime_start", latest)),
-        rejecting("non_finite_value", Between("value", -LARGEST, LARGEST)),
-        rejecting("conflicting_repeat", unique("series_id", "observation_date", "vintage")),
-    ]
 
 
 def _write(db: Database, series_id: str, stored: pl.DataFrame, merged: pl.DataFrame) -> None:

@@ -24,8 +24,7 @@ def update_universe(db: Database, listed: pl.DataFrame | None, prices: Source | 
     benchmarks = {SPY, QQQ, *(old for old, new in stored_as.items() if new in (SPY, QQQ))}
     context = {*CONTEXT_ONLY, *(old for old, new in stored_as.items() if new in CONTEXT_ONLY)}
     always = {SPY, QQQ} if is_live else held & benchmarks
-
-    def update() -> Outcome:
+    with under_own_symbols(db, settings, held | always if listed is None else None) as renames:
         before, outcome = set(ever_in_universe(db)), Outcome()
         if listed is not None:
             spelt, outcome = _as_stored(db, listed, held)
@@ -37,11 +36,8 @@ def update_universe(db: Database, listed: pl.DataFrame | None, prices: Source | 
             _add(db, {*starter["ticker"], *(held - context)} - before)
         _add(db, always - before)
         queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for ticker in set(ever_in_universe(db)) - before - {SPY}])
-        return outcome
-
-    outcome = under_own_symbols(db, settings, held | always if listed is None else None, update)
     spell_sectors_alike(db)
-    return outcome
+    return outcome + renames.outcome
 
 
 def _as_stored(db: Database, listed: pl.DataFrame, held: set[str]) -> tuple[pl.DataFrame, Outcome]:

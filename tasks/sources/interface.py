@@ -73,6 +73,8 @@ class Delivery:
 
 class Source(ABC):
     name: ClassVar[str]
+    title: ClassVar[str] = "files"
+    """Its name in a sentence."""
     datasets: Collection[Dataset]
     is_live: ClassVar[bool] = False
     """Whether a delivery shows what is public at the moment of asking."""
@@ -102,8 +104,6 @@ class Reply:
 class Service(Source):
     """A source on the web. Its module is imported by every command, so it imports its client only when first asked."""
 
-    title: ClassVar[str]
-    """Its name in a sentence."""
     settings_model: ClassVar[type[Section]] = ProviderSettings
     """Its table in `regimes.toml`, which is called `name`."""
     basis: ClassVar[Basis] = Basis.AS_GIVEN
@@ -189,9 +189,8 @@ class Download:
     """`LISTINGS` of all that has traded up to then."""
     outcome: Outcome
     """Its failures are by day."""
-    landmarks: frozenset[tuple[str | None, dt.date]] = frozenset()
-    """Ticker and day of what shapes a history: a day of bars (for every ticker), a split, a late dividend, an
-    earlier symbol.
+    inventory: frozenset[tuple[str | None, dt.date]] = frozenset()
+    """The ticker and day of each split, late dividend and earlier symbol that it has, and with None each day of bars.
 
     One that is new has that history delivered again, however long ago its day is.
     """

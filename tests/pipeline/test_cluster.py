@@ -1,6 +1,8 @@
+import datetime as dt
 import os
 import pickle
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -9,12 +11,14 @@ from regimes.core.errors import RegimesError
 from regimes.flows import cluster, runner
 from regimes.tasks.home import Home
 from regimes.tasks.home.progress import Step
-from regimes.tasks.intake import first_loads
+from regimes.tasks.intake.route import Route
+from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
-from regimes.tasks.sources.files import ReadOptions
+from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.source import Files
-from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.sources.interface import Dataset, Wanted
+from regimes.tasks.warehouse.schema import migrate
 from regimes.tasks.warehouse.working import Working
 from support.bars import market, on, sessions, where
 from support.homes import configure, regimes, run, table
@@ -69,7 +73,7 @@ def test_a_local_cluster_gives_the_same_tables_though_a_worker_is_killed(local, 
     killed = []
 
     def kill_a_busy_worker(step):
-        if step == Step("Compute regimes", 2, 6):
+        if step == Step("Wait for the regimes", 2, 6):
             workers = distributed.default_client().cluster.scheduler.workers.values()
             assert [worker.address[:16] for worker in workers] == ["tls://127.0.0.1:"] * 2
             assert distributed.default_client().security.require_encryption
@@ -92,7 +96,7 @@ def test_a_cluster_is_reached_at_its_address(local, home):
     ) as workers:
         flags = ("--offline", "--direct", "--prices", prices, "--dask", workers.scheduler_address)
         result = regimes("run", "--home", prepare(home), *flags)
-        assert workers.scheduler.n_tasks == 11, "five to check, since SPY may join SPY.US, and six to compute"
+        assert workers.scheduler.n_tasks == 12, "six batches to check, and six to compute"
     assert result.code == 0, result.err
     assert_identical_homes(home, expected)
 
@@ -106,6 +110,8 @@ def test_a_worker_gets_no_secret(local):
     prices, home = local
     settings = Settings(alerts={"webhook": "https://example.invalid/hunter2"})
     files = Files({Dataset.PRICES: [prices]}, None, ReadOptions(), basis=Basis.AS_GIVEN, folder=home)
-    with Working(home / "work/working.duckdb", 2) as db:
-        load = first_loads.read(db, files, ["A"], settings, None)
+    with Working(Path(":memory:"), 1) as db:
+        migrate(db)
+        time = RunTime.at(dt.datetime.now(dt.UTC), settings)
+        load = Route(db, files, Dataset.PRICES, RunRequest(), settings, time).fetch([Wanted("A")])
     assert b"hunter2" in pickle.dumps(settings) and b"hunter2" not in pickle.dumps(load)

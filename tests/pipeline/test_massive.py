@@ -9,11 +9,11 @@ import pytest
 from polars.testing import assert_frame_equal, assert_series_equal
 
 from regimes.core.calendars import NEW_YORK
+from regimes.core.findings import Kind
 from regimes.core.symbols import CONTEXT_ONLY
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Status
 from regimes.tasks.home.waiting import is_quiet_wait
-from regimes.tasks.queries.findings import Kind
 from regimes.tasks.queries.health import check_health
 from regimes.tasks.sources.errors import OutageError
 from regimes.tasks.sources.massive import lists

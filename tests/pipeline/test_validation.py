@@ -8,8 +8,8 @@ import pytest
 from regimes.core import compute_snapshots
 from regimes.core.bars.validity import Between
 from regimes.core.errors import RegimesError
-from regimes.tasks.intake import bars as price_intake
-from regimes.tasks.intake.expectations import Check, Severity, _failed_rows, rejecting
+from regimes.tasks.intake import bar_checks as price_intake
+from regimes.tasks.intake.expectations import Check, Severity, judge, rejecting
 from support.bars import LAST_DAY, PRICES, assert_same, market, on, scaled, sessions, where
 from support.homes import configure, day, fates, query, regimes, run, table
 
@@ -170,7 +170,7 @@ def test_prices_alone_publish_with_unknown_macro_labels(loaded):
 def test_threads_judge_their_own_rows():
     def failed(place):
         rows = pl.DataFrame({"close": [-1.0 if row == place else 1.0 for row in range(8)]})
-        return _failed_rows(rows, [rejecting("negative", Between("close", 0))])["negative"]
+        return set(judge(rows, [rejecting("negative", Between("close", 0))]).rows["negative"].arg_true())
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(failed, [*range(8)] * 4)) == [{place} for place in range(8)] * 4

@@ -72,7 +72,7 @@ class Massive(BulkProvider):
                 for ticker, day in unsettled.select("ticker", "date").rows()
             )
         )
-        return Download(newest, self._histories.listings, outcome, self._histories.landmarks)
+        return Download(newest, self._histories.listings, outcome, self._histories.inventory)
 
     def contents(self, dataset: Dataset) -> Mapping[str | None, int]:
         return dict(self._histories.listings.group_by("ticker").agg(pl.sum("bars")).rows()) if self._histories else {}

@@ -47,7 +47,7 @@ class Histories:
         listed = self._by_ticker(self._listed_splits)
         self._splits, self.rivals = one_split_a_day(listed, self._as_traded)
         self._dividends = self._by_ticker(self._listed_dividends())
-        self.landmarks = frozenset(
+        self.inventory = frozenset(
             [
                 *((None, day) for day in archive.days(until)),
                 *listed.select("ticker", "date").rows(),

@@ -4,9 +4,9 @@ import datetime as dt
 from dataclasses import dataclass
 
 from regimes.core.calendars import NYSE, Calendars
+from regimes.core.prose import listed
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.home.progress import counted
-from regimes.tasks.home.summary import listed
 from regimes.tasks.sources.errors import FetchError
 from regimes.tasks.sources.interface import Span
 from regimes.tasks.sources.massive.api import Api, NotInPlanError, NotYetError

@@ -57,6 +57,10 @@ def download(server, tmp_path):
     return on
 
 
+def notes(came):
+    return [finding.message for finding in came.outcome.findings]
+
+
 def closes(download, came):
     rows = download.source.deliver(Dataset.PRICES, [Wanted(name) for name in came.listings["ticker"].unique()]).rows
     by_ticker = rows.group_by("ticker").agg(pl.col("close").cast(pl.Int64).cast(pl.String).str.join())
@@ -106,7 +110,7 @@ def test_days_that_the_plan_has_dropped_since_the_last_run_are_named_as_a_gap(se
     download(D[1])
     server.plan_from = D[5]
     came = download(start=None, history_days=2)
-    assert not came.outcome.failures and f"the bars after {D[1]} and up to {D[4]} are missing" in came.outcome.notes[0]
+    assert not came.outcome.failures and f"the bars after {D[1]} and up to {D[4]} are missing" in notes(came)[0]
 
 
 def test_a_late_dividend_is_found_within_a_round_of_nights_whatever_slips(server, download, monkeypatch):
@@ -126,7 +130,7 @@ def test_the_edge_of_the_plan_is_met_once(server, download):
     server.plan_from = D[3]
     came = download(start=dt.date(2000, 1, 1))
     assert len(server.asked(DAYS)) == 6 and not came.outcome.failures
-    assert came.outcome.notes == (f"Massive's plan reaches no further back than {D[2] + dt.timedelta(days=1)}",)
+    assert notes(came) == [f"Massive's plan reaches no further back than {D[2] + dt.timedelta(days=1)}"]
     download(start=None)
     assert server.asked(DAYS) == [str(D[7])]
 
@@ -331,12 +335,12 @@ def test_of_a_days_splits_only_the_one_that_the_prices_support_is_applied(server
     splits = [(name, D[4], float(old), float(new)) for name, case in RIVALS.items() for old, new in case[2]]
     bars = bars.with_columns(**dict.fromkeys(("open", "high", "low", "close"), price))
     server.market = Market([Listing(name, name) for name in RIVALS], bars, splits)
-    assert [note[0] for note in download().outcome.notes] == ["G", "H", "I"]
+    assert [note[0] for note in notes(download())] == ["G", "H", "I"]
     rows = download.source.deliver(Dataset.PRICES, list(map(Wanted, RIVALS))).rows
     assert rows.filter(date=D[4])["split"].to_list() == pytest.approx([case[3] for case in RIVALS.values()])
     earlier = [before / (ratio or 1) for before, *_, ratio in RIVALS.values()]
     assert rows.filter(date=D[3])["close"].to_list() == pytest.approx(earlier)
-    assert download(start=None).outcome.notes == ()
+    assert notes(download(start=None)) == []
 
 
 def test_symbols_are_spelt_as_the_home_spells_them():

@@ -30,7 +30,7 @@ class Nights:
         self.source = Massive(Massive.settings_model(**self.server.settings, retries=0), self.folder, now)
         self.came = self.source.download(Span(day, **span), CALENDARS)
         assert self.came.newest == day and not self.came.outcome.failures
-        return " ".join(self.came.outcome.notes)
+        return " ".join(finding.message for finding in self.came.outcome.findings)
 
     @property
     def bars(self):
