@@ -1,8 +1,8 @@
 """The one reader of users' files.
 
-A file goes from cells (`sheets`), by way of its header and rows of data (`layout`), to named fields (`table`), whose
-`dates` and `numbers` are then read. `prices`, `series`, `universe`, `positions` and `news` add what is particular to
-each kind.
+A file is opened (`formats`), its `header` and `columns` are found, and its `layout` says where the data lies. A `table`
+gives that data the names of its fields, whose `dates` and `numbers` are then read. `prices`, `series`, `universe`,
+`positions` and `news` add what is particular to each kind, and `source` reads all the files of a run.
 """
 
 from importlib import import_module

@@ -1,23 +1,44 @@
-"""A file's date columns, read under one order of day, month and year."""
+"""A file's date columns, read under one order of day, month and year, and in any time zone that it states."""
 
 import datetime as dt
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
+from zoneinfo import available_timezones
 
 import polars as pl
 
 from regimes.core.calendars import INSTANT
 from regimes.core.errors import BadInputError
+from regimes.tasks.sources.files.cells import NULL_SPELLINGS
+from regimes.tasks.sources.files.date_spellings import (
+    ORDERS,
+    Stamp,
+    parse_epoch,
+    parse_period,
+    parse_serial,
+    parse_stamp,
+)
 from regimes.tasks.sources.files.options import DateOrder
-from regimes.tasks.sources.files.stamps import ORDERS, Stamp, parse_epoch, parse_period, parse_serial, parse_stamp
 from regimes.tasks.sources.files.table import Table
-from regimes.tasks.sources.files.zones import stated_instant
 
 _EPOCH = re.compile(r"-?\d{9,19}(\.0*)?")
 _YEAR_AND_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])")
 _WALL = pl.Datetime("us")
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+# Over a whole column, a winter or summer abbreviation stands for the place. CST and IST each have several.
+_PLACES = {
+    "UTC": "UTC GMT Z",
+    "America/New_York": "ET EST EDT",
+    "America/Chicago": "CT CDT",
+    "America/Los_Angeles": "PT PST PDT",
+    "Europe/London": "BST",
+    "Europe/Berlin": "CET CEST",
+    "Asia/Hong_Kong": "HKT SGT",
+    "Asia/Tokyo": "JST",
+}
+_ZONES = {short: place for place, shorts in _PLACES.items() for short in shorts.split()}
+_ZONE_IN_HEADING = re.compile(r"\(([A-Z]{1,3}T)\)|(?i:(utc|gmt))")
 
 
 class Moments(NamedTuple):
@@ -56,10 +77,19 @@ def read_dates(table: Table, fields: Sequence[str], *, periods: bool = False) ->
 
 
 def _in_stated_zone(table: Table, field: str, moments: Moments) -> Moments:
-    stated = stated_instant(table, field, moments.wall) if moments.has_times else None
-    if stated is None:
+    """A zone may stand beside the times: in a column of its own, or in their heading."""
+    if not moments.has_times:
         return moments
-    return moments._replace(instant=stated if moments.instant is None else pl.coalesce(moments.instant, stated))
+    instants = [] if moments.instant is None else [moments.instant]
+    if "zone" in table.types:
+        names = [name for name in table.distinct("zone") if name not in NULL_SPELLINGS]
+        instants += [pl.when(table.text("zone") == name).then(in_zone(moments.wall, _zone(name))) for name in names]
+    headings = [table.labels.get(name, "") for name in (("time", field) if field == "date" else (field,))]
+    if match := _ZONE_IN_HEADING.search(" ".join(headings)):
+        zone = _zone(match[1] or match[2])
+        instants.append(in_zone(moments.wall, zone))
+        table.notes["zone"] = f"{zone}, from the header"
+    return moments._replace(instant=pl.coalesce(instants) if instants else None)
 
 
 def _is_iso(texts: pl.Series) -> bool:
@@ -98,7 +128,7 @@ def _choose_order(table: Table, stamps: dict[str, Stamp]) -> DateOrder:
     if not open_to_order:
         return "ymd"
     fitting = [order for order in ORDERS if all(order in days for days in open_to_order.values())]
-    named = table.options.date_order
+    named = table.file.options.date_order
     if not fitting and named is None:
         first, second = _contradiction(open_to_order)
         raise BadInputError(
@@ -145,3 +175,20 @@ def _look_up(field: str, stamps: dict[str, Stamp], order: DateOrder) -> Moments:
     instants = {t: wall - offset for t, wall in walls.items() if (offset := stamps[t].offset) is not None}
     instant = mapped(instants).dt.replace_time_zone("UTC") if instants else None
     return Moments(mapped(walls), instant, any(stamp.time != dt.time() for stamp in stamps.values()))
+
+
+def in_zone(wall: pl.Expr, zone: str) -> pl.Expr:
+    """The time on that zone's clocks, in UTC. An hour that they skipped is read as the next one."""
+    return pl.coalesce(
+        moment.dt.replace_time_zone(zone, ambiguous="latest", non_existent="null")
+        for moment in (wall, wall + dt.timedelta(hours=1))
+    ).dt.convert_time_zone("UTC")
+
+
+def _zone(name: str) -> str:
+    if name.upper() in _ZONES or ("/" in name and name in available_timezones()):
+        return _ZONES.get(name.upper(), name)
+    raise BadInputError(
+        f"the time zone {name[:40]!r} is unknown or ambiguous: write each time with its offset, as in 09:30-06:00, "
+        "and remove the zone"
+    )

@@ -6,12 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files.grid import Row
+from regimes.tasks.sources.files.cells import Row, is_dated, is_number
 from regimes.tasks.sources.files.names import is_symbol
-from regimes.tasks.sources.files.stamps import parse_stamp
 from regimes.tasks.sources.files.vocabulary import PRICES, Kind
 
-_NUMBER = re.compile(r"[^\w\s]{0,3}\s?\d[\d.,'\u2019\s]*([eE][+-]?\d+|[kKMB])?\s?[^\w\s]{0,2}")
 _MOST_EXTRA_LINES = 3
 
 
@@ -31,22 +29,6 @@ class Header:
     columns: list[Column]
     first_data_line: int
     is_inferred: bool = False
-
-
-def is_number(cell: str) -> bool:
-    return len(cell) < 40 and bool(_NUMBER.fullmatch(cell))
-
-
-def is_date(cell: str) -> bool:
-    """Whether the cell can only be a date or a Unix time. Six digits are more often a number."""
-    if cell.isascii() and cell.isdigit():
-        is_unix_time = len(cell) in (10, 13) or (len(cell) in (9, 12) and int(cell) % 60 == 0)
-        return is_unix_time or (len(cell) > 6 and parse_stamp(cell) is not None)
-    return parse_stamp(cell) is not None
-
-
-def is_dated(row: Row) -> bool:
-    return any(is_date(cell) for cell in row.cells[:20])
 
 
 def fields_named(row: Row, kind: Kind) -> set[str]:

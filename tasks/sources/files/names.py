@@ -9,13 +9,14 @@ from urllib.parse import unquote
 from regimes.core.errors import BadInputError
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.sources.files.listing import DATA_SUFFIX
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.vendors import TICKER_IN_NAME
 from regimes.tasks.sources.files.vocabulary import CURRENCIES
 
 _SYMBOL = re.compile(r"\^?[A-Z0-9][A-Z0-9&]{0,19}(-[A-Z]{1,4}){0,2}(\.[A-Z]{1,3})?(=[XF])?|[A-Z]{1,2}\.")
 _COPY_MARK = re.compile(r"^copy of |( ?\(\d+\)| - (copy|kopie)| copy( \d+)?)+$", re.IGNORECASE)
 _DATE_OR_PERIOD = re.compile(r"(19|20)\d\d(\d{4})?|\d[DY]|\d\dY|[QHV]\d")
-# A currency pair with its minutes to the bar, a share class, or a ticker marked as American.
-_MARKED = re.compile(r"(?:^|_)([A-Z]{6})1440$|^([A-Z]+[_ ][ABC])$|^([a-z-]+)(?:_us_d|\.us)$|_([a-z-]{3,})_us_d$")
+_MARKED = re.compile("|".join(TICKER_IN_NAME.values()))
 _ALSO_TICKERS = frozenset(("ALL", "BAR", "DAY", "OUT", "US30", "US100", "US500"))
 _PUBLISHERS = frozenset(("BBC", "CNBC", "CNN", "FED", "FOMC", "FT", "REUTERS", "RSS", "WSJ"))
 _LONGEST_WORD = 5  # a longer word is more likely a word than a ticker
@@ -32,10 +33,12 @@ _GENERIC = frozenset((
 ))  # fmt: skip
 
 
-class Company(NamedTuple):
-    """What the run's other files mean for the naming of this one."""
+class InputFile(NamedTuple):
+    """A file to read, with what the run's flags and its other files mean for it."""
 
-    is_named_for_a_ticker: bool = False
+    path: Path
+    options: ReadOptions
+    is_among_tickers: bool = False
     """Its name is a word too, but stands among files that are named for tickers."""
     is_flag_taken: bool = False
     """`--ticker` was given, and is for another kind of file."""
@@ -67,18 +70,16 @@ def words_among_tickers(paths: Sequence[Path]) -> set[Path]:
     }
 
 
-def name_of_file(path: Path, ticker: str | None, company: Company, *, is_series: bool = False) -> str:
-    """The ticker or series of a file that names none inside."""
-    stem = _stem(path)
-    by_name = stem if company.is_named_for_a_ticker else _whole_name(stem, is_series) or _part_of_name(stem)
-    if symbol := ticker or by_name:
-        return normalise_symbol(symbol)
-    what, example = ("series", "DGS10") if is_series else ("ticker", "AAPL")
-    rename = f"name the file after its {what}, as in {example}.csv"
-    advice = (
-        f"--ticker is in use for other files, so {rename}" if company.is_flag_taken else f"pass --ticker, or {rename}"
-    )
-    raise BadInputError(f"neither a column nor the file's name says which {what} it holds: {advice}")
+def name_of_file(file: InputFile, topic: str) -> tuple[str, str]:
+    """The `ticker` or `series` of a file that names none inside, and a note on where that is from."""
+    stem, flag = _stem(file.path), (file.options.ticker or "").strip()
+    by_name = stem if file.is_among_tickers else _whole_name(stem, topic == "series") or _part_of_name(stem)
+    if written := flag or by_name:
+        symbol = normalise_symbol(written)
+        return symbol, f"{symbol}, from --ticker" if flag else f"{symbol}, from the file's name"
+    rename = f"name the file after its {topic}, as in {'DGS10' if topic == 'series' else 'AAPL'}.csv"
+    advice = f"--ticker is in use for other files, so {rename}" if file.is_flag_taken else f"pass --ticker, or {rename}"
+    raise BadInputError(f"neither a column nor the file's name says which {topic} it holds: {advice}")
 
 
 def names_a_subject(path: Path) -> bool:

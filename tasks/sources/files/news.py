@@ -6,12 +6,11 @@ import polars as pl
 
 from regimes.core import schemas
 from regimes.core.calendars import NEW_YORK, at_new_york
-from regimes.tasks.sources.files.dates import Moments, read_dates
-from regimes.tasks.sources.files.layout import needing
+from regimes.tasks.sources.files.columns import needing
+from regimes.tasks.sources.files.dates import Moments, in_zone, read_dates
 from regimes.tasks.sources.files.names import names_a_subject
 from regimes.tasks.sources.files.table import Reader, Reading, Table
 from regimes.tasks.sources.files.vocabulary import EVENTS, HEADLINES
-from regimes.tasks.sources.files.zones import in_zone
 
 _END_OF_DAY = dt.time(23, 59, 59)
 _TITLE_IN_RECORD = r"""^\{.*['"]title['"]: (?:'(.*?)'|"(.*?)")[,}].*$"""
@@ -26,7 +25,7 @@ def _read_headlines(table: Table) -> Reading:
     if "publisher" in values:
         values["publisher"] = values["publisher"].str.replace(_TITLE_IN_RECORD, "${1}${2}")
     if "ticker" not in table.types:
-        if table.options.ticker or names_a_subject(table.path):
+        if table.file.options.ticker or names_a_subject(table.file.path):
             values["ticker"] = table.name_from_outside("ticker")
         table.notes.setdefault("ticker", "market-wide, as the file names none")
         return table.finish(schemas.HEADLINES, values)

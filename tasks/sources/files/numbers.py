@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.tasks.sources.files.cells import is_null_like
 from regimes.tasks.sources.files.options import DecimalMark
-from regimes.tasks.sources.files.table import Table, is_null_like
+from regimes.tasks.sources.files.table import Table
 from regimes.tasks.sources.files.vocabulary import CURRENCIES
 
 _CURRENCY = rf"(?:[a-z]{{0,2}}\p{{Sc}}|{'|'.join(sorted(CURRENCIES))}|kr\.?|rs\.?|zł)"
@@ -70,8 +71,8 @@ def _choose_mark(table: Table, cells: pl.Series, percent: bool) -> DecimalMark:
         return mark
     if table.layout.favours_point and not doubtful.str.contains(",").any():
         return "."
-    if table.options.decimal:
-        return table.options.decimal
+    if table.file.options.decimal:
+        return table.file.options.decimal
     raise BadInputError(
         f"{doubtful[0]!r} could hold a decimal mark or a thousands mark, and no other number settles it: "
         "pass --decimal . or --decimal ,"

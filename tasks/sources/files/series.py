@@ -6,29 +6,29 @@ from dataclasses import replace
 import polars as pl
 
 from regimes.core.schemas import OBSERVATIONS
+from regimes.tasks.sources.files.cells import Row, what_column_holds
+from regimes.tasks.sources.files.date_spellings import parse_period
 from regimes.tasks.sources.files.dates import read_dates
-from regimes.tasks.sources.files.grid import Row
 from regimes.tasks.sources.files.header import Column
-from regimes.tasks.sources.files.headless import what_column_holds
 from regimes.tasks.sources.files.numbers import read_numbers
-from regimes.tasks.sources.files.stamps import parse_period
 from regimes.tasks.sources.files.table import Reader, Reading, Table
+from regimes.tasks.sources.files.vendors import ALFRED_VINTAGE, TREASURY_MATURITY
 from regimes.tasks.sources.files.vocabulary import SERIES
 
-_VINTAGE = r"^(.+)_((?:19|20)[0-9]{6})$"
 _SERIES_ID = re.compile(r"([A-Za-z]\w*)(\s*[(\[].*[)\]])?")
-_MATURITY = re.compile(r"(?:BC_)?(\d+)[ _-]?(?:(mo|month)|yr|year)s?", re.IGNORECASE)
 _NO_SERIES = re.compile(
     r"|-|#|index|id|row|no\.?|unnamed: \d+|__index_level_\d__|(foot)?notes?|comments?", re.IGNORECASE
 )
 
 
 def _read_observations(table: Table) -> Reading:
-    if table.owners and all(re.match(_VINTAGE, owner) for owner in table.owners):
+    if table.owners and all(re.match(ALFRED_VINTAGE, owner) for owner in table.owners):
         table.skip_empty_owners(["value"], "a vintage with no value for a date did not publish one")
-    if any(re.match(_VINTAGE, owner) for owner in table.owners):
+    if any(re.match(ALFRED_VINTAGE, owner) for owner in table.owners):
         owner = pl.col("owner")
-        table.rewrite(realtime_start=owner.str.extract(_VINTAGE, 2), owner=owner.str.replace(_VINTAGE, "${1}"))
+        table.rewrite(
+            realtime_start=owner.str.extract(ALFRED_VINTAGE, 2), owner=owner.str.replace(ALFRED_VINTAGE, "${1}")
+        )
         table.notes["vintages"] = "from the header"
     dates = read_dates(table, ["realtime_start", "date"], periods=True)
     read = {field: moments.day for field, moments in dates.items()}
@@ -70,7 +70,7 @@ def _arrange(columns: list[Column], data: list[Row]) -> list[Column] | None:
 
 def _treasury_yields(columns: list[Column]) -> dict[int, str]:
     """FRED's names for the columns of the Treasury's curve. Its real yields, which lack 2 years, stay apart."""
-    matches = {column.index: match for column in columns if (match := _MATURITY.fullmatch(column.label))}
+    matches = {column.index: match for column in columns if (match := re.fullmatch(TREASURY_MATURITY, column.label))}
     names = {index: f"DGS{match[1]}{'MO' if match[2] else ''}" for index, match in matches.items()}
     return names if {"DGS2", "DGS10"} <= set(names.values()) else {}
 
@@ -86,7 +86,7 @@ def _series(table: Table) -> pl.Expr:
         return table.text("series_id").str.to_uppercase()
     if table.owners:
         names = table.distinct("owner").str.to_uppercase()
-        table.notes["series"] = f"{', '.join(names[:12])}{' and more' * (len(names) > 12)}, from the header"
+        table.notes["series"] = f"{', '.join(names[:12])}{' and more' if len(names) > 12 else ''}, from the header"
         return pl.col("owner").str.to_uppercase()
     return table.name_from_outside("series")
 

@@ -1,9 +1,8 @@
 """The user's files as a source. All are read before anything changes, so that one bad file stops the load."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -12,20 +11,26 @@ from regimes.core.bars.adjust import Basis
 from regimes.core.batches import Spread, in_batches
 from regimes.core.errors import BadInputError
 from regimes.core.macro.settings import BUILT_IN_SERIES
+from regimes.core.prose import listed
 from regimes.tasks.home.progress import counted
-from regimes.tasks.home.summary import listed
-from regimes.tasks.sources import files
-from regimes.tasks.sources.files.names import Company, is_named, words_among_tickers
-from regimes.tasks.sources.files.staging import PriceFile, Staged, stage
+from regimes.tasks.home.refusals import raise_if_no_room
+from regimes.tasks.sources.files.listing import list_files
+from regimes.tasks.sources.files.names import InputFile, is_named, words_among_tickers
+from regimes.tasks.sources.files.news import read_events, read_headlines
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.prices import read_prices
+from regimes.tasks.sources.files.prices.plain import PlainHeader
+from regimes.tasks.sources.files.series import read_series
+from regimes.tasks.sources.files.table import Reader, Reading, damage_in
+from regimes.tasks.sources.files.universe import read_universe
 from regimes.tasks.sources.interface import Dataset, Delivery, Source, Wanted
-
-Reader = Callable[[Path, files.ReadOptions, Company], "files.Reading"]
 
 # With more price files than this still to read, the problems found so far are reported without them.
 _QUICKLY_READ = 200
 _HEADER_BYTES = 1000
-# About half a second of reading.
-_GROUP_BYTES, _GROUP_FILES = 6_000_000, 40
+# Price files are read and written in groups of up to this size. A small file counts as more, for the sake of progress.
+_GROUP_BYTES, _LEAST_BYTES = 16_000_000, 50_000
+_READERS = {Dataset.MACRO: read_series, Dataset.NEWS: read_headlines, Dataset.EVENTS: read_events}
 
 
 class Files(Source):
@@ -35,7 +40,7 @@ class Files(Source):
         self,
         paths: Mapping[Dataset, Sequence[Path]],
         universe: Path | None,
-        options: files.ReadOptions,
+        options: ReadOptions,
         *,
         basis: Basis,
         folder: Path,
@@ -45,12 +50,14 @@ class Files(Source):
         self.datasets = [dataset for dataset in Dataset if paths.get(dataset)]
         self.understood: list[tuple[Path, dict[str, str]]] = []
         self.universe: pl.DataFrame | None = None
-        self._basis, self._options, self._stage = basis, options, partial(stage, folder)
+        self._basis, self._options, self._folder = basis, options, folder
         self._problems: list[str] = []
         self._cautions: dict[str, list[str]] = defaultdict(list)
         self._copies: dict[str | None, list[Path]] = defaultdict(list)
         self._bars = Counter[str | None]()
         self._rows: dict[Dataset, pl.DataFrame] = {}
+        self._first_lines: dict[Path, bytes] = {}
+        self._plain: dict[bytes, PlainHeader] = {}
         self._is_flag_taken = False
         found = {dataset: self._list(paths[dataset]) for dataset in self.datasets}
         names_a_series = Dataset.MACRO in found and (options.ticker or "").strip().upper() in BUILT_IN_SERIES
@@ -59,22 +66,16 @@ class Files(Source):
         prices = found.pop(Dataset.PRICES, [])
         self._words = words_among_tickers(prices)
         rest = self._stage_doubtful_prices(prices)
-        readers = {
-            Dataset.MACRO: files.read_series,
-            Dataset.NEWS: files.read_headlines,
-            Dataset.EVENTS: files.read_events,
-        }
         for dataset, listing in found.items():
-            if frames := [rows.collect() for rows in self._read(listing, readers[dataset], dataset)]:
+            if frames := self._read_whole(listing, _READERS[dataset], dataset):
                 self._rows[dataset] = pl.concat(frames)
-        lists = self._read(self._list([universe] if universe else []), files.read_universe)
-        if frames := [rows.collect() for rows in lists]:
+        if frames := self._read_whole(self._list([universe] if universe else []), read_universe):
             self.universe = pl.concat(frames)
             self._problems += _universe_problems(self.universe)
         if self._problems and len(rest) > _QUICKLY_READ:
             self._problems.append(f"The rows of the other {len(rest):,} price files have not been read yet.")
         else:
-            self._stage_in_groups(rest, spread)
+            self._stage_in_groups(rest)
         if self._problems:
             raise BadInputError("\n".join(self._problems))
         places = {path: place for place, path in enumerate(prices)}
@@ -111,75 +112,107 @@ class Files(Source):
         paths = []
         for path in given:
             try:
-                paths += files.list_files([path])
+                paths += list_files([path])
             except BadInputError as error:
                 self._problems.append(str(error))
         return paths
 
-    def _how_to_read(self, path: Path, dataset: Dataset | None) -> tuple[files.ReadOptions, Company]:
+    def _input(self, path: Path, dataset: Dataset | None) -> InputFile:
         # A ticker given for the price files is not the name of a series or the subject of the news.
         is_spare = dataset is Dataset.MACRO and not self._is_flag_taken and not is_named(path)
         flag = self._options.ticker if dataset and (dataset is self._flag_is_for or is_spare) else None
-        company = Company(path in self._words, is_flag_taken=bool(self._options.ticker and not flag))
-        return self._options.model_copy(update={"ticker": flag}), company
+        options = self._options.model_copy(update={"ticker": flag})
+        return InputFile(path, options, path in self._words, is_flag_taken=bool(self._options.ticker and not flag))
 
-    def _note(self, path: Path, reading: "files.Reading") -> None:
+    def _read(self, file: InputFile, reader: Reader) -> Reading | None:
+        try:
+            return reader.read_file(file)
+        except BadInputError as error:
+            self._problems.append(str(error))
+            return None
+
+    def _note(self, path: Path, reading: Reading) -> None:
         self._is_flag_taken |= reading.took_the_flag
         self.understood.append((path, reading.understood))
         for caution in reading.cautions:
             self._cautions[caution].append(path.name)
 
-    def _read(self, paths: Sequence[Path], reader: Reader, dataset: Dataset | None = None) -> Iterator[pl.LazyFrame]:
+    def _read_whole(self, paths: Sequence[Path], reader: Reader, dataset: Dataset | None = None) -> list[pl.DataFrame]:
+        frames = []
         for path in counted("Read the files", paths):
-            try:
-                reading = reader(path, *self._how_to_read(path, dataset))
-            except BadInputError as error:
-                self._problems.append(str(error))
-                continue
-            self._note(path, reading)
-            yield reading.rows.with_columns(source=pl.lit(path.name))
+            if reading := self._read(self._input(path, dataset), reader):
+                self._note(path, reading)
+                frames.append(reading.rows.with_columns(source=pl.lit(path.name)).collect())
+        return frames
 
-    def _stage_doubtful_prices(self, paths: Sequence[Path]) -> list[PriceFile]:
-        """Those whose name or header may be refused. Returns the others."""
-        rest, good_headers = [], set()
+    def _stage_doubtful_prices(self, paths: Sequence[Path]) -> dict[int, InputFile]:
+        """Those whose name or header may be refused. Returns the others, by their place among the price files."""
+        rest, good_lines = {}, set()
         for number, path in enumerate(counted("Check the price files", paths)):
-            file, header = PriceFile(number, path, *self._how_to_read(path, Dataset.PRICES)), _first_line(path)
-            if header in good_headers and (path in self._words or is_named(path)):
-                rest.append(file)
-            elif self._keep(self._stage([file])):
-                good_headers.add(header)
+            file, problems = self._input(path, Dataset.PRICES), len(self._problems)
+            line = self._first_lines[path] = _first_line(path)
+            needs_no_name = line in self._plain and self._plain[line].has_tickers
+            if line in good_lines and (needs_no_name or file.is_among_tickers or is_named(path)):
+                rest[number] = file
+                continue
+            self._stage({number: file}, {})
+            if len(self._problems) == problems:
+                good_lines.add(line)
         return rest
 
-    def _stage_in_groups(self, rest: Sequence[PriceFile], spread: Spread) -> None:
-        sizes = {place: max(_size(file.path), _GROUP_BYTES // _GROUP_FILES) for place, file in enumerate(rest)}
-        groups = [[rest[place] for place in places] for places in in_batches(sizes, _GROUP_BYTES)]
-        results, firsts = spread(self._stage, groups), {group[0].number for group in groups}
-        for file in counted("Read the price files", rest):
-            if file.number in firsts:
-                self._keep(next(results))
+    def _stage_in_groups(self, files: Mapping[int, InputFile]) -> None:
+        sizes = {number: max(_size(file.path), _LEAST_BYTES) for number, file in files.items()}
+        groups = {group[0]: group for group in in_batches(sizes, _GROUP_BYTES)}
+        for first in counted("Read the price files", files):
+            if first in groups:
+                self._stage({number: files[number] for number in groups[first]}, self._plain)
 
-    def _keep(self, staged: Staged) -> bool:
-        self._problems += staged.problems
-        for path, reading in staged.readings.items():
-            self._note(path, reading)
-        for copy, bars in staged.bars.items():
-            self._bars.update(bars)
-            for ticker in bars:
-                self._copies[ticker].append(copy)
-        return not staged.problems
+    def _stage(self, files: Mapping[int, InputFile], plain: Mapping[bytes, PlainHeader]) -> None:
+        """Writes their bars to one Parquet file. Those under a `plain` header are read together where they can be."""
+        frames, readings = list[pl.LazyFrame](), dict[int, Reading]()
+        for line in plain.keys() & {self._first_lines[file.path] for file in files.values()}:
+            bars, found = plain[line].read(
+                {n: file for n, file in files.items() if self._first_lines[file.path] == line}
+            )
+            frames, readings = frames + bars, readings | found
+        for number, file in files.items():
+            if number not in readings and (reading := self._read(file, read_prices)):
+                readings[number], line = reading, self._first_lines[file.path]
+                frames.append(reading.rows.with_columns(source=pl.lit(file.path.name), file=number))
+                if line not in self._plain and (header := PlainHeader.of(file, line, reading)):
+                    self._plain[line] = header
+        if not readings:
+            return
+        copy = self._folder / f"{min(readings):06}.parquet"
+        try:
+            pl.concat(frames).sink_parquet(copy, compression="uncompressed", row_group_size=100_000)
+        except pl.exceptions.PolarsError as error:
+            raise_if_no_room(copy)
+            # Damage inside a Parquet file shows only now, and one by one tells whose it is.
+            for number in sorted(readings):
+                if len(readings) > 1:
+                    self._stage({number: files[number]}, {})
+                else:
+                    self._problems.append(damage_in(files[number].path, error))
+            return
+        for number in sorted(readings):
+            self._note(files[number].path, readings[number])
+        for ticker, bars in pl.scan_parquet(copy, glob=False).group_by("ticker").len().collect().rows():
+            self._bars[ticker] += bars
+            self._copies[ticker].append(copy)
 
 
 def _size(path: Path) -> int:
     return path.stat().st_size if path.is_file() else 0
 
 
-def _first_line(path: Path) -> bytes | None:
+def _first_line(path: Path) -> bytes:
     # A pipe can be read only once, and a file that cannot be opened is the reader's to report.
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
                 return file.readline(_HEADER_BYTES)
-    return None
+    return b""
 
 
 def _universe_problems(universe: pl.DataFrame) -> list[str]:

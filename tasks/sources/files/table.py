@@ -10,20 +10,17 @@ from unicodedata import normalize
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.prose import listed, many
 from regimes.core.symbols import normalise_symbol
-from regimes.tasks.home.summary import listed
+from regimes.tasks.sources.files.cells import is_null_like
+from regimes.tasks.sources.files.columns import Arrange
+from regimes.tasks.sources.files.formats import Sheet, open_file
 from regimes.tasks.sources.files.header import Column
-from regimes.tasks.sources.files.layout import Arrange, read_layout
-from regimes.tasks.sources.files.names import Company, name_of_file
+from regimes.tasks.sources.files.layout import Layout, layout_of_parquet, layout_of_sheet
+from regimes.tasks.sources.files.names import InputFile, name_of_file
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.vocabulary import Kind
 
-_NULL_WORDS = [
-    "", ".", "-", "--", "\u2013", "\u2014", "?", "null", "none", "NaN", "NaT", "na", "n/a", "n.a.", "nd",
-    "<na>", "#n/a", "#n/a n/a", "#nv", "\\n", "$-", "$ -",
-]  # fmt: skip
-NULL_SPELLINGS = frozenset(case(word) for word in _NULL_WORDS for case in (str.lower, str.upper, str.title, str))
-_NULLS = pl.lit(pl.Series(sorted(NULL_SPELLINGS)).implode())
 _FOOTNOTE_OR_DEBRIS = re.compile(r"""[\x00-\x1f\[\]{}*"]""")
 _MISALIGNED = "is_misaligned"
 _COMMON_SHARE = 0.05  # above this, and from three rows on, it is the reading that is wrong and not the rows
@@ -38,23 +35,26 @@ class Reading:
     """What was left out that the user may have meant to load. A run reports these."""
     took_the_flag: bool = False
     """Whether `--ticker` named its rows."""
+    columns: Sequence[Column] = ()
 
 
 class Table:
     """Columns with an owner are stacked: each owner gets a row of its own, and is named in `owner`."""
 
-    def __init__(self, path: Path, kind: Kind, options: ReadOptions, arrange: Arrange, company: Company) -> None:
-        self.path, self.kind, self.options, self._company = path, kind, options, company
+    def __init__(self, file: InputFile, kind: Kind, layout: Layout) -> None:
+        self.file, self.kind, self.layout = file, kind, layout
         self.cautions: list[str] = []
-        self._took_the_flag = False
-        self.layout = layout = read_layout(path, kind, options, arrange)
         self.faults: dict[str, pl.Expr] = {}
         """For a field that is read as text, the rows in which it makes no sense."""
+        self._took_the_flag = False
         self._distinct: dict[str, pl.Series] = {}
         used = _best_columns(layout.columns, kind)
         self.labels = {field: column.label for (field, _), column in used.items()}
         self.owners = list(dict.fromkeys(owner for _, owner in used if owner))
-        self.notes = layout.notes | _describe(layout.columns, list(used.values()))
+        read = {one.index: f"{one.label or f'column {one.index + 1}'} as {one.field}" for one in used.values()}
+        self.notes = layout.notes | {"columns": listed(dict.fromkeys(read.values()))}
+        self.ignored = [one.label for one in layout.columns if one.index not in read and one.label.strip("-")]
+        self.notes["ignored"] = listed(dict.fromkeys(self.ignored))
         self.frame = self._select(used)
         self.types = self.frame.collect_schema()
 
@@ -100,10 +100,8 @@ class Table:
 
     def name_from_outside(self, topic: str) -> pl.Expr:
         """The `ticker` or `series` of a file that names none inside."""
-        flag = (self.options.ticker or "").strip()
-        name = name_of_file(self.path, flag, self._company, is_series=topic == "series")
-        self.notes[topic] = f"{name}, from --ticker" if flag else f"{name}, from the file's name"
-        self._took_the_flag = bool(flag)
+        name, self.notes[topic] = name_of_file(self.file, topic)
+        self._took_the_flag = bool((self.file.options.ticker or "").strip())
         return pl.lit(name)
 
     def leave_out(self, is_left_out: pl.Expr, label: pl.Expr, why: str) -> None:
@@ -113,7 +111,7 @@ class Table:
         if len(labels):
             self.frame = self.frame.filter(~is_left_out)
             self._distinct.clear()
-            rows = f"{len(labels):,} row{'s' * (len(labels) > 1)}"
+            rows = many(len(labels), "row")
             self.cautions.append(f"left out {rows}, as {why}: {listed(labels.unique(maintain_order=True))}")
 
     def expect(self, field: str, value: pl.Expr) -> pl.Expr:
@@ -155,8 +153,11 @@ class Table:
             typed |= {n: pl.when(~pl.col(_MISALIGNED)).then(typed[n]) for n in typed if schema[n] == pl.Float64}
         rows = self.frame.select(**typed, line=pl.col("line").cast(pl.Int64), unreadable=self._unreadable())
         rows = self.collect(rows).lazy() if self.layout.is_in_memory else rows
-        understood = self.notes | ({"note": "; ".join(self.cautions)} if self.cautions else {})
-        return Reading(rows, understood, tuple(self.cautions), self._took_the_flag)
+        understood = self.understood(note="; ".join(self.cautions))
+        return Reading(rows, understood, tuple(self.cautions), self._took_the_flag, self.layout.columns)
+
+    def understood(self, **more: str) -> dict[str, str]:
+        return {topic: note for topic, note in (self.notes | more).items() if note}
 
     def _unreadable(self) -> pl.Expr:
         """Each faulty row, as it came. Refuses the file when they are common."""
@@ -170,7 +171,7 @@ class Table:
             first = f"line {row['line']} does not have the header's {len(self.layout.columns)} cells"
         if bad.height > total * _COMMON_SHARE and (bad.height > 2 or bad.height * 2 > total):
             raise BadInputError(f"{bad.height:,} of {total:,} rows cannot be read: {first}")
-        self.notes["unreadable"] = f"{bad.height:,} row{'s' * (bad.height > 1)}; {first}"
+        self.notes["unreadable"] = f"{many(bad.height, 'row')}; {first}"
         line = pl.col("line")
         raw = self.collect(
             self.layout.frame.filter(line.is_in(bad["line"].implode())).select(line, raw=self.layout.raw)
@@ -185,24 +186,37 @@ class Reader:
     kind: Kind
     arrange: Arrange
     read: Callable[[Table], Reading]
+    tidy: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    """Makes one table of a sheet that is laid out otherwise. `--columns` takes the sheet as it is."""
 
-    def __call__(self, path: Path, options: ReadOptions, company: Company | None = None) -> Reading:
+    def __call__(self, path: Path, options: ReadOptions) -> Reading:
+        return self.read_file(InputFile(path, options))
+
+    def read_file(self, file: InputFile) -> Reading:
         try:
-            return self.read(Table(path, self.kind, options, self.arrange, company or Company()))
+            return self.read(Table(file, self.kind, self._layout(file.path, file.options)))
         except BadInputError as error:
-            raise BadInputError(f"{path}: {error}") from error
+            raise BadInputError(f"{file.path}: {error}") from error
         except (OSError, EOFError, zlib.error, pl.exceptions.ComputeError) as error:
-            raise BadInputError(f"{path}: it cannot be read ({str(error).splitlines()[0]})") from error
+            raise BadInputError(damage_in(file.path, error)) from error
+
+    def _layout(self, path: Path, options: ReadOptions) -> Layout:
+        opened = open_file(path, self.kind, options.sheet)
+        if not isinstance(opened, Sheet):
+            return layout_of_parquet(opened, self.kind, options, self.arrange)
+        if self.tidy and not options.columns:
+            opened = opened._replace(grid=self.tidy(opened.grid))
+        return layout_of_sheet(opened, self.kind, options, self.arrange)
+
+
+def damage_in(path: Path, error: Exception) -> str:
+    return f"{path}: it cannot be read ({str(error).splitlines()[0]})"
 
 
 def _clean_symbol(text: str) -> str | None:
     """Without the marks that keep a cell as text in a spreadsheet. `NA` is a ticker, and `N/A` is none."""
     symbol = normalise_symbol(re.sub(r"""^="(.*)"$|^'(.*?)'?$""", r"\1\2", normalize("NFKC", text).strip()))
     return None if symbol in ("", "-", "N-A", "#N/A", "NULL") else symbol
-
-
-def is_null_like(cell: pl.Expr) -> pl.Expr:
-    return cell.is_in(_NULLS).fill_null(True)
 
 
 def _best_columns(columns: list[Column], kind: Kind) -> dict[tuple[str, str | None], Column]:
@@ -217,10 +231,3 @@ def _best_columns(columns: list[Column], kind: Kind) -> dict[tuple[str, str | No
                 f"({column.label!r}): rename or remove one"
             )
     return dict(sorted(best.items(), key=lambda item: item[1].index))
-
-
-def _describe(columns: list[Column], used: list[Column]) -> dict[str, str]:
-    read = {column.index for column in used}
-    notes = {"columns": listed(dict.fromkeys(f"{c.label or f'column {c.index + 1}'} as {c.field}" for c in used))}
-    ignored = [column.label for column in columns if column.index not in read and column.label.strip("-")]
-    return notes | ({"ignored": listed(dict.fromkeys(ignored))} if ignored else {})

@@ -7,12 +7,13 @@ import polars as pl
 import polars.selectors as cs
 
 from regimes.core import schemas
+from regimes.core.prose import listed
 from regimes.core.symbols import without_prefix
-from regimes.tasks.home.summary import listed
+from regimes.tasks.sources.files.cells import LISTED_SYMBOL, Row, is_null_like, rows_of
 from regimes.tasks.sources.files.dates import read_dates
-from regimes.tasks.sources.files.grid import Row
-from regimes.tasks.sources.files.header import Column
-from regimes.tasks.sources.files.table import Reader, Reading, Table, is_null_like
+from regimes.tasks.sources.files.header import Column, main_row
+from regimes.tasks.sources.files.table import Reader, Reading, Table
+from regimes.tasks.sources.files.vendors import TRADINGVIEW_SYMBOL, TRADINGVIEW_TITLE
 from regimes.tasks.sources.files.vocabulary import UNIVERSE, squash
 
 _MOST_GROUPINGS = 10
@@ -53,10 +54,8 @@ def _own_groups(table: Table) -> dict[str, pl.Expr]:
     if not kept:
         return {}
     table.notes["groups"] = listed(kept)
-    ignored = [one.label for one in layout.columns if one.label.strip("-") and one.label not in table.labels.values()]
-    table.notes.pop("ignored")
-    if ignored := [label for label in ignored if _plain_name(label) not in kept]:
-        table.notes["ignored"] = listed(dict.fromkeys(ignored))
+    del table.notes["ignored"]  # so that it follows
+    table.notes["ignored"] = listed(dict.fromkeys(one for one in table.ignored if _plain_name(one) not in kept))
     groups = rows.select(pl.struct(kept).struct.json_encode()).to_series()
     return {"own_groups": pl.col("line").replace_strict(rows["line"], groups)}
 
@@ -100,4 +99,21 @@ def _arrange(columns: list[Column], _: list[Row]) -> list[Column] | None:
     return columns if "ticker" in fields else None
 
 
-read_universe = Reader(UNIVERSE, _arrange, _read_tickers)
+def _as_list(grid: pl.DataFrame) -> pl.DataFrame:
+    """A typed list may have a `# remark` after a ticker, or run along one line. TradingView's has titles."""
+    first = pl.col("cells").list.first().str.extract(r"^\s*([^\s#]+)\s+#\s*\S")
+    grid = grid.with_columns(cells=pl.when(first.is_null()).then("cells").otherwise(pl.concat_list(first)))
+    cells = grid.explode("cells").select("line", cell=pl.col("cells").str.strip_chars()).filter(pl.col("cell") != "")
+    is_title, is_prefixed = (cells["cell"].str.contains(shape) for shape in (TRADINGVIEW_TITLE, TRADINGVIEW_SYMBOL))
+    if (is_title | is_prefixed).all() or (is_title.any() and len(grid) == 1):
+        return cells.filter(~is_title).select("line", cells=pl.concat_list("cell"))
+    rows = rows_of(grid.head(2))
+    if len(rows) != 1 or main_row(rows, UNIVERSE):
+        return grid
+    line = " ".join(rows[0].filled)
+    words = rows[0].filled if len(rows[0].filled) > 1 or LISTED_SYMBOL.fullmatch(line) else line.split()
+    is_list = (line.isupper() or line.islower()) and all(map(LISTED_SYMBOL.fullmatch, words))
+    return pl.DataFrame({"line": rows[0].line, "cells": [[word] for word in words]}) if is_list else grid
+
+
+read_universe = Reader(UNIVERSE, _arrange, _read_tickers, _as_list)

@@ -1,16 +1,14 @@
 """What people call each column."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-
-from regimes.tasks.sources.files.stamps import fold
 
 CURRENCIES = frozenset((
     "usd", "eur", "gbp", "gbx", "jpy", "chf", "cad", "aud", "nzd", "hkd", "sgd", "cny", "inr", "krw", "sek",
     "nok", "dkk", "pln", "brl", "mxn", "zar",
 ))  # fmt: skip
-DATE_FIELDS = ("date", "realtime_start", "start_date", "end_date", "announced_at")
 _UNITS = CURRENCIES | {
     "in", "us", "pts", "points", "000", "000s", "thousands", "millions", "utc", "gmt", "et", "yyyy", "mm",
     "dd", "yyyymmdd", "iso",
@@ -45,6 +43,12 @@ class Kind:
 
     def rank(self, label: str) -> int:
         return self._names.get(squash(label), (None, 0))[1]
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents or typographic spaces and dashes."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return re.sub("[\u2010-\u2015\u2212]", "-", plain).casefold().strip()
 
 
 @lru_cache(maxsize=2**12)
@@ -149,18 +153,6 @@ STATEMENT = Kind(
     keys=("ticker",),
     needs="a ticker column, and shares or a value",
     has_sections=True,
-)
-# Parts of a squashed label, for a column of positions that has none of those names. The first field that fits wins.
-MONEY_WORDS = {
-    "price": "price|pershare|perunit|quote|^last$|^px|kurs$|koers|cours|precio|prezzo",
-    "value": "value|val$|valuation|^mv$|worth|equity|balance|amount|^total$|wert|betrag|waarde|valeur|valor",
-}
-NOT_ITS_WORTH = (
-    "cost|paid|book|basis|begin|start|prior|prev|open|avg|average|purchase|buy|bought|trade|entry|invested|original|"
-    "einstand|kauf|gain|loss|^pl|pl$|pnl|profit|return|chang|chng|chg|realized|realised|income|dividend|yield|"
-    "stop|target|limit|strike|high|low|face|^par|notional|trinsic|underlying|delta|beta|weight|%|percent|pct|"
-    "ratio|rate|date|days|year|^account(number|no|id)?$|^acct|number|id$|cusip|^lot|volume|commission|fees?$|"
-    "rating|score|rank|^eps|^pe$|cap$"
 )
 HEADLINES = Kind(
     {

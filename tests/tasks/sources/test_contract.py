@@ -11,7 +11,7 @@ from regimes.core.bars.adjust import Basis
 from regimes.core.schemas import BARS, HEADLINES, OBSERVATIONS
 from regimes.tasks import sources
 from regimes.tasks.sources.errors import FetchError, NotAskedError, RateLimitedError, UnknownSymbolError
-from regimes.tasks.sources.files import ReadOptions
+from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import ORIGIN, Dataset, Provider, Wanted
 from support import providers as fake

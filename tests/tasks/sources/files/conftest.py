@@ -1,6 +1,7 @@
 import pytest
 
-from regimes.tasks.sources.files import ReadOptions, read_prices
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.prices import read_prices
 
 
 @pytest.fixture

@@ -4,7 +4,9 @@ import polars as pl
 import pytest
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files import ReadOptions, read_prices, read_series
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.prices import read_prices
+from regimes.tasks.sources.files.series import read_series
 
 
 def closes_on(*dates, separator=";"):

@@ -11,7 +11,9 @@ import polars as pl
 import pytest
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files import ReadOptions, limits, read_prices
+from regimes.tasks.sources.files import limits
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.prices import read_prices
 
 HEADER, BAR = b"Date,Close\n", b"2024-01-02,1\n"
 # The real bounds on a file's total take seconds to reach. These are still well above what may be held.

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files import list_files
+from regimes.tasks.sources.files.listing import list_files
 
 BAR = "Date,Close\n2024-01-02,1\n"
 
@@ -54,5 +54,5 @@ def test_every_bad_path_is_named(tmp_path):
 
 
 def test_the_options_import_without_polars():
-    code = "import sys; from regimes.tasks.sources.files import ReadOptions; print('polars' in sys.modules)"
+    code = "import sys; from regimes.tasks.sources.files.options import ReadOptions; print('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

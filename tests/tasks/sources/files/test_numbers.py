@@ -3,7 +3,7 @@ import math
 import pytest
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files import read_series
+from regimes.tasks.sources.files.series import read_series
 
 
 def closes(*cells, separator=";"):

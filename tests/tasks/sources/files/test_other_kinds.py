@@ -2,7 +2,9 @@ import polars as pl
 import pytest
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files import read_events, read_headlines, read_series, read_universe
+from regimes.tasks.sources.files.news import read_events, read_headlines
+from regimes.tasks.sources.files.series import read_series
+from regimes.tasks.sources.files.universe import read_universe
 
 
 def as_text(rows, *columns):

@@ -4,7 +4,10 @@ import polars as pl
 import pytest
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files import ReadOptions, read_positions, read_prices, read_universe
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.positions import read_positions
+from regimes.tasks.sources.files.prices import read_prices
+from regimes.tasks.sources.files.universe import read_universe
 
 SCHWAB = """\
 "Positions for All-Accounts as of 09:13 PM ET, 03/08/2024","","",""

@@ -7,7 +7,8 @@ import pytest
 
 from regimes.core.errors import BadInputError
 from regimes.core.schemas import BARS
-from regimes.tasks.sources.files import ReadOptions, read_prices
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.prices import read_prices
 
 HEADER = "Date,Open,High,Low,Close,Volume\n"
 FIRST, SECOND = "2024-01-02,10,12,9,11,100\n", "2024-01-03,11.1,14,10,13,200\n"

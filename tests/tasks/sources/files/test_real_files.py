@@ -5,14 +5,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from regimes.core.schemas import BARS
-from regimes.tasks.sources.files import (
-    ReadOptions,
-    list_files,
-    read_headlines,
-    read_prices,
-    read_series,
-    read_universe,
-)
+from regimes.tasks.sources.files.listing import list_files
+from regimes.tasks.sources.files.news import read_headlines
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.prices import read_prices
+from regimes.tasks.sources.files.series import read_series
+from regimes.tasks.sources.files.universe import read_universe
 
 
 def rows(reader, path):

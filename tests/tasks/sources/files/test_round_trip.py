@@ -10,7 +10,8 @@ import openpyxl
 import polars as pl
 import pytest
 
-from regimes.tasks.sources.files import ReadOptions, read_prices
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.prices import read_prices
 
 LABELS = {
     "ticker": ["Ticker", "Symbol", "<TICKER>"],

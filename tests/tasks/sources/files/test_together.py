@@ -9,7 +9,7 @@ from exchange_calendars import get_calendar
 from regimes.core.bars.adjust import Basis
 from regimes.core.calendars import Calendars
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files import ReadOptions
+from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import Dataset
 from support.bars import market

@@ -3,7 +3,10 @@
 import pytest
 
 from regimes.core.symbols import match_symbols
-from regimes.tasks.sources.files import ReadOptions, read_prices, read_series, read_universe
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.prices import read_prices
+from regimes.tasks.sources.files.series import read_series
+from regimes.tasks.sources.files.universe import read_universe
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ import openpyxl
 import pytest
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files import ReadOptions, read_prices, read_series
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.prices import read_prices
+from regimes.tasks.sources.files.series import read_series
 
 DAY = dt.date(2024, 1, 2)
 

@@ -9,15 +9,17 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.core.portfolio.currencies import PENCE, quoted_in
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
+from regimes.core.prose import listed
 from regimes.core.symbols import is_plain, listed_on, without_prefix
-from regimes.tasks.home.summary import listed
 from regimes.tasks.sources.files import limits
-from regimes.tasks.sources.files.header import Column, is_date, is_number
-from regimes.tasks.sources.files.headless import LEFT_OUT, NAME_THE_COLUMNS
+from regimes.tasks.sources.files.cells import is_date, is_number
+from regimes.tasks.sources.files.columns import LEFT_OUT, NAME_THE_COLUMNS
+from regimes.tasks.sources.files.header import Column
 from regimes.tasks.sources.files.numbers import read_numbers
-from regimes.tasks.sources.files.position_columns import arrange_positions, may_be_money
+from regimes.tasks.sources.files.positions.columns import arrange_positions, may_be_money
+from regimes.tasks.sources.files.positions.statements import holdings_of
+from regimes.tasks.sources.files.positions.totals import check_totals
 from regimes.tasks.sources.files.table import Reader, Reading, Table
-from regimes.tasks.sources.files.totals import check_totals
 from regimes.tasks.sources.files.vocabulary import CURRENCIES, STATEMENT
 
 _TEXTS = ("name", "asset_class", "side", "currency", "value_currency", "exchange", "country", "detail")
@@ -75,7 +77,7 @@ def _read_positions(table: Table) -> Reading:
         for line, name in blanks.select("line", _WORDS).rows()
     )
     unplaced = dict.fromkeys(repr(column.label[:30]) for _, column, _ in _numbers(table, list(rows["line"]), spare))
-    return Reading(held.lazy(), table.notes | ({"unplaced": listed(unplaced)} if unplaced else {}), cautions)
+    return Reading(held.lazy(), table.understood(unplaced=listed(unplaced)), cautions)
 
 
 def _rows(table: Table) -> pl.DataFrame:
@@ -226,4 +228,4 @@ def _currency_in(text: str) -> str | None:
     return next((code for sign, code in _SIGNS.items() if re.search(sign, text)), None)
 
 
-read_positions = Reader(STATEMENT, arrange_positions, _read_positions)
+read_positions = Reader(STATEMENT, arrange_positions, _read_positions, holdings_of)

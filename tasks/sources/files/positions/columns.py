@@ -5,12 +5,23 @@ from dataclasses import replace
 
 from regimes.core.errors import BadInputError
 from regimes.core.symbols import listed_on
-from regimes.tasks.sources.files.grid import Row
-from regimes.tasks.sources.files.header import Column, is_number
-from regimes.tasks.sources.files.headless import LEFT_OUT, NAME_THE_COLUMNS
-from regimes.tasks.sources.files.table import NULL_SPELLINGS
-from regimes.tasks.sources.files.vocabulary import CURRENCIES, MONEY_WORDS, NOT_ITS_WORTH, squash
+from regimes.tasks.sources.files.cells import NULL_SPELLINGS, Row, is_number
+from regimes.tasks.sources.files.columns import LEFT_OUT, NAME_THE_COLUMNS
+from regimes.tasks.sources.files.header import Column
+from regimes.tasks.sources.files.vocabulary import CURRENCIES, squash
 
+# Parts of a squashed label, for a column that has none of the usual names. The first field that fits wins.
+_MONEY_WORDS = {
+    "price": "price|pershare|perunit|quote|^last$|^px|kurs$|koers|cours|precio|prezzo",
+    "value": "value|val$|valuation|^mv$|worth|equity|balance|amount|^total$|wert|betrag|waarde|valeur|valor",
+}
+_NOT_ITS_WORTH = (
+    "cost|paid|book|basis|begin|start|prior|prev|open|avg|average|purchase|buy|bought|trade|entry|invested|original|"
+    "einstand|kauf|gain|loss|^pl|pl$|pnl|profit|return|chang|chng|chg|realized|realised|income|dividend|yield|"
+    "stop|target|limit|strike|high|low|face|^par|notional|trinsic|underlying|delta|beta|weight|%|percent|pct|"
+    "ratio|rate|date|days|year|^account(number|no|id)?$|^acct|number|id$|cusip|^lot|volume|commission|fees?$|"
+    "rating|score|rank|^eps|^pe$|cap$"
+)
 _NOT_ITS_CURRENCY = "account|base|report|value|cost|book|gain|return"
 
 
@@ -21,7 +32,7 @@ def arrange_positions(columns: list[Column], data: list[Row]) -> list[Column] | 
     spare = {column: _cells(column, data) for column in columns if not column.field and column.label != LEFT_OUT}
     placed: dict[Column, str | None] = {}
     meanings = {c: _meaning(c) for c, cells in spare.items() if may_be_money(c) and any(map(is_number, cells))}
-    for field in MONEY_WORDS.keys() - fields:
+    for field in _MONEY_WORDS.keys() - fields:
         if len(named := [column for column, meaning in meanings.items() if meaning == field]) == 1:
             placed[named[0]] = field
     # A price is only a stand-in for a value, so two that cannot be told apart are done without.
@@ -50,7 +61,7 @@ def arrange_positions(columns: list[Column], data: list[Row]) -> list[Column] | 
 
 def may_be_money(column: Column) -> bool:
     """Whether a column that is not read could say what a holding is worth."""
-    return not column.field and column.label != LEFT_OUT and not re.search(NOT_ITS_WORTH, squash(column.label))
+    return not column.field and column.label != LEFT_OUT and not re.search(_NOT_ITS_WORTH, squash(column.label))
 
 
 def _cells(column: Column, data: list[Row]) -> list[str]:
@@ -58,7 +69,7 @@ def _cells(column: Column, data: list[Row]) -> list[str]:
 
 
 def _meaning(column: Column) -> str | None:
-    return next((field for field, words in MONEY_WORDS.items() if re.search(words, squash(column.label))), None)
+    return next((field for field, words in _MONEY_WORDS.items() if re.search(words, squash(column.label))), None)
 
 
 def _holds_venues(column: Column, cells: list[str]) -> bool:

@@ -1,28 +1,67 @@
-"""The columns of a sheet that has no header, from `--columns` or from what they hold."""
+"""Which field each column holds: by the header if it will do, or else by `--columns`, or else by what it holds."""
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files.grid import Row
-from regimes.tasks.sources.files.header import Column, Header, is_date, is_dated, is_number
-from regimes.tasks.sources.files.vocabulary import EVENTS, HEADLINES, PRICES, SERIES, UNIVERSE, Kind
+from regimes.tasks.sources.files.cells import Row, is_dated, is_number, may_be_ticker, what_column_holds
+from regimes.tasks.sources.files.header import Column, Header
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.vocabulary import EVENTS, HEADLINES, PRICES, SERIES, STATEMENT, UNIVERSE, Kind
 
 LEFT_OUT = "-"
 NAME_THE_COLUMNS = f"pass --columns with each column's name in order, and {LEFT_OUT} for one to leave out"
-LISTED_SYMBOL = re.compile(r"[^\s,;#*]{1,24}|[A-Za-z]+ [ABCabc]")
-
-# Such a line may be a ticker with a note, or two tickers, so it must not be skipped as a title or footer.
-_LED_BY_SYMBOL = re.compile(r"[A-Z]{1,5}([-.][A-Z]+)?\s.*|[a-z]{1,5}( [a-z]{1,5})+")
-_TITLE_WORD = re.compile(r"(list|stocks|members|tickers|symbols|portfolio)\b", re.IGNORECASE)
 _OHLC = ("open", "high", "low", "close")
 _PRICE_ORDERS = {1: ("close",), 4: _OHLC, 5: (*_OHLC, "volume"), 6: (*_OHLC, "adj_close", "volume")}
 _DATE_SHAPE = re.compile(r"\d+([-/.])\d+\1\d+")  # a mistyped date is no title
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?")
+
+# Completes the columns for one kind of file, given some rows of data. Returns None if they will not do,
+# or refuses them for a cause of its own.
+Arrange = Callable[[list[Column], list[Row]], list[Column] | None]
 
 
-def named_by_flag(head: list[Row], kind: Kind, names: str, header: Header | None) -> Header:
+def needing(*fields: str) -> Arrange:
+    return lambda columns, _: columns if {column.field for column in columns}.issuperset(fields) else None
+
+
+def settle_columns(found: Header | None, head: list[Row], kind: Kind, options: ReadOptions, arrange: Arrange) -> Header:
+    """The file's own header if it will do, or else `--columns`, or else what the columns hold."""
+
+    def arranged(header: Header) -> Header | None:
+        data = [row for row in head if row.line >= header.first_data_line]
+        columns = arrange(_with_date(header.columns, data, kind), data)
+        return None if columns is None else replace(header, columns=columns)
+
+    try:
+        # Positions come one file at a time, so the flag can be meant for no other.
+        if found and not (kind is STATEMENT and options.columns) and (header := arranged(found)):
+            return _completed_by_flag(header, kind, options.columns or "")
+    except BadInputError:
+        if not options.columns:
+            raise
+    if options.columns:
+        found = _named_by_flag(head, kind, options.columns, found)
+    found = found or _infer_header(head, kind)
+    if header := arranged(found):
+        return header
+    labels = ", ".join(repr(column.label[:30]) for column in found.columns[:12])
+    raise BadInputError(f"it needs {kind.needs}, and has {labels}: {NAME_THE_COLUMNS}")
+
+
+def _with_date(columns: list[Column], data: list[Row], kind: Kind) -> list[Column]:
+    """Where no column is called a date, the time is one, or else the first column if it holds dates."""
+    if "date" not in kind.synonyms or any(column.field == "date" for column in columns):
+        return columns
+    times = sorted((column for column in columns if column.field == "time"), key=lambda c: kind.rank(c.label))
+    unnamed = [c for c in columns if c.field is None and (not c.label or "index" in c.label.lower())]
+    dated = (column for column in columns[:1] + unnamed if what_column_holds(data, column.index) == "date")
+    date = times[0] if times else next(dated, None)
+    return [replace(column, field="date", owner=None) if column is date else column for column in columns]
+
+
+def _named_by_flag(head: list[Row], kind: Kind, names: str, header: Header | None) -> Header:
     labels = [name.strip() or LEFT_OUT for name in names.split(",")]
     columns = [Column(index, label, kind.field(label)) for index, label in enumerate(labels)]
     if unknown := [c.label for c in columns if c.field is None and c.label != LEFT_OUT]:
@@ -33,7 +72,7 @@ def named_by_flag(head: list[Row], kind: Kind, names: str, header: Header | None
     return replace(header, columns=columns) if header else Header([], columns, _first_data_line(head, kind))
 
 
-def completed_by_flag(header: Header, kind: Kind, names: str) -> Header:
+def _completed_by_flag(header: Header, kind: Kind, names: str) -> Header:
     """A header that will do still takes the fields that it lacks from a flag that agrees with the rest of it."""
     named, own = [kind.field(name) for name in names.split(",")], [column.field for column in header.columns]
     if len(named) != len(own) or any(new and old and new != old for new, old in zip(named, own, strict=True)):
@@ -42,7 +81,7 @@ def completed_by_flag(header: Header, kind: Kind, names: str) -> Header:
     return replace(header, columns=[replace(c, field=lacking.get(c.index, c.field)) for c in header.columns])
 
 
-def infer_header(head: list[Row], kind: Kind) -> Header:
+def _infer_header(head: list[Row], kind: Kind) -> Header:
     start = _first_data_line(head, kind)
     rows = [row for row in head if row.line >= start]
     holds = [what_column_holds(rows, index) for index in range(_usual_width(rows))]
@@ -63,30 +102,6 @@ def infer_header(head: list[Row], kind: Kind) -> Header:
         raise BadInputError(f"no header names its {kind.keys[0]} column: {NAME_THE_COLUMNS}")
     columns = [Column(index, f"column {index + 1}", field) for index, field in enumerate(fields)]
     return Header([], columns, start, is_inferred=True)
-
-
-def may_be_ticker(cell: str) -> bool:
-    is_led = _LED_BY_SYMBOL.fullmatch(cell) and not _TITLE_WORD.search(cell)
-    return bool(LISTED_SYMBOL.fullmatch(cell) or is_led)
-
-
-def what_column_holds(rows: list[Row], index: int) -> str:
-    held = Counter(_what_cell_holds(row.cell(index)) for row in rows if row.cell(index) not in ("", "."))
-    if index and held["words"] * 4 > held["text"] > 0:  # some names are a single word
-        held["words"] += held.pop("text")
-    if index > 1 and held["number"] and held["date"]:  # some volumes are shaped like a date
-        held["number"] += held.pop("date")
-    return held.most_common(1)[0][0] if held else "nothing"
-
-
-def _what_cell_holds(cell: str) -> str:
-    if is_date(cell):
-        return "date"
-    if _CLOCK.fullmatch(cell):
-        return "time"
-    if is_number(cell):
-        return "number"
-    return "text" if LISTED_SYMBOL.fullmatch(cell) and (cell.isupper() or cell.islower()) else "words"
 
 
 def _usual_width(rows: list[Row]) -> int:

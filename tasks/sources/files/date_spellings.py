@@ -1,14 +1,14 @@
-"""One cell as a date, with its time of day and offset if it has them."""
+"""The ways to write a date in one cell, with its time of day and offset if it has them."""
 
 import datetime as dt
 import re
-import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 import dateutil.parser
 
 from regimes.tasks.sources.files.options import DateOrder
+from regimes.tasks.sources.files.vocabulary import fold
 
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
@@ -73,12 +73,6 @@ class Stamp(NamedTuple):
     """The day under each order in which the text is a real date."""
     time: dt.time = dt.time()
     offset: dt.timedelta | None = None
-
-
-def fold(text: str) -> str:
-    """Lower case, without accents or typographic spaces and dashes."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return re.sub("[\u2010-\u2015\u2212]", "-", plain).casefold().strip()
 
 
 def _on_day(day: dt.date | None) -> Stamp | None:

@@ -6,16 +6,15 @@ import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.core.schemas import BAR_VALUES, BARS
+from regimes.tasks.sources.files.columns import NAME_THE_COLUMNS
 from regimes.tasks.sources.files.dates import read_dates
-from regimes.tasks.sources.files.headless import NAME_THE_COLUMNS
 from regimes.tasks.sources.files.numbers import read_numbers
-from regimes.tasks.sources.files.price_columns import STOOD_IN_FOR, arrange_prices
+from regimes.tasks.sources.files.prices.columns import STOOD_IN_FOR, arrange_prices
+from regimes.tasks.sources.files.prices.trading_days import require_daily, trading_day
 from regimes.tasks.sources.files.table import Reader, Reading, Table
-from regimes.tasks.sources.files.trading_days import require_daily, trading_day
+from regimes.tasks.sources.files.vendors import CRSP_SIGNED_CLOSE, NSE_BOND_SERIES, NSE_EQUITY_SERIES
 from regimes.tasks.sources.files.vocabulary import PRICES
 
-_EQUITY_SERIES = ("EQ", "BE", "BZ", "SM", "ST", "SZ")  # the usual market first
-_BOND_SERIES = r"^[NYZ][0-9A-Z]$"
 _VOLUME_UNITS = {r"000\W?000|millions": 1e6, r"000|thousands": 1e3}
 
 
@@ -28,7 +27,7 @@ def _read_bars(table: Table) -> Reading:
     moments = read_dates(table, ["date"])["date"]
     require_daily(table, moments, ticker)
     numbers = read_numbers(table, BAR_VALUES)
-    values = {"ticker": ticker, "date": trading_day(table, moments, ticker), **_complete(table, numbers)}
+    values = {"ticker": ticker, "date": trading_day(table, moments, ticker), **complete_bars(table, numbers)}
     reading = table.finish(BARS, values)
     if table.layout.is_inferred and "open" in numbers:
         _check_assumed_order(reading.rows)
@@ -38,10 +37,10 @@ def _read_bars(table: Table) -> Reading:
 def _keep_the_equity_series(table: Table) -> None:
     """India's exchanges list a company's bonds, warrants and block deals under the symbol of its shares."""
     series = table.text("series").str.to_uppercase()
-    rank = series.replace_strict(_EQUITY_SERIES, range(len(_EQUITY_SERIES)), default=None, return_dtype=pl.Int8)
+    rank = series.replace_strict(NSE_EQUITY_SERIES, range(len(NSE_EQUITY_SERIES)), default=None, return_dtype=pl.Int8)
     owner = "ticker" if "ticker" in table.types else pl.col("line").is_null()
     is_beside_shares = rank.is_null() & series.is_not_null() & rank.is_not_null().any().over(owner)
-    is_a_bond = series.str.contains(_BOND_SERIES) & rank.is_not_null().any()
+    is_a_bond = series.str.contains(NSE_BOND_SERIES) & rank.is_not_null().any()
     is_second_best = rank > rank.min().over(owner, "date")
     table.leave_out(is_beside_shares | is_a_bond | is_second_best, series, "their series is not the shares' own")
 
@@ -57,14 +56,15 @@ def _ticker(table: Table) -> pl.Expr:
     return table.name_from_outside("ticker")
 
 
-def _complete(table: Table, numbers: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
+def complete_bars(table: Table, numbers: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
+    """A bar's values, from those that the file has."""
     values = {
         field: value.fill_nan(None) if table.types[field] == pl.String else value for field, value in numbers.items()
     }
     if "close" not in values:
         values["close"] = values["adj_close"]
         table.notes["close"] = "the adjusted close, as there is no other"
-    if table.labels.get("close", "").upper() == "PRC":  # CRSP's minus sign marks a quote on a day without trades
+    if table.labels.get("close", "").upper() == CRSP_SIGNED_CLOSE:
         values["close"] = values["close"].abs()
     if absent := [field for field in STOOD_IN_FOR if field not in values]:
         values |= dict.fromkeys(absent, values["close"])

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files.brokers import BROKERS, ROW, TABLE, Broker, Rule
-from regimes.tasks.sources.files.grid import HEAD_ROWS, Row, rows_of
-from regimes.tasks.sources.files.header import is_number, main_row
+from regimes.tasks.sources.files.cells import HEAD_ROWS, Row, is_number, rows_of
+from regimes.tasks.sources.files.header import main_row
+from regimes.tasks.sources.files.positions.brokers import BROKERS, ROW, TABLE, Broker, Rule
 from regimes.tasks.sources.files.vocabulary import STATEMENT, squash
 
 _FIELDS = [field for field in STATEMENT.synonyms if field != "trade"]

@@ -7,25 +7,18 @@ from typing import get_args
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files.grid import Row
-from regimes.tasks.sources.files.header import Column, is_number
-from regimes.tasks.sources.files.headless import LEFT_OUT, NAME_THE_COLUMNS
+from regimes.tasks.sources.files.cells import NULL_SPELLINGS, Row, is_number
+from regimes.tasks.sources.files.columns import LEFT_OUT, NAME_THE_COLUMNS
+from regimes.tasks.sources.files.header import Column
 from regimes.tasks.sources.files.names import is_symbol
 from regimes.tasks.sources.files.numbers import parse_numbers
 from regimes.tasks.sources.files.options import DecimalMark
-from regimes.tasks.sources.files.table import NULL_SPELLINGS
+from regimes.tasks.sources.files.vendors import TICKER_IN_LABEL
 from regimes.tasks.sources.files.vocabulary import CURRENCIES, PRICES, squash
 
 STOOD_IN_FOR = ("open", "high", "low")
 
 _ADJUSTED = ("adj_open", "adj_high", "adj_low", "adj_volume")
-_COMPOUND = (
-    re.compile(r"\('(?P<name>.+)', '(?P<owner>.*)'\)"),
-    re.compile(r"\('(?P<owner>.*)', '(?P<name>.+)'\)"),
-    re.compile(r"(?P<owner>[^\s_]+)[._ ](?P<name>(?i:adj.*))"),
-    re.compile(r"(?P<owner>[^\s_]+)[._ ](?P<name>.{3,})"),
-    re.compile(r"(?P<name>.{3,})[_ ](?P<owner>[^\s_]+)"),
-)
 _MOST_FIELDS = 30  # among more columns, all headed like tickers, `NAV` or `O`, `H`, `L` and `C` are tickers too
 _OTHER_PRICES = re.compile(
     r".*%|prev|prior|vortag|52w|(best|dly)?(bid|ask|offer|mid)(price)?$|vwap|average|[se]?ma\d*$"
@@ -79,9 +72,8 @@ def _holds_symbols(column: Column, data: list[Row]) -> bool:
 
 
 def _split_label(column: Column) -> Column:
-    """A label that holds both ticker and field: `AAPL.Close`, `Close_AAPL`, `('Close', 'AAPL')`."""
-    for pattern in _COMPOUND:
-        match = pattern.fullmatch(column.label[:100])
+    for pattern in TICKER_IN_LABEL.values():
+        match = re.fullmatch(pattern, column.label[:100])
         if not match or len(match["name"]) == 1:
             continue
         field = PRICES.field(match["name"])

@@ -1,34 +1,43 @@
-"""Opening a file of any format, by its content and not by its suffix."""
+"""Opening text, a workbook or Parquet, by its content and not by its suffix."""
 
 import _csv
 import csv
+import datetime as dt
 import gzip
 import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.home.text import ANY_BYTES, decode
 from regimes.tasks.sources.files import limits
-from regimes.tasks.sources.files.grid import CELL_BREAK, HEAD_ROWS, Row, grid_of, records_of, rows_of
-from regimes.tasks.sources.files.header import fields_named, is_dated, main_row
+from regimes.tasks.sources.files.cells import HEAD_ROWS, Row, is_dated, rows_of
+from regimes.tasks.sources.files.header import fields_named, main_row
 from regimes.tasks.sources.files.vocabulary import UNIVERSE, Kind
-from regimes.tasks.sources.files.workbook import read_sheets
 
 # Numbered by the scan itself, which lets a filter still reach it, under a name that no column has.
 PARQUET_LINE = "\x1fline"
 
+_CELL_BREAK = "\x1f"
+_BATCH_ROWS = 100_000
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a" + CELL_BREAK
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a" + _CELL_BREAK
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # text and padding in a number format
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_UNPACKED_BYTES))
 
 
 class Sheet(NamedTuple):
     grid: pl.DataFrame
+    """`line` and `cells`, without blank rows."""
     notes: dict[str, str]
     separator: str | None = None
     """None in a workbook."""
@@ -45,7 +54,7 @@ def open_file(path: Path, kind: Kind, sheet: str | None) -> Sheet | pl.LazyFrame
     if magic == b"\xd0\xcf\x11\xe0":
         raise BadInputError("it is an old or password-protected Excel workbook: save it as plain xlsx or CSV")
     if magic == b"PK\x03\x04":
-        return _choose_sheet(read_sheets(path), kind, sheet)
+        return _choose_sheet(_read_sheets(path), kind, sheet)
     return _open_text(path, kind, is_packed=magic.startswith(b"\x1f\x8b"))
 
 
@@ -72,7 +81,7 @@ def _open_text(path: Path, kind: Kind, is_packed: bool) -> Sheet:
         raise BadInputError("it is a web page, XML or JSON, not a table")
     separator = _choose_separator(head, kind)
     notes = {"format": f"text in {encoding.replace('_', '-')}", "separator": _SEPARATORS[separator]}
-    return Sheet(_grid(lines, separator), notes, separator)
+    return Sheet(_text_grid(lines, separator), notes, separator)
 
 
 def _split(lines: list[str], separator: str, strict: bool = False) -> "_csv.Reader":
@@ -80,10 +89,10 @@ def _split(lines: list[str], separator: str, strict: bool = False) -> "_csv.Read
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _grid(lines: list[str], separator: str) -> pl.DataFrame:
-    records = records_of(_split(lines, separator))
+def _text_grid(lines: list[str], separator: str) -> pl.DataFrame:
+    records = _records_of(_split(lines, separator))
     if len(records) == len(lines):
-        return grid_of(records)
+        return _grid_of(records)
     breaks = records.str.count_matches("\n", literal=True).cast(pl.Int64)
     starts = (breaks + 1).cum_sum() - breaks
     # A cell may span lines, but a stray quote must not swallow the rows after it.
@@ -92,7 +101,7 @@ def _grid(lines: list[str], separator: str) -> pl.DataFrame:
             list(_split(lines[starts[at] - 1 : starts[at] + breaks[at]], separator, strict=True))
         except csv.Error:
             raise BadInputError(f"line {starts[at]} opens a quote that is not closed") from None
-    return grid_of(records, starts)
+    return _grid_of(records, starts)
 
 
 def _choose_separator(lines: list[str], kind: Kind) -> str:
@@ -113,6 +122,49 @@ def _choose_separator(lines: list[str], kind: Kind) -> str:
     return " " if kind.is_numeric and merit(best)[0] < 2 and not merit(best)[1] and merit(" ")[1] else best
 
 
+def _read_sheets(path: Path) -> dict[str, pl.DataFrame]:
+    """The visible sheets that hold anything."""
+    import openpyxl  # slow to import, and seldom needed
+
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            limits.check_workbook(zipfile.ZipFile(file))
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            grids = {s.title: _grid_of(_records_of(_rows(s))) for s in book.worksheets if s.sheet_state == "visible"}
+    except BadInputError:
+        raise
+    except Exception as error:  # a damaged workbook can raise nearly anything from the zip and XML layers
+        raise BadInputError(f"it is not a readable xlsx workbook ({error})") from error
+    return {name: grid for name, grid in grids.items() if grid.height}
+
+
+def _rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs declare a wrong extent, which would cut the sheet short
+    count = 0
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        count += len(cells)
+        limits.check_sheet(line, count)  # with the blanks that the file leaves out
+        yield ["" if cell.value is None else _as_text(cell.value, cell.number_format) for cell in cells]
+
+
+def _as_text(value: object, number_format: str) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, dt.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if not isinstance(value, int | float):
+        return str(value)
+    if "%" in number_format and "%" in _LITERAL.sub("", number_format):
+        return f"{_unmistakable(f'{Decimal(str(value)).scaleb(2):f}')}%"
+    text = str(value).removesuffix(".0")
+    return text.zfill(len(number_format)) if set(number_format) == {"0"} else _unmistakable(text)
+
+
+def _unmistakable(number: str) -> str:
+    # A numeric cell has no locale, so it must not read as 1.234, which could mean a thousand.
+    return re.sub(r"\.\d{3}$", r"\g<0>0", number)
+
+
 def _choose_sheet(grids: dict[str, pl.DataFrame], kind: Kind, wanted: str | None) -> Sheet:
     heads = {name: rows_of(grid.head(HEAD_ROWS)) for name, grid in grids.items()}
     names = [name for name in grids if wanted and name.casefold() == wanted.casefold()]
@@ -126,3 +178,19 @@ def _choose_sheet(grids: dict[str, pl.DataFrame], kind: Kind, wanted: str | None
         raise BadInputError(f"it has the sheets {', '.join(map(repr, names))}: pass --sheet to choose one")
     others = f" (of {len(grids)})" if len(grids) > 1 else ""
     return Sheet(grids[names[0]], {"format": f"xlsx, sheet {names[0]!r}{others}"})
+
+
+def _records_of(rows: Iterable[list[str]]) -> pl.Series:
+    """Each row as one string, which Polars takes in much faster than a list."""
+    records, batches = map(_CELL_BREAK.join, rows), [pl.Series(dtype=pl.String)]
+    while batch := list(islice(records, _BATCH_ROWS)):
+        batches.append(pl.Series(batch, dtype=pl.String))
+    return pl.concat(batches)
+
+
+def _grid_of(records: pl.Series, lines: pl.Series | None = None) -> pl.DataFrame:
+    """A line of nothing but punctuation, such as a rule under the header, counts as blank."""
+    lines = pl.int_range(1, len(records) + 1, eager=True) if lines is None else lines
+    grid = pl.DataFrame({"line": lines, "cells": records.str.split(_CELL_BREAK)})
+    is_filled = records.str.contains(rf"[^\s[:punct:]{_CELL_BREAK}]")
+    return grid if is_filled.all() else grid.filter(is_filled)
