@@ -21,6 +21,7 @@ from regimes.tasks.sources.files.date_spellings import (
 )
 from regimes.tasks.sources.files.options import DateOrder
 from regimes.tasks.sources.files.table import Table
+from regimes.tasks.sources.files.vocabulary import PRICES
 
 _EPOCH = re.compile(r"-?\d{9,19}(\.0*)?")
 _YEAR_AND_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])")
@@ -138,7 +139,7 @@ def _choose_order(table: Table, stamps: dict[str, Stamp]) -> DateOrder:
     if named and (named in fitting or not fitting):
         order = named
     else:
-        order, *rivals = _likely(fitting, list(open_to_order.values()), table.kind.is_daily)
+        order, *rivals = _likely(fitting, list(open_to_order.values()), table.kind is PRICES)
         for text, days in open_to_order.items():
             if rival := next((rival for rival in rivals if days[rival] != days[order]), None):
                 raise BadInputError(

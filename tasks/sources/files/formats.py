@@ -21,7 +21,7 @@ from regimes.tasks.home.text import ANY_BYTES, decode
 from regimes.tasks.sources.files import limits
 from regimes.tasks.sources.files.cells import HEAD_ROWS, Row, is_dated, rows_of
 from regimes.tasks.sources.files.header import fields_named, main_row
-from regimes.tasks.sources.files.vocabulary import UNIVERSE, Kind
+from regimes.tasks.sources.files.vocabulary import STATEMENT, UNIVERSE, Kind
 
 # Numbered by the scan itself, which lets a filter still reach it, under a name that no column has.
 PARQUET_LINE = "\x1fline"
@@ -169,7 +169,7 @@ def _choose_sheet(grids: dict[str, pl.DataFrame], kind: Kind, wanted: str | None
     heads = {name: rows_of(grid.head(HEAD_ROWS)) for name, grid in grids.items()}
     names = [name for name in grids if wanted and name.casefold() == wanted.casefold()]
     tables = [name for name, head in heads.items() if main_row(head, kind)]
-    if kind is not UNIVERSE and not kind.has_sections:
+    if kind not in (UNIVERSE, STATEMENT):
         tables = [name for name in tables if sum(map(is_dated, heads[name])) * 2 >= len(heads[name])] or tables
     names = names or tables or list(grids)
     if not names:

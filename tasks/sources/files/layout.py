@@ -14,7 +14,7 @@ from regimes.tasks.sources.files.columns import Arrange, settle_columns
 from regimes.tasks.sources.files.formats import PARQUET_LINE, Sheet
 from regimes.tasks.sources.files.header import Column, Header, fields_named, find_header
 from regimes.tasks.sources.files.options import ReadOptions
-from regimes.tasks.sources.files.vocabulary import UNIVERSE, Kind
+from regimes.tasks.sources.files.vocabulary import PRICES, STATEMENT, UNIVERSE, Kind
 
 _SUMMARY = re.compile(
     r"#|[^\W\d][\w .]*:(\s|$)|(grand |sub)?(totals?|sum|summe|gesamt|average|mean|count|rows|end of)\b", re.I
@@ -92,9 +92,9 @@ def _cut_body(grid: pl.DataFrame, head: list[Row], header: Header, kind: Kind) -
     limits.check_limit(grid.height * len(header.columns), limits.MAX_CELLS, "cells")
     above = [row for row in head if row.line < header.first_data_line]
     body = grid.slice(len(above))
-    footers = _trades(body, kind) if kind.has_sections else _footers(body, header, kind)
+    footers = _trades(body, kind) if kind is STATEMENT else _footers(body, header, kind)
     body = body.head(body.height - len(footers))
-    repeats, comments = _between_sections(body, header, kind) if kind.has_sections else _interruptions(body, header)
+    repeats, comments = _between_sections(body, header, kind) if kind is STATEMENT else _interruptions(body, header)
     if repeats or comments:
         body = body.filter(~pl.col("line").is_in(repeats + comments))
     titles = [row.line for row in above if row not in header.rows]
@@ -206,6 +206,6 @@ def _misaligned(body: pl.DataFrame, header: Header, kind: Kind) -> pl.Expr | Non
     is_long = cells.list.slice(width).list.join("").str.contains(r"\S")
     # Some programs leave out the empty cells that end a row, so a short row is odd only where it is rare.
     needed = max((c.index + 1 for c in header.columns if c.field not in (None, "dividend", "split")), default=0)
-    if kind.is_daily and (counts < needed).sum() * 10 <= body.height:
+    if kind is PRICES and (counts < needed).sum() * 10 <= body.height:
         return is_long | cells.list.len().is_between(3, needed - 1)
     return is_long

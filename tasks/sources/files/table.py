@@ -19,7 +19,7 @@ from regimes.tasks.sources.files.header import Column
 from regimes.tasks.sources.files.layout import Layout, layout_of_parquet, layout_of_sheet
 from regimes.tasks.sources.files.names import InputFile, name_of_file
 from regimes.tasks.sources.files.options import ReadOptions
-from regimes.tasks.sources.files.vocabulary import Kind
+from regimes.tasks.sources.files.vocabulary import PRICES, Kind
 
 _FOOTNOTE_OR_DEBRIS = re.compile(r"""[\x00-\x1f\[\]{}*"]""")
 _MISALIGNED = "is_misaligned"
@@ -140,7 +140,7 @@ class Table:
             for text, symbol in symbols.items()
             if symbol and symbol[-1] == "." and symbol[:-1] in plain
         }
-        if not doubtful or field != "ticker" or not self.kind.is_daily:
+        if not doubtful or field != "ticker" or self.kind is not PRICES:
             return symbols
         days = self.frame.select("date", symbol=pl.col(field).cast(pl.String).replace(symbols)).unique()
         shared = days.group_by("date", pl.col("symbol").str.strip_suffix(".")).len().filter(pl.col("len") > 1)

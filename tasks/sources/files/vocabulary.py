@@ -28,9 +28,6 @@ class Kind:
     """A row that names one of these fields may be the header."""
     needs: str
     is_numeric: bool = False
-    is_daily: bool = False
-    has_sections: bool = False
-    """Whether titles, totals and rows of cash may stand anywhere among its rows."""
 
     @cached_property
     def _names(self) -> dict[str, tuple[str, int]]:
@@ -98,7 +95,6 @@ PRICES = Kind(
     keys=("close", "adj_close", "date", "time"),
     needs="a date and a close column",
     is_numeric=True,
-    is_daily=True,
 )
 SERIES = Kind(
     {
@@ -152,7 +148,6 @@ STATEMENT = Kind(
     },
     keys=("ticker",),
     needs="a ticker column, and shares or a value",
-    has_sections=True,
 )
 HEADLINES = Kind(
     {

@@ -280,7 +280,9 @@ def test_a_damaged_cache_is_rebuilt(providers, yahoo, tmp_path, file):
     assert providers.asked(CHARTS) == ["AAPL"]  # no request for the zone, so the cache works
 
 
-def test_a_locked_cache_is_rebuilt(providers, yahoo, tmp_path):
+def test_a_locked_cache_is_rebuilt(providers, yahoo, tmp_path, monkeypatch):
+    connect = sqlite3.connect  # yfinance would wait five seconds for the lock
+    monkeypatch.setattr(sqlite3, "connect", lambda path, **options: connect(path, **options | {"timeout": 0.01}))
     providers.bars = week("AAPL", "MSFT")
     bars(yahoo(), "AAPL")
     client = yahoo(retries=0)
