@@ -10,12 +10,12 @@ from regimes.cli.options import HomeOption
 from regimes.cli.output import caution, out, printable
 from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
-from regimes.tasks.pages.site.server import DEFAULT_PORT, listen, serve_dashboard, url_of
+from regimes.tasks.home.serving import DASHBOARD_PORT, listen, url_of, web_server
 
 
 def dashboard(
     home: HomeOption = None,
-    port: Annotated[int, typer.Option("--port", min=0, max=65535, help="The port. 0 takes a free one.")] = DEFAULT_PORT,
+    port: Annotated[int, typer.Option("--port", min=0, max=65535, help="0 takes a free port.")] = DASHBOARD_PORT,
     expose: Annotated[
         list[str] | None,
         typer.Option(
@@ -36,4 +36,6 @@ def dashboard(
         out.print(
             printable(f"The dashboard of {place.root} is at {url_of(listener)} (Ctrl-C stops it)"), soft_wrap=True
         )
-        serve_dashboard(place, listener, names)
+        from regimes.tasks.pages.site.app import dashboard_app
+
+        web_server(dashboard_app(place), place, listener, names).run([listener])

@@ -11,7 +11,7 @@ import typer
 from regimes.cli.options import HomeOption
 from regimes.cli.output import err, printable
 from regimes.tasks.home import Home
-from regimes.tasks.pages.site.server import DEFAULT_PORT
+from regimes.tasks.home.serving import DASHBOARD_PORT
 
 
 def _folder(name: str, what: str) -> Any:
@@ -29,7 +29,7 @@ def serve(
     offline: Annotated[bool, typer.Option("--offline", help="Call no provider.", rich_help_panel="Inputs")] = False,
     dashboard_port: Annotated[
         int, typer.Option("--dashboard-port", min=0, max=65535, help="The dashboard's. 0 takes a free one.")
-    ] = DEFAULT_PORT,
+    ] = DASHBOARD_PORT,
 ) -> None:
     """Run every night, re-fetch every week and brief every morning, with the dashboard and Prefect's UI on loopback."""
     from regimes.flows import scheduler
@@ -40,7 +40,7 @@ def serve(
             os.environ[f"REGIMES_INBOX__{name}"] = json.dumps([str(path.absolute()) for path in paths])
     if offline:
         os.environ["REGIMES_INBOX__OFFLINE"] = "true"
-    scheduler.serve(Home.locate(home), port, _say, dashboard_port)
+    scheduler.serve(Home.locate(home), port, dashboard_port, _say)
     _say("Stopped")
 
 

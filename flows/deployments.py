@@ -1,35 +1,43 @@
 """A home's deployments, and the loop that carries out their flow runs one at a time.
 
-Prefect's own runner would start a process for every late slot and holiday, and run whatever code the server names.
+Prefect's own `serve` cannot pass over a late slot or a holiday without starting a process for it, cannot wait for a
+manual run or add a missed night, and leaves a run's process behind when it is killed.
 """
 
 import datetime as dt
 import os
 import subprocess
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from uuid import UUID
 
+from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.states import Cancelled, Pending
 
 from regimes.core.calendars import NEW_YORK
-from regimes.core.errors import BadInputError
+from regimes.core.errors import BadInputError, RegimesError
 from regimes.flows import history
+from regimes.flows.job_process import run_job
 from regimes.flows.prefect_flow import FLOW_NAME, home_label
+from regimes.flows.prefect_setup import Server, server_failure
+from regimes.flows.processes import Process, child
 from regimes.flows.runner import report_failure
-from regimes.flows.stopping import child
 from regimes.flows.timetable import Timetable
 from regimes.tasks.home import Home
+from regimes.tasks.home.stop import raise_if_stopped
 from regimes.tasks.publish.alerts import WEBHOOK_VARIABLE
 from regimes.tasks.queries.health import is_running
 from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.schedule import Job
 
-POLL_SECONDS = 3
+_POLL_SECONDS = int(os.environ.get("PREFECT_RUNNER_POLL_FREQUENCY", "3"))
 _STOP_SECONDS = 45
+# How long someone else's server may be away before `serve` gives up and says so.
+_OUTAGE_SECONDS = 600
 _DESCRIPTIONS = {
     Job.NIGHTLY: "Fetch what is new, compute and publish",
     Job.REFETCH: "Fetch whole histories again, to find old corrections",
@@ -37,7 +45,30 @@ _DESCRIPTIONS = {
 }
 
 
-class Deployments:
+def keep_running(home: Home, settings: Settings, server: Server, say: Callable[[str], None]) -> None:
+    with get_client(sync_client=True) as client:
+        deployments = _Deployments(home, settings, client, say)
+        say(f"Serving {home.root}. Prefect is at {server.shown.removesuffix('/api')}")
+        failing_since = None
+        while True:
+            try:
+                deployments.run_next(dt.datetime.now(dt.UTC))
+                failing_since = None
+            except Exception as error:
+                raise_if_stopped()
+                if server.process and server.process.poll() is not None:
+                    raise RegimesError(server_failure(home, "has stopped")) from None
+                problem = f"Prefect at {server.shown} keeps failing ({history.in_brief(error)})"
+                if failing_since is None:
+                    failing_since = time.monotonic()
+                    say(f"{problem}; trying again")
+                elif time.monotonic() - failing_since > _OUTAGE_SECONDS:
+                    raise RegimesError(problem) from None
+            raise_if_stopped()
+            time.sleep(_POLL_SECONDS)
+
+
+class _Deployments:
     def __init__(self, home: Home, settings: Settings, client: SyncPrefectClient, say: Callable[[str], None]) -> None:
         self._home, self._client, self._say = home, client, say
         self._timetable = Timetable(home, settings)
@@ -103,10 +134,9 @@ class Deployments:
         self._say(f"{job}: started")
         # With the last good webhook, a run can report a settings file that no longer parses.
         webhook = self._timetable.settings.alerts.webhook
-        environment = dict(os.environ) | ({WEBHOOK_VARIABLE: webhook.get_secret_value()} if webhook else {})
-        command = ("regimes.flows.job_process", self._home.root, job, flow_run_id)
+        env = os.environ | ({WEBHOOK_VARIABLE: webhook.get_secret_value()} if webhook else {})
         try:
-            with child(*command, patience_seconds=_STOP_SECONDS, env=environment) as process:
+            with child(run_job, self._home, job, flow_run_id, patience_seconds=_STOP_SECONDS, env=env) as process:
                 is_cancelled = self._wait(process, flow_run_id)
             if is_cancelled:
                 self._client.set_flow_run_state(flow_run_id, Cancelled(), force=True)
@@ -118,11 +148,11 @@ class Deployments:
         if state := self._client.read_flow_run(flow_run_id).state:
             self._say(f"{job}: {state.name}. {state.message or ''}")
 
-    def _wait(self, process: subprocess.Popen[str], flow_run_id: UUID) -> bool:
+    def _wait(self, process: Process, flow_run_id: UUID) -> bool:
         """Until the process ends, or its run is cancelled in the UI, which is then the answer."""
         while True:
             with suppress(subprocess.TimeoutExpired):
-                process.wait(POLL_SECONDS)
+                process.wait(_POLL_SECONDS)
                 return False
             # A server that is away for a moment is no reason to stop a run.
             with suppress(Exception):

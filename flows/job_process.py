@@ -2,9 +2,7 @@
 
 import datetime as dt
 import re
-import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -18,22 +16,21 @@ from regimes.core.errors import BadInputError
 from regimes.flows import history, runner
 from regimes.flows.prefect_flow import FLOW_NAME, Tasks, home_label, run_as_tasks
 from regimes.flows.steps import Step
-from regimes.flows.stopping import stop_with_parent, stoppable
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
+from regimes.tasks.home.stop import stoppable
 from regimes.tasks.settings import load_settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.settings.schedule import Job
 
 
-def main(home: Home, job: Job, flow_run_id: UUID) -> None:
+def run_job(home: Home, job: str, flow_run_id: str) -> None:
     @flow(name=FLOW_NAME, persist_result=False)
     def served() -> State[Any]:
-        return _brief(home) if job is Job.BRIEF else _night(home, job)
+        return _brief(home) if job == Job.BRIEF else _night(home, Job(job))
 
-    stop_with_parent()
     with suppress(KeyboardInterrupt), stoppable(), history.recording(), get_client(sync_client=True) as client:
-        run_flow(served, client.read_flow_run(flow_run_id), return_type="state")
+        run_flow(served, client.read_flow_run(UUID(flow_run_id)), return_type="state")
 
 
 def _night(home: Home, job: Job) -> State[Any]:
@@ -66,7 +63,3 @@ def _brief(home: Home) -> State[Any]:
     # An indented block, which no headline can break out of.
     create_markdown_artifact(re.sub(r"(?m)^|(?<=\r)", "    ", text), key=f"brief-{home_label(home)}")
     return Completed(message=f"Saved as {path}.")
-
-
-if __name__ == "__main__":
-    main(Home(Path(sys.argv[1])), Job(sys.argv[2]), UUID(sys.argv[3]))

@@ -19,9 +19,9 @@ from regimes.core.errors import RegimesError, message_of
 from regimes.flows import history
 from regimes.flows.opening import OpenRun
 from regimes.flows.steps import RETRIED, RETRY_SECONDS, Progress, Step, call_directly, run_steps
-from regimes.flows.stopping import stoppable
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Status
+from regimes.tasks.home.stop import stoppable
 from regimes.tasks.home.summary import as_markdown
 
 P = ParamSpec("P")

@@ -3,26 +3,26 @@
 import logging
 import os
 import shutil
+import socket
 import sqlite3
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
+from starlette.types import ASGIApp
 
 from regimes.core.errors import BadInputError, RegimesError
-from regimes.flows.prefect_server import LOOPBACK
-from regimes.flows.stopping import child
+from regimes.flows.processes import Process, server_beside
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
+from regimes.tasks.home.serving import LOOPBACK, PortError, url_of
 
 API_URL = "PREFECT_API_URL"
-_START_SECONDS, _STOP_SECONDS = 180, 10
+_START_SECONDS = 180
 _WAY_ROUND = "`regimes run --direct` needs no Prefect"
 
 _NO_CALLS_OUT = {
@@ -33,16 +33,20 @@ _NO_CALLS_OUT = {
 }
 # Its log lines still reach the flow run's page.
 _QUIET = {f"PREFECT_LOGGING_HANDLERS_{handler}_LEVEL": "CRITICAL" for handler in ("CONSOLE", "DEBUG")}
-_BOUNDED_HISTORY = {
+_OWN_SERVER = {
+    # No flow here uses a block, and registering their types takes a quarter of the first start.
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
     "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": "P90D",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_UI_API_URL": "/api",
 }
 
 
 @dataclass(frozen=True)
 class Server:
     api_url: str
-    process: subprocess.Popen[str] | None = None
+    process: Process | None = None
     """Set if this process started it."""
 
     @property
@@ -101,38 +105,42 @@ def _home_server(home: Home, ui_port: int | None, stack: ExitStack) -> Server:
                 return Server(address.read_text())
         time.sleep(0.5)
     address.unlink(missing_ok=True)
-    server = stack.enter_context(_started(home, ui_port))
+    server = _start(home, ui_port, stack)
     stack.callback(address.unlink, missing_ok=True)
     with replacing(address) as draft:
         draft.write_text(server.api_url)
     return server
 
 
-@contextmanager
-def _started(home: Home, ui_port: int | None) -> Iterator[Server]:
+def _start(home: Home, ui_port: int | None, stack: ExitStack) -> Server:
     folder = prefect_folder(home)
     _check_database(folder / "prefect.db")
     # Prefect saves each failure's exception here, and never removes one.
     shutil.rmtree(folder / "storage", ignore_errors=True)
     # None of the user's Prefect settings applies: one could name their own database, which this server would prune.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-    environment |= _isolated(home) | _BOUNDED_HISTORY
+    environment |= _isolated(home) | _OWN_SERVER
     environment |= {
         "PREFECT_SERVER_UI_ENABLED": str(ui_port is not None),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
-        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     }
-    with (folder / "server.log").open("w") as log:
-        options: dict[str, Any] = {"env": environment, "cwd": folder, "stdout": subprocess.PIPE, "stderr": log}
-        command = ("regimes.flows.prefect_server", home.root, ui_port or 0)
-        with child(*command, patience_seconds=_STOP_SECONDS, **options) as process:
-            assert process.stdout
-            if (reply := process.stdout.readline().strip()).isdigit():
-                yield Server(f"http://{LOOPBACK}:{reply}/api", process)
-            elif reply and ui_port:
-                raise BadInputError(f"port {ui_port} cannot be used ({reply}): name another with --port")
-            else:
-                raise RegimesError(server_failure(home, f"did not start ({reply or 'it ended at once'})"))
+    log = stack.enter_context((folder / "server.log").open("w"))
+    try:
+        beside = server_beside(_prefect_app, home, ui_port or 0, env=environment, cwd=folder, stderr=log)
+        address, process = stack.enter_context(beside)
+    except RegimesError as error:
+        if ui_port and isinstance(error, PortError):
+            raise BadInputError(f"Prefect's UI {error}. Name another with --port") from None
+        raise RegimesError(server_failure(home, f"did not start ({error})")) from None
+    return Server(f"{address}/api", process)
+
+
+def _prefect_app(home: Home, listener: socket.socket) -> ASGIApp:
+    # By default Prefect answers any web page that the user's browser has open.
+    os.environ["PREFECT_SERVER_CORS_ALLOWED_ORIGINS"] = url_of(listener)
+    from prefect.server.api.server import create_app
+
+    return create_app(final=True)
 
 
 def _check_database(path: Path) -> None:

@@ -8,11 +8,10 @@ from regimes.flows.alerting import warn_if_undelivered
 from regimes.flows.opening import OpenRun, open_run
 from regimes.flows.prefect_setup import prefect_session
 from regimes.flows.steps import Progress, call_directly, run_steps
-from regimes.flows.stopping import stoppable
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, RunInProgressError
 from regimes.tasks.home.progress import watched
-from regimes.tasks.home.stop import raise_if_stopped
+from regimes.tasks.home.stop import raise_if_stopped, stoppable
 from regimes.tasks.publish.alerts import alert_about_failure, alert_about_run, salvage_settings
 from regimes.tasks.settings import load_settings
 from regimes.tasks.settings.request import RunRequest

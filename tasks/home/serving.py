@@ -8,24 +8,47 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
-import uvicorn
-from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from regimes.core.errors import RegimesError
 from regimes.tasks.home import Home
 
+if TYPE_CHECKING:
+    import uvicorn
+
+LOOPBACK = "127.0.0.1"
+DASHBOARD_PORT = 8420
 _REFUSAL = "This home is private to another account. Its owner can share it: see 'Who can read a home' in the manual."
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY = 4, 20
 
 
-def web_server(app: ASGIApp, home: Home, listener: socket.socket, names: Sequence[str] = ()) -> uvicorn.Server:
+class PortError(RegimesError):
+    """A server cannot listen where it was told to."""
+
+
+def listen(port: int, *, is_exposed: bool = False) -> socket.socket:
+    """This comes before the slow imports, so that a taken port is reported at once and early clients just wait."""
+    try:
+        return socket.create_server(("" if is_exposed else LOOPBACK, port))
+    except OSError as error:
+        raise PortError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    return f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+
+
+def web_server(app: ASGIApp, home: Home, listener: socket.socket, names: Sequence[str] = ()) -> "uvicorn.Server":
     """`names` are those by which other machines come, whose accounts cannot be known."""
+    import uvicorn
+    from starlette.middleware.trustedhost import TrustedHostMiddleware
+
     if not names and _owner_of_socket(listener.getsockname(), ("0.0.0.0", 0)) is not None:
         app = partial(_for_readers, app, home)
     # Any other name is a site that passes itself off as this one.
-    app = TrustedHostMiddleware(app, ["127.0.0.1", "localhost", *names], www_redirect=False)
+    app = TrustedHostMiddleware(app, [LOOPBACK, "localhost", *names], www_redirect=False)
     # A forwarding header would let a caller say which connection is theirs.
     config = uvicorn.Config(
         app, proxy_headers=False, lifespan="on", log_config=None, log_level="warning", timeout_graceful_shutdown=2
@@ -34,6 +57,8 @@ def web_server(app: ASGIApp, home: Home, listener: socket.socket, names: Sequenc
 
 
 async def _for_readers(app: ASGIApp, home: Home, scope: Scope, receive: Receive, send: Send) -> None:
+    from starlette.responses import PlainTextResponse
+
     if scope["type"] != "lifespan":
         account = _owner_of_socket(scope["client"], scope["server"]) if scope["client"] else None
         if account is None or not _can_read(account, home):

@@ -4,35 +4,16 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from regimes.flows.prefect_setup import _started
-from regimes.tasks.home import Home
 from regimes.tasks.home.serving import _owner_of_socket
+from support.accounts import CAN_CHANGE_ACCOUNT, NOBODY, socket_of, status
 from support.pages import serving
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="acts as another Linux account")
-
-NOBODY = 65534
-
-
-def socket_of(account):
-    os.seteuid(account)
-    try:
-        return socket.socket()
-    finally:
-        os.seteuid(0)
-
-
-def status(address, path, account, headers="Host: localhost"):
-    with socket_of(account) as client:
-        client.connect(("127.0.0.1", int(address.split(":")[2].removesuffix("/api"))))
-        client.sendall(f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
-        return int(client.recv(100).split()[1])
+pytestmark = pytest.mark.skipif(not CAN_CHANGE_ACCOUNT, reason="acts as another Linux account")
 
 
 @pytest.fixture
@@ -86,10 +67,3 @@ def test_a_closed_connection_is_nobodys():
             assert _owner_of_socket(*ends) == NOBODY
         assert _owner_of_socket(*ends) is None
         assert _owner_of_socket(listener.getsockname(), ("127.0.0.1", 9)) is None
-
-
-def test_prefects_server_is_as_private(tmp_path):
-    (tmp_path / "work/prefect").mkdir(parents=True)
-    with _started(Home(tmp_path), None) as server:
-        assert [status(server.api_url, "/api/health", account) for account in (0, NOBODY)] == [200, 403]
-        assert status(server.api_url, "/api/health", 0, "Host: example.test") == 400

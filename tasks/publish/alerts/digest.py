@@ -64,8 +64,6 @@ def as_frame(alerts: list[Alert]) -> pl.DataFrame:
 
 def stored_alerts(db: Database, day: dt.date) -> list[Alert]:
     """Those that are still worth sending on `day`."""
-    if not db.has_table("alerts"):
-        return []
     rows = db.frame(
         "SELECT * EXCLUDE (run_id) FROM alerts WHERE date >= $oldest", oldest=day - dt.timedelta(_RETRIED_DAYS)
     )

@@ -1,14 +1,10 @@
-import os
 import signal
-import subprocess
 import sys
 from contextlib import suppress
 
 import pytest
 
-from regimes.flows.prefect_setup import _NO_CALLS_OUT
-from regimes.flows.stopping import child, stoppable
-from regimes.tasks.home.stop import raise_if_stopped
+from regimes.tasks.home.stop import raise_if_stopped, stoppable
 from regimes.tasks.warehouse.database import Database
 
 
@@ -39,7 +35,7 @@ def test_nothing_is_committed_after_a_swallowed_stop():
             db.execute("CREATE TABLE doubtful AS SELECT 1")
             with suppress(KeyboardInterrupt):
                 signal.raise_signal(signal.SIGINT)
-        assert not db.has_table("doubtful")
+        assert db.rows("SHOW TABLES") == []
 
 
 def test_a_stop_that_python_cannot_raise_prints_no_traceback(monkeypatch):
@@ -57,11 +53,3 @@ def test_a_stop_that_python_cannot_raise_prints_no_traceback(monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             raise_if_stopped()
     assert [swallowed.exc_type for swallowed in reported] == [ZeroDivisionError]
-
-
-def test_the_server_ends_when_its_parent_is_gone(tmp_path):
-    options = {"stdout": subprocess.PIPE, "env": {**os.environ, "PREFECT_HOME": str(tmp_path), **_NO_CALLS_OUT}}
-    with child("regimes.flows.prefect_server", tmp_path, 0, patience_seconds=1, **options) as server:
-        assert server.stdout.readline().strip().isdigit()
-        server.stdin.close()  # as the system does when the parent is killed
-        assert server.wait(60) == -signal.SIGTERM

@@ -1,4 +1,10 @@
+"""`regimes run` with no server of the user's, and `regimes serve`.
+
+A first run and a first server are slow to make, so the tests go on from copies of one home.
+"""
+
 import datetime as dt
+import json
 import os
 import shutil
 import signal
@@ -6,13 +12,16 @@ import socket
 import sys
 import time
 from contextlib import ExitStack, suppress
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from regimes.core.calendars import NYSE, Calendars
+from support.accounts import CAN_CHANGE_ACCOUNT, NOBODY, status
+from support.bars import market
 from support.forked import forked, regimes_forked
-from support.homes import configure, query, regimes
+from support.homes import configure, query, regimes, regimes_process
 from support.operations import (
     TOKEN,
     closed_port,
@@ -26,7 +35,126 @@ from support.operations import (
     wait_for,
     webhook,
 )
-from support.providers import CHARTS, KEY, SERVER_ERROR, STALL
+from support.providers import CHARTS, FRED, KEY, SERVER_ERROR, STALL, Reply
+
+NOW = dt.datetime.now(dt.UTC)
+WEEKS_AGO = Calendars().last_closed(NYSE, NOW - dt.timedelta(days=14))
+FLAGS = ("--tickers", "AAA", "--as-of", WEEKS_AGO)
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
+
+# Every Python process of the run notes each host that it looks up or connects to, and its own id.
+WATCHER = """
+import os, sys
+
+def note(text):
+    with open(os.path.join(os.path.dirname(__file__), "seen.txt"), "a") as file:
+        print(os.getpid(), text, file=file)
+
+def watch(event, arguments):
+    if event == "socket.getaddrinfo":
+        note(arguments[0].decode() if isinstance(arguments[0], bytes) else arguments[0])
+    elif event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        note(arguments[1][0])
+
+sys.addaudithook(watch)
+note("127.0.0.1")
+"""
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    """A home's first run, watched, for a user whose own Prefect profile names another server."""
+    folder = tmp_path_factory.mktemp("first")
+    (folder / "prefect").mkdir()
+    (folder / "sitecustomize.py").write_text(WATCHER)
+    with live_market(NOW.date()) as providers, webhook() as receiver, closed_port() as elsewhere:
+        address = f"http://127.0.0.1:{elsewhere}"
+        profile = f'active = "cloud"\n[profiles.cloud]\nPREFECT_API_URL = "{address}/api"\n'
+        (folder / "prefect/profiles.toml").write_text(profile)
+        (folder / ".env").write_text(f"PREFECT_API_URL={address}/api\n")
+        env = providers.env | {
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")])),
+            "STARTED_BY": str(folder),
+            "PREFECT_HOME": str(folder / "prefect"),
+            "PREFECT_PROFILE": "cloud",
+            "FRED_API_KEY": KEY,
+            "REGIMES_ALERTS__WEBHOOK": receiver.url,
+        }
+        providers.fail(FRED, Reply(400, f'<error code="400" message="Cannot parse api_key={KEY}" />'))
+        result = regimes_process("run", "--home", folder / "home", *FLAGS, env=env, cwd=folder)
+        assert result.code == 3, result.err
+        yield SimpleNamespace(folder=folder, env=env, providers=providers, alerts=receiver.bodies, result=result)
+
+
+@pytest.fixture
+def home(first, tmp_path):
+    return shutil.copytree(first.folder / "home", tmp_path / "home")
+
+
+def test_a_run_is_quiet_private_and_recorded(first, home):
+    result = first.result
+    assert [line for line in (result.out + result.err).splitlines() if not is_ours(line)] == []
+    assert in_history(home, "SELECT name, state_name FROM flow_run") == [("run-1", "Partial")]
+    said = [line.partition("s] ")[2] for line in result.err.splitlines() if line.startswith("[")]
+    steps = [line for line in said[said.index("Start Prefect") + 1 :] if "Ask " not in line]
+    tasks = in_history(home, "SELECT name, state_name FROM task_run ORDER BY start_time")
+    assert tasks == [(step, "Completed") for step in steps]
+    assert "Publish" in steps
+    [(summary,)] = in_history(home, "SELECT data FROM artifact WHERE type = 'markdown'")
+    assert json.loads(summary).startswith(f"# Run 1 for {WEEKS_AGO}: partial")
+    assert [body["status"] for body in first.alerts] == ["partial"]
+    for secret in (KEY, TOKEN):
+        assert files_holding(secret, home) == []
+        assert secret not in result.out + result.err + json.dumps(first.alerts)
+
+
+@on_linux
+def test_the_next_run_prunes_the_history_and_stops_cleanly_and_neither_leaves_the_machine(first, home):
+    in_history(home, "UPDATE flow_run SET end_time = '2020-01-01 00:00:00.000000'")
+    first.providers.fail(CHARTS, STALL)
+    first.providers.log.clear()
+    with started("run", "--home", home, *FLAGS, env=first.env | {"REGIMES_YAHOO__TIMEOUT_SECONDS": "2"}) as process:
+        wait_for(lambda: first.providers.asked(CHARTS), process)
+        wait_for(lambda: not in_history(home, "SELECT 1 FROM flow_run WHERE name = 'run-1'"), process)
+        process.send_signal(signal.SIGTERM)
+        output = process.communicate()[0]
+
+    assert process.returncode == 1
+    assert [line for line in output.splitlines() if not is_ours(line)] == []
+    assert "the last run (2) ended as interrupted: stopped at: Fetch prices" in regimes("status", "--home", home).out
+    assert in_history(home, "SELECT name, state_name FROM flow_run") == [("run-2", "Crashed")]
+    states = in_history(home, "SELECT state_name FROM task_run ORDER BY start_time")
+    assert states == [("Completed",)] * (len(states) - 1) + [("Crashed",)]
+    assert len(first.alerts) == 1
+    assert [path.name for path in (first.folder / "prefect").iterdir()] == ["profiles.toml"]
+    seen = [line.split() for line in (first.folder / "seen.txt").read_text().splitlines()]
+    assert len({pid for pid, _ in seen}) >= 4, "both runs and both servers were watched"
+    assert {host for _, host in seen} == {"127.0.0.1"}
+    assert processes_with(f"STARTED_BY={first.folder}") == []
+
+
+def offline(folder):
+    market("AAA", bars=5).write_parquet(folder / "bars.parquet")
+    return "--offline", "--prices", folder / "bars.parquet"
+
+
+def test_a_damaged_prefect_database_is_named_with_its_cure(tmp_path):
+    folder = tmp_path / "work/prefect"
+    folder.mkdir(parents=True)
+    (folder / "prefect.db").write_bytes(b"not a database" * 500)
+    result = regimes("run", "--home", tmp_path, *offline(tmp_path))
+    assert result.code == 1
+    assert f"is damaged (file is not a database). Delete {folder}," in result.err
+
+
+def test_an_unreachable_server_is_named_without_its_login(tmp_path):
+    with closed_port() as port:
+        env = {"PREFECT_API_URL": f"http://me:hunter2@127.0.0.1:{port}/api"}
+        result = regimes_process("run", "--home", tmp_path, *offline(tmp_path), env=env)
+    assert result.code == 1
+    assert f"PREFECT_API_URL names http://127.0.0.1:{port}/api, where no Prefect server answers" in result.err
+    assert "hunter2" not in result.err
+    assert "Traceback" not in result.err
 
 
 class Api:
@@ -81,19 +209,16 @@ def assert_a_run_outlives_its_server(home, port, providers):
     assert [line for line in lines if not is_ours(line)] == []
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
-def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_path):
-    home, now = tmp_path / "home", dt.datetime.now(dt.UTC)
-    weeks_ago = Calendars().last_closed(NYSE, now - dt.timedelta(days=14))
+@on_linux
+def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(home, tmp_path):
+    in_history(home, "DELETE FROM flow_run")
     with closed_port() as port:
         pass
-    with live_market(now.date()) as providers, webhook() as receiver:
+    with live_market(NOW.date()) as providers, webhook() as receiver:
         configure(home, f'[alerts]\nwebhook = "{receiver.url}"\n')
         env = providers.env | {"FRED_API_KEY": KEY, "STARTED_BY": str(tmp_path), "REGIMES_YAHOO__TIMEOUT_SECONDS": "3"}
-        first = regimes_forked("run", "--direct", "--home", home, "--tickers", "AAA", "--as-of", weeks_ago, env=env)
-        assert first.code == 3, first.err
-
-        with started("serve", "--home", home, "--port", port, env=env) as process:
+        env["PREFECT_RUNNER_POLL_FREQUENCY"] = "1"
+        with started("serve", "--home", home, "--port", port, "--dashboard-port", 0, env=env) as process:
             api = Api(port, process)
             # Two weeks of missed nights take one flow run, with the steps as its tasks.
             catch_up = api.ended("catch-up")
@@ -101,7 +226,7 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
             assert query(home, "SELECT run_id FROM runs ORDER BY 1")["run_id"].to_list() == [1, 2]
             tasks = api.find("task_runs", flow_runs={"id": {"any_": [catch_up["id"]]}})
             assert {task["name"]: task["state_name"] for task in tasks}["Publish"] == "Completed"
-            assert query(home, "SELECT max(date) FROM regime_snapshots").item() > now.date() - dt.timedelta(days=6)
+            assert query(home, "SELECT max(date) FROM regime_snapshots").item() > NOW.date() - dt.timedelta(days=6)
             schedules = {job: found["schedules"][0]["schedule"] for job, found in api.deployments().items()}
             assert {job: (schedule["cron"], schedule["timezone"]) for job, schedule in schedules.items()} == {
                 "nightly": ("30 18 * * mon-fri", "America/New_York"),
@@ -110,6 +235,9 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
             }
             assert "<html" in api.client.get(f"http://127.0.0.1:{port}/", follow_redirects=True).text
             assert "another `regimes serve`" in regimes("serve", "--home", home).err
+            assert api.client.get("/health", headers={"Host": "example.test"}).status_code == 400
+            if CAN_CHANGE_ACCOUNT:
+                assert [status(str(api.client.base_url), "/api/health", each) for each in (0, NOBODY)] == [200, 403]
 
             # After a long suspend every slot is late, and none of them starts a run.
             wait_for(lambda: len(in_history(home, "SELECT 1 FROM flow_run WHERE auto_scheduled")) >= 9, process)
@@ -170,7 +298,7 @@ def test_serve_catches_up_runs_what_is_triggered_and_leaves_nothing_behind(tmp_p
     assert processes_with(f"STARTED_BY={tmp_path}") == []
     assert "the last run (5) ended as interrupted: stopped at: Fetch prices" in regimes("status", "--home", home).out
     assert [line for line in output.splitlines() if not line[:4].isdigit()] == []
-    assert [body["status"] for body in receiver.bodies] == [*["partial"] * 2, "blocked", "failed", "failed"]
+    assert [body["status"] for body in receiver.bodies] == ["partial", "blocked", "failed", "failed"]
     assert "regimes.toml" in receiver.bodies[-2]["text"]
     assert "the refetch run died" in receiver.bodies[-1]["text"]
     for secret in (KEY, TOKEN):
@@ -183,7 +311,7 @@ def test_a_taken_port_is_refused_at_once(tmp_path):
         port = taken.getsockname()[1]
         result = regimes("serve", "--home", tmp_path, "--port", port)
     assert result.code == 2
-    assert f"port {port} cannot be used (Address already in use): name another with --port" in result.err
+    assert f"cannot listen on port {port}: Address already in use. Name another with --port" in result.err
 
 
 def test_the_demo_is_not_served(demo_home):
