@@ -14,7 +14,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.publish.export import export_folder, send
 from regimes.tasks.publish.export.table import Options
 from regimes.tasks.settings import load_settings
-from regimes.tasks.settings.export import ExportFormat, ExportSettings
+from regimes.tasks.settings.sharing import ExportFormat, ExportSettings
 
 
 def export(
@@ -37,8 +37,8 @@ def export(
     is_postgres = wanted.format is ExportFormat.POSTGRES
     target = f"the PostgreSQL schema {wanted.postgres_schema}" if is_postgres else export_folder(place, wanted)
     out.print(printable(f"Sent {sum(each.rows_sent for each in done.sent):,} rows to {target}."))
-    for words in done.cautions:
-        caution(words)
+    for finding in done.findings:
+        caution(finding.sentence())
 
 
 def _overrides(settings: ExportSettings, to: str | None, form: ExportFormat | None) -> dict[str, Any]:

@@ -3,13 +3,16 @@
 import datetime as dt
 import sys
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 import duckdb
 
 from regimes.core.alerts import AlertKind
 from regimes.core.errors import RegimesError, message_of
+from regimes.core.findings import Finding, Kind
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
+from regimes.tasks.home.outcome import noted
 from regimes.tasks.publish.alerts import alert_about_rules
 from regimes.tasks.publish.alerts.digest import send_digest, start_ledger, store_alerts, stored_alerts
 from regimes.tasks.queries.published import Published, read_published
@@ -20,7 +23,7 @@ from regimes.tasks.warehouse.database import Database
 _BACKFILL_DAYS = 14
 
 
-def find_alerts(db: Database, home: Home, settings: Settings, run: Run) -> list[str]:
+def find_alerts(db: Database, home: Home, settings: Settings, run: Run) -> list[Finding]:
     """Compares the finished working file with the published one. Returns what went wrong, which stops no run."""
     # Imported here because it brings the scans with it.
     from regimes.tasks.queries.alerts import alerts_between
@@ -42,13 +45,13 @@ def find_alerts(db: Database, home: Home, settings: Settings, run: Run) -> list[
         alerts = [each for each in found.alerts if not is_backfill or each.kind in (AlertKind.MOVE, AlertKind.DOUBT)]
         store_alerts(db, run.run_id, alerts, new.date)
     except Exception as error:
-        return [f"no alerts could be worked out: {message_of(error)}"]
-    for finding in found.findings:
-        run.notes.append(f"alerts: {finding}")
-    return [f"some alerts could not be worked out: {'; '.join(found.problems)}"] * bool(found.problems)
+        return [Finding(Kind.UNDELIVERED_ALERT, cause=f"no alerts could be worked out: {message_of(error)}")]
+    run.add(noted(*(replace(finding, text=f"alerts: {finding}") for finding in found.findings)))
+    cause = f"some alerts could not be worked out: {'; '.join(map(str, found.problems))}"
+    return [Finding(Kind.UNDELIVERED_ALERT, cause=cause)] if found.problems else []
 
 
-def send_alerts(home: Home, settings: Settings, day: dt.date, problems: list[str]) -> None:
+def send_alerts(home: Home, settings: Settings, day: dt.date, problems: list[Finding]) -> None:
     try:
         with read_published(home) as published:
             alerts = stored_alerts(published.db, day)

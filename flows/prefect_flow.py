@@ -21,6 +21,7 @@ from regimes.flows.opening import OpenRun
 from regimes.flows.steps import RETRIED, RETRY_SECONDS, Progress, Step, call_directly, run_steps
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Status
+from regimes.tasks.home.outcome import noted
 from regimes.tasks.home.stop import stoppable
 from regimes.tasks.home.summary import as_markdown
 
@@ -93,7 +94,7 @@ def run_as_tasks(run: OpenRun, progress: Progress) -> State[Any]:
 
 def _note_incomplete(run: OpenRun) -> None:
     if _INCOMPLETE not in run.record.notes:
-        run.record.notes.append(_INCOMPLETE)
+        run.record.add(noted(_INCOMPLETE))
 
 
 class Tasks:

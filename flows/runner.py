@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Callable
 
-from regimes.core.errors import BadInputError, message_of
+from regimes.core.errors import message_of
 from regimes.flows.alerting import warn_if_undelivered
 from regimes.flows.opening import OpenRun, open_run
 from regimes.flows.prefect_setup import prefect_session
@@ -13,7 +13,6 @@ from regimes.tasks.home.journal import Run, RunInProgressError
 from regimes.tasks.home.progress import watched
 from regimes.tasks.home.stop import raise_if_stopped, stoppable
 from regimes.tasks.publish.alerts import alert_about_failure, alert_about_run, salvage_settings
-from regimes.tasks.settings import load_settings
 from regimes.tasks.settings.request import RunRequest
 
 
@@ -60,11 +59,7 @@ def run_with(
 
 def report_failure(home: Home, title: str, cause: object) -> None:
     """Alerts about a failure that left no run's record. The settings themselves may be its cause."""
-    try:
-        settings = load_settings(home).alerts
-    except BadInputError:
-        settings = salvage_settings(home)
-    warn_if_undelivered(alert_about_failure(home, settings, title, message_of(cause)))
+    warn_if_undelivered(alert_about_failure(home, salvage_settings(home), title, message_of(cause)))
 
 
 def _directly(opened: OpenRun, progress: Progress) -> None:

@@ -1,7 +1,7 @@
 """All the settings, from `regimes.toml` and `REGIMES_*` variables, which beat the file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,8 +20,6 @@ from regimes.core.section import Section
 from regimes.tasks.home import Home
 from regimes.tasks.home.limits import MAX_FILE_BYTES, TOO_DEEP, breaches, parse_toml
 from regimes.tasks.home.text import decode
-from regimes.tasks.settings.alerts import AlertSettings
-from regimes.tasks.settings.export import ExportSettings
 from regimes.tasks.settings.pipeline import (
     ComputeSettings,
     OwnExpectation,
@@ -29,19 +27,20 @@ from regimes.tasks.settings.pipeline import (
     UniverseSettings,
 )
 from regimes.tasks.settings.portfolio import PortfolioSettings
-from regimes.tasks.settings.report import ReportSettings
 from regimes.tasks.settings.schedule import InboxSettings, ScheduleSettings
 from regimes.tasks.settings.screens import ScanSettings, Screen
+from regimes.tasks.settings.sharing import AlertSettings, ExportSettings, ReportSettings
 from regimes.tasks.sources import providers
 from regimes.tasks.sources.settings import FetchSettings
 
 PREFIX, NESTING = "REGIMES_", "__"
+_OwnName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
 class LabelSettings(Method):
     """The settings behind stored labels. Changing one rebuilds the history."""
 
-    own_strategies: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], OwnStrategySettings] = {}
+    own_strategies: dict[_OwnName, OwnStrategySettings] = {}
     calendars: Calendars = Calendars()
     macro: MacroSettings = MacroSettings()
     news: NewsSettings = NewsSettings()
@@ -66,7 +65,7 @@ class Settings(_ProviderTables, LabelSettings):
     fetch: FetchSettings = FetchSettings()
     universe: UniverseSettings = UniverseSettings()
     quality: QualitySettings = QualitySettings()
-    expectations: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], OwnExpectation] = {}
+    expectations: dict[_OwnName, OwnExpectation] = {}
     restatements: RestatementSettings = RestatementSettings()
     gate: GateSettings = GateSettings()
     compute: ComputeSettings = ComputeSettings()
@@ -89,29 +88,30 @@ class Settings(_ProviderTables, LabelSettings):
 
 
 def load_settings(home: Home) -> Settings:
-    tables = read_settings_file(home)
-    try:
-        settings = Settings.model_validate(_with_variables(tables))
-        if not (found := list(breaches(settings))):
-            return settings
-    except RecursionError:
-        raise BadInputError(f"a setting or a {PREFIX} variable: {TOO_DEEP}") from None
-    except ValidationError as error:
-        found = list(explained(error))
-    problems = []
-    for place, text in found:
+    def with_origin(place: list[str], problem: str) -> str:
         variable = PREFIX + NESTING.join(place).upper()
         origin = next((name for name in os.environ if name.upper().startswith(variable)), home.settings_file)
-        problems.append(f"{origin}: {text}")
-    raise BadInputError("\n".join(problems))
+        return f"{origin}: {problem}"
+
+    try:
+        return validated(_laid_over(read_settings_file(home), _read_variables()), with_origin)
+    except RecursionError:
+        raise BadInputError(f"a setting or a {PREFIX} variable: {TOO_DEEP}") from None
 
 
-def explained(error: ValidationError) -> Iterator[tuple[list[str], str]]:
-    """Each problem's place, and the problem in words. No value is quoted, since it may be a secret."""
-    for problem in error.errors(include_input=False):
-        place = [str(part) for part in problem["loc"]]
-        cause = _unknown(place) if problem["type"] == "extra_forbidden" else problem["msg"]
-        yield place, f"{'.'.join(place)}: {cause.removeprefix('Value error, ')}"
+def validated(tables: dict[str, Any], word: Callable[[list[str], str], str] = lambda _, problem: problem) -> Settings:
+    """`word` gets each problem's place, and the problem. No value is quoted, since it may be a secret."""
+    try:
+        settings = Settings.model_validate(tables)
+        if not (found := list(breaches(settings))):
+            return settings
+    except ValidationError as error:
+        found = []
+        for problem in error.errors(include_input=False):
+            place = [str(part) for part in problem["loc"]]
+            cause = _unknown(place) if problem["type"] == "extra_forbidden" else problem["msg"]
+            found.append((place, f"{'.'.join(place)}: {cause.removeprefix('Value error, ')}"))
+    raise BadInputError("\n".join(word(*each) for each in found))
 
 
 def read_settings_file(home: Home) -> dict[str, Any]:
@@ -127,19 +127,28 @@ def read_settings_file(home: Home) -> dict[str, Any]:
         raise BadInputError(f"{home.settings_file}: {error}") from None
 
 
-def _with_variables(tables: dict[str, Any]) -> dict[str, Any]:
+def _read_variables() -> dict[str, Any]:
     names = [name for name in os.environ if name.startswith(PREFIX) and name != f"{PREFIX}HOME"]
     if not names:
-        return tables
+        return {}
     for name in names:
         # pydantic-settings would pass over it in silence.
         if name.removeprefix(PREFIX).partition(NESTING)[0].lower() not in Settings.model_fields:
             raise BadInputError(f"{name}: unknown setting; the form is {PREFIX}TABLE{NESTING}KEY")
 
     # Imported here because it would add a tenth to the time of every scan.
-    from regimes.tasks.settings.variables import layered
+    from pydantic_settings import EnvSettingsSource, SettingsError
 
-    return layered(tables)
+    try:
+        return EnvSettingsSource(Settings, env_prefix=PREFIX, env_nested_delimiter=NESTING)()  # type: ignore[arg-type]
+    except SettingsError as error:
+        raise BadInputError(f"a {PREFIX} variable that holds a list or a table must be JSON: {error}") from None
+
+
+def _laid_over(under: Any, over: Any) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _laid_over(under.get(key), value) for key, value in over.items()}
+    return over
 
 
 def _unknown(place: list[str]) -> str:

@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
 from regimes.core.errors import BadInputError
-from regimes.tasks.home.limits import breaches, parse_toml
-from regimes.tasks.settings import LabelSettings, Settings, explained
+from regimes.tasks.home.limits import parse_toml
+from regimes.tasks.settings import LabelSettings, Settings, validated
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
@@ -40,10 +38,4 @@ def overridden(settings: LabelSettings, overrides: Mapping[str, Any]) -> Setting
             if not isinstance(table := table.setdefault(part, {}), dict):
                 raise BadInputError(f"{key}: {part} is a value, and has no keys")
         table[name] = value
-    try:
-        changed = Settings.model_validate(tables)
-        if not (found := list(breaches(changed))):
-            return changed
-    except ValidationError as error:
-        found = list(explained(error))
-    raise BadInputError("\n".join(text for _, text in found))
+    return validated(tables)

@@ -6,43 +6,29 @@ import logging
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import SecretStr
 
-from regimes.core.errors import RegimesError
-from regimes.tasks.settings.alerts import AlertSettings
+from regimes.tasks.settings.sharing import AlertSettings
 
 # Discord's limit, the smallest among a webhook's usual receivers.
 _LONGEST_WEBHOOK_TEXT = 2000
 _LOOK_ALIKES = str.maketrans(
-    {
-        "@": "\N{FULLWIDTH COMMERCIAL AT}",
-        "#": "\N{FULLWIDTH NUMBER SIGN}",
-        "*": "\N{ASTERISK OPERATOR}",
-        "~": "\N{TILDE OPERATOR}",
-        "|": "\N{BROKEN BAR}",
-        **dict(
-            zip(
-                "<>",
-                "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}",
-                strict=True,
-            )
-        ),
-        **dict(zip("[]`", "()'", strict=True)),
-    }
+    "@#*~|<>[]`",
+    "\N{FULLWIDTH COMMERCIAL AT}\N{FULLWIDTH NUMBER SIGN}\N{ASTERISK OPERATOR}\N{TILDE OPERATOR}\N{BROKEN BAR}"
+    "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}()'",
 )
 # An underscore inside a word is plain everywhere.
 _EMPHASIS_OR_CONTROL = re.compile(r"(?<![^\W_])_|_(?![^\W_])|[\x00-\x09\x0b-\x1f\x7f]")
 
 
-class RefusedError(RegimesError):
+class _RefusedError(Exception):
     """The address did not take the message."""
 
 
-class _UnavailableError(RefusedError):
+class _UnavailableError(_RefusedError):
     """It may take it later."""
 
 
@@ -52,7 +38,7 @@ class Message:
     size: int
     body: Callable[[int], str]
     """With that many of its `size` parts, the most important ones. It says what it leaves out."""
-    about: Mapping[str, Any] = field(default_factory=dict)
+    about: Mapping[str, Any]
     """More fields for the webhook's JSON."""
 
     @classmethod
@@ -60,8 +46,10 @@ class Message:
         text = "\n".join(lines)
 
         def start(length: int) -> str:
+            if length >= len(text):
+                return text
             rest = text[length:].count("\n")
-            return text[:length] + "..." * (length < len(text)) + f" {rest:,} more left out" * (rest > 0)
+            return f"{text[:length]}... {rest:,} more left out" if rest else f"{text[:length]}..."
 
         return cls(title, len(text), start, about)
 
@@ -81,44 +69,42 @@ class Message:
 class Channel:
     name: str
     """For people, as "the webhook"."""
-    key: str
-    """Stays the same while the address does, and is too short to give it away."""
-    _try_once: Callable[[Message], None] = field(repr=False)
-    _settings: AlertSettings = field(repr=False)
+    address: SecretStr
+    try_once: Callable[[SecretStr, float, Message], None]
+    settings: AlertSettings
 
-    def send(self, message: Message) -> None:
+    @property
+    def key(self) -> str:
+        """Stays the same while the address does, and is too short to give it away."""
+        return hashlib.sha256(self.address.get_secret_value().encode()).hexdigest()[:6]
+
+    def send(self, message: Message) -> str | None:
+        """Returns why the message was not taken, if it was not."""
         from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
         retrying = Retrying(
             retry=retry_if_exception_type(_UnavailableError),
-            stop=stop_after_attempt(1 + self._settings.retries),
-            wait=wait_exponential(self._settings.backoff_seconds),
+            stop=stop_after_attempt(1 + self.settings.retries),
+            wait=wait_exponential(self.settings.backoff_seconds),
             reraise=True,
         )
         try:
-            retrying(self._try_once, message)
-        except RefusedError as error:
-            raise RefusedError(f"{self.name} {error}") from None
+            retrying(self.try_once, self.address, self.settings.timeout_seconds, message)
+        except _RefusedError as error:
+            return f"{self.name} {error}"
+        return None
 
 
 def channels(settings: AlertSettings) -> list[Channel]:
-    timeout = settings.timeout_seconds
-    found = [
-        Channel(f"address {number} of alerts.urls", _key(url), partial(_notify, url, timeout), settings)
-        for number, url in enumerate(settings.urls, 1)
-    ]
-    if hook := settings.webhook:
-        found.insert(0, Channel("the webhook", _key(hook), partial(_post, hook, timeout), settings))
+    found = [Channel("the webhook", settings.webhook, _post, settings)] if settings.webhook else []
+    for number, url in enumerate(settings.urls, 1):
+        found.append(Channel(f"address {number} of alerts.urls", url, _notify, settings))
     return list({channel.key: channel for channel in found}.values())
 
 
 def harmless(text: str) -> str:
     """Reads the same, but is no mention, link or markup in any chat."""
     return _EMPHASIS_OR_CONTROL.sub(" ", text.translate(_LOOK_ALIKES)).replace("://", ": //")
-
-
-def _key(address: SecretStr) -> str:
-    return hashlib.sha256(address.get_secret_value().encode()).hexdigest()[:6]
 
 
 def _post(webhook: SecretStr, timeout_seconds: float, message: Message) -> None:
@@ -139,7 +125,7 @@ def _post(webhook: SecretStr, timeout_seconds: float, message: Message) -> None:
     except CurlError as error:
         raise _UnavailableError(f"gave no reply ({type(error).__name__})") from None
     if (status := reply.status_code) >= 300:
-        raise (_UnavailableError if status == 429 or status >= 500 else RefusedError)(f"answered HTTP {status}")
+        raise (_UnavailableError if status == 429 or status >= 500 else _RefusedError)(f"answered HTTP {status}")
 
 
 def _notify(url: SecretStr, timeout_seconds: float, message: Message) -> None:
@@ -150,7 +136,7 @@ def _notify(url: SecretStr, timeout_seconds: float, message: Message) -> None:
     logging.getLogger("apprise").propagate = False
     asset = apprise.AppriseAsset(app_id="regimes", app_desc="regimes", image_url_mask="", image_url_logo="")
     if (service := apprise.Apprise.instantiate(url.get_secret_value(), asset=asset)) is None:
-        raise RefusedError("is not an address that Apprise can use")
+        raise _RefusedError("is not an address that Apprise can use")
     service.socket_connect_timeout = service.socket_read_timeout = timeout_seconds
     plain = apprise.NotifyFormat.TEXT
 

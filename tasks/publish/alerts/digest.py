@@ -13,10 +13,12 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from regimes.core.alerts import Alert, AlertKind, by_importance, digest_lines
+from regimes.core.findings import Finding
+from regimes.core.prose import many
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
-from regimes.tasks.publish.alerts.channels import Message, RefusedError, channels, harmless
-from regimes.tasks.settings.alerts import AlertSettings
+from regimes.tasks.publish.alerts.channels import Message, channels, harmless
+from regimes.tasks.settings.sharing import AlertSettings
 from regimes.tasks.warehouse.database import Database
 
 _RETRIED_DAYS = 60
@@ -95,9 +97,9 @@ def digest_problem(home: Home) -> str | None:
     return _read(home).problem
 
 
-def digest(home: Home, alerts: list[Alert]) -> Message:
+def _digest(home: Home, alerts: list[Alert]) -> Message:
     day = max(alert.date for alert in alerts)
-    title = f"regimes: {len(alerts):,} alert{'s' * (len(alerts) != 1)} for {day}"
+    title = f"regimes: {many(len(alerts), 'alert')} for {day}"
     plain = [replace(alert, ticker=_one_line(alert.ticker), screen=_one_line(alert.screen)) for alert in alerts]
     hits = Counter((each.date, each.heading) for each in alerts if each.kind in (AlertKind.ENTERS, AlertKind.LEAVES))
     flood = sum(max(count - _NAMES_PER_SCREEN, 0) for count in hits.values())
@@ -108,13 +110,13 @@ def digest(home: Home, alerts: list[Alert]) -> Message:
         lines = digest_lines(plain, most)
         # A text message has room for one alert only if the title stands for its date.
         is_tight = most == 1 < len(alerts) and lines[0].startswith(str(day))
-        return "\n".join(lines[is_tight:])
+        return "\n".join(lines[1:] if is_tight else lines)
 
     return Message(title, len(alerts) - flood, body, about)
 
 
 def send_digest(
-    home: Home, settings: AlertSettings, alerts: list[Alert], day: dt.date, problems: list[str]
+    home: Home, settings: AlertSettings, alerts: list[Alert], day: dt.date, problems: list[Finding]
 ) -> str | None:
     """Call it with the home's lock held. Returns what went wrong, starting with the `problems` in finding them."""
     ledger, failed = _read(home), []
@@ -124,17 +126,15 @@ def send_digest(
         ledger.sent.setdefault(channel.key, deepcopy(ledger.sent.get(_EVERYWHERE, {})))
         if not (due := ledger.unsent(alerts, channel.key)):
             continue
-        try:
-            channel.send(digest(home, due))
-        except RefusedError as error:
-            failed.append(f"the alerts were not delivered, and the next run tries again: {error}")
+        if failure := channel.send(_digest(home, due)):
+            failed.append(f"the alerts were not delivered, and the next run tries again: {failure}")
             continue
         # Marked afterwards: a kill in between repeats the message, which is better than losing it.
         ledger.mark(due, channel.key)
         _write(home, ledger)
     if not failed:
         ledger.mark(ledger.unsent(alerts, _EVERYWHERE), _EVERYWHERE)
-    ledger.problem = "; ".join([*problems, *failed]) or None
+    ledger.problem = "; ".join([*map(str, problems), *failed]) or None
     _write(home, ledger)
     return ledger.problem
 

@@ -9,7 +9,7 @@ from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
 from regimes.tasks.publish.export.owner import Owner
 from regimes.tasks.publish.export.table import Exported, Options, published_tables
-from regimes.tasks.settings.export import ExportFormat, ExportSettings
+from regimes.tasks.settings.sharing import ExportFormat, ExportSettings
 from regimes.tasks.warehouse.published import open_published
 
 

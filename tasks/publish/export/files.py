@@ -20,7 +20,7 @@ from regimes.tasks.home.atomic import PRIVATE_FOLDER, copy_access, replacing
 from regimes.tasks.publish.csv_text import flattened
 from regimes.tasks.publish.export.owner import Owner
 from regimes.tasks.publish.export.table import Exported, Options, PublishedTable, Sent
-from regimes.tasks.settings.export import ExportFormat
+from regimes.tasks.settings.sharing import ExportFormat
 from regimes.tasks.warehouse.database import identifier
 from regimes.tasks.warehouse.published import published_date
 
@@ -28,7 +28,7 @@ from regimes.tasks.warehouse.published import published_date
 _ROW_PER_BAR = ("regime_snapshots", "member_snapshots", "regime_steps", "forward_returns", "prices")
 # In folders of their own, since tools read all that a table's folder holds.
 _YEAR_FILE = {ExportFormat.PARQUET: "{}/year={}/data.parquet", ExportFormat.CSV: "{}_csv/{}.csv"}
-_OWNER = ".owner.json"
+_OWNER, _DRAFTS = ".owner.json", ".drafts"
 _Manifest = TypeAdapter(dict[str, str])
 
 
@@ -52,49 +52,27 @@ def export_files(
     if folder.exists() and not folder.is_dir():
         raise BadInputError(f"{folder}: an export goes to a folder, and this is a file")
     folder.mkdir(0o777 & ~denied, parents=True, exist_ok=True)
-    drafts = folder / ".drafts"
+    drafts = folder / _DRAFTS
     try:
         with FileLock(folder / ".export.lock", timeout=0):
             # A folder inside a home goes with it, even when that is copied or started afresh.
-            if not (options.take_over or owner.home in folder.resolve().parents):
-                owner.require_to_be(_owner(folder), str(folder), "choose another folder")
+            if (folder / _OWNER).exists() and not (options.take_over or owner.home in folder.resolve().parents):
+                owner.require_to_be((folder / _OWNER).read_bytes(), str(folder), "choose another folder")
             _clear(drafts)  # a killed export leaves them
             drafts.mkdir(PRIVATE_FOLDER)
             try:
-                return _update(tables, folder, drafts, form, owner, options, denied)
+                return _update(tables, folder, form, owner, options, denied)
             finally:
                 _clear(drafts)
     except Timeout:
         raise RegimesError(f"another export is writing to {folder}") from None
 
 
-def _owner(folder: Path) -> Owner | None:
-    try:
-        return Owner.model_validate_json((folder / _OWNER).read_bytes())
-    except ValidationError:
-        return Owner()
-    except FileNotFoundError:
-        for form, runs in (
-            (ExportFormat.PARQUET, pl.scan_parquet(folder / "runs.parquet", glob=False)),
-            (ExportFormat.CSV, pl.scan_csv(folder / "runs.csv", glob=False, try_parse_dates=True)),
-        ):
-            if _manifest(folder, form).exists():
-                with suppress(OSError, ValueError, pl.exceptions.PolarsError):
-                    return Owner(first_run_at=runs.select(pl.col("started_at").min_by("run_id")).collect().item())
-    return None
-
-
 def _update(
-    tables: Iterable[PublishedTable],
-    folder: Path,
-    drafts: Path,
-    form: ExportFormat,
-    owner: Owner,
-    options: Options,
-    denied: int,
+    tables: Iterable[PublishedTable], folder: Path, form: ExportFormat, owner: Owner, options: Options, denied: int
 ) -> Exported:
     """Everything is written aside first, so a failure leaves the last export as it was."""
-    manifest = _manifest(folder, form)
+    drafts, manifest = folder / _DRAFTS, folder / f".{form}-manifest.json"
     held = _read_manifest(manifest, folder, form)
     stamps: dict[str, str] = {}
     written: set[str] = set()
@@ -217,10 +195,6 @@ def _clear(drafts: Path) -> None:
         if not (live := drafts.with_name(old.stem)).exists():
             old.rename(live)
     shutil.rmtree(drafts, ignore_errors=True)
-
-
-def _manifest(folder: Path, form: ExportFormat) -> Path:
-    return folder / f".{form}-manifest.json"
 
 
 def _read_manifest(path: Path, folder: Path, form: ExportFormat) -> dict[str, str]:

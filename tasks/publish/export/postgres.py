@@ -5,35 +5,44 @@ still give that hash, only later ones are sent; otherwise the part is replaced.
 """
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
 from pydantic import SecretStr
 
-from regimes.core.errors import BadInputError
-from regimes.tasks.publish.export.owner import FIRST_RUN, Owner
-from regimes.tasks.publish.export.postgres_connection import Connection, transaction_at
-from regimes.tasks.publish.export.postgres_tables import fit_columns, is_text
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.tasks.publish.export.owner import Owner
+from regimes.tasks.publish.export.postgres_tables import Connection, fit_columns, is_text
 from regimes.tasks.publish.export.table import Exported, Options, PublishedTable, Sent
 from regimes.tasks.warehouse.database import identifier
 
+_DEFAULTS: dict[str, Any] = {"connect_timeout": 15, "application_name": "regimes", "client_encoding": "UTF8"}
+_LOCK_WAIT = "60s"
+_BAD_ADDRESS = (
+    "the PostgreSQL address must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+    "with any of @ / : % in the password percent-encoded"
+)
 _PART = pl.Schema({"ticker": pl.String, "year": pl.Int32, "last_date": pl.Date, "rows": pl.Int64, "digest": pl.String})
 
 
 def export_postgres(
     tables: Iterable[PublishedTable], url: SecretStr, schema: str, owner: Owner, options: Options
 ) -> Exported:
-    with transaction_at(url) as pg:
+    with _transaction_at(url) as pg:
         pg.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [f"regimes export {schema}"])
         # IF NOT EXISTS would demand the right to create schemas even when this one is there.
         if not pg.execute("SELECT FROM pg_namespace WHERE nspname = %s", [schema]).fetchall():
             pg.execute(f"CREATE SCHEMA {identifier(schema)}")
         pg.execute(f"SET LOCAL search_path = {identifier(schema)}")
         ours = _our_tables(pg)
-        if not options.take_over:
-            owner.require_to_be(_owner(pg, ours), f"the schema {schema}", "set another export.postgres_schema")
-        pg.execute("DELETE FROM _export_owner")
+        for (record,) in pg.execute("DELETE FROM _export_owner RETURNING home").fetchall():
+            if not options.take_over:
+                owner.require_to_be(record, f"the schema {schema}", "set another export.postgres_schema")
         pg.execute("INSERT INTO _export_owner VALUES (%s)", [owner.model_dump_json()])
         sent = [_update(pg, table, schema, options, is_ours=table.name in ours) for table in tables]
         unlisted = sorted(ours - {each.table for each in sent})
@@ -41,6 +50,35 @@ def export_postgres(
             pg.execute(f"DROP TABLE {identifier(name := unlisted.pop())}")
             pg.execute("DELETE FROM _export_tables WHERE name = %s", [name])
     return Exported(sent, unlisted)
+
+
+@contextmanager
+def _transaction_at(url: SecretStr) -> Iterator[Connection]:
+    """Commits on leaving. Whatever may pass, such as a restart or a lock, is a `ConnectionError`."""
+    options = _parsed(url)
+    try:
+        # A prepared statement would outlive the transaction, on a connection that a pooler gives to others.
+        with psycopg.connect(**(_DEFAULTS | options), prepare_threshold=None) as connection:
+            connection.execute("SELECT set_config('lock_timeout', %s, true)", [_LOCK_WAIT])
+            yield connection
+    except psycopg.Error as error:
+        message = " ".join(str(error).split())
+        if password := options.get("password"):
+            message = message.replace(password, "***")
+        kind = ConnectionError if isinstance(error, psycopg.OperationalError) else RegimesError
+        raise kind(f"PostgreSQL: {message}") from None
+
+
+def _parsed(url: SecretStr) -> dict[str, Any]:
+    """No error repeats the password."""
+    try:
+        options: dict[str, Any] = conninfo_to_dict(url.get_secret_value())
+    except (psycopg.Error, UnicodeError):
+        raise BadInputError(_BAD_ADDRESS) from None
+    # An unescaped @ or / puts part of the password into these, which errors quote.
+    if any("@" in options.get(key, "") for key in ("host", "port", "dbname")):
+        raise BadInputError(_BAD_ADDRESS)
+    return options
 
 
 def _our_tables(pg: Connection) -> set[str]:
@@ -51,7 +89,7 @@ def _our_tables(pg: Connection) -> set[str]:
         "CREATE TABLE IF NOT EXISTS _export_parts (name text REFERENCES _export_tables ON DELETE CASCADE, "
         "ticker text, year integer, last_date date, rows bigint, digest text, PRIMARY KEY (name, ticker, year))"
     )
-    # IF NOT EXISTS would wait for every reader, such as a backup.
+    # A schema outlives its home's upgrades, and may lack this column. IF NOT EXISTS would wait for every reader.
     if len(pg.execute("SELECT * FROM _export_tables").description or ()) == 1:
         # Unlike an oid, a regclass survives a dump and restore. An export's table always has a comment.
         pg.execute("ALTER TABLE _export_tables ADD relation regclass")
@@ -61,13 +99,6 @@ def _our_tables(pg: Connection) -> set[str]:
         )
     pg.execute("DELETE FROM _export_tables WHERE (relation = to_regclass(name)) IS NOT TRUE")
     return {name for (name,) in pg.execute("SELECT name FROM _export_tables")}
-
-
-def _owner(pg: Connection, ours: set[str]) -> Owner | None:
-    if recorded := pg.execute("SELECT home FROM _export_owner").fetchone():
-        return Owner.model_validate_json(recorded[0])
-    first_run = pg.execute(FIRST_RUN).fetchone() if "runs" in ours else None
-    return Owner(first_run_at=first_run[0]) if first_run else None
 
 
 def _update(pg: Connection, table: PublishedTable, schema: str, options: Options, *, is_ours: bool) -> Sent:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from regimes.core.findings import Finding, Kind, naming
 from regimes.core.spelling import known_name
 from regimes.tasks.warehouse.database import Database, identifier
 
@@ -45,9 +46,10 @@ class Exported:
     """Tables of earlier exports that are still there, and get no new rows."""
 
     @property
-    def cautions(self) -> list[str]:
-        words = "Not in export.tables, so kept but not updated: {}. `regimes export --prune` removes them."
-        return [words.format(", ".join(self.unlisted))] * bool(self.unlisted)
+    def findings(self) -> list[Finding]:
+        return naming(Kind.TABLES_NOT_UPDATED, self.unlisted)
+
+    cautions = findings
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.publish.alerts import alert_about_failure, undelivered_alert
 from regimes.tasks.publish.alerts.channels import Channel
 from regimes.tasks.publish.alerts.digest import send_digest
-from regimes.tasks.settings.alerts import AlertSettings
+from regimes.tasks.settings.sharing import AlertSettings
 from support.homes import configure, regimes
 from support.operations import TOKEN, closed_port, files_holding, webhook
 

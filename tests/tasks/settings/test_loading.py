@@ -26,6 +26,8 @@ def load(tmp_path, monkeypatch):
 def test_a_file_keeps_its_pound_sign(load, tmp_path, encoding):
     toml = '[screens.cheap]\r\ndescription = "Under £5"\r\n[alerts]\r\nwebhook = "http://127.0.0.1/£"\r\n'
     assert load(toml, encoding).screens["cheap"].description == "Under £5"
+    with pytest.raises(BadInputError):
+        load(f"{toml}retrys = 1", encoding)
     assert salvage_settings(Home(tmp_path)).webhook.get_secret_value() == "http://127.0.0.1/%C2%A3"
 
 

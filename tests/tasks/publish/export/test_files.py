@@ -95,9 +95,9 @@ def test_only_its_own_home_updates_a_folder(home, other_home, tmp_path, form):
     before = fingerprint(out)
     assert [code(other_home), code(shutil.copytree(home, tmp_path / "copy"))] == [2, 2]
     assert fingerprint(out) == before
-    # As release 50351ed left it.
-    (out / ".owner.json").unlink()
-    assert [code(other_home), code(home), code(other_home, "--take-over"), code(home)] == [2, 0, 0, 2]
+    assert [code(other_home, "--take-over"), code(home)] == [0, 2]
+    (out / ".owner.json").write_text("damaged")
+    assert code(other_home) == 2
 
 
 def test_files_are_no_more_open_than_the_home(home, tmp_path):

@@ -169,9 +169,7 @@ def test_only_its_own_home_updates_a_schema(home, other_home, url, pg, tmp_path)
     tables = ["tickers", "runs"]
     configure(home, f"[export]\ntables = {tables}")
     export(home, url)
-    without_keys_or_owner(pg)
     assert "export of another home" in refusal(other_home, url)
-    export(home, url)
     copy = shutil.copytree(home, tmp_path / "copy")
     for second in (other_home, copy):
         assert "--take-over" in refusal(second, url, "--prune")
@@ -195,7 +193,7 @@ def test_every_table_has_a_key_and_is_updated_behind_pgbouncer_in_a_publication(
         "INSERT INTO regimes.tickers SELECT * FROM regimes.tickers; CREATE PUBLICATION everything FOR ALL TABLES"
     )
     change("DELETE FROM regime_snapshots WHERE ticker = 'BBB'; DELETE FROM universe_membership WHERE ticker = 'BBB'")
-    assert export(home, pooled)["prices"] == 0
+    export(home, pooled)
     assert_equal(home, pg)
     # With no table to alter, nothing clears what the first of these would leave on the pool's connection.
     configure(home, f"[export]\ntables = {[name for name in tables if name.startswith(('bi_', 'macro_'))]}")

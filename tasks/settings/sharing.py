@@ -1,12 +1,15 @@
-"""What to be told of, and where."""
+"""What a run sends out once it has published: alerts, the report and exports. This module imports no driver."""
 
 import json
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator, model_validator
 
-from regimes.core.section import Positive, Section
+from regimes.core.section import Count, Positive, Section, Window
+
+_SqlName = Annotated[str, Field(pattern=r"^[a-z_][a-z0-9_]{0,62}$")]
 
 
 class AlertSettings(Section):
@@ -61,3 +64,53 @@ class AlertSettings(Section):
             return SecretStr(str(HttpUrl(webhook.get_secret_value())))
         except ValidationError:
             raise ValueError("must be an http or https address") from None
+
+
+class ReportSettings(Section):
+    """The HTML file that `regimes report` writes."""
+
+    nightly: bool = False
+    """Whether every run writes `report.html` in the home after publishing."""
+    holdings: bool = False
+    """Whether that nightly report holds your portfolio, your alerts and the run's notes, as with `--holdings`."""
+    chart_bars: Window = 1260
+    """Bars in a ticker's price chart."""
+    max_charts: Count = 24
+    """Most tickers of the watch list that get a chart."""
+    evidence_bars: Count = 750_000
+    """Most bars that the Evidence page judges, there and in the dashboard. A larger universe is sampled."""
+
+
+class ExportFormat(StrEnum):
+    PARQUET = "parquet"
+    CSV = "csv"
+    POSTGRES = "postgres"
+
+
+class ExportSettings(Section):
+    """`regimes export`."""
+
+    nightly: bool = False
+    """Whether every run exports after it has published."""
+    format: ExportFormat = ExportFormat.PARQUET
+    """`parquet`, `csv` or `postgres`."""
+    folder: Path = Path("export")
+    """Where Parquet and CSV files go, relative to the home."""
+    shared: bool = False
+    """Whether the files may be open to users of this machine who cannot read the home."""
+    postgres_url: SecretStr | None = None
+    """`postgresql://USER@HOST/DATABASE`. With a password in it, set `REGIMES_EXPORT__POSTGRES_URL` instead."""
+    postgres_schema: _SqlName = "regimes"
+    """The PostgreSQL schema that holds the tables. It is created if need be."""
+    tables: Annotated[tuple[_SqlName, ...], Field(min_length=1)] = (
+        "regime_snapshots", "macro_snapshots", "macro_inputs", "wild_cards", "tickers", "universe_membership",
+        "latest_scan", "ticker_coverage", "regime_changes", "regime_spells", "regime_transitions", "breadth_daily",
+        "breadth_by_sector", "strength_ranks", "label_revisions", "runs", "data_dictionary",
+    )  # fmt: skip
+    """The tables and views to export. One that is taken off this list stays, until `regimes export --prune`."""
+
+    @model_validator(mode="after")
+    def _have_an_address(self) -> Self:
+        if self.nightly and self.format is ExportFormat.POSTGRES and not self.postgres_url:
+            raise ValueError("a nightly export to postgres needs postgres_url")
+        return self
