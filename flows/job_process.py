@@ -15,9 +15,9 @@ from prefect.states import Completed
 from regimes.core.errors import BadInputError
 from regimes.flows import history, runner
 from regimes.flows.prefect_flow import FLOW_NAME, Tasks, home_label, run_as_tasks
-from regimes.flows.steps import Step
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
+from regimes.tasks.home.progress import Step
 from regimes.tasks.home.stop import stoppable
 from regimes.tasks.settings import load_settings
 from regimes.tasks.settings.request import RunRequest

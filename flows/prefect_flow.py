@@ -18,10 +18,11 @@ from prefect.states import Completed
 from regimes.core.errors import RegimesError, message_of
 from regimes.flows import history
 from regimes.flows.opening import OpenRun
-from regimes.flows.steps import RETRIED, RETRY_SECONDS, Progress, Step, call_directly, run_steps
+from regimes.flows.steps import RETRIED, RETRY_SECONDS, call_directly, run_steps
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Status
 from regimes.tasks.home.outcome import noted
+from regimes.tasks.home.progress import Progress, Step
 from regimes.tasks.home.stop import stoppable
 from regimes.tasks.home.summary import as_markdown
 

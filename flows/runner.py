@@ -7,10 +7,10 @@ from regimes.core.errors import message_of
 from regimes.flows.alerting import warn_if_undelivered
 from regimes.flows.opening import OpenRun, open_run
 from regimes.flows.prefect_setup import prefect_session
-from regimes.flows.steps import Progress, call_directly, run_steps
+from regimes.flows.steps import call_directly, run_steps
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, RunInProgressError
-from regimes.tasks.home.progress import watched
+from regimes.tasks.home.progress import Progress, Step, watched
 from regimes.tasks.home.stop import raise_if_stopped, stoppable
 from regimes.tasks.publish.alerts import alert_about_failure, alert_about_run, salvage_settings
 from regimes.tasks.settings.request import RunRequest
@@ -21,7 +21,7 @@ def run(
     request: RunRequest,
     *,
     direct: bool = False,
-    progress: Progress = lambda name: None,
+    progress: Progress = lambda step: None,
     now: dt.datetime | None = None,
 ) -> Run:
     """The record of a run that published. Any other end raises. `now` stands in for the clock."""
@@ -32,17 +32,17 @@ def run_with(
     home: Home,
     request: RunRequest,
     carry_out: Callable[[OpenRun, Progress], object],
-    progress: Progress = lambda name: None,
+    progress: Progress = lambda step: None,
     now: dt.datetime | None = None,
 ) -> Run:
     """What every way of running shares: the record, a clean stop and the alert."""
 
-    def before_step(name: str) -> None:
+    def before_step(step: Step) -> None:
         raise_if_stopped()
-        progress(name)
+        progress(step)
 
     opened = None
-    progress("Read the settings and files")
+    progress(Step("Read the settings and files"))
     try:
         # The inner scope makes sure that the record sees a stop as one.
         with stoppable(), watched(before_step), open_run(home, request, now) as opened, stoppable():
@@ -67,7 +67,7 @@ def _directly(opened: OpenRun, progress: Progress) -> None:
 
 
 def _through_prefect(opened: OpenRun, progress: Progress) -> None:
-    progress("Start Prefect")
+    progress(Step("Start Prefect"))
     with prefect_session(opened.home):
         from regimes.flows.prefect_flow import run_as_flow
 
