@@ -1,16 +1,9 @@
 """Groups tickers so that memory depends on the batch, not on the universe."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Protocol, TypeVar
+from collections.abc import Mapping
+from typing import TypeVar
 
 T = TypeVar("T")
-R = TypeVar("R")
-
-
-class Spread(Protocol):
-    """`map`, or the like of it on a cluster: each job's result, in order."""
-
-    def __call__(self, work: Callable[[T], R], jobs: Iterable[T], /) -> Iterator[R]: ...
 
 
 def in_batches(sizes: Mapping[T, int], limit: int) -> list[list[T]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from regimes.core.bars.adjust import Basis
-from regimes.core.batches import Spread, in_batches
+from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError
 from regimes.core.macro.settings import BUILT_IN_SERIES
 from regimes.core.prose import listed
@@ -44,7 +44,6 @@ class Files(Source):
         *,
         basis: Basis,
         folder: Path,
-        spread: Spread = map,
     ) -> None:
         """Prices wait in `folder`, as there may be very many. Raises one error that lists every problem."""
         self.datasets = [dataset for dataset in Dataset if paths.get(dataset)]

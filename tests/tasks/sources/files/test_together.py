@@ -1,8 +1,10 @@
 """Several files in one run, and what the run says of them."""
 
 import datetime as dt
+import io
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from exchange_calendars import get_calendar
 
@@ -42,6 +44,16 @@ def test_every_bad_name_and_header_is_listed_before_a_large_folder_is_read(load)
         load(good | {"my prices.csv": BARS, "ZA.csv": "a,b\nx,y\n", "ZB.csv": "a,b\nx,y\n"})
     for words in ("my prices.csv: ", "ZA.csv: ", "ZB.csv: ", "other 299 price files have not been read"):
         assert words in str(refusal.value)
+
+
+def test_damage_deep_in_a_parquet_file_is_put_down_to_that_file(load):
+    days = pl.date_range(day("2000-01-01"), day("2010-01-01"), eager=True)
+    pl.DataFrame({"date": days, "close": 1.5}).write_parquet(whole := io.BytesIO(), row_group_size=1000)
+    start = pq.ParquetFile(whole).metadata.row_group(2).column(1).data_page_offset
+    good = whole.getvalue()
+    damaged = good[:start] + b"\xff" * 8 + good[start + 8 :]
+    with pytest.raises(BadInputError, match=r"^\S*CCC.parquet: it cannot be read [^\n]*$"):
+        load({"AAA.parquet": good, "BBB.parquet": good, "CCC.parquet": damaged})
 
 
 @pytest.mark.parametrize(
