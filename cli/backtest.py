@@ -1,21 +1,17 @@
 """`regimes backtest`."""
 
 import datetime as dt
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import polars as pl
 import typer
 
+from regimes.cli.figures import fields_of, print_tables
 from regimes.cli.options import Format, FormatOption, HomeOption, date_option
-from regimes.cli.output import err, out, print_json, print_rows, printable
+from regimes.cli.output import err, out, print_findings, print_json, print_rows
 from regimes.core.backtest.rules import Rules
-from regimes.tasks.home.summary import listed
+from regimes.tasks.pages.results import backtest_tables
 from regimes.tasks.queries.published import read_published
-
-if TYPE_CHECKING:
-    from regimes.tasks.queries.backtest.result import Backtest
 
 # Prices are left out, since every later dividend restates them.
 _TRADE_COLUMNS = (
@@ -49,11 +45,11 @@ def backtest(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Did a screen ever work? Its past trades, beside random picks and SPY."""
-    from regimes.tasks.pages.backtest.page import write_page
-    from regimes.tasks.pages.paths import check_page_path
     from regimes.tasks.queries.backtest.question import backtest as ask
 
     if html:
+        from regimes.tasks.pages.report import check_page_path, write_backtest
+
         check_page_path(html, "--html")
     with read_published(home) as published:
         result = ask(
@@ -71,39 +67,23 @@ def backtest(
             cost_bp=cost_bp,
             tradable=tradable,
         )
+        if html:
+            write_backtest(published, result, html)
     console = out if form is Format.TABLE else err
     console.print(result.verdict(), style="bold")
-    console.print(printable(f"Tested: {result.title()}"))
-    for sentence in result.cautions():
-        console.print(printable(sentence), style="yellow")
+    console.print(f"Tested: {result.title()}")
+    print_findings(cautions := result.cautions(), form)
     if trades:
         print_rows(result.trades.select(_TRADE_COLUMNS), form)
     elif form is Format.JSON:
-        print_json(_as_document(result))
+        said = {"verdict": result.verdict(), "cautions": [each.sentence() for each in cautions]}
+        # The closed trades and the daily equity can run to millions of rows.
+        print_json(said | fields_of(result, "trades", "equity", "findings") | {"is_checked_for_splits": True})
     elif form is Format.CSV:
         print_rows(result.by_year, form)
     elif len(result.trades):
-        for title, rows in result.tables().items():
-            out.print(f"\n{title}", style="bold")
-            print_rows(rows, form, decimals=2)
+        print_tables(backtest_tables(result))
     if len(result.open_trades):
-        held = result.open_trades.select("ticker", "side", "entry_date", "net_return").rows()
-        still_open = listed([f"{ticker} ({side} from {day}, {gain:+z.1%})" for ticker, side, day, gain in held])
-        console.print(printable(f"\nStill open, and not counted among the trades: {still_open}."))
+        console.print(f"\n{result.still_open()}")
     if html:
-        write_page(result, html)
-        err.print(printable(f"Wrote {html.resolve()}"))
-
-
-def _as_document(result: "Backtest") -> dict[str, object]:
-    """Without the closed trades and the daily equity, which can run to millions of rows."""
-    left_out = ("trades", "equity", "findings")
-    parts = {name: part for name, part in vars(result).items() if name not in left_out}
-    return {
-        "verdict": result.verdict(),
-        "cautions": result.cautions(),
-        **{name: part.to_dicts() if isinstance(part, pl.DataFrame) else part for name, part in parts.items()},
-        "rules": asdict(result.rules),
-        "edge": asdict(result.edge),
-        "is_checked_for_splits": True,
-    }
+        err.print(f"Wrote {html.resolve()}")

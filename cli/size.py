@@ -1,6 +1,5 @@
 """`regimes size`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,13 +7,12 @@ import polars as pl
 import typer
 
 from regimes.cli.answers import flat
-from regimes.cli.figures import money, print_findings
+from regimes.cli.figures import fields_of
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.cli.output import out, print_json, print_rows, printable
+from regimes.cli.output import out, print_findings, print_json, print_rows
 from regimes.tasks.queries.published import read_published
 
 if TYPE_CHECKING:
-    from regimes.core.portfolio.book import Totals
     from regimes.tasks.queries.size import Size
 
 
@@ -40,12 +38,11 @@ def size(
 
     with read_published(home) as published:
         sized = ask(published, ticker, account=account, risk=risk, stop=stop, short=short, file=portfolio, date=date)
-    fields = {name: value for name, value in asdict(sized).items() if name != "findings"}
-    fields["warnings"] = [finding.sentence() for finding in sized.findings]
+    fields = fields_of(sized, "findings") | {"warnings": [finding.sentence() for finding in sized.findings]}
     if form is Format.TABLE:
         shares = f"{abs(sized.shares):,f}".rstrip("0").rstrip(".")
         title = f"{sized.ticker}: {shares} shares {'short' if short else 'long'}, at the close of {sized.price_date}"
-        out.print(printable(title), style="bold")
+        out.print(title, style="bold")
     print_findings(sized.findings, form)
     if form is Format.JSON:
         print_json(fields)
@@ -53,7 +50,6 @@ def size(
         print_rows(pl.DataFrame([flat(fields)]), form)
     else:
         out.print("\n".join(f"{title:<12}{text}" for title, text in _lines(sized).items()))
-        out.print("\nA gap through the stop loses more. This is arithmetic on your own limit, not advice.")
 
 
 def _lines(sized: "Size") -> dict[str, str]:
@@ -63,22 +59,15 @@ def _lines(sized: "Size") -> dict[str, str]:
         "Position": f"{abs(sized.value):,.0f} {sized.currency} at {sized.close:,g}, "
         f"{abs(sized.weight):.1%} of an account of {sized.account:,.0f}",
         "Stop": f"{sized.stop:,g}, which is {away / sized.close:.1%} away{atrs}",
-        "At risk": f"{sized.money_at_risk:,.0f}, or {sized.money_at_risk / sized.account:.2%} of the account",
+        "At risk": f"{sized.money_at_risk:,.0f}, or {sized.money_at_risk / sized.account:.2%} of the account, "
+        "and more after a gap through the stop",
         "Volume": "not known" if volume is None else f"{_small(volume)} of a usual day's trading",
     }
     if not sized.before:
-        return lines | {"Alone": _risk(sized.after)}
-    share = "" if sized.risk_share is None else f"; {sized.ticker} is then {sized.risk_share:.0%} of the risk"
-    return lines | {"Book now": _risk(sized.before), "With it": _risk(sized.after) + share}
+        return lines | {"Alone": sized.after.risk()}
+    share = "" if sized.risk_share is None else f" {sized.ticker} is then {sized.risk_share:.0%} of the risk."
+    return lines | {"Book now": sized.before.risk(), "With it": sized.after.risk() + share}
 
 
 def _small(share: float) -> str:
     return "under 0.01%" if share < 0.0001 else f"{share:.2%}"
-
-
-def _risk(totals: "Totals") -> str:
-    if totals.volatility is None or totals.var_1d is None or totals.var_21d is None:
-        return "its risk is not known"
-    day, month = (money(loss * totals.measured_value) for loss in (totals.var_1d, totals.var_21d))
-    part = f", for {totals.part()}" * (totals.unmeasured > 0)
-    return f"volatility {totals.volatility:.1%}, value at risk {day} in a day and {month} in 21{part}"

@@ -6,6 +6,8 @@ import polars as pl
 
 from regimes.core.evidence.exposure import ALWAYS, RULE
 from regimes.core.evidence.forecasts import RIVALS
+from regimes.core.findings import Finding, Kind
+from regimes.core.prose import many
 from regimes.core.risk.fitted import TRACK_RECORD
 from regimes.core.risk.terms import HORIZON
 
@@ -31,7 +33,7 @@ class RiskAudit:
         return {name: table for name, table in vars(self).items() if isinstance(table, pl.DataFrame)}
 
     def sentences(self) -> list[str]:
-        return [*self._forecast(), self._exposure(), *left_out_words(self.left_out, "case", HORIZON)]
+        return [*self._forecast(), self._exposure(), *map(str, about_left_out(self.left_out, "case", HORIZON))]
 
     def _forecast(self) -> list[str]:
         """It is judged only by the years after its fit."""
@@ -56,19 +58,19 @@ class RiskAudit:
         )
 
 
-def left_out_words(count: int, noun: str, bars: int) -> list[str]:
-    sentence = (
-        f"Left out: {count:,} {noun}{'s' * (count != 1)} whose next {bars} bars hold a jump like a split that is not "
-        "listed (possible_split). Declaring or denying it in bars.splits brings them back."
+def about_left_out(count: int, noun: str, bars: int) -> list[Finding]:
+    said = (
+        f"Left out: {many(count, noun)} whose next {bars} bars hold a jump like a split that is not listed "
+        "(possible_split). Declaring or denying it in bars.splits brings them back."
     )
-    return [sentence] * bool(count)
+    return [Finding(Kind.SPLITS_LEFT_OUT, text=said)] if count else []
 
 
 def _loss(row: dict[str, float | str]) -> str:
     own, rivals = float(row["forecast_loss"]), {name: float(row[f"{name}_loss"]) for name in RIVALS}
     against = " and ".join(f"{loss:.3f} for {_RIVAL_NAMES[name]}" for name, loss in rivals.items())
     outcome = "has the lowest loss" if own < min(rivals.values()) else "is beaten"
-    kind = f"{row['tickers']} tickers" + " with a year of bars" * (row["tickers"] != "young")
+    kind = "young tickers" if row["tickers"] == "young" else f"{row['tickers']} tickers with a year of bars"
     return f"In {row['years']}, on {kind}, the forecast {outcome}: {own:.3f}, against {against}."
 
 

@@ -40,6 +40,13 @@ class Totals:
         share = f"{self.measured_share:.0%} of {'the book' if self.measured_share < 1 else 'what has a known value'}"
         return f"the measured {self.measured_value:,.0f} {self.currency}, {share}"
 
+    def risk(self) -> str:
+        if self.volatility is None or self.var_1d is None or self.var_21d is None:
+            return "Not known: no holding can be measured."
+        day, month = (f"{loss:.1%} ({loss * self.measured_value:,.0f})" for loss in (self.var_1d, self.var_21d))
+        part = f", for {self.part()}" if self.unmeasured else ""
+        return f"Volatility {self.volatility:.1%}, 95% value at risk {day} in a day and {month} in 21 days{part}."
+
 
 @dataclass(frozen=True)
 class Book:

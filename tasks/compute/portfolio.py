@@ -10,9 +10,9 @@ from regimes.core.errors import BadInputError
 from regimes.core.portfolio.book import Book, weigh
 from regimes.core.portfolio.tables import IS_LEFT_OUT, PORTFOLIO_SNAPSHOTS, PORTFOLIO_TOTALS
 from regimes.core.portfolio.valuing import valued
+from regimes.core.prose import listed
 from regimes.tasks.compute.positions import Positions, closes_on, read_positions
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.home.summary import listed
 from regimes.tasks.settings.portfolio import PortfolioSettings
 from regimes.tasks.warehouse.database import Database
 
@@ -84,5 +84,5 @@ def store_portfolio(db: Database, path: Path, settings: PortfolioSettings, day: 
         "The portfolio's risk rests on figures in doubt, those of {}.": book.holdings.drop_nulls("doubt"),
     }
     return noted(
-        *positions.cautions, *(words.format(listed(rows["ticker"])) for words, rows in named.items() if len(rows))
+        *positions.findings, *(words.format(listed(rows["ticker"])) for words, rows in named.items() if len(rows))
     )

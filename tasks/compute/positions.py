@@ -10,10 +10,11 @@ from pathlib import Path
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind
 from regimes.core.portfolio.currencies import PENCE, is_same_money, money_of, quoted_in, worth
 from regimes.core.portfolio.tables import AssetKind
+from regimes.core.prose import listed
 from regimes.core.symbols import exchange_of, is_plain, match_symbols
-from regimes.tasks.home.summary import listed
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.warehouse.database import Database
 
@@ -55,7 +56,7 @@ class Positions:
     """The book's."""
     quoted: Mapping[str, str | None]
     """The currency of each of the home's tickers' closes."""
-    cautions: tuple[str, ...] = ()
+    findings: list[Finding]
 
 
 def closes_on(db: Database, tickers: list[str], day: dt.date) -> pl.DataFrame:
@@ -108,7 +109,8 @@ def read_positions(db: Database, path: Path, options: ReadOptions, day: dt.date,
     rows, doubts = _after_splits(db, rows, prices, saved_on)
     unsettled = [ticker for ticker in assumed if ticker not in prices.drop_nulls("price")["ticker"]]
     cautions = (*reading.cautions, *assumptions, *doubts, *pence_caution(unsettled))
-    return Positions(rows, currency, quoted, tuple(f"In {path.name}, {caution}" for caution in cautions))
+    findings = [Finding(Kind.FILE_CAUTION, cause=f"In {path.name}, {caution}") for caution in cautions]
+    return Positions(rows, currency, quoted, findings)
 
 
 def _as_listed(db: Database, rows: pl.DataFrame, quoted: Mapping[str, str | None]) -> pl.DataFrame:

@@ -1,22 +1,23 @@
-"""The dashboard's pages, saved as one HTML file that opens offline."""
+"""The dashboard's pages, or one backtest's, saved as one HTML file that opens offline."""
 
 import base64
 import datetime as dt
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.prose import listed
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
-from regimes.tasks.home.summary import listed
-from regimes.tasks.pages.paths import check_page_path
-from regimes.tasks.pages.site.pages import MENU, PAGES, ticker
+from regimes.tasks.pages.site.pages import MENU, PAGES, backtests, ticker
 from regimes.tasks.pages.site.render import assets, modules, render_document, render_page
 from regimes.tasks.pages.site.visit import Visit
+from regimes.tasks.queries.backtest.result import Backtest
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.verdict.tickers import known_tickers
 from regimes.tasks.settings import Settings
@@ -48,6 +49,22 @@ def write_report(
     return path
 
 
+def write_backtest(published: Published, result: Backtest, path: Path) -> None:
+    """Its own cautions stand in for the banners, which can name a holding."""
+    visit = Visit(published, is_saved=True)
+    pages = {"/": ("Backtest", render_page(visit, "backtest", backtests.shown(result)))}
+    with replacing(path) as draft:
+        draft.write_text(_with_assets(None, link=visit.link, menu={}, pages=pages), encoding="utf-8")
+
+
+def check_page_path(path: Path, page: str) -> None:
+    # This also keeps a slip of the hand from replacing the warehouse or the settings.
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise BadInputError(f"{path}: {page} needs a file name that ends in .html")
+    if not path.parent.is_dir():
+        raise BadInputError(f"{path}: the folder {path.parent} does not exist")
+
+
 def _hide_holdings(published: Published) -> None:
     """From every page and every saved screen at once. Alerts and the run's notes can name a holding too."""
     db, run = published.db, published.run
@@ -55,7 +72,7 @@ def _hide_holdings(published: Published) -> None:
         # For this connection alone, a temporary table hides the stored one of its name.
         db.execute(f"CREATE TEMP TABLE {table} AS FROM {table} LIMIT 0")
     failures = {name: cause for name, cause in run.failures.items() if name != "portfolio"}
-    published.run = run.model_copy(update={"notes": [], "failures": failures})
+    published.run = run.model_copy(update={"notes": [], "findings": [], "failures": failures})
     usual = Settings()
     published.current_settings = published.current_settings.model_copy(
         update={"portfolio": usual.portfolio, "alerts": usual.alerts}
@@ -73,16 +90,18 @@ def _document(visit: Visit, asked: Sequence[str], left_out: Sequence[str]) -> st
     for name in charted:
         pages[f"/ticker/{name}"] = name, render_page(visit, "ticker", ticker.contents(visit, name, bars))
     pages["/ticker"] = "Ticker", render_page(visit, "brief", ticker.briefs(visit))
+    menu = {path: page for path, page in MENU.items() if path not in left_out}
+    return _with_assets(visit, menu=menu, pages=pages, charted=charted, remark=remark)
+
+
+def _with_assets(visit: Visit | None, **contents: Any) -> str:
     # The scripts import one another by name, so each needs an address even here.
     imports = {
         name: f"data:text/javascript;base64,{base64.b64encode(assets()[name].read_bytes()).decode()}"
         for name in modules()
     }
     texts = {name: assets()[name].read_text(encoding="utf-8") for name in assets() if name not in imports}
-    menu = {path: page for path, page in MENU.items() if path not in left_out}
-    return render_document(
-        "saved", visit, menu=menu, pages=pages, charted=charted, remark=remark, imports=imports, texts=texts
-    )
+    return render_document("saved", visit, imports=imports, texts=texts, **contents)
 
 
 def _charted(visit: Visit, asked: Sequence[str]) -> tuple[list[str], str]:

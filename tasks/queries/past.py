@@ -5,6 +5,7 @@ import datetime as dt
 import polars as pl
 
 from regimes.core.batches import in_batches
+from regimes.core.findings import Finding, Kind
 from regimes.core.symbols import SPY
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.queries.published import Published
@@ -46,6 +47,6 @@ def days_short_of_votes(published: Published, first: dt.date | None, last: dt.da
     return int(published.db.value(query, first=first, last=last))
 
 
-def about_votes(days: int) -> list[str]:
+def about_votes(days: int) -> list[Finding]:
     said = f"On {days:,} of these days most of the market's votes were missing, so market_regime says little there."
-    return [said] * bool(days)
+    return [Finding(Kind.MOST_VOTES_MISSING, text=said)] if days else []

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind, naming
 from regimes.core.portfolio.book import DECIMALS, Book, Totals, weight_by
 from regimes.core.portfolio.risk import correlation, moving_as_one
 from regimes.core.portfolio.stress import EPISODES, Stress, replay
@@ -16,8 +17,7 @@ from regimes.core.symbols import SPY
 from regimes.tasks.compute.portfolio import assess, recent_closes
 from regimes.tasks.compute.positions import Positions, read_positions
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.findings import Finding, Kind, naming
-from regimes.tasks.queries.freshness import behind
+from regimes.tasks.queries.freshness import behind, simulated
 from regimes.tasks.queries.published import Published
 from regimes.tasks.sources.files.options import ReadOptions
 
@@ -53,13 +53,13 @@ class Portfolio:
     holdings: pl.DataFrame
     """As `portfolio_snapshots`, the largest share of risk first."""
     totals: Totals
-    correlation_bars: int
-    """How many daily returns the holdings share, up to the setting."""
     by_regime: pl.DataFrame
     by_sector: pl.DataFrame
     clusters: tuple[CorrelatedGroup, ...]
     stresses: tuple[Stress, ...]
     """Only of episodes that had ended by the day."""
+    correlation_bars: int
+    """How many daily returns the holdings share, up to the setting."""
     findings: list[Finding]
 
 
@@ -74,7 +74,9 @@ def portfolio(
     # Today's shares are the wrong count for a close from before a split that is not listed.
     doubts = doubts_on(published, published.date, book.holdings.drop_nulls("shares")["ticker"].to_list())
     later = doubt_findings(doubts.filter(pl.col("doubt_date") > day))
-    return _described(published, book, home_findings(published, date) + later + book_findings(positions, book))
+    return _described(
+        published, book, home_findings(published, date) + later + positions.findings + holding_findings(book)
+    )
 
 
 def stored_portfolio(published: Published, day: dt.date) -> Portfolio | None:
@@ -89,7 +91,7 @@ def stored_portfolio(published: Published, day: dt.date) -> Portfolio | None:
     related = correlation(closes, holdings.filter(IS_MEASURED)["ticker"].to_list(), bars)
     is_gross = not math.isclose(stored["value"], holdings["value"].sum(), abs_tol=0.01)
     book = Book(holdings, Totals(**stored), related, is_gross)
-    return _described(published, book, _holding_findings(book))
+    return _described(published, book, holding_findings(book))
 
 
 def _described(published: Published, book: Book, findings: list[Finding]) -> Portfolio:
@@ -104,11 +106,11 @@ def _described(published: Published, book: Book, findings: list[Finding]) -> Por
     return Portfolio(
         holdings,
         book.totals,
-        book.correlation.bars,
         weight_by(holdings, "regime"),
         weight_by(holdings, "sector"),
         tuple(sorted(clusters, key=lambda cluster: -cluster.risk_share)),
         tuple(stresses),
+        book.correlation.bars,
         findings,
     )
 
@@ -132,21 +134,17 @@ def held_positions(
 
 
 def home_findings(published: Published, date: dt.date | None) -> list[Finding]:
-    return [Finding(Kind.SIMULATED)] * published.is_simulated + ([] if date else behind(published))
+    return simulated(published) + ([] if date else behind(published))
 
 
-def book_findings(positions: Positions, book: Book) -> list[Finding]:
-    return [Finding(Kind.FILE_CAUTION, cause=caution) for caution in positions.cautions] + _holding_findings(book)
-
-
-def _holding_findings(book: Book) -> list[Finding]:
+def holding_findings(book: Book) -> list[Finding]:
     holdings = book.holdings
     named = {kind: holdings.filter(status=status)["ticker"] for status, kind in _FINDING_OF.items()}
     return [
         *doubt_findings(holdings),
         *(one for kind, tickers in named.items() for one in naming(kind, tickers)),
         *naming(Kind.HOLDING_WITHOUT_VALUE, holdings.filter(pl.col("value").is_null())["ticker"]),
-        *[Finding(Kind.GROSS_WEIGHTS)] * book.is_gross,
+        *([Finding(Kind.GROSS_WEIGHTS)] if book.is_gross else []),
     ]
 
 

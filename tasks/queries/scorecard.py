@@ -12,11 +12,12 @@ import polars as pl
 from regimes.core import Strategy, compute_snapshots
 from regimes.core.columns import Role
 from regimes.core.errors import BadInputError
-from regimes.core.evidence.audit import RiskAudit, left_out_words
+from regimes.core.evidence.audit import RiskAudit, about_left_out
 from regimes.core.evidence.conclusions import HABITS, Conclusions, conclude, judge
 from regimes.core.evidence.measures import TALLY, combined, measure
 from regimes.core.evidence.settings import HORIZONS
 from regimes.core.evidence.walks import choose_models, matched_walk
+from regimes.core.findings import Finding
 from regimes.core.symbols import SPY
 from regimes.tasks.compute.own_strategies import load_own_strategies
 from regimes.tasks.queries.past import IN_BATCH, about_votes, batches, days_short_of_votes, doubted_bars, of_batch
@@ -93,8 +94,8 @@ class Scorecard:
     """On how many days most of the votes behind `market_regime` were missing."""
     risk: RiskAudit
 
-    def cautions(self) -> list[str]:
-        return left_out_words(self.left_out, "ticker-day", self.horizon) + about_votes(self.days_short_of_votes)
+    def cautions(self) -> list[Finding]:
+        return about_left_out(self.left_out, "ticker-day", self.horizon) + about_votes(self.days_short_of_votes)
 
 
 def build_scorecard(published: Published, *, horizon: int | None = None) -> Scorecard:

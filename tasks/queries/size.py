@@ -8,6 +8,7 @@ import polars as pl
 
 from regimes.core.calendars import ALWAYS_OPEN
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind
 from regimes.core.portfolio.book import DECIMALS, Totals
 from regimes.core.portfolio.currencies import worth
 from regimes.core.portfolio.sizing import position, stop_price, to_tick
@@ -17,8 +18,7 @@ from regimes.core.verdict.ticker import Row
 from regimes.tasks.compute.portfolio import assess
 from regimes.tasks.compute.positions import Positions, assumed_pence, closes_on, pence_caution, quoted_currencies
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.findings import Finding, Kind
-from regimes.tasks.queries.portfolio import book_findings, checked_day, held_positions, home_findings
+from regimes.tasks.queries.portfolio import checked_day, held_positions, holding_findings, home_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on
 
@@ -77,7 +77,7 @@ def size(
     listing = find_ticker(published, ticker)
     row, about_bar = _priced_row(published, listing, day)
     held = held_positions(published, file, day)
-    book = held or Positions(POSITIONS.to_frame(), settings.currency, quoted_currencies(db))
+    book = held or Positions(POSITIONS.to_frame(), settings.currency, quoted_currencies(db), [])
     quoted = book.quoted[listing.ticker]
     if not (unit := worth(quoted, book.currency)):
         raise BadInputError(
@@ -96,7 +96,7 @@ def size(
     by_atr = to_tick(close + (1 if short else -1) * settings.stop_atrs * atr, close)
     level = by_atr if stop is None else stop_price(stop, close, short)
     most_loss = account * percent / 100
-    decimals = _COIN_DECIMALS * (listing.exchange == ALWAYS_OPEN)
+    decimals = _COIN_DECIMALS if listing.exchange == ALWAYS_OPEN else 0
     sized = position(close * unit, level * unit, most_loss, account * settings.max_weight, decimals)
 
     added = pl.from_dicts(
@@ -117,7 +117,7 @@ def size(
         *about_bar,
         *doubt_findings(doubts),
         *(Finding(Kind.FILE_CAUTION, cause=one) for one in pence_caution(unsettled)),
-        *(book_findings(held, before) if held and before else []),
+        *(held.findings + holding_findings(before) if held and before else []),
         *(Finding(kind, (listing.ticker,)) for kind, holds in flags.items() if holds),
     ]
     return Size(

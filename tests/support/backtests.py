@@ -1,4 +1,4 @@
-"""Trades, without a home."""
+"""Trades without a home, and what a backtest says."""
 
 import numpy as np
 import polars as pl
@@ -21,3 +21,7 @@ def traded(bars, hit, *, is_exit=False, is_member=True, order="bar", end=None, *
     market = MarketBars.of(rows.clone(), end or rows["date"].max(), BarSettings())
     hits = rows.filter("hit", "is_member").sort(order)["bar"].to_numpy().astype(np.int32)
     return market, trade(market, hits, rules)[0], rules
+
+
+def cautions(result):
+    return " ".join(each.sentence() for each in result.cautions())

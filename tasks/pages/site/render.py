@@ -9,10 +9,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from regimes.tasks.home.summary import listed
-from regimes.tasks.pages.site import charts, words
+from regimes.core.prose import listed, many
+from regimes.tasks.pages import words
 from regimes.tasks.pages.site.pages import MENU
 from regimes.tasks.pages.site.visit import Visit, address
+from regimes.tasks.pages.site.widgets import MARKET_REGIMES, REGIMES
 from regimes.tasks.queries.health import expiry, published_problems
 
 
@@ -43,13 +44,7 @@ def render_problem(title: str, message: str, *, is_empty: bool = False, **conten
 
 def render_document(template: str, visit: Visit | None, **contents: Any) -> str:
     """With no visit, there is no published file to describe."""
-    shared: dict[str, Any] = {
-        "visit": visit,
-        "link": address,
-        "menu": MENU,
-        "nonce": secrets.token_urlsafe(),
-        "facts": {},
-    }
+    shared: dict[str, Any] = {"visit": visit, "link": address, "menu": MENU, "facts": {}}
     if visit:
         published = visit.published
         expires_at = None if published.is_simulated else expiry(published.date, published.current_settings)
@@ -63,7 +58,7 @@ def render_document(template: str, visit: Visit | None, **contents: Any) -> str:
                 "labels": words.label_meanings(published.settings),
             },
         }
-    return _environment().get_template(f"{template}.html").render(shared | contents)
+    return _environment().get_template(f"{template}.html").render(shared | contents, nonce=secrets.token_urlsafe())
 
 
 @cache
@@ -76,7 +71,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    filters = (words.words, words.prose, words.number, words.counted, words.long_date, words.sentence, words.linked)
-    environment.filters |= {each.__name__: each for each in filters} | {"heading": words.title, "listed": listed}
-    environment.globals |= {"REGIMES": charts.REGIMES, "MARKET_REGIMES": charts.MARKET_REGIMES}
+    filters = (words.words, words.prose, words.number, words.long_date, words.sentence, words.linked, listed, many)
+    environment.filters |= {each.__name__: each for each in filters} | {"heading": words.title}
+    environment.globals |= {"REGIMES": REGIMES, "MARKET_REGIMES": MARKET_REGIMES}
     return environment

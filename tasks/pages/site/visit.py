@@ -11,7 +11,8 @@ import polars as pl
 from cachetools import LRUCache, cached
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.pages.site import tables
+from regimes.tasks.pages.headings import Heading
+from regimes.tasks.pages.site.widgets import table
 from regimes.tasks.queries.glossary import column_meanings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.board import Board, scan_board
@@ -35,7 +36,7 @@ def new_memory() -> Memory:
 
 def address(path: str, ticker: str | None = None, **values: object) -> str:
     query = urlencode({name: value for name, value in values.items() if value is not None})
-    return f"/{path}" + (f"/{quote(ticker, safe='')}" if ticker else "") + f"?{query}" * bool(query)
+    return f"/{path}" + (f"/{quote(ticker, safe='')}" if ticker else "") + (f"?{query}" if query else "")
 
 
 @dataclass
@@ -70,11 +71,11 @@ class Visit:
         key = (run.run_id, run.started_at, settings, question, args, tuple(kwargs.items()))
         return cast(R, self.memory(key, lambda: question(published, *args, **kwargs)))
 
-    def table(self, rows: pl.DataFrame, source: str = "latest_scan", /, **own: tables.Heading) -> dict[str, Any]:
+    def table(self, rows: pl.DataFrame, source: str = "latest_scan", /, **own: Heading) -> dict[str, Any]:
         """Columns are explained as their namesakes in the table or view `source`, or else in the scan."""
         meanings = self.ask(column_meanings)
-        return tables.table(rows, meanings["latest_scan"] | meanings.get(source, {}), **own)
+        return table(rows, meanings["latest_scan"] | meanings.get(source, {}), **own)
 
     def link(self, path: str, ticker: str | None = None, **values: object) -> str:
         """It keeps the day that is being looked at."""
-        return "#" * self.is_saved + address(path, ticker, **{"date": self.date} | values)
+        return ("#" if self.is_saved else "") + address(path, ticker, **{"date": self.date} | values)

@@ -16,14 +16,14 @@ from regimes.core.backtest.market import MarketBars
 from regimes.core.backtest.rules import Rules, read_stop
 from regimes.core.backtest.trades import IS_OPEN, trade
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind
 from regimes.core.spelling import known_name
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.home import Home
 from regimes.tasks.queries.backtest.hindsight import checked_condition, checked_ranking
 from regimes.tasks.queries.backtest.history import TODAYS_DETAILS, Screening, past_columns, screen_history, universe
 from regimes.tasks.queries.backtest.result import Backtest
-from regimes.tasks.queries.findings import Finding, Kind
-from regimes.tasks.queries.freshness import behind
+from regimes.tasks.queries.freshness import behind, simulated
 from regimes.tasks.queries.past import days_short_of_votes, doubted_bars, spy_closes
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.limits import check_size
@@ -119,7 +119,7 @@ def backtest(
         fitted_columns=tuple(sorted(used & _FITTED)) if first <= _FITTED_UNTIL else (),
         days_short_of_votes=days_short_of_votes(published, first, last),
         findings=[
-            *[Finding(Kind.SIMULATED)] * published.is_simulated,
+            *simulated(published),
             *([] if end else behind(published)),
             *rsi_without_regime(*conditions),
             *(_revised_inflation(db, first, last) if used & _FROM_THE_MARKET else []),
@@ -154,7 +154,7 @@ def _period(published: Published, start: dt.date | None, end: dt.date | None) ->
 
 def _revised_inflation(db: Database, first: dt.date, last: dt.date) -> list[Finding]:
     query = "SELECT bool_or(is_estimated) FROM macro_snapshots WHERE date BETWEEN $first AND $last"
-    return [Finding(Kind.ESTIMATED_RELEASES)] * bool(db.value(query, first=first, last=last))
+    return [Finding(Kind.ESTIMATED_RELEASES)] if db.value(query, first=first, last=last) else []
 
 
 def _count_tries(home: Home, variant: dict[str, Any], *, remember: bool) -> int:

@@ -21,7 +21,7 @@ from regimes.core.simulation import random_walks
 from regimes.flows.dashboard_process import dashboard_beside
 from regimes.tasks.home import Home
 from regimes.tasks.pages.site.pages import PAGES
-from regimes.tasks.pages.site.words import number
+from regimes.tasks.pages.words import number
 from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.sampled_scorecard import sampled_scorecard
@@ -130,7 +130,7 @@ def test_the_portfolio_is_the_commands_without_reading_its_file(odd_home, tmp_pa
         assert stored_portfolio(published, DAYS[-30]) is None
     assert stored.holdings.rows() == asked.holdings.rows() and len(asked.holdings) == 4
     assert (stored.totals, stored.clusters, stored.correlation_bars) == (asked.totals, asked.clusters, 252)
-    assert stored.findings == [finding for finding in asked.findings if finding.kind != "behind"] != []
+    assert stored.findings == [finding for finding in asked.findings if finding.kind != "out_of_date"] != []
 
 
 def test_today_has_the_holdings_and_the_stored_alerts(site):
@@ -148,12 +148,12 @@ def test_a_large_universe_is_judged_by_a_fixed_sample(odd_home):
     chosen = sorted(ODD_TICKERS, key=lambda ticker: hashlib.md5(ticker.encode()).hexdigest())[:2]
     counts = "SELECT regime, count(*) FROM regime_snapshots WHERE ticker IN $chosen AND NOT is_stale GROUP BY regime"
     with read_published(odd_home) as published:
-        sampled = sampled_scorecard(published, 400)
+        card, drawn_from = sampled_scorecard(published, 400)
         days = dict(published.db.rows(counts, chosen=chosen))
         assert published.db.value("SELECT count(DISTINCT ticker) FROM member_snapshots") == 4
-    assert (sampled.card.tickers, sampled.drawn_from) == (2, 4)
-    assert dict(sampled.card.scores.filter(label="regime").select("state", "days").rows()) == days
-    assert 0 < sampled.card.risk.breaches["cases"].sum() <= sum(days.values())
+    assert (card.tickers, drawn_from) == (2, 4)
+    assert dict(card.scores.filter(label="regime").select("state", "days").rows()) == days
+    assert 0 < card.risk.breaches["cases"].sum() <= sum(days.values())
 
 
 def test_each_screen_has_the_matches_of_the_command(demo_home):

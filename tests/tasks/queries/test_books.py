@@ -13,9 +13,9 @@ import pytest
 
 from regimes.core.calendars import Calendars
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Kind
 from regimes.core.portfolio.risk import value_at_risk
 from regimes.core.simulation import bars_from_closes
-from regimes.tasks.queries.findings import Kind
 from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.watchlist import named_tickers
@@ -204,7 +204,7 @@ def test_a_margin_loan_dilutes_nothing(published, file):
 def test_the_page_gives_money_at_risk_in_the_measured_part(home, published):
     totals, text = portfolio(published).totals, regimes("portfolio", "--home", home).out
     part = totals.value - 400
-    assert f"Risk, for the measured {part:,.0f} USD, {part / totals.value:.0%} of the book" in text
+    assert f"in 21 days, for the measured {part:,.0f} USD, {part / totals.value:.0%} of the book" in text
     assert f"({totals.var_21d * part:,.0f}) in 21 days" in text
 
 

@@ -15,11 +15,11 @@ import pytest
 
 from regimes.core.calendars import Calendars
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Kind
 from regimes.core.portfolio.tables import POSITIONS
 from regimes.core.portfolio.valuing import valued
 from regimes.core.simulation import bars_from_closes
 from regimes.tasks.compute.portfolio import read_positions
-from regimes.tasks.queries.findings import Kind
 from regimes.tasks.queries.portfolio import portfolio
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.size import size
@@ -174,10 +174,10 @@ def test_shares_from_across_a_split_are_questioned(published, file):
 def test_a_value_in_pounds_is_not_taken_for_a_split_of_a_price_in_pence(published, file, bars):
     def cautions(value):
         path = file(f"ticker,shares,value\nVOD.L,100,{value:.2f}\n")
-        return read_positions(published.db, path, ReadOptions(), LAST, "GBP").cautions
+        return read_positions(published.db, path, ReadOptions(), LAST, "GBP").findings
 
     pounds = closes(bars, "VOD.L")[-1]
-    assert not cautions(pounds) and "is far" in cautions(2 * pounds)[0]
+    assert not cautions(pounds) and "is far" in cautions(2 * pounds)[0].message
 
 
 def test_a_past_fall_is_replayed_and_a_younger_holding_follows_its_beta(published, file, bars):

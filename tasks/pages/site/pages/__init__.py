@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from regimes.tasks.pages.site.pages import backtests, data, evidence, glossary, market, portfolio, scan, today
+from regimes.tasks.pages.site.pages import backtests, data, evidence, market, portfolio, scan, today
 from regimes.tasks.pages.site.visit import Visit
 
 
@@ -18,6 +18,10 @@ class Page:
         return self.title.lower()
 
 
+def _glossary(visit: Visit) -> dict[str, Any]:
+    return {"columns": visit.table(visit.board.rows.clear())["columns"]}
+
+
 # By their paths.
 MENU = {
     "": Page("Today", today.contents),
@@ -27,4 +31,4 @@ MENU = {
     "evidence": Page("Evidence", evidence.contents),
     "data": Page("Data", data.contents),
 }
-PAGES = MENU | {"backtests": Page("Backtests", backtests.contents), "glossary": Page("Glossary", glossary.contents)}
+PAGES = MENU | {"backtests": Page("Backtests", backtests.contents), "glossary": Page("Glossary", _glossary)}

@@ -2,19 +2,24 @@
 
 from typing import Any
 
-import polars as pl
-
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind
 from regimes.core.spelling import known_name
-from regimes.tasks.pages.site.charts import Chart, Trace, charts
-from regimes.tasks.pages.site.tables import Form, Heading
+from regimes.tasks.pages.headings import TitledTable
+from regimes.tasks.pages.results import TRADES, backtest_tables
 from regimes.tasks.pages.site.visit import Visit
+from regimes.tasks.pages.site.widgets import Chart, Trace, charts
 from regimes.tasks.queries.backtest.question import backtest
+from regimes.tasks.queries.backtest.result import Backtest
 from regimes.tasks.queries.scan.screens import all_screens
 
 _HOLDS = ("5", "10", "21", "63")
 _IS_SHORT = {"own": None, "long": False, "short": True}
 _TRADES_SHOWN = 200
+_NOT_COUNTED = Finding(
+    Kind.VARIANTS_TRIED,
+    text="Tries on this page are not counted. The more variants you try, the likelier that one looks good by luck.",
+)
 _CHARTS = {
     "equity": Chart(
         "Growth of 1",
@@ -29,27 +34,6 @@ _CHARTS = {
         "fraction",
     ),
 }
-_HEADINGS = {
-    "account": Heading("Account", "The screen's trades, or SPY bought and held."),
-    "first_date": Heading("From", "The first day."),
-    "last_date": Heading("To", "The last day."),
-    "yearly_return": Heading("A year", "Compound return in a year.", Form.CHANGE),
-    "volatility": Heading("Volatility", "Annualised deviation of its daily returns.", Form.PERCENT),
-    "sharpe": Heading("Sharpe", "Mean return over volatility, with cash earning nothing.", Form.NUMBER),
-    "worst_drawdown": Heading("Worst drawdown", "The deepest fall from a high.", Form.PERCENT),
-    "year": Heading("Year", "The year of the signal."),
-    "trades": Heading("Trades", "How many were closed.", Form.COUNT),
-    "win_share": Heading("Won", "Share of them that made money after costs.", Form.PERCENT),
-    "mean_return": Heading("Mean", "Their mean return after costs.", Form.CHANGE),
-    "baseline_return": Heading("Random", "The whole universe's, from the same days and on the same side.", Form.CHANGE),
-    "excess": Heading("Excess", "The mean, less that of random picks.", Form.CHANGE),
-    "equity_return": Heading("Account", "The account's return in that year.", Form.CHANGE),
-    "spy_return": Heading("SPY", "SPY's return in that year.", Form.CHANGE),
-    "side": Heading("Side", "Whether it was bought, or sold short."),
-    "signal_date": Heading("Signal", "The day of the hit. The trade opens on the next."),
-    "exit_date": Heading("Exit", "The day that it closed."),
-    "net_return": Heading("Return", "After costs.", Form.CHANGE),
-}
 
 
 def contents(visit: Visit) -> dict[str, Any]:
@@ -61,35 +45,24 @@ def contents(visit: Visit) -> dict[str, Any]:
     form = {"choices": choices, "chosen": chosen, "result": None, "problem": None}
     if "screen" not in chosen:
         return form
+    hold, short, stop = int(chosen["hold"]), _IS_SHORT[chosen["side"]], chosen["stop"] or None
     try:
-        rules: dict[str, Any] = {
-            "hold": int(chosen["hold"]),
-            "short": _IS_SHORT[chosen["side"]],
-            "stop": chosen["stop"] or None,
-        }
-        result = visit.ask(backtest, chosen["screen"], end=visit.day, remember=False, **rules)
+        result = visit.ask(backtest, chosen["screen"], end=visit.day, hold=hold, short=short, stop=stop, remember=False)
     except BadInputError as error:
         return form | {"problem": str(error)}
     latest = result.trades.tail(_TRADES_SHOWN).reverse()
     marks = ["doubt", "doubt_date"] if latest["doubt"].count() else []
-    tables = {
-        "The account": result.performance,
-        "By year": result.by_year.reverse().with_columns(pl.col("year").cast(pl.String)),
-        "By the ticker's regime at the signal": result.by_regime,
-        "By the market's regime at the signal": result.by_market_regime,
-        "The latest trades": latest.select(
-            "ticker", "side", "signal_date", "exit_date", "regime", "net_return", "baseline_return", *marks
-        ),
-    }
-    return form | {
-        "result": result,
-        # The dashboard writes nothing, so the command's count of tries would leave these out.
-        "cautions": [
-            line for line in result.cautions() if not line.startswith(("You have now tried", "This market is"))
-        ],
-        "drawn": charts(result.equity, "all", **_CHARTS),
-        "tables": {
-            name: visit.table(rows.drop("median_return", strict=False), "macro_snapshots", **_HEADINGS)
-            for name, rows in tables.items()
-        },
-    }
+    latest = latest.select(
+        "ticker", "side", "signal_date", "exit_date", "regime", "net_return", "baseline_return", *marks
+    )
+    # The dashboard writes nothing, so the command's count of tries would leave these out.
+    cautions = [each for each in result.cautions() if each.kind not in (Kind.VARIANTS_TRIED, Kind.SIMULATED)]
+    return (
+        form | shown(result, TitledTable("The latest trades", latest, TRADES)) | {"cautions": [*cautions, _NOT_COUNTED]}
+    )
+
+
+def shown(result: Backtest, *more: TitledTable) -> dict[str, Any]:
+    """The contents of `backtest.html`, which `regimes backtest --html` saves too."""
+    drawn, tables = charts(result.equity, "all", **_CHARTS), [*backtest_tables(result), *more]
+    return {"result": result, "cautions": result.cautions(), "drawn": drawn, "tables": tables}

@@ -5,10 +5,10 @@ from typing import Any
 import polars as pl
 
 from regimes.tasks.home.journal import Run, recent_runs
+from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.pages import market
-from regimes.tasks.pages.site.tables import Form, Heading
 from regimes.tasks.pages.site.visit import Visit
-from regimes.tasks.pages.site.words import INPUTS, words
+from regimes.tasks.pages.words import INPUTS, words
 from regimes.tasks.queries.quality import coverage, odd_bars, rejected_rows
 
 _MOST_ROWS = 2000

@@ -1,69 +1,41 @@
 """Evidence: what followed each label, with the positive finding first."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.core.evidence.conclusions import Evidence
-from regimes.tasks.pages.site.pages.audit import audit_tables
-from regimes.tasks.pages.site.tables import Form, Heading, values
+from regimes.tasks.pages.results import IS_FOUND, audit_tables, outcome_rows, score_tables
 from regimes.tasks.pages.site.visit import Visit
-from regimes.tasks.pages.site.words import title, words
+from regimes.tasks.pages.site.widgets import values
+from regimes.tasks.pages.words import title, words
 from regimes.tasks.queries.sampled_scorecard import sampled_scorecard
 
-_CHARTED = ("regime", "technical_signal", "market_regime", "vix_signal")
-_STATE = {
-    "label": Heading("Label", "The column that holds the state."),
-    "state": Heading("State", "One of its values.", Form.LABEL),
-}
-_OUTCOME = {
-    "evidence": Heading("Evidence", "Whether the difference is beyond both chance and random walks.", Form.LABEL),
-    "following": Heading("Followed", "The mean of what followed, from the next bar's close.", Form.PERCENT),
-    "usual": Heading("Usual", "The same tickers on all their days; SPY, for a macro state.", Form.PERCENT),
-    "excess": Heading("Difference", "What followed, less the usual.", Form.CHANGE),
-    "low": Heading("From", "The low end of the difference's interval.", Form.PERCENT),
-    "high": Heading("To", "The high end of the difference's interval.", Form.PERCENT),
-    "walk": Heading("Random walks", "The same difference on random walks, which hold no pattern.", Form.PERCENT),
-}
-_HABITS = {
-    "share": Heading("Days", "Share of days in this state.", Form.PERCENT),
-    "walk_share": Heading("Walks' days", "The same on random walks.", Form.PERCENT),
-    "spell_bars": Heading("Lasts", "Mean length of a stay, in bars.", Form.TENTHS),
-    "walk_spell_bars": Heading("Walks' last", "The same on random walks.", Form.TENTHS),
-    "changes_a_year": Heading("Entries", "Times that a ticker enters it in a year.", Form.TENTHS),
-    "walk_changes_a_year": Heading("Walks' entries", "The same on random walks.", Form.TENTHS),
-}
+_CHARTED = tuple(map(title, ("regime", "technical_signal", "market_regime", "vix_signal")))
 
 
 def contents(visit: Visit) -> dict[str, Any]:
     try:
-        sampled = visit.ask(sampled_scorecard, visit.published.current_settings.report.evidence_bars)
+        card, drawn_from = visit.ask(sampled_scorecard, visit.published.current_settings.report.evidence_bars)
     except BadInputError as error:
         return {"card": None, "problem": str(error)}
-    card = sampled.card
-    scores = card.scores.with_columns(
-        is_charted=pl.col("label").is_in(_CHARTED), label=pl.Series(map(title, card.scores["label"]), dtype=pl.String)
-    )
-    return {
-        "card": card,
-        "drawn_from": sampled.drawn_from,
-        "audits": audit_tables(visit, card.risk),
-        "outcomes": {name: _outcome(visit, scores, name) for name in ("volatility", "return")},
-        "habits": visit.table(scores.select(*_STATE, *_HABITS), **_STATE, **_HABITS),
+    labels = pl.Series(map(title, card.scores["label"]), dtype=pl.String)
+    card = replace(card, scores=card.scores.with_columns(label=labels))
+    tables = score_tables(card)
+    outcomes = {
+        name: {
+            "found": tables[name].rows.filter(IS_FOUND).to_dicts(),
+            "intervals": _intervals(outcome_rows(card, name)),
+        }
+        for name in ("volatility", "return")
     }
+    audits = audit_tables(card.risk)
+    return {"card": card, "drawn_from": drawn_from, "outcomes": outcomes, "scores": tables.values(), "audits": audits}
 
 
-def _outcome(visit: Visit, scores: pl.DataFrame, outcome: str) -> dict[str, Any]:
-    figures = {name: f"walk_{outcome}_excess" if name == "walk" else f"{outcome}_{name}" for name in _OUTCOME}
-    is_found = pl.col("evidence").is_in([Evidence.HIGHER.value, Evidence.LOWER.value])
-    rows = scores.select(*_STATE, "is_charted", **figures).with_columns(is_found=is_found)
-    charted = rows.filter("is_charted", pl.col("evidence") != Evidence.TOO_FEW.value)
-    names = [f"{label}: {words(state)}" for label, state in charted.select(*_STATE).rows()]
-    strongest_first = rows.sort(is_found, pl.col("excess").abs(), descending=True, nulls_last=True, maintain_order=True)
-    return {
-        "found": rows["is_found"].sum(),
-        "strongest": strongest_first.filter("is_found").head(3).to_dicts(),
-        "intervals": values(charted.select("excess", "low", "high", "walk", "evidence", "is_found")) | {"name": names},
-        "table": visit.table(strongest_first.select(*_STATE, *_OUTCOME), **_STATE, **_OUTCOME),
-    }
+def _intervals(rows: pl.DataFrame) -> dict[str, list[Any]]:
+    charted = rows.filter(pl.col("label").is_in(_CHARTED), pl.col("evidence") != Evidence.TOO_FEW.value)
+    names = [f"{label}: {words(state)}" for label, state in charted["label", "state"].rows()]
+    return values(charted.select("excess", "high", "walk", "evidence", is_found=IS_FOUND)) | {"name": names}

@@ -7,10 +7,10 @@ import polars as pl
 
 from regimes.core.symbols import SPY
 from regimes.core.verdict.models import MacroVerdict
-from regimes.tasks.pages.site.charts import REGIMES, Chart, Trace, charts
-from regimes.tasks.pages.site.tables import Form, Heading
+from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.visit import Visit
-from regimes.tasks.pages.site.words import INPUTS, title
+from regimes.tasks.pages.site.widgets import REGIMES, Chart, Trace, charts
+from regimes.tasks.pages.words import INPUTS, title
 from regimes.tasks.queries.breadth import breadth
 from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.groups import group_rotation, groupings

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from regimes.core.findings import Finding, Kind
 from regimes.core.spelling import known_name
 from regimes.tasks.pages.site.visit import Visit
-from regimes.tasks.pages.site.words import prose, title
+from regimes.tasks.pages.words import prose, title
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
-from regimes.tasks.queries.findings import Finding, Kind
 from regimes.tasks.queries.scan.scope import is_tradable_by_default
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 
@@ -15,7 +15,7 @@ _EVERYONE = (
     "return_1m", "regime", "technical_signal", "conviction", "rsi", "relative_strength", "volatility_forecast",
     "sector", "doubt",
 )  # fmt: skip
-_SAID_ELSEWHERE = (Kind.SIMULATED, Kind.BEHIND)
+_SAID_ELSEWHERE = (Kind.SIMULATED, Kind.OUT_OF_DATE)
 
 
 def contents(visit: Visit) -> dict[str, Any]:
@@ -58,5 +58,5 @@ def contents(visit: Visit) -> dict[str, Any]:
 
 def ticker_findings(visit: Visit) -> list[Finding]:
     """With the overdue inputs of a past day, which no banner tells of."""
-    said = (*_SAID_ELSEWHERE, *[Kind.OVERDUE_INPUTS] * (visit.day == visit.published.date))
+    said = (*_SAID_ELSEWHERE, Kind.OVERDUE_INPUTS) if visit.day == visit.published.date else _SAID_ELSEWHERE
     return [finding for finding in visit.board.findings if finding.kind not in said]

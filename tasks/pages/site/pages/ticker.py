@@ -6,15 +6,15 @@ from typing import Any
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Kind
 from regimes.core.symbols import normalise_symbol
 from regimes.core.verdict import reasons
 from regimes.core.verdict.explanation import Explanation, Step
-from regimes.core.verdict.models import NoticeKind
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
-from regimes.tasks.pages.site.charts import Chart, Trace, charts
-from regimes.tasks.pages.site.tables import Form, Heading
+from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.visit import Visit
-from regimes.tasks.pages.site.words import number, title
+from regimes.tasks.pages.site.widgets import Chart, Trace, charts
+from regimes.tasks.pages.words import number, title
 from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import behind
@@ -30,7 +30,7 @@ FIGURES = (
 TESTED = {"volatility": "volatility", "adx": "ADX", "cumulative_return": "the return", "hurst": "Hurst"}
 _SIMILAR = 6
 # The banners say these, and name the inputs in words.
-_IN_BANNERS = (NoticeKind.SIMULATED, NoticeKind.OVERDUE_INPUTS, NoticeKind.ESTIMATED_RELEASES)
+_IN_BANNERS = (Kind.SIMULATED, Kind.OVERDUE_INPUTS, Kind.ESTIMATED_RELEASES)
 _STRATEGY_HEADINGS = {
     "strategy": Heading("Strategy", "One of the strategies that vote on the signal."),
     "signal": Heading("View", "Its own view of the ticker.", Form.LABEL),
@@ -49,16 +49,14 @@ def contents(visit: Visit, text: str, most_bars: int | None = None) -> dict[str,
     except BadInputError as error:
         why, no_label = None, str(error).replace("give --date", "pick")
     known = bars.filter(pl.col("date") <= visit.day).tail(1)
-    said = [str(finding) for finding in behind(published)]
-    notices = [each for each in why.warnings if each.kind not in _IN_BANNERS] if why else []
-    doubts = [] if why else doubt_findings(doubts_on(published, visit.day, [listing.ticker]))
+    findings = why.warnings if why else doubt_findings(doubts_on(published, visit.day, [listing.ticker]))
     return {
         "listing": listing,
         "sector": visit.ask(known_tickers).filter(ticker=listing.ticker)["sector"].item(),
         "bar": known.row(0, named=True) if len(known) else None,
         "why": why,
         "no_label": no_label,
-        "warnings": [each.message for each in notices if each.message not in said] + list(map(str, doubts)),
+        "warnings": [each for each in findings if each.kind not in _IN_BANNERS and each not in behind(published)],
         "reason": why and reason(list(why.path)),
         "tested": TESTED,
         "figure": figure,
@@ -75,9 +73,8 @@ def briefs(visit: Visit) -> dict[str, Any]:
     rules = visit.published.settings.regime
     why = dict(visit.ask(coverage).select("ticker", "reason").rows())
     for row in visit.board.rows.iter_rows(named=True):
-        why[row["ticker"]] = f"{why[row['ticker']]} " * (row["is_stale"] or not row["is_trading"]) + reason(
-            reasons.path(row, rules)
-        )
+        age = f"{why[row['ticker']]} " if row["is_stale"] or not row["is_trading"] else ""
+        why[row["ticker"]] = age + reason(reasons.path(row, rules))
     return {"reasons": why, "figures": FIGURES}
 
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import polars as pl
 
+from regimes.core.findings import Kind
 from regimes.core.symbols import normalise_symbol
-from regimes.tasks.pages.site.charts import charts
+from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.pages import market, portfolio, scan
-from regimes.tasks.pages.site.tables import Form, Heading, marked
 from regimes.tasks.pages.site.visit import Visit
-from regimes.tasks.pages.site.words import INPUTS
+from regimes.tasks.pages.site.widgets import charts, marked
+from regimes.tasks.pages.words import INPUTS
 from regimes.tasks.publish.alerts.digest import stored_alerts
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
-from regimes.tasks.queries.findings import Kind
 from regimes.tasks.queries.headlines import latest_headlines
 from regimes.tasks.queries.portfolio import stored_portfolio
 from regimes.tasks.queries.verdict.changes import latest_changes

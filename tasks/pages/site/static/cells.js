@@ -20,24 +20,24 @@ function numbers(digits, options = {}) {
   return (number) => format(rounded(number)).replace("-", "−");
 }
 
+// Most figures come with one of Python's formats, such as "+z.1%".
+function formatter(format) {
+  const [, sign, digits, type] = format.match(/^(\+?)z,?\.(\d)(.)$/);
+  return numbers(Number(digits), { style: type === "%" ? "percent" : "decimal", signDisplay: sign ? "exceptZero" : "negative" });
+}
+
 const [cents, pennies] = [numbers(2), numbers(null, { maximumSignificantDigits: 4 })];
 const NUMBERS = {
-  count: numbers(0),
   large: numbers(null, { notation: "compact", maximumSignificantDigits: 3 }),
-  number: cents,
-  tenths: numbers(1),
   price: (price) => (Math.abs(price) < 1 ? pennies : cents)(price),
-  percent: numbers(1, { style: "percent" }),
-  change: numbers(1, { style: "percent", signDisplay: "exceptZero" }),
-  share: numbers(0, { style: "percent" }),
 };
 
-export const isNumber = (column) => column.form in NUMBERS;
-export const isPercent = (column) => ["percent", "change", "share"].includes(column.form);
+export const isNumber = (column) => column.format !== null || column.form in NUMBERS;
+export const isPercent = (column) => column.format?.endsWith("%");
 
 export function text(column, value) {
   if (value === null) return isNumber(column) ? "–" : "";
-  if (isNumber(column)) return NUMBERS[column.form](value);
+  if (isNumber(column)) return (NUMBERS[column.form] ??= formatter(column.format))(value);
   if (column.form === "flag") return value ? "yes" : "no";
   return column.form === "label" ? words(value) : String(value);
 }
@@ -66,7 +66,7 @@ export function cell(column, row) {
     return element("span", {}, element("a", { className: "ticker", href: tickerLink(value) }, shown), ...marks(row));
   }
   const node = element("span", column.form === "text" ? { title: shown } : {}, shown);
-  if (column.form === "change") node.className = { "+": "up", "−": "down" }[shown[0]] ?? "";
+  if (column.format?.startsWith("+")) node.className = { "+": "up", "−": "down" }[shown[0]] ?? "";
   if (column.form === "share") node.style.setProperty("--share", value);
   return node;
 }

@@ -4,7 +4,7 @@ import { dataIn, element, marks, rowsOf, showFigures, text, words } from "cells.
 import { main, start } from "widgets.js";
 
 const pages = new Map([...document.querySelectorAll("template[data-path]")].map((page) => [page.dataset.path, page]));
-const briefs = dataIn(pages.get("/ticker").content);
+const briefs = pages.has("/ticker") && dataIn(pages.get("/ticker").content);
 const isKnown = (ticker) => Object.hasOwn(briefs.reasons, ticker);
 let shown;
 

@@ -13,8 +13,10 @@ from regimes.tasks.queries import open_home, past
 from regimes.tasks.queries.backtest import history
 from regimes.tasks.queries.backtest.question import backtest
 from regimes.tasks.queries.scan import scope
+from support.backtests import cautions
 from support.bars import PRICES, market, sessions, where
 from support.homes import query, regimes, run
+from support.pages import embedded
 
 DAYS = sessions(400)
 CUT = DAYS[330]
@@ -74,7 +76,7 @@ def test_only_that_days_members_are_bought_whatever_the_batches(homes, monkeypat
         ("GONE", DAYS[280])
     ]
     assert (result.tickers, result.departed) == (7, 2)
-    assert "survivors" not in " ".join(result.cautions())
+    assert "survivors" not in cautions(result)
     monkeypatch.setattr(past, "_BATCH_BARS", 900)
     assert_frame_equal(open_home(homes[0]).backtest(**ask).trades, result.trades)
 
@@ -124,31 +126,31 @@ def test_sql_that_could_look_ahead_is_refused(demo, sql, cause, place):
 def test_text_that_only_mentions_the_future_is_no_look_ahead(demo):
     result = backtest(demo, where="ticker <> 'forward_returns; close' -- a remark", remember=False)
     assert len(result.trades) > 100
-    assert "survivors only" in " ".join(result.cautions())
+    assert "survivors only" in cautions(result)
 
 
 def test_the_verdict_owns_up_to_named_tickers_and_unmatched_risk(homes):
     named, plain = (open_home(homes[0]).backtest(where=sql, remember=False) for sql in ("ticker = 'A'", "rsi < 50"))
-    assert ["names tickers" in " ".join(each.cautions()) for each in (named, plain)] == [True, False]
+    assert ["names tickers" in cautions(each) for each in (named, plain)] == [True, False]
     better, unproven = (
         replace(plain, edge=replace(plain.edge, call=call, excess=-1e-6, low=-0.01, high=0.01))
         for call in (Call.BETTER, Call.NO_EVIDENCE)
     )
-    assert ["not matched for risk" in " ".join(each.cautions()) for each in (better, unproven)] == [True, False]
+    assert ["not matched for risk" in cautions(each) for each in (better, unproven)] == [True, False]
     assert "The difference is +0.00% a trade" in unproven.verdict()
 
 
 def test_a_condition_on_the_market_owns_up_to_revised_inflation(real_home):
     conditions = ("market_regime = 'risk_on'", "adx > 60")
     results = (open_home(real_home).backtest(where=sql, start="2024-02-01", remember=False) for sql in conditions)
-    assert ["later revisions" in " ".join(each.cautions()) for each in results] == [True, False]
+    assert ["later revisions" in cautions(each) for each in results] == [True, False]
 
 
 def test_illiquid_trades_are_pointed_out(demo):
     result = backtest(demo, "conviction", start=demo.date.replace(year=demo.date.year - 1, day=1), remember=False)
-    assert "not liquid" not in " ".join(result.cautions())
+    assert "not liquid" not in cautions(result)
     odd = result.trades.head(4).with_columns(is_liquid=pl.Series([True, False, True, True]))
-    assert "25% of the trades were in tickers that were not liquid" in " ".join(replace(result, trades=odd).cautions())
+    assert "25% of the trades were in tickers that were not liquid" in cautions(replace(result, trades=odd))
 
 
 def test_the_command_counts_variants_and_keeps_data_apart_from_words(homes, tmp_path):
@@ -161,7 +163,7 @@ def test_the_command_counts_variants_and_keeps_data_apart_from_words(homes, tmp_
     assert first.out.startswith(("No evidence", "Too few"))
     assert "tried 1 variant " in first.out
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert '"name": "SPY"' in page
+    assert any(embedded(page, "curve")["series"]["spy"])
     assert "</script><b>" not in page
     listed = ask("rsi < 40", "--trades", "--format", "csv")
     assert "tried 2 variants" in listed.err

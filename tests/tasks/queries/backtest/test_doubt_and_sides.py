@@ -13,6 +13,7 @@ from pytest import approx
 from regimes.core.errors import BadInputError
 from regimes.tasks.queries import open_home
 from regimes.tasks.queries.scan import scope
+from support.backtests import cautions
 from support.bars import market, on, scaled, sessions, where
 from support.homes import configure, query, regimes, run
 from support.pages import serving
@@ -91,7 +92,7 @@ def test_every_form_counts_what_was_left_out_and_says_the_side(home, tmp_path):
     assert "On 140 of these days most of the market" in page and "votes were missing" in evidence
 
 
-@pytest.mark.filterwarnings("ignore::regimes.tasks.queries.findings.StaleDataWarning")
+@pytest.mark.filterwarnings("ignore::regimes.core.findings.StaleDataWarning")
 def test_a_named_screen_passes_over_rows_in_doubt_as_a_scan_does(home):
     day = {"start": DAYS[130], "end": DAYS[141]}
     for screen, sql, expected in (("all", "true", 3), ("doubted", "true", 2), (None, "rsi > 0", 5)):
@@ -111,7 +112,7 @@ def test_a_trade_that_rests_on_a_repaired_bar_is_marked(home, tmp_path):
     days = ", ".join(f"'{DAYS[n]}'" for n in (130, 145, 160))
     result = ask(tmp_path / "home", where=f"ticker = 'A' AND date IN ({days})")
     assert result.trades.select("doubt", "doubt_date").rows() == [(None, None), *[("repaired", DAYS[150])] * 2]
-    assert any("2 trades" in line and f"A on {DAYS[150]}" in line for line in result.cautions())
+    assert any("2 trades" in line.message and f"A on {DAYS[150]}" in line.message for line in result.cautions())
 
 
 def test_what_followed_a_day_never_holds_a_possible_split(home):
@@ -155,7 +156,7 @@ def test_a_side_that_looks_ahead_or_is_no_side_is_refused(home, screen, cause):
 
 def test_a_large_universe_trades_only_tradable_tickers_and_a_small_one_is_warned(home, monkeypatch):
     small = ask(home, where="rsi > 0")
-    assert "THIN" in small.trades["ticker"] and "not liquid" in " ".join(small.cautions())
+    assert "THIN" in small.trades["ticker"] and "not liquid" in cautions(small)
     monkeypatch.setattr(scope, "LARGE_UNIVERSE", 4)
     large = ask(home, where=f"date = '{DAYS[62]}'")
     assert (large.is_tradable_only, large.tickers, "THIN" in large.trades["ticker"]) == (True, 4, False)
@@ -170,7 +171,7 @@ def test_an_open_that_intake_filled_in_is_no_fill(home):
 
 def test_rsi_without_a_regime_is_warned_of(home):
     conditions = ("rsi < 40", "rsi < 40 AND regime = 'volatile'", "adx > 20")
-    said = [" ".join(ask(home, where=sql, exit_where="rsi > 60").cautions()) for sql in conditions]
+    said = [cautions(ask(home, where=sql, exit_where="rsi > 60")) for sql in conditions]
     assert ["thresholds differ by regime" in each for each in said] == [True, False, False]
 
 

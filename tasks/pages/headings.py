@@ -1,22 +1,18 @@
-"""Frames as the page's tables take them: the values, and how to title, explain and show each column."""
+"""How a column is titled, explained and shown, in a command's table and a page's alike."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum, auto
-from typing import Any
 
 import polars as pl
-import polars.selectors as cs
 
 from regimes.core.columns import Unit
-from regimes.tasks.pages.site.words import prose, title
+from regimes.tasks.pages.words import prose, title
 from regimes.tasks.queries.glossary import Meaning
 
 
 class Form(StrEnum):
-    """`cells.js` draws each of these."""
-
     TICKER = auto()
     TEXT = auto()
     SENTENCE = auto()
@@ -26,10 +22,20 @@ class Form(StrEnum):
     LARGE = auto()
     NUMBER = auto()
     TENTHS = auto()
+    THOUSANDTHS = auto()
     PRICE = auto()
     PERCENT = auto()
     CHANGE = auto()
+    FINE_PERCENT = auto()
+    FINE_CHANGE = auto()
     SHARE = auto()
+
+
+# Python's own formats, which `cells.js` reads too. It alone shows a large number or a price.
+FORMATS = {
+    Form.COUNT: "z,.0f", Form.TENTHS: "z,.1f", Form.NUMBER: "z,.2f", Form.THOUSANDTHS: "z,.3f", Form.SHARE: "z.0%",
+    Form.PERCENT: "z.1%", Form.FINE_PERCENT: "z.2%", Form.CHANGE: "+z.1%", Form.FINE_CHANGE: "+z.2%",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -39,12 +45,21 @@ class Heading:
     form: Form = Form.TEXT
 
 
+@dataclass(frozen=True)
+class TitledTable:
+    title: str
+    rows: pl.DataFrame
+    headings: Mapping[str, Heading]
+    """For the columns that the scan does not have."""
+    note: str = ""
+
+
 _NAMED_FORMS = {
     r"ticker": Form.TICKER,
     r"close": Form.PRICE,
     r"(dollar_)?volume": Form.LARGE,
     r"return_\w+|\w+_return|momentum_\dm|from_high|\w+_change|ema_\w+_gap": Form.CHANGE,
-    r"fall_odds|market_exposure|\w+_share|weight": Form.PERCENT,
+    r"fall_odds|volatility_forecast|market_exposure|\w+_share|weight": Form.PERCENT,
     r"band_position": Form.NUMBER,
 }
 _UNIT_FORMS = {Unit.FRACTION: Form.PERCENT, Unit.ZERO_TO_HUNDRED: Form.TENTHS, Unit.ONE_TO_NINETY_NINE: Form.TENTHS}
@@ -67,24 +82,3 @@ def _form(name: str, dtype: pl.DataType, meaning: Meaning) -> Form:
     named = next((form for pattern, form in _NAMED_FORMS.items() if re.fullmatch(pattern, name)), None)
     by_unit = _UNIT_FORMS.get(meaning.unit) if meaning.unit else None
     return named or (Form.COUNT if dtype.is_integer() else by_unit or Form.NUMBER)
-
-
-def table(rows: pl.DataFrame, meanings: Mapping[str, Meaning], /, **own: Heading) -> dict[str, Any]:
-    """Each column needs a meaning, or a heading of its `own`, so that none goes unexplained."""
-    headings = {name: own.get(name) or heading(name, dtype, meanings[name]) for name, dtype in rows.schema.items()}
-    return {
-        "columns": [{"name": name, **asdict(each)} for name, each in headings.items()],
-        "values": values(rows.with_columns(cs.float().round(6))),
-        "height": rows.height,
-    }
-
-
-def marked(table: dict[str, Any], marks: pl.DataFrame) -> dict[str, Any]:
-    """With the unshown columns by which `cells.js` flags a ticker."""
-    return table | {"values": table["values"] | values(marks)}
-
-
-def values(rows: pl.DataFrame) -> dict[str, list[Any]]:
-    """In JSON's types, which have no date and no infinity."""
-    finite = pl.when(cs.float().is_finite()).then(cs.float())
-    return rows.with_columns(cs.date().cast(pl.String), finite, cs.decimal().cast(pl.Float64)).to_dict(as_series=False)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from markupsafe import Markup, escape
 
-from regimes.tasks.queries.findings import Finding, Kind
+from regimes.core.findings import Finding, Kind
 from regimes.tasks.settings import LabelSettings
 
 INPUTS = {
@@ -53,10 +53,6 @@ def number(value: float | None, form: str = ",") -> str:
     return text.replace("-", "\N{MINUS SIGN}") if re.search("[1-9]", text) else text.lstrip("+-")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def long_date(day: dt.date) -> str:
     return f"{day:%a} {day.day} {day:%b %Y}"
 
@@ -64,7 +60,7 @@ def long_date(day: dt.date) -> str:
 def sentence(finding: Finding) -> str:
     if finding.kind is Kind.OVERDUE_INPUTS:
         return replace(finding, names=tuple(INPUTS.get(name, name) for name in finding.names)).sentence()
-    return finding.sentence().replace("For the newest day, ticker_coverage says why", "Each one's page says why")
+    return (replace(finding, case="page") if finding.kind is Kind.NO_LABEL else finding).sentence()
 
 
 def linked(finding: Finding, link: Callable[[str], Markup]) -> Markup:

@@ -1,1 +1,0 @@
-"""A backtest as one HTML file that opens offline."""

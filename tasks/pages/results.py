@@ -1,0 +1,162 @@
+"""The tables of a backtest, a scorecard, an audit of risk and a portfolio, as the commands and the pages show them."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from regimes.core.prose import listed
+from regimes.tasks.pages.headings import Form, Heading, TitledTable
+
+# A command waits for none of the other commands' questions to load.
+if TYPE_CHECKING:
+    from regimes.core.evidence.audit import RiskAudit
+    from regimes.tasks.queries.backtest.result import Backtest
+    from regimes.tasks.queries.portfolio import Portfolio
+    from regimes.tasks.queries.scorecard import Scorecard
+
+IS_FOUND = pl.col("evidence").is_in(["higher", "lower"])
+
+_ACCOUNTS = {
+    "account": Heading("Account", "The screen's trades, or SPY bought and held."),
+    "rule": Heading("Rule", "How much of SPY is held."),
+    "first_date": Heading("From", "The first day."),
+    "last_date": Heading("To", "The last day."),
+    "yearly_return": Heading("A year", "Compound return in a year, after costs.", Form.CHANGE),
+    "volatility": Heading("Volatility", "Annualised deviation of its daily returns.", Form.PERCENT),
+    "sharpe": Heading("Sharpe", "Mean return over volatility, with cash earning nothing.", Form.NUMBER),
+    "worst_drawdown": Heading("Drawdown", "The deepest fall from a high.", Form.PERCENT),
+    "mean_held": Heading("Held", "The mean share of the usual position.", Form.PERCENT),
+    "trades_a_year": Heading("Trades", "Days in a year on which it trades.", Form.COUNT),
+}
+TRADES = {
+    "year": Heading("Year", "The year of the signal."),
+    "market_regime": Heading("Market", "The macro verdict on the day of the signal.", Form.LABEL),
+    "trades": Heading("Trades", "How many were closed.", Form.COUNT),
+    "win_share": Heading("Won", "Share of them that made money after costs.", Form.PERCENT),
+    "median_return": Heading("Median", "Their median return after costs.", Form.FINE_CHANGE),
+    "mean_return": Heading("Mean", "Their mean return after costs.", Form.FINE_CHANGE),
+    "baseline_return": Heading("Random", "The whole universe's, from the same days and side.", Form.FINE_CHANGE),
+    "excess": Heading("Excess", "The mean, less that of random picks.", Form.FINE_CHANGE),
+    "equity_return": Heading("Account", "The account's return in that year.", Form.CHANGE),
+    "spy_return": Heading("SPY", "SPY's return in that year.", Form.CHANGE),
+    "side": Heading("Side", "Whether it was bought, or sold short."),
+    "signal_date": Heading("Signal", "The day of the hit. The trade opens on the next."),
+    "exit_date": Heading("Exit", "The day that it closed."),
+    "net_return": Heading("Return", "After costs.", Form.FINE_CHANGE),
+}
+_STATE = {
+    "label": Heading("Label", "The column that holds the state."),
+    "state": Heading("State", "One of its values.", Form.LABEL),
+}
+_OUTCOME = {
+    "evidence": Heading("Evidence", "Whether the difference is beyond both chance and random walks.", Form.LABEL),
+    "following": Heading("Followed", "The mean of what followed, from the next bar's close.", Form.FINE_PERCENT),
+    "usual": Heading("Usual", "The same tickers on all their days; SPY, for a macro state.", Form.FINE_PERCENT),
+    "excess": Heading("Difference", "What followed, less the usual.", Form.FINE_CHANGE),
+    "low": Heading("From", "The low end of the difference's interval.", Form.FINE_PERCENT),
+    "high": Heading("To", "The high end of the difference's interval.", Form.FINE_PERCENT),
+    "walk": Heading("Random walks", "The same difference on random walks, which hold no pattern.", Form.FINE_PERCENT),
+}
+_HABITS = {
+    "share": Heading("Days", "Share of days in this state.", Form.PERCENT),
+    "walk_share": Heading("Walks' days", "The same on random walks.", Form.PERCENT),
+    "spell_bars": Heading("Lasts", "Mean length of a stay, in bars.", Form.TENTHS),
+    "walk_spell_bars": Heading("Walks' last", "The same on random walks.", Form.TENTHS),
+    "changes_a_year": Heading("Entries", "Times that a ticker enters it in a year.", Form.TENTHS),
+    "walk_changes_a_year": Heading("Walks' entries", "The same on random walks.", Form.TENTHS),
+}
+_LOSS = "Mean QLIKE loss of {}. Lower is better."
+_FORECASTS = {
+    "years": Heading("Years", "Before, during or after the fit."),
+    "year": Heading("Year", "The year of the forecast."),
+    "is_fitted": Heading("Fitted", "Whether the model was fitted on these years, which are then no test.", Form.FLAG),
+    "tickers": Heading("Tickers", "Their kind. Young ones have under a year of bars."),
+    "cases": Heading("Cases", "One ticker on one day is a case.", Form.COUNT),
+    "forecast_loss": Heading("Forecast", _LOSS.format("the forecast"), Form.THOUSANDTHS),
+    "trailing_loss": Heading("Trailing", _LOSS.format("trailing volatility"), Form.THOUSANDTHS),
+    "ewma_loss": Heading("EWMA", _LOSS.format("an exponentially weighted average"), Form.THOUSANDTHS),
+    "odds_from": Heading("Odds from", "The low end of this band of odds.", Form.PERCENT),
+    "odds_to": Heading("To", "Its high end.", Form.PERCENT),
+    "mean_odds": Heading("Said", "The mean odds of a fall that were given.", Form.PERCENT),
+    "came_true": Heading("Came true", "How often the fall came.", Form.PERCENT),
+    "var_1d_exceeded": Heading("1 day", "How often the 1-day value at risk was exceeded.", Form.PERCENT),
+    "var_21d_exceeded": Heading("21 days", "How often the 21-day value at risk was exceeded.", Form.PERCENT),
+}
+_SHARES = {
+    "weight": Heading("Weight", "Share of the book's value. A short's is negative.", Form.PERCENT),
+    "risk_share": Heading("Share of risk", "Part of the book's variance. A hedge's is negative.", Form.PERCENT),
+}
+_STRESS = {
+    "episode": Heading("Fall", "From the S&P 500's highest close to its lowest."),
+    "start": Heading("From", "The top."),
+    "end": Heading("To", "The bottom."),
+    "book_return": Heading("This book", "Its measured part, bought at the top and held to the bottom.", Form.CHANGE),
+    "measured_share": Heading("Measured", "Share of the book that this describes.", Form.PERCENT),
+    "spy_return": Heading("SPY", "SPY over the same days.", Form.CHANGE),
+    "estimated_weight": Heading("Estimated", "Share of that part with no prices from then, by beta.", Form.PERCENT),
+    "estimated": Heading("By beta", "The holdings that are estimated."),
+}
+
+
+def backtest_tables(result: "Backtest") -> list[TitledTable]:
+    """A table of one row would only repeat the verdict."""
+    trades = {
+        "By year": result.by_year.reverse().cast({"year": pl.String}),
+        "By the ticker's regime at the signal": result.by_regime,
+        "By the market's regime at the signal": result.by_market_regime,
+    }
+    tables = (TitledTable(title, rows, TRADES) for title, rows in trades.items() if len(rows) > 1)
+    return [TitledTable("The account", result.performance, _ACCOUNTS), *tables]
+
+
+def outcome_rows(card: "Scorecard", outcome: str) -> pl.DataFrame:
+    figures = {name: f"walk_{outcome}_excess" if name == "walk" else f"{outcome}_{name}" for name in _OUTCOME}
+    return card.scores.select(*_STATE, **figures)
+
+
+def score_tables(card: "Scorecard") -> dict[str, TitledTable]:
+    """By outcome, with the strongest evidence first, and then `habits`."""
+    strongest = (IS_FOUND, pl.col("excess").abs())
+    return {
+        outcome: TitledTable(
+            f"Every state: {outcome} over {card.horizon} bars from the next close",
+            outcome_rows(card, outcome).sort(strongest, descending=True, nulls_last=True, maintain_order=True),
+            _STATE | _OUTCOME,
+            f"The differences' intervals hold together with {100 * card.confidence:g}% confidence.",
+        )
+        for outcome in ("volatility", "return")
+    } | {"habits": TitledTable("How common and how lasting", card.scores.select(*_STATE, *_HABITS), _STATE | _HABITS)}
+
+
+def audit_tables(audit: "RiskAudit") -> list[TitledTable]:
+    """The latest years come first, since only they test the model."""
+    losses, odds, breaches = (
+        rows.sort(pl.nth(0), descending=True, maintain_order=True)
+        for rows in (audit.losses, audit.calibration.drop("brier"), audit.breaches.cast({"year": pl.String}))
+    )
+    rules = audit.exposure.rename({"return_a_year": "yearly_return"})
+    return [
+        TitledTable("The forecast's loss, beside simpler ones", losses, _FORECASTS, "Fitted years are no test."),
+        TitledTable(f"Exposure, trading SPY at the next close for {audit.cost_bp:g} bp", rules, _ACCOUNTS),
+        TitledTable(f"The odds of a {100 * audit.fall:g}% fall", odds, _FORECASTS),
+        TitledTable("Value at risk exceeded (the aim is 5%)", breaches, _FORECASTS),
+    ]
+
+
+def holding_headings(book: "Portfolio") -> dict[str, Heading]:
+    return _SHARES | {"value": Heading("Value", f"Shares times the close, in {book.totals.currency}.", Form.COUNT)}
+
+
+def portfolio_tables(book: "Portfolio") -> list[TitledTable]:
+    """Without a grouping that has nothing to group by."""
+    falls = [
+        asdict(one) | {"estimated": "" if one.book_return is None else listed(one.estimated)} for one in book.stresses
+    ]
+    blank = "A blank return: the home lacks that time's prices." if any(f["book_return"] is None for f in falls) else ""
+    groupings = (
+        TitledTable(f"By {rows.columns[0]}", rows, _SHARES)
+        for rows in (book.by_regime, book.by_sector)
+        if set(rows.to_series()) - {"unknown", "cash", "not measured"}
+    )
+    return [*groupings, TitledTable("In past falls", pl.DataFrame(falls, list(_STRESS)), _STRESS, blank)]
