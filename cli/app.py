@@ -6,17 +6,19 @@ import io
 import sys
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import duckdb
 import typer
+from rich.markup import escape
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-from regimes.cli.output import err
+from regimes.cli.output import err, out
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.home.limits import breaches
 from regimes.tasks.home.refusals import is_disk_full
 from regimes.tasks.warehouse.damage import WAY_OUT_OF_DAMAGE, is_damage
+from regimes.tasks.warehouse.schema import VERSION
 
 _PANELS = {
     "Keep a home up to date": ("demo", "run", "serve", "status"),
@@ -68,15 +70,30 @@ class _Commands(_PlainHelp, TyperGroup):
         single.command(cls=_Command, rich_help_panel=_PANEL_OF[cmd_name])(
             getattr(import_module(f"regimes.cli.{cmd_name}"), cmd_name)
         )
-        return typer.main.get_command(single)
+        command = typer.main.get_command(single)
+        # Rich would take the name of a table of settings, such as [alerts], for markup.
+        parts: list[Any] = [command, *command.params]
+        for part in parts:
+            part.help = part.help and escape(part.help)
+        return command
 
 
 # Rich's tracebacks can show local variables, and those can hold a key.
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        out.print(f"regimes {VERSION}")
+        raise typer.Exit
+
+
 @app.callback()
-def regimes() -> None:
+def regimes(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """Market regimes, signals and a macro verdict for a whole universe, published nightly to DuckDB."""
 
 

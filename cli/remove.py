@@ -11,8 +11,9 @@ from regimes.core.errors import BadInputError
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Status, exclusive
+from regimes.tasks.publish.door import upgrade_if_outdated
 from regimes.tasks.settings.request import RunRequest
-from regimes.tasks.warehouse.working import working_contents
+from regimes.tasks.warehouse.working import contents_of
 
 
 def remove(
@@ -30,7 +31,9 @@ def remove(
     if not (place.working.exists() or place.published.exists()):
         raise BadInputError(f"{place.root} holds nothing yet: name another --home")
     with exclusive(place):
-        stored, lines = working_contents(place), describe_removal(place, symbols)
+        upgrade_if_outdated(place)
+        stored = contents_of(place.published if place.published.exists() else place.working)
+        lines = describe_removal(place, symbols)
     out.print("This removes:", style="bold")
     for line in lines:
         out.print(f"  {line}.")

@@ -2,20 +2,21 @@
 
 from regimes.cli.options import HomeOption, YesOption
 from regimes.cli.output import caution, out
+from regimes.cli.undo import describe_runs
 from regimes.tasks.home import Home
 from regimes.tasks.warehouse.restore import restore_home
 
 
 def restore(home: HomeOption = None, yes: YesOption = False) -> None:
-    """Rebuild a damaged or lost file from the healthy one. It deletes no healthy file, so it asks nothing."""
+    """Mend a damaged or lost file from the one that the last run replaced. It deletes nothing, so it asks nothing."""
     place = Home.locate(home)
     restored = restore_home(place)
     for fault in restored.faults:
         caution(f"{fault}.")
-    which = {place.published: "the working file", place.working: "the published file from the working one"}
-    out.print(
-        f"Restored {which.get(restored.source, f'both files from {restored.source}')} as of {restored.day}. "
-        "The next run takes in whatever came later."
-    )
-    if restored.set_aside:
-        out.print(f"The former working file is kept as {restored.set_aside}; delete it when you no longer need it.")
+    done = f"Restored the published file from {restored.source}" if restored.faults else "The published file is healthy"
+    out.print(f"{done}. The labels end on {restored.day}.", style="bold")
+    if restored.faults or restored.lost:
+        out.print("What came later is lost. The next run asks the providers again; give it any later files too.")
+    describe_runs(restored.lost)
+    for path in restored.set_aside:
+        out.print(f"The file that was set aside is kept as {path}; delete it when you no longer need it.")

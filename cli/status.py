@@ -8,9 +8,10 @@ import typer
 
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import caution, out, print_json, print_rows, printable
+from regimes.core.prose import listed
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status
-from regimes.tasks.home.summary import cautions, facts, listed
+from regimes.tasks.home.summary import cautions, facts
 from regimes.tasks.queries.health import Health, check_health
 
 _RUNS_SHOWN = 5

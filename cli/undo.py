@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from regimes.cli.options import HomeOption, YesOption
 from regimes.cli.output import confirm, out
+from regimes.core.prose import listed
 from regimes.tasks.home import Home
-from regimes.tasks.home.summary import facts, listed
+from regimes.tasks.home.journal import Run
+from regimes.tasks.home.summary import facts
 from regimes.tasks.warehouse.undo import Holdings, plan_undo, undo_run
 
 
@@ -13,22 +15,25 @@ def undo(home: HomeOption = None, yes: YesOption = False) -> None:
     """Go back to before the last run, inputs included. Shows first what that drops."""
     place = Home.locate(home)
     plan = plan_undo(place)
-    for run in plan.runs:
-        title = f"Run {run.run_id}{f' for {run.as_of}' * bool(run.as_of)} ({run.status})"
-        out.print(f"{title}, begun at {run.started_at:%Y-%m-%d %H:%M} UTC", style="bold")
-        for line in facts(run):
-            out.print(f"  {line}")
-    if plan.now:
-        for verb, more, fewer in (("drops", plan.now, plan.then), ("brings back", plan.then, plan.now)):
-            for line in _surplus(more, fewer):
-                out.print(f"Undoing {verb} {line}.")
+    describe_runs(plan.runs)
+    for verb, more, fewer in (("drops", plan.now, plan.then), ("brings back", plan.then, plan.now)):
+        for line in _surplus(more, fewer):
+            out.print(f"Undoing {verb} {line}.")
     left = f"the labels end on {plan.day}" if plan.source else "the home holds no data"
     out.print(f"Afterwards {left}. Settings, reports and exports stay as they are.")
     confirm("Undo?", yes=yes)
     kept = undo_run(place, plan)
     out.print(f"Undone: {left}.", style="bold")
-    if kept:
-        out.print(f"The undone file is kept as {kept}; delete it when you no longer need it.")
+    for path in kept:
+        out.print(f"The undone file is kept as {path}; delete it when you no longer need it.")
+
+
+def describe_runs(runs: list[Run]) -> None:
+    for run in runs:
+        day = f" for {run.as_of}" if run.as_of else ""
+        out.print(f"Run {run.run_id}{day} ({run.status}), begun at {run.started_at:%Y-%m-%d %H:%M} UTC", style="bold")
+        for line in facts(run):
+            out.print(f"  {line}")
 
 
 def _surplus(more: Holdings, fewer: Holdings) -> Iterator[str]:
@@ -38,4 +43,5 @@ def _surplus(more: Holdings, fewer: Holdings) -> Iterator[str]:
         part = [name for name in extra if name in fewer[kind] and extra[name] > 0]
         for names, which in ((whole, "all "), (part, "")):
             if names:
-                yield f"{which}{sum(extra[name] for name in names):,} {kind}" + f" of {listed(names)}" * any(names)
+                whose = f" of {listed(names)}" if any(names) else ""
+                yield f"{which}{sum(extra[name] for name in names):,} {kind}{whose}"

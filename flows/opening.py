@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from regimes.core.errors import BadInputError
 from regimes.flows.cluster import Cluster
 from regimes.tasks.compute.own_strategies import OwnStrategies, load_own_strategies
-from regimes.tasks.compute.tables import bring_up_to_date, layout_of
+from regimes.tasks.compute.tables import blueprint_of, bring_up_to_date
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, exclusive, recent_runs, recorded
 from regimes.tasks.intake.choice import choose_providers
@@ -19,18 +19,15 @@ from regimes.tasks.intake.expectations import importing_great_expectations
 from regimes.tasks.intake.inbox import FILES_READ, Inbox
 from regimes.tasks.intake.request import check_home, check_request, read_files
 from regimes.tasks.intake.timing import RunTime
+from regimes.tasks.publish.door import upgrade_if_outdated
 from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import BulkProvider, Dataset, Source
-from regimes.tasks.warehouse.working import (
-    UnusableError,
-    Working,
-    open_working,
-    published_contents,
-    working_contents,
-    working_state,
-)
+from regimes.tasks.warehouse.damage import DamagedError
+from regimes.tasks.warehouse.kept import kept_files
+from regimes.tasks.warehouse.schema import VERSION
+from regimes.tasks.warehouse.working import Working, clear_useless_draft, open_draft, read_contents
 
 _SOURCE = "source"
 
@@ -60,37 +57,52 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
         stack.enter_context(_held(home))
         settings = load_settings(home)
         time, own_strategies = RunTime.at(now, settings), load_own_strategies(home, settings)
-        scratch = Path(stack.enter_context(_scratch(home)))
-        chosen = choose_providers(request, settings, working_state(home, _SOURCE), home.work, time)
-        cluster = Cluster(address, stack) if (address := request.dask or settings.compute.dask) else None
-        with importing_great_expectations(request):
-            files, inbox = _read_files(home, request, settings, scratch)
-        check_request(home, request, files, settings, time)
-        sources = chosen.sources | dict.fromkeys(files.datasets, files)
-        try:
-            stored, damage = working_contents(home), None
-            check_home(home, request, stored)
-        except UnusableError as error:
-            # Raised once the run has a record, so that `status` shows it.
-            stored, damage = published_contents(home), error
+        blueprint = blueprint_of(settings, own_strategies.columns)
         record = Run(
-            run_id=max([stored.last_run_id, *(run.run_id for run in recent_runs(home))]) + 1,
+            run_id=max([0, *kept_files(home), *(run.run_id for run in recent_runs(home))]) + 1,
             started_at=now,
+            version=VERSION,
             is_simulated=request.is_simulated,
             settings=settings.behind_labels(),
         )
+        with _failure_recorded(home, record):
+            if problem := clear_useless_draft(home):
+                record.failures["draft"] = problem
+            with suppress(DamagedError):  # a healthy draft can do without it
+                upgrade_if_outdated(home)
+            with importing_great_expectations(request):
+                db = stack.enter_context(open_draft(home, blueprint, settings.compute.memory_limit))
+                stored = read_contents(db)
+                record.run_id = max(record.run_id, stored.last_run_id + 1)
+                check_home(home, request, stored)
+                chosen = choose_providers(request, settings, db.state(_SOURCE), home.work, time)
+                files, inbox = _read_files(db, request, settings, Path(stack.enter_context(_scratch(home))))
+            check_request(request, files, settings, time)
+            if request.offline and stored.market is None and not files.contents(Dataset.PRICES):
+                raise BadInputError(f"{home.root} holds no prices yet, so an offline run needs --prices")
+            cluster = Cluster(address, stack) if (address := request.dask or settings.compute.dask) else None
+        sources = chosen.sources | dict.fromkeys(files.datasets, files)
+
         stack.enter_context(recorded(home, record))
-        if damage:
-            raise damage
-        layout = layout_of(settings, own_strategies.columns)
-        db = stack.enter_context(open_working(home, record.run_id, layout, settings.compute.memory_limit))
-        bring_up_to_date(db, layout)
-        db.set_state("last_run", str(record.run_id))
+        db.begin_run(record.run_id)
+        bring_up_to_date(db, blueprint)
         if stored.market is None:
             db.set_state("market", request.market)
         if request.source:
             db.set_state(_SOURCE, request.source)
         yield OpenRun(home, request, settings, own_strategies, files, sources, record, db, chosen.bulk, inbox, cluster)
+
+
+@contextmanager
+def _failure_recorded(home: Home, run: Run) -> Iterator[None]:
+    """So that `status` shows a run that met damage or a full disk. Bad input alone leaves no trace."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, BadInputError) and not run.failures:
+            raise
+        with recorded(home, run):
+            raise
 
 
 @contextmanager
@@ -116,11 +128,11 @@ def _scratch(home: Home) -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="reading-", dir=home.work)
 
 
-def _read_files(home: Home, request: RunRequest, settings: Settings, scratch: Path) -> tuple[Files, Inbox | None]:
+def _read_files(db: Working, request: RunRequest, settings: Settings, scratch: Path) -> tuple[Files, Inbox | None]:
     if not request.changed_only:
         return read_files(request, scratch), None
-    inbox = Inbox.look(request, working_state(home, FILES_READ), settings.inbox.quiet_seconds)
-    if request.prices and not inbox.narrowed.prices and not home.working.exists():
+    inbox = Inbox.look(request, db.state(FILES_READ), settings.inbox.quiet_seconds)
+    if request.prices and not inbox.narrowed.prices and not db.state("market"):
         raise BadInputError(f"{', '.join(map(str, request.prices))}: no file of prices is there and whole yet")
     copies = scratch / "whole-lines"
     while True:

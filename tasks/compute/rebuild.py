@@ -5,8 +5,8 @@ import json
 
 from regimes.core.macro.vintages import restamp
 from regimes.core.method import FORMULA_REVISION
-from regimes.core.nesting import by_path
 from regimes.core.news.scoring import scorer_version
+from regimes.core.section import by_path
 from regimes.tasks.compute.own_strategies import OwnStrategies
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.news import rescore_headlines

@@ -42,4 +42,10 @@ class Home:
 
     @property
     def working(self) -> Path:
+        """The draft of the next published file. Between runs it is there only if it holds unpublished inputs."""
         return self.work / "working.duckdb"
+
+    @property
+    def kept(self) -> Path:
+        """The folder of the files that runs replaced, and of those that were taken back."""
+        return self.work / "undo"

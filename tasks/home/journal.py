@@ -23,8 +23,6 @@ _RUNS_KEPT = 30
 # Longer than `status` holds the lock to look at it, so that a reader never turns a run away.
 _LOCK_WAIT_SECONDS = 0.5
 
-FATES = ("stored", "repeated", "deferred", "quarantined")
-
 
 class RunInProgressError(RegimesError):
     """Another run holds the home."""
@@ -61,6 +59,7 @@ class PossibleSplits(BaseModel):
 class Run(BaseModel):
     run_id: int
     started_at: dt.datetime
+    version: str | None = None
     status: Status = Status.RUNNING
     is_simulated: bool = False
     finished_at: dt.datetime | None = None
@@ -90,8 +89,8 @@ class Run(BaseModel):
         self.failures |= outcome.failures
         self.unknown_symbols += outcome.unknown_symbols
 
-    def rows(self, fate: str) -> int:
-        return sum(count for name, count in self.counts.items() if name.endswith(f"_{fate}"))
+    def rows(self, kind: str) -> int:
+        return sum(count for name, count in self.counts.items() if name.endswith(f"_{kind}"))
 
 
 _RUNS = TypeAdapter(list[Run])

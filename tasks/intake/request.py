@@ -45,17 +45,11 @@ def named_universe(request: RunRequest, files: Files) -> pl.DataFrame | None:
     return pl.DataFrame([{"ticker": symbol} for symbol in symbols], schema=UNIVERSE) if symbols else files.universe
 
 
-def check_request(home: Home, request: RunRequest, files: Files, settings: Settings, time: RunTime) -> None:
+def check_request(request: RunRequest, files: Files, settings: Settings, time: RunTime) -> None:
     if request.as_of and not time.on(request.as_of).has_ended(settings.calendars):
         raise BadInputError(f"--as-of {request.as_of}: that day's bars are not finished yet")
     if request.start and request.start >= (request.as_of or time.day):
         raise BadInputError(f"--start {request.start} must be before the run's date")
-    if (
-        request.offline
-        and not files.contents(Dataset.PRICES)
-        and not (home.working.exists() or home.published.exists())
-    ):
-        raise BadInputError(f"{home.root} holds no prices yet, so an offline run needs --prices")
     for dataset in Dataset:
         for check in CheckSettings.of(settings).own(dataset):
             try_check(check, pl.DataFrame([dict.fromkeys(dataset.schema, 1)]).cast(dataset.schema))

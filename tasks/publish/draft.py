@@ -1,16 +1,63 @@
 """Finishes a run's draft, and publishes it."""
 
+import datetime as dt
+import json
+from typing import Any
+
+import polars as pl
+
 from regimes.tasks.home import Home
-from regimes.tasks.publish import copy
-from regimes.tasks.publish.copy import finish_working_file as finish_draft
+from regimes.tasks.home.journal import Run, recent_runs
+from regimes.tasks.home.outcome import ROW_COUNTS
 from regimes.tasks.settings.pipeline import ComputeSettings
-from regimes.tasks.warehouse.compaction import compact_if_bloated
+from regimes.tasks.warehouse.compaction import close_compactly
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.kept import publish_run
+from regimes.tasks.warehouse.schema import mark_up_to_date
 from regimes.tasks.warehouse.working import Working
 
-__all__ = ["finish_draft", "publish_draft"]
+_AS_THEY_ARE = {"run_id", "as_of", "started_at", "finished_at", "message", "is_simulated", "notes", "version"}
+
+
+def finish_draft(db: Working, home: Home, run: Run) -> None:
+    """Makes the draft exactly what readers are to see, but for its alerts."""
+    this_run = run.model_copy(update={"status": run.status_once_published, "finished_at": dt.datetime.now(dt.UTC)})
+    # The published file has the last word on its own run, which may have died before it could say so.
+    settled = (run.run_id, db.replaces_run_id)
+    runs = [*(other for other in recent_runs(home) if other.run_id not in settled), this_run]
+    with db.transaction():
+        # An earlier run's row is corrected only if that run died between here and the rename.
+        db.execute(
+            "MERGE INTO runs USING journal USING (run_id) "
+            "WHEN MATCHED AND runs.status <> journal.status AND journal.status <> 'undone' "
+            "THEN UPDATE SET status = journal.status, message = journal.message "
+            "WHEN NOT MATCHED THEN INSERT BY NAME",
+            journal=pl.DataFrame(list(map(_row, runs)), infer_schema_length=None),
+        )
+        ready_for_readers(db, this_run)
+
+
+def ready_for_readers(db: Database, run: Run) -> None:
+    assert db.value("SELECT count(*) FROM pending_recompute") == 0, "a published file has no work left to do"
+    db.set_state("published_as_of", str(run.as_of))
+    db.set_state("published_run", run.model_dump_json())
+    mark_up_to_date(db)
 
 
 def publish_draft(db: Working, home: Home, settings: ComputeSettings) -> None:
-    db.close()
-    compact_if_bloated(home.working, settings.memory_limit)
-    copy.publish(home, db.run_id, settings.undo_runs)
+    """It can be tried again, as when Windows refuses to replace a file that a reader has open."""
+    if db.is_open:
+        close_compactly(db, settings.memory_limit)
+    publish_run(home, db.run_id, settings.undo_runs, replaces_healthy_file=bool(db.replaces_run_id))
+
+
+def _row(run: Run) -> dict[str, Any]:
+    return {
+        **run.model_dump(include=_AS_THEY_ARE),
+        **{name: json.dumps(getattr(run, name)) for name in ("counts", "timings", "failures", "settings")},
+        **{f"rows_{kind}": run.rows(kind) for kind in ROW_COUNTS},
+        "rows_read": sum(map(run.rows, ROW_COUNTS)),
+        "status": run.status.value,
+        "active_tickers": run.coverage and run.coverage.active,
+        "current_tickers": run.coverage and run.coverage.current,
+    }

@@ -4,8 +4,8 @@ import datetime as dt
 import shlex
 
 from regimes.core.bars.coverage import Coverage, GateError, GateSettings
+from regimes.core.prose import listed
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.home.summary import listed
 from regimes.tasks.intake.timing import RunTime, coverage_on
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database

@@ -9,16 +9,17 @@ import duckdb
 
 from regimes.core.calendars import new_york_instant
 from regimes.core.errors import BadInputError, RegimesError
+from regimes.core.findings import Finding, Kind, naming
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, RunInProgressError, Status, exclusive, recent_runs
+from regimes.tasks.home.summary import failure_of
 from regimes.tasks.home.waiting import is_waiting, overdue_at
 from regimes.tasks.publish.alerts import undelivered_alert
-from regimes.tasks.queries.findings import Finding, Kind, naming
+from regimes.tasks.publish.door import open_up_to_date
 from regimes.tasks.queries.published import Published
 from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.schedule import Night, latest_night
-from regimes.tasks.warehouse.damage import WAY_OUT_OF_DAMAGE, is_obstacle
-from regimes.tasks.warehouse.published import open_published
+from regimes.tasks.warehouse.damage import DamagedError, fault_of
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def published_problems(published: Published) -> list[Finding]:
     return [
         *naming(Kind.OVERDUE_INPUTS, run.overdue_inputs),
         *naming(Kind.PARTIAL_RUN, list(run.failures)),
-        *(Finding(Kind.LATER_RUN_FAILED, run=each) for each in failed),
+        *(failure_of(Kind.LATER_RUN_FAILED, each) for each in failed),
     ]
 
 
@@ -91,16 +92,13 @@ def is_running(home: Home) -> bool:
 
 def _published_run(home: Home, reads_all: bool) -> Run:
     try:
-        with open_published(home) as db:
-            if record := db.state("published_run"):
-                if reads_all:
-                    db.read_every_block()
-                return Run.model_validate_json(record)
-    except duckdb.Error as error:
-        if is_obstacle(error):
-            raise RegimesError(f"{home.published} cannot be read: {error}") from error
-        raise RegimesError(f"{home.published} is damaged ({error}). {WAY_OUT_OF_DAMAGE}") from error
-    raise RegimesError(f"{home.published} was not published by a run; the next run replaces it")
+        with open_up_to_date(home) as db:
+            run = Run.model_validate_json(db.state("published_run") or "")
+        if reads_all and (fault := fault_of(home.published)):
+            raise DamagedError(home.published, fault)
+    except (duckdb.Error, OSError) as error:
+        raise RegimesError(f"{home.published} cannot be read: {error}") from error
+    return run
 
 
 def _reconciled(home: Home, runs: list[Run], published: Run) -> list[Run]:
@@ -119,7 +117,7 @@ def _problems_of_runs(health: Health, settings: Settings, now: dt.datetime) -> I
     if last and is_waiting(last) and len(last.failures) == 1:
         is_in_time = now < overdue_at(dt.date.fromisoformat(*last.failures), settings.calendars)
     if last and last.status is not Status.PUBLISHED and not is_in_time:
-        yield Finding(Kind.LAST_RUN_FAILED, run=last)
+        yield failure_of(Kind.LAST_RUN_FAILED, last)
     if not (published := health.published):
         return
     yield from naming(Kind.OVERDUE_INPUTS, published.overdue_inputs)

@@ -7,15 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from regimes.core.calendars import NEW_YORK, NYSE, new_york_instant
-from regimes.core.errors import BadInputError, RegimesError
+from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
+from regimes.tasks.publish.door import open_up_to_date
 from regimes.tasks.settings import LabelSettings, Settings, load_settings
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.published import open_published
 
 HomeLike = Home | Path | str | None
 
@@ -64,7 +62,8 @@ class Published:
     def require_macro_row(self, day: dt.date) -> dict[str, Any]:
         if (row := self.macro_row(day)) is None:
             first = self.db.value("SELECT min(date) FROM macro_snapshots")
-            raise BadInputError(f"{day} is before the published history" + (f", which begins on {first}" * bool(first)))
+            begins = f", which begins on {first}" if first else ""
+            raise BadInputError(f"{day} is before the published history{begins}")
         return row
 
     def lacks_a_night(self, instant: dt.datetime) -> bool:
@@ -80,11 +79,5 @@ class Published:
 @contextmanager
 def read_published(home: HomeLike, now: dt.datetime | None = None) -> Iterator[Published]:
     place = home if isinstance(home, Home) else Home.locate(home)
-    with open_published(place) as db:
-        try:
-            published = Published(place, db, now or dt.datetime.now(dt.UTC))
-        except ValidationError:
-            raise RegimesError(
-                f"{place.published} was not published by a run of this version; the next run replaces it"
-            ) from None
-        yield published
+    with open_up_to_date(place) as db:
+        yield Published(place, db, now or dt.datetime.now(dt.UTC))

@@ -1,7 +1,6 @@
 """A DuckDB connection that speaks Polars, and passes every value as a parameter."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -29,9 +28,13 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def log_of(path: Path) -> Path:
+    """It would replay onto the next file of that name."""
+    return Path(f"{path}.wal")
+
+
 def delete_database(path: Path) -> None:
-    """With its log, which would replay onto the next file of that name."""
-    for file in (Path(f"{path}.wal"), path):
+    for file in (path, log_of(path)):
         file.unlink(missing_ok=True)
 
 
@@ -39,7 +42,7 @@ class Database:
     """In a query, a frame passed by keyword is a table of that name, and any other value is `$name`."""
 
     def __init__(self, path: Path, *, read_only: bool = False, **config: Any) -> None:
-        self._is_in_transaction = False
+        self.path, self.is_open, self._is_in_transaction = path, True, False
         self.connection = duckdb.connect(path, read_only=read_only, config=_CONFIG | config)
         self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false").fetchall()
 
@@ -50,6 +53,7 @@ class Database:
         self.close()
 
     def close(self) -> None:
+        self.is_open = False
         self.connection.close()
 
     def frame(self, query: str, /, **given: Any) -> pl.DataFrame:
@@ -88,27 +92,6 @@ class Database:
     def state(self, key: str) -> str | None:
         rows = self.connection.execute("SELECT value FROM warehouse_state WHERE key = ?", [key]).fetchall()
         return str(rows[0][0]) if rows else None
-
-    def read_every_block(self) -> None:
-        """DuckDB checks a block when it reads it, so this raises if any table is damaged."""
-        self.execute(self._query_of_every_block())
-
-    @contextmanager
-    def reading_every_block(self) -> Iterator[Future[Any]]:
-        """The same on another thread, over the tables as they are now."""
-        with self.connection.cursor() as cursor, ThreadPoolExecutor(1) as thread:
-            query = self._query_of_every_block()
-            try:
-                yield thread.submit(lambda: cursor.execute(query).fetchall())
-            finally:
-                cursor.interrupt()
-
-    def _query_of_every_block(self) -> str:
-        tables = self.frame("SELECT table_name FROM duckdb_tables()").to_series()
-        # `last` reads every value, where `count` and `max` can answer from statistics.
-        return " UNION ALL ".join(
-            f"SELECT hash(*COLUMNS(*)) FROM (SELECT last(COLUMNS(*)) FROM {identifier(name)})" for name in tables
-        )
 
     def set_state(self, key: str, value: str) -> None:
         self.execute(

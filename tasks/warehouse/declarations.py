@@ -1,13 +1,10 @@
 """The columns' declarations as a file stores them, so that a reader needs neither its settings nor a user's code."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import polars as pl
 
 from regimes.core.columns import Column, Role, Table, Unit, label, with_settings
-from regimes.core.labels.strategies import own_columns
-from regimes.core.labels.table import REGIME_SNAPSHOTS
 from regimes.tasks.warehouse.database import Database
 
 DECLARATIONS = Table(
@@ -28,8 +25,6 @@ DECLARATIONS = Table(
     ),
 )
 _LAST_RUN = "SELECT coalesce(max(run_id), 0) FROM runs"
-# All that a file from the first release says about whose a column is.
-_FIRST_RELEASE_COMMENT = r"From the user's strategy (\w+), in its own unit."
 
 
 def store_declarations(
@@ -69,8 +64,6 @@ def published_labels(db: Database, table: str) -> list[str]:
 def snapshot_columns(db: Database) -> list[Column]:
     """The columns of this file's `regime_snapshots`, in order, with those of the user's strategies."""
     types = db.frame("FROM regime_snapshots LIMIT 0").schema
-    if not db.has_table(DECLARATIONS.name):
-        return _first_release_columns(db, types)
     stored = db.frame("FROM column_declarations WHERE table_name = 'regime_snapshots'")
     rows = stored.rows_by_key("column_name", named=True, unique=True)
     return [
@@ -89,14 +82,3 @@ def snapshot_columns(db: Database) -> list[Column]:
         for name in types
         if (row := rows.get(name))
     ]
-
-
-def _first_release_columns(db: Database, types: pl.Schema) -> list[Column]:
-    columns = {column.name: column for column in REGIME_SNAPSHOTS.columns}
-    for strategy, names in db.rows(
-        "SELECT regexp_extract(comment, $pattern, 1), list(column_name) FROM duckdb_columns() "
-        "WHERE table_name = 'regime_snapshots' AND regexp_full_match(comment, $pattern) GROUP BY ALL",
-        pattern=_FIRST_RELEASE_COMMENT,
-    ):
-        columns |= {own.name: own for own in own_columns(strategy, {name: types[name] for name in names})}
-    return [replace(columns[name], dtype=dtype) for name, dtype in types.items() if name in columns]

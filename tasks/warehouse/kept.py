@@ -1,28 +1,57 @@
-"""The files that runs replaced, and those that `regimes undo` took back. Each is a second name, not a copy."""
+"""The files that runs replaced, and those that were set aside. Keeping one copies nothing."""
 
+import shutil
 import stat
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
 from regimes.tasks.home import Home
-from regimes.tasks.home.atomic import PRIVATE_FILE, PRIVATE_FOLDER
-from regimes.tasks.warehouse.published import copy_database
+from regimes.tasks.home.atomic import PRIVATE_FILE, PRIVATE_FOLDER, move_over, replacing
+from regimes.tasks.warehouse.database import log_of
 
 
 def kept_files(home: Home) -> dict[int, Path]:
     """By the run that replaced each, newest first."""
-    found = {int(path.stem.removeprefix("before-")): path for path in _folder(home).glob("before-[0-9]*.duckdb")}
+    found = {int(path.stem.removeprefix("before-")): path for path in home.kept.glob("before-[0-9]*.duckdb")}
     return dict(sorted(found.items(), reverse=True))
 
 
-def keep_undone(home: Home, path: Path) -> Path:
-    """The published or the working file, which is about to be replaced. Only the user deletes these."""
-    kept = unused(_undone(home) if path == home.published else _folder(home) / "unpublished.duckdb")
-    for suffix in ("", ".wal") if path == home.working else ("",):
-        if (file := Path(f"{path}{suffix}")).exists():
-            _link(file, Path(f"{kept}{suffix}"))
-    return kept
+def replace_published(home: Home, source: Path | None, keep_as: Path | None = None) -> None:
+    """Renames a closed file into the published one's place, which is at no time empty. None leaves it empty."""
+    if keep_as:
+        _link(home.published, keep_as)
+    # A client that had the old file open for writing may have left a log, which would replay onto this one.
+    log_of(home.published).unlink(missing_ok=True)
+    if source:
+        move_over(source, home.published)
+    else:
+        home.published.unlink()
+    keep_private(home)
+
+
+def publish_run(home: Home, run_id: int, undo_runs: int, *, replaces_healthy_file: bool) -> None:
+    """The draft becomes the published file, and that becomes the newest of the `undo_runs` that are kept."""
+    is_kept = undo_runs and replaces_healthy_file
+    for path in kept_files(home).values():
+        # Left by a run that died before it published.
+        if home.published.exists() and path.samefile(home.published):
+            path.unlink()
+    replace_published(home, home.working, home.kept / f"before-{run_id}.duckdb" if is_kept else None)
+    # The labels are out by now, and the next run tries again.
+    with suppress(OSError):
+        for path in list(kept_files(home).values())[undo_runs:]:
+            path.unlink()
+
+
+def set_aside(path: Path, name: Path) -> Path:
+    """Moves a file and its log to `name`, or to a numbered one. Only the user deletes these."""
+    aside = unused(name)
+    aside.parent.mkdir(exist_ok=True)
+    path.replace(aside)
+    with suppress(FileNotFoundError):
+        log_of(path).replace(log_of(aside))
+    return aside
 
 
 def unused(path: Path) -> Path:
@@ -31,33 +60,13 @@ def unused(path: Path) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def keep_published(home: Home, run_id: int) -> None:
-    """Call it before that run replaces the published file."""
-    if home.published.exists():
-        for path in kept_files(home).values():
-            # Left by a run that died before it published.
-            if path.samefile(home.published):
-                path.unlink()
-        _link(home.published, _folder(home) / f"before-{run_id}.duckdb")
-
-
-def drop_old_files(home: Home, keep: int) -> None:
-    # The labels are out by now, and the next run tries again.
-    with suppress(OSError):
-        for path in list(kept_files(home).values())[keep:]:
-            path.unlink()
-    with suppress(OSError):
-        # The plain name is for the next undo.
-        _undone(home).rename(unused(_undone(home)))
-
-
 def keep_private(home: Home) -> None:
     """The other files hold what the published one does, so none may be more open than it."""
     with suppress(OSError):
         # That also covers the logs and spills that DuckDB creates.
         if not home.published.stat().st_mode & stat.S_IROTH:
             home.work.chmod(PRIVATE_FOLDER)
-    for path in (*home.work.glob("*.duckdb"), *_folder(home).glob("*.duckdb")):
+    for path in (*home.work.glob("*.duckdb"), *home.kept.glob("*.duckdb")):
         with suppress(OSError):
             if not (home.published.exists() and path.samefile(home.published)):
                 path.chmod(PRIVATE_FILE)
@@ -69,12 +78,5 @@ def _link(source: Path, target: Path) -> None:
     try:
         target.hardlink_to(source)
     except OSError:  # exFAT and some network shares have no links
-        copy_database(source, target)
-
-
-def _undone(home: Home) -> Path:
-    return _folder(home) / "undone.duckdb"
-
-
-def _folder(home: Home) -> Path:
-    return home.work / "undo"
+        with replacing(target, is_private=True) as copy:
+            shutil.copyfile(source, copy)

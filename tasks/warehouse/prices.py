@@ -14,7 +14,7 @@ KEY = ["ticker", "date"]
 
 
 def whole_histories(db: Database, tickers: list[str]) -> pl.DataFrame:
-    return db.frame("FROM prices SEMI JOIN named USING (ticker)", named=as_frame(tickers)).sort(KEY)
+    return bars_since(db, as_frame(tickers).unique().with_columns(pl.lit(dt.date.min).alias("from")))
 
 
 def whole_batches(db: Database, tickers: list[str], batch_bars: int) -> Iterator[pl.DataFrame]:
@@ -26,11 +26,13 @@ def whole_batches(db: Database, tickers: list[str], batch_bars: int) -> Iterator
 
 def bars_since(db: Database, bounds: pl.DataFrame, columns: str = "prices.*") -> pl.DataFrame:
     """`bounds` has a `ticker` and the date to read it `from`."""
-    return db.frame(
-        f'SELECT {columns} FROM prices JOIN bounds USING (ticker) WHERE date >= bounds."from" AND date >= $earliest',
-        bounds=bounds,
+    rows = db.frame(
+        f'SELECT place, {columns} FROM prices JOIN bounds USING (ticker) WHERE date >= "from" AND date >= $earliest',
+        bounds=bounds.sort("ticker").with_row_index("place"),
         earliest=bounds["from"].min() or BEGINNING,
-    ).sort(KEY)
+    )
+    # Numbers sort several times as fast as text.
+    return rows.sort("place", "date").drop("place")
 
 
 def last_bars(db: Database, day: dt.date) -> pl.DataFrame:

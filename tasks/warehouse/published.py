@@ -1,10 +1,7 @@
-"""The published file: replacing it, and reading it."""
+"""Reading the published file."""
 
 import datetime as dt
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
 import duckdb
@@ -13,10 +10,10 @@ import polars.selectors as cs
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.home import Home
-from regimes.tasks.home.atomic import replacing
 from regimes.tasks.home.refusals import is_refusal
-from regimes.tasks.warehouse.damage import WAY_OUT_OF_DAMAGE, is_damage, is_lock, is_obstacle
+from regimes.tasks.warehouse.damage import DamagedError, is_damage, is_lock, is_obstacle
 from regimes.tasks.warehouse.database import Database, identifier
+from regimes.tasks.warehouse.kept import kept_files
 from regimes.tasks.warehouse.schema import format_version
 
 # With that optimizer, DuckDB 2.0.1 drops a LIMIT over an outer join whose other side it can tell to be empty.
@@ -25,34 +22,26 @@ _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 _SHOWN_AS_TEXT = ("INTERVAL", "UNION", "BIT", "BIGNUM", "VARIANT", "TIME WITH")
 
 
-def copy_database(source: Path, target: Path) -> None:
-    with copying(source, target):
-        pass
-
-
-@contextmanager
-def copying(source: Path, target: Path) -> Iterator[None]:
-    """The copy is made before the block, which a full disk thus never reaches, and takes its place after it.
-
-    `source` must be closed: a copy of an open file misses what is still in its log.
-    """
-    with replacing(target, is_private=True) as draft:
-        shutil.copyfile(source, draft)
-        yield
-        # A client that had the old file open for writing may have left a log, which would replay onto this one.
-        target.with_name(f"{target.name}.wal").unlink(missing_ok=True)
+class NothingPublishedError(BadInputError):
+    def __init__(self, home: Home) -> None:
+        super().__init__(f"nothing is published in {home.root} yet: try `regimes run`, or name another --home")
 
 
 def open_published(home: Home) -> Database:
-    """Read-only, and shut off from every other file, so that no query can write anything."""
+    """Read-only, and shut off from every other file, so that no query can write anything. It may be outdated."""
     if not home.published.exists():
-        raise BadInputError(f"nothing is published in {home.root} yet: try `regimes run`, or name another --home")
+        raise DamagedError(home.published, "is missing") if kept_files(home) else NothingPublishedError(home)
     try:
-        db = Database(home.published, read_only=True, **_READER)
-        format_version(db)
+        with ExitStack() as stack:
+            db = stack.enter_context(Database(home.published, read_only=True, **_READER))
+            if not (format_version(db) and db.state("published_run")):
+                raise DamagedError(home.published, "was not published by a run")
+            stack.pop_all()
     except duckdb.Error as error:
-        advice = WAY_OUT_OF_DAMAGE if not is_obstacle(error) else "Connect other programs read-only." * is_lock(error)
-        raise RegimesError(f"{home.published} cannot be opened: {error}\n{advice}".strip()) from error
+        if not is_obstacle(error):
+            raise DamagedError(home.published, f"cannot be opened ({error})") from error
+        advice = "\nConnect other programs read-only." if is_lock(error) else ""
+        raise RegimesError(f"{home.published} cannot be opened: {error}{advice}") from error
     return db
 
 

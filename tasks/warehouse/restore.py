@@ -1,16 +1,15 @@
-"""The way back from a damaged home. The working file and the published one can each stand in for the other."""
+"""The way back from a damaged or lost published file: the file that its run replaced."""
 
 import datetime as dt
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from regimes.core.errors import BadInputError, RegimesError
+from regimes.core.errors import RegimesError
 from regimes.tasks.home import Home
-from regimes.tasks.home.journal import exclusive, mark_undone, recent_runs
+from regimes.tasks.home.journal import Run, exclusive, mark_undone, recent_runs
 from regimes.tasks.warehouse.damage import fault_of
-from regimes.tasks.warehouse.kept import keep_private, kept_files, unused
-from regimes.tasks.warehouse.published import copying
+from regimes.tasks.warehouse.kept import keep_private, kept_files, replace_published, set_aside, unused
+from regimes.tasks.warehouse.published import NothingPublishedError
 from regimes.tasks.warehouse.working import contents_of
 
 
@@ -20,43 +19,35 @@ class Restored:
     source: Path
     """The healthy file that was used."""
     faults: list[str]
-    set_aside: Path | None
-    """Where the former working file went."""
+    lost: list[Run]
+    """The published runs that the home no longer holds, as far as the journal knows them."""
+    set_aside: list[Path]
 
 
 def restore_home(home: Home) -> Restored:
-    """From the published file if it is healthy, else the working one, else the newest that is kept for undo."""
-    if not (home.published.exists() or home.working.exists()):
-        raise BadInputError(f"nothing is published in {home.root} yet: try `regimes run`, or name another --home")
-    faults = []
+    """A healthy published file stays. If that is a backup, the runs that came after it are taken back."""
+    if not (home.published.exists() or home.working.exists() or kept_files(home)):
+        raise NothingPublishedError(home)
+    faults, aside = [], []
     with exclusive(home):
-        for source in (home.published, home.working, *kept_files(home).values()):
+        for source in (home.published, *filter(Path.exists, [home.working]), *kept_files(home).values()):
             if not (fault := fault_of(source)):
                 break
             faults.append(f"{source} {fault}")
         else:
             raise RegimesError("\n".join([*faults, f"Copy a backup to {home.published}, and restore again."]))
+        if source == home.working:
+            raise RegimesError(f"{faults[0]}, but nothing is lost: `regimes run` publishes the draft, {source}")
         contents = contents_of(source)
-        if source == home.working and contents.has_unpublished_work:
-            raise RegimesError(
-                f"{faults[0]}. The working file is healthy, but holds a run that did not publish: "
-                "`regimes run` finishes it, and publishes"
-            )
-        with ExitStack() as copies:
-            for target in (home.published, home.working):
-                if target != source:
-                    copies.enter_context(copying(source, target))
-            aside = _set_aside(home) if source != home.working else None
-        keep_private(home)
         lost = [run for run in recent_runs(home) if run.run_id > contents.last_run_id and run.status.has_published]
         if lost:
+            # The next run would go on with it, and so bring those runs back.
+            if home.working.exists():
+                aside.append(set_aside(home.working, home.kept / "unpublished.duckdb"))
             mark_undone(home, [run.run_id for run in lost])
-    return Restored(contents.published_day, source, faults, aside)
-
-
-def _set_aside(home: Home) -> Path | None:
-    aside = unused(home.work / f"damaged-{dt.datetime.now(dt.UTC):%Y%m%d-%H%M%S}.duckdb")
-    for suffix in (".wal", ""):
-        if (file := Path(f"{home.working}{suffix}")).exists():
-            file.rename(f"{aside}{suffix}")
-    return aside if aside.exists() else None
+        if source != home.published:
+            damaged = unused(home.work / "unusable.duckdb") if home.published.exists() else None
+            replace_published(home, source, damaged)
+            aside += filter(None, [damaged])
+        keep_private(home)
+    return Restored(contents.published_day, source, faults, lost, aside)

@@ -1,24 +1,55 @@
-"""A file's format: how many of the numbered migrations it has had."""
+"""A file's format, which is how many of the numbered migrations it has had, and the release that it is fit for."""
+
+import hashlib
+import re
+from functools import cache
+from importlib.metadata import version
+
+import duckdb
 
 from regimes.core.errors import BadInputError
+from regimes.core.method import FORMULA_REVISION
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.scripts import scripts
+
+VERSION = version("regimes")
 
 
 def format_version(db: Database) -> int:
     """One from a newer release is refused."""
-    version = int(db.state("format_version") or 0) if db.has_table("warehouse_state") else 0
-    if version > (known := len(scripts("migrations"))):
-        raise BadInputError(
-            f"this home was written by a newer release (format {version}; this one knows {known}): upgrade regimes"
-        )
-    return version
+    try:
+        found, release = int(db.state("format_version") or 0), db.state("release") or ""
+    except duckdb.CatalogException:
+        return 0
+    # Or else two releases would each remake the file in turn.
+    if found > len(scripts("migrations")) or _numbers(release) > _numbers(VERSION):
+        raise BadInputError(f"this home was written by a newer release than {VERSION}: upgrade regimes")
+    return found
 
 
 def migrate(db: Database) -> None:
     """All the missing migrations, or none of them."""
-    version, migrations = format_version(db), scripts("migrations")
-    if version < len(migrations):
+    found, migrations = format_version(db), scripts("migrations")
+    if found < len(migrations):
         with db.transaction():
-            db.execute("\n".join(migrations[version:]))
+            db.execute("\n".join(migrations[found:]))
             db.set_state("format_version", str(len(migrations)))
+
+
+def is_outdated(db: Database) -> bool:
+    return db.state("release") != _release()
+
+
+def mark_up_to_date(db: Database) -> None:
+    db.set_state("release", _release())
+
+
+@cache
+def _release() -> str:
+    """The version, and a digest of what can change while that stands."""
+    digest = hashlib.sha256(repr((scripts("migrations"), scripts("views"), FORMULA_REVISION)).encode())
+    return f"{VERSION} {digest.hexdigest()}"
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", release)[:3]]

@@ -14,14 +14,14 @@ from regimes.tasks.warehouse.schema import migrate
 from regimes.tasks.warehouse.scripts import Described, read_comments, scripts
 
 # A view's column with no line of its own is declared by its namesake in the first of these that has one.
-_VIEW_SOURCES = ("regime_snapshots", "macro_snapshots", "tickers", "prices")
+_VIEW_SOURCES = ("regime_snapshots", "macro_snapshots", "tickers", "prices", "breadth_daily")
 _COLUMNS = "SELECT table_name, column_name, data_type, comment FROM duckdb_columns() WHERE NOT internal"
 
 # Most of the cost of a small first run is its comments, a statement each. A process pays for them once.
 _empty_files: dict[str, bytes] = {}
 
 
-class Layout:
+class Blueprint:
     """Everything that a file holds apart from its rows, with comments that name the values of `settings`."""
 
     def __init__(self, tables: Sequence[Table], settings: object) -> None:
@@ -54,17 +54,17 @@ class Layout:
             db.execute("CHECKPOINT")
         _empty_files[self._digest] = path.read_bytes()
 
-    def fit(self, db: Database) -> bool:
-        """Call it in a transaction, after `migrate`. True if a table gained a column, which is NULL so far."""
+    def fit(self, db: Database) -> set[tuple[str, str]]:
+        """Call it in a transaction, after `migrate`. Returns each table and column that it added, NULL so far."""
         if db.state("layout") == self._digest:
-            return False
+            return set()
         stored = db.frame(_COLUMNS)
         added = {(table.name, name) for table in self._tables for name in _fit_table(db, table, stored)}
         # Views hold no data, and follow the tables' columns.
         db.execute("\n".join(scripts("views")))
         store_declarations(db, self._comment(db), added, self._settings)
         db.set_state("layout", self._digest)
-        return bool(added)
+        return added
 
     def _comment(self, db: Database) -> dict[tuple[str, str], Column]:
         """Returns the declaration of each column in the file."""
@@ -91,7 +91,8 @@ def _fit_table(db: Database, table: Table, stored_columns: pl.DataFrame) -> list
     wanted = {name: kind for name, kind, *_ in db.rows("FROM (DESCRIBE shape)", shape=shape)}
     stored = dict(stored_columns.filter(table_name=table.name).select("column_name", "data_type").rows())
     if not stored:
-        lines = (f"{identifier(one.name)} {wanted[one.name]}{' NOT NULL' * one.is_required}" for one in table.columns)
+        required = {one.name: "NOT NULL" for one in table.columns if one.is_required}
+        lines = (f"{identifier(name)} {kind} {required.get(name, '')}" for name, kind in wanted.items())
         db.execute(f"CREATE TABLE {table.name} ({', '.join(lines)})")
         return []
     for name in (name for name, kind in stored.items() if wanted.get(name) != kind):

@@ -1,7 +1,6 @@
 """Takes a home back to before its last run, inputs included."""
 
 import datetime as dt
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +8,12 @@ import duckdb
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.home import Home
-from regimes.tasks.home.atomic import copy_access
 from regimes.tasks.home.journal import Run, Status, exclusive, mark_undone, recent_runs
 from regimes.tasks.warehouse.damage import fault_of, is_obstacle
 from regimes.tasks.warehouse.database import Database, delete_database
-from regimes.tasks.warehouse.kept import keep_private, keep_undone, kept_files
-from regimes.tasks.warehouse.published import copying, open_published
-from regimes.tasks.warehouse.working import Contents, contents_of, read_contents
+from regimes.tasks.warehouse.kept import keep_private, kept_files, replace_published, set_aside, unused
+from regimes.tasks.warehouse.published import open_published
+from regimes.tasks.warehouse.working import Contents, has_draft, read_contents
 
 _HOLDINGS = {
     "bars": "SELECT ticker, bars FROM tickers",
@@ -25,6 +23,7 @@ _HOLDINGS = {
 }
 Holdings = dict[str, dict[str, int]]
 """For each kind of input, the number of rows under each ticker or series."""
+_NOTHING: Holdings = {kind: {} for kind in _HOLDINGS}
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,7 @@ class Undo:
     """The file to go back to; None for an empty home."""
     day: dt.date | None
     """The date that is published afterwards."""
-    now: Holdings | None
-    """None if the working file cannot be read."""
+    now: Holdings
     then: Holdings
 
 
@@ -49,82 +47,67 @@ def plan_undo(home: Home) -> Undo:
         return _plan(home)
 
 
-def undo_run(home: Home, plan: Undo) -> Path | None:
-    """Returns where the undone file is kept.
-
-    In an order that a kill can break anywhere: the next run is then refused, or finds the home as before.
-    """
+def undo_run(home: Home, plan: Undo) -> list[Path]:
+    """Returns where the undone files are kept. It only renames, in an order that a kill can break anywhere."""
     with exclusive(home):
         if _plan(home) != plan:
             raise RegimesError("the home has changed in the meantime, so nothing was undone: look again")
         if plan.source and (fault := fault_of(plan.source)):
             raise RegimesError(f"nothing was undone, because {plan.source} {fault}")
-        takes_back_published = plan.source != home.published and home.published.exists()
-        undone = home.published if takes_back_published else home.working
-        with copying(plan.source, home.working) if plan.source else nullcontext():
-            kept = keep_undone(home, undone) if undone.exists() else None
-        if not plan.source:
-            delete_database(home.working)
+        kept = [set_aside(home.working, home.kept / "unpublished.duckdb")] if has_draft(home) else []
+        delete_database(home.working)
         mark_undone(home, [run.run_id for run in plan.runs])
         for run_id, path in kept_files(home).items():
             # Kept by a run that then failed to publish.
             if path != plan.source and any(run.run_id == run_id for run in plan.runs):
                 path.unlink()
-        if takes_back_published and plan.source:
-            Path(f"{home.published}.wal").unlink(missing_ok=True)
-            copy_access(home.published, plan.source)
-            plan.source.replace(home.published)
-        elif takes_back_published:
-            delete_database(home.published)
+        if plan.source != home.published and home.published.exists():
+            kept.append(unused(home.kept / "undone.duckdb"))
+            replace_published(home, plan.source, keep_as=kept[-1])
         keep_private(home)
     return kept
 
 
 def _plan(home: Home) -> Undo:
     runs = [run for run in recent_runs(home) if run.status is not Status.UNDONE]
-    working, now = Contents(), None
-    try:
-        with Database(home.working, read_only=True) as db:
-            working, now = read_contents(db), _holdings(db)
-    except duckdb.Error as error:
-        # A lost or damaged working file is replaced like any other.
-        if is_obstacle(error):
-            raise
-    if not (source := _source(home, working, runs)):
-        return Undo(runs, None, None, now, {kind: {} for kind in _HOLDINGS})
-    with Database(source, read_only=True) as db:
-        target, then = read_contents(db), _holdings(db)
-    return Undo([run for run in runs if run.run_id > target.last_run_id], source, target.published_day, now, then)
+    published, published_holdings = Contents(), _NOTHING
+    if home.published.exists() or kept_files(home):
+        with open_published(home) as db:
+            published, published_holdings = read_contents(db), _holdings(db)
+    draft, now = _look_into(home.working) or (Contents(), published_holdings)
+    source: Path | None = None
+    target, then = Contents(), _NOTHING
+    # What a blocked or failed run took in is only in the draft.
+    if published.runs and max([draft.last_run_id, *(run.run_id for run in runs)]) > published.last_run_id:
+        source, target, then = home.published, published, published_holdings
+    elif published.publications > 1:
+        source, target, then = _file_before(home, published)
+    undone = [run for run in runs if run.run_id > target.last_run_id]
+    return Undo(undone, source, target.published_day, now, then)
 
 
-def _source(home: Home, working: Contents, runs: list[Run]) -> Path | None:
-    if not home.published.exists():
-        if working.publications or kept_files(home):
-            raise RegimesError(f"{home.published} is missing: run `regimes restore` first")
-        return None
-    with open_published(home) as db:
-        published = read_contents(db)
-    # What a blocked or failed run took in is only in the working file.
-    if max([working.last_run_id, *(run.run_id for run in runs)]) > published.last_run_id:
-        return home.published
+def _file_before(home: Home, published: Contents) -> tuple[Path, Contents, Holdings]:
     for run_id, path in kept_files(home).items():
-        if run_id <= published.last_run_id and _led_to(path, published):
-            return path
-    if published.publications == 1:
-        return None
+        if run_id <= published.last_run_id:
+            if not (found := _look_into(path)):
+                raise RegimesError(f"the last run cannot be undone, because {path} is damaged")
+            if published.follows(found[0]) and found[0].last_run_id < published.last_run_id:
+                return path, *found
     raise BadInputError(
         f"the home as it was before run {published.last_run_id} is not kept, so that run cannot be undone. "
         "`regimes remove` and `regimes run --replace` mend one ticker or series; compute.undo_runs keeps more runs"
     )
 
 
-def _led_to(path: Path, published: Contents) -> bool:
+def _look_into(path: Path) -> tuple[Contents, Holdings] | None:
+    """None if the file is lost or damaged."""
     try:
-        return published.follows(kept := contents_of(path)) and kept.last_run_id < published.last_run_id
+        with Database(path, read_only=True) as db:
+            return read_contents(db), _holdings(db)
     except duckdb.Error as error:
         if is_obstacle(error):
             raise
-        raise RegimesError(f"the last run cannot be undone, because {path} is damaged ({error})") from error
+        return None
 
 
 def _holdings(db: Database) -> Holdings:

@@ -1,8 +1,12 @@
-"""The private file that runs write to: opening it, and naming what is wrong with it."""
+"""The draft that a run works on: a copy of the published file, or what an earlier run left unpublished."""
 
 import datetime as dt
+import filecmp
+import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,32 +16,28 @@ import duckdb
 from regimes.core.errors import RegimesError
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
-from regimes.tasks.warehouse.damage import is_damage, is_obstacle
-from regimes.tasks.warehouse.database import Database, delete_database
-from regimes.tasks.warehouse.kept import keep_private
+from regimes.tasks.warehouse.damage import DamagedError, checksums_hold, fault_of
+from regimes.tasks.warehouse.database import Database, delete_database, log_of
+from regimes.tasks.warehouse.kept import keep_private, kept_files, set_aside
 from regimes.tasks.warehouse.published import earliest_day, open_published, published_date
 from regimes.tasks.warehouse.schema import format_version
-from regimes.tasks.warehouse.tables import Layout
+from regimes.tasks.warehouse.tables import Blueprint
 
 
 class Working(Database):
-    """The working file as one run has it open. What it rejects or revises is recorded under that run."""
+    """A draft that is open. What a run rejects or revises in it is recorded under that run."""
 
-    def __init__(self, path: Path, run_id: int, **config: Any) -> None:
+    replaces_run_id = 0
+    """The run behind the published file; 0 if there is no healthy one."""
+
+    def __init__(self, path: Path, run_id: int = 0, **config: Any) -> None:
+        """`run_id` is 0 until a run has begun, and throughout an upgrade."""
         super().__init__(path, **config)
         self.run_id = run_id
 
-
-class UnusableError(RegimesError):
-    """The working file is lost or damaged."""
-
-    def __init__(self, home: Home, state: str) -> None:
-        way_back = (
-            "`regimes restore` rebuilds it from the published file"
-            if home.published.exists()
-            else "there is no published file to restore it from, so delete it and run again"
-        )
-        super().__init__(f"{home.working} {state}; {way_back}")
+    def begin_run(self, run_id: int) -> None:
+        self.set_state("last_run", str(run_id))
+        self.run_id = run_id
 
 
 @dataclass(frozen=True)
@@ -54,53 +54,9 @@ class Contents:
     publications: int = 0
     """How many of those published."""
 
-    @property
-    def has_unpublished_work(self) -> bool:
-        return not self.runs or self.last_run_id > self.runs[-1][0]
-
     def follows(self, other: "Contents") -> bool:
         """Whether it is the other file, or grew out of it."""
         return not other.runs or other.runs[-1] in self.runs
-
-
-def working_contents(home: Home) -> Contents:
-    """Changes nothing. Refuses a working file that would lose what is published."""
-    stored = None
-    try:
-        if home.working.exists():
-            with Database(home.working, read_only=True) as db:
-                stored = read_contents(db) if format_version(db) else None
-    except duckdb.Error as error:
-        if is_obstacle(error):
-            raise
-        raise UnusableError(home, f"cannot be opened ({error})") from error
-    if stored is None and home.published.exists():
-        raise UnusableError(home, "is empty" if home.working.exists() else "is missing")
-    if stored and not stored.follows(published := published_contents(home)):
-        raise UnusableError(
-            home,
-            f"is older than the published file, or from another home: it lacks run {published.last_run_id} for "
-            f"{published.published_day}, which a run would overwrite (to go back on purpose, delete {home.published})",
-        )
-    return stored or Contents()
-
-
-def working_state(home: Home, key: str) -> str | None:
-    """For use before a run opens the file, which is when anything wrong with it is reported."""
-    with suppress(duckdb.Error), Database(home.working, read_only=True) as db:
-        return db.state(key)
-    return None
-
-
-def published_contents(home: Home) -> Contents:
-    with suppress(RegimesError, duckdb.Error), open_published(home) as db:
-        return read_contents(db)
-    return Contents()
-
-
-def contents_of(path: Path) -> Contents:
-    with Database(path, read_only=True) as db:
-        return read_contents(db)
 
 
 def read_contents(db: Database) -> Contents:
@@ -110,19 +66,85 @@ def read_contents(db: Database) -> Contents:
     return Contents(last_run_id, published_date(db), earliest_day(db), db.state("market"), runs, publications)
 
 
+def contents_of(path: Path) -> Contents:
+    with Database(path, read_only=True) as db:
+        return read_contents(db)
+
+
+def published_contents(home: Home) -> Contents:
+    with suppress(RegimesError, duckdb.Error), open_published(home) as db:
+        return read_contents(db)
+    return Contents()
+
+
+def copy_published(home: Home, target: Path) -> None:
+    """Damage that went unread would pass into every later file, and push the one good file out."""
+    delete_database(target)
+    with replacing(target, is_private=True, is_synced=False) as copy:
+        shutil.copyfile(home.published, copy)
+        # The copy is the one to open, since a client may have locked the original.
+        if not checksums_hold(copy) and (fault := fault_of(copy)):
+            raise DamagedError(home.published, fault)
+
+
+def has_draft(home: Home) -> bool:
+    """A mere copy of the published file, such as earlier releases keep between runs, is none."""
+    if not (home.working.exists() and home.published.exists()):
+        return home.working.exists()
+    return log_of(home.working).exists() or not filecmp.cmp(home.working, home.published, shallow=False)
+
+
+def clear_useless_draft(home: Home) -> str | None:
+    """Leaves a draft only if a run should go on with it. Says so if it had to set one aside."""
+    if not has_draft(home):
+        delete_database(home.working)
+        return None
+    if not (fault := fault_of(home.working)):
+        if contents_of(home.working).follows(published_contents(home)):
+            return None
+        fault = "is older than the published file, or from another home"
+    aside = set_aside(home.working, home.work / "unusable.duckdb")
+    return f"{home.working} {fault}. It is kept as {aside}; give again any files that were not published"
+
+
 @contextmanager
-def open_working(home: Home, run_id: int, layout: Layout, memory_limit: str) -> Iterator[Working]:
-    """Creates it if need be. Damage that shows while it is open is named as such."""
-    try:
-        if not home.working.exists():
-            # Half a file, left by a full disk or a kill, would stop every later run.
-            delete_database(home.working)
-            with replacing(home.working) as draft:
-                layout.write_empty_file(draft)
-        keep_private(home)
-        with Working(home.working, run_id, memory_limit=memory_limit) as db:
+def open_draft(home: Home, blueprint: Blueprint, memory_limit: str) -> Iterator[Working]:
+    """Call it after `clear_useless_draft`. A new draft goes again unless a run begins in it."""
+    is_new = not home.working.exists()
+    if is_new:
+        _start_draft(home, blueprint)
+    keep_private(home)
+    with _flushed_meanwhile(home.working):
+        db = Working(home.working, memory_limit=memory_limit)
+        try:
+            if not format_version(db):
+                raise DamagedError(home.published, "is empty")
+            if is_new:
+                db.replaces_run_id = read_contents(db).last_run_id
+            elif not fault_of(home.published):
+                db.replaces_run_id = published_contents(home).last_run_id
             yield db
-    except duckdb.Error as error:
-        if not is_damage(error):
-            raise
-        raise UnusableError(home, f"is damaged ({error})") from error
+        finally:
+            db.close()
+            if is_new and not db.run_id:
+                delete_database(home.working)
+
+
+def _start_draft(home: Home, blueprint: Blueprint) -> None:
+    if home.published.exists():
+        copy_published(home, home.working)
+    elif kept_files(home):
+        raise DamagedError(home.published, "is missing")
+    else:
+        with replacing(home.working, is_private=True) as empty:
+            blueprint.write_empty_file(empty)
+
+
+@contextmanager
+def _flushed_meanwhile(path: Path) -> Iterator[None]:
+    """So that publishing need not wait for the disk. Closing the file sooner would drop DuckDB's lock on it."""
+    with ExitStack() as stack:
+        if os.name == "posix":  # Windows would refuse DuckDB a file that is open
+            file = stack.enter_context(path.open("rb"))
+            stack.enter_context(ThreadPoolExecutor(1)).submit(os.fsync, file)
+        yield

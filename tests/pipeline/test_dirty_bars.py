@@ -119,7 +119,7 @@ def test_what_the_first_release_repaired_wrongly_or_kept_is_corrected_by_the_nex
     shutil.copytree(whole[0], home)
     kept = DIRTY.filter(on("PRINT", DAYS[120])).with_columns(adj_close="close", adj_volume="volume")
     kept.write_parquet(rows := home / "print.parquet")
-    with duckdb.connect(home / "work/working.duckdb") as db:
+    with duckdb.connect(home / "regimes.duckdb") as db:
         db.execute(f"""
             UPDATE prices SET adj_close = close / 3, adj_volume = volume * 3
                 WHERE ticker = 'CRASH' AND date < '{DAYS[105]}';

@@ -75,7 +75,7 @@ def test_kill_9_at_seeded_points(scene, tmp_path, request, is_first_run):
     seeded, count = random.Random(is_first_run), request.config.getoption("--kill-points") // 2
     numbered = list(enumerate(points, 1))
     publishing = [number for number, name in numbered if name == "PUBLISH"]
-    telling = [number for number, name in numbered if name == "CREATE"][:2] if is_first_run else publishing[::-1][1:]
+    telling = [number for number, name in numbered if name == "CREATE"][:2] if is_first_run else publishing[::-1]
     anywhere = [number for number, name in numbered if name != "COMMENT" and number < publishing[0] - 2]
     certain = telling[: max(1, count // 6)]
     chosen = [(point, 0) for point in certain]
@@ -84,7 +84,9 @@ def test_kill_9_at_seeded_points(scene, tmp_path, request, is_first_run):
         home = shutil.copytree(start, tmp_path / f"{point}-{delay}")
         assert killed(point, delay, *flags, home).code == -signal.SIGKILL
         assert (contents(home) if (home / "regimes.duckdb").exists() else None) in (before, after), point
-        assert recent_runs(Home(home))[-1].status != "running"
+        statuses = [run.status for run in recent_runs(Home(home))]
+        # A first run has no record until its empty file is made.
+        assert "running" not in statuses and (statuses or is_first_run)
         assert regimes(*flags, home).code == 0
         assert contents(home) == after, point
 
@@ -155,13 +157,6 @@ def test_a_client_that_holds_the_file_for_writing_disturbs_nothing(scene, home, 
             client.kill()
 
 
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"rubbish" * 5000)])
-def test_a_lost_published_file_is_published_again(scene, home, night, damage):
-    damage(home / "regimes.duckdb")
-    assert regimes("scan", "--home", home).code != 0
-    assert_recovers(scene, home, night)
-
-
 def overwrite_the_middle(path):
     size = path.stat().st_size
     with path.open("r+b") as file:
@@ -174,31 +169,42 @@ def replace_with_an_empty_database(path):
     duckdb.connect(path).close()
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda path: shutil.rmtree(path.parent),
-        Path.unlink,
-        lambda path: path.write_bytes(b"rubbish" * 5000),
-        overwrite_the_middle,
-        replace_with_an_empty_database,
-    ],
-)
-def test_a_damaged_working_file_is_restored_from_the_published_one(scene, home, night, damage):
-    published = (home / "regimes.duckdb").read_bytes()
-    damage(home / "work/working.duckdb")
+DAMAGES = [lambda path: path.write_bytes(b"rubbish" * 5000), overwrite_the_middle, replace_with_an_empty_database]
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, *DAMAGES])
+def test_a_damaged_file_displaces_no_good_one_and_is_restored_from_the_kept_one(scene, home, damage):
+    old, flags, _ = scene
+    night, good = [*flags, shutil.copytree(old.with_name("new"), home)], (old / "regimes.duckdb").read_bytes()
+    damage(home / "regimes.duckdb")
     result = regimes(*night)
-    assert (result.code, (home / "regimes.duckdb").read_bytes()) == (1, published)
-    assert "regimes restore" in result.err
-    assert "the last run (2) ended as failed" in regimes("status", "--home", home).out
-    assert regimes("restore", "--home", home).code == 0
+    assert result.code == 1 and "regimes restore" in result.err
+    assert [path.read_bytes() for path in home.glob("work/**/*.duckdb")] == [good]
+    assert "the last run (3) ended as failed" in regimes("status", "--home", home).out
+    result = regimes("restore", "--home", home)
+    assert (result.code, (home / "regimes.duckdb").read_bytes()) == (0, good)
+    assert "is lost" in result.out and f"Run 2 for {LAST_DAY}" in result.out
+    if damage is overwrite_the_middle:
+        assert_recovers(scene, home, night)
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_draft_is_set_aside_and_the_run_says_so(scene, home, night, damage):
+    damage(Path(shutil.copy(home / "regimes.duckdb", home / "work/working.duckdb")))
+    result = regimes(*night)
+    assert result.code == 3 and "It is kept as" in result.err and (home / "work/unusable.duckdb").exists()
+    assert contents(home) == scene[2]
+
+
+def test_a_lost_work_folder_loses_nothing(scene, home, night):
+    shutil.rmtree(home / "work")
     assert_recovers(scene, home, night)
 
 
-def test_a_home_from_a_newer_release_is_refused_untouched(home, night):
-    for path in (home / "work/working.duckdb", home / "regimes.duckdb"):
-        with Database(path) as db:
-            db.set_state("format_version", "999")
+@pytest.mark.parametrize("state", [("format_version", "999"), ("release", "999.0.0 digest")])
+def test_a_home_from_a_newer_release_is_refused_untouched(home, night, state):
+    with Database(home / "regimes.duckdb") as db:
+        db.set_state(*state)
     before = fingerprint(home)
     for arguments in (night, ["scan", "--home", home], ["restore", "--home", home]):
         result = regimes(*arguments)

@@ -1,5 +1,6 @@
 """A home's files are open to no one whom its owner has not chosen, and nothing of them is left elsewhere."""
 
+import errno
 import os
 import shutil
 import stat
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from regimes.flows import opening
-from regimes.tasks.home.atomic import replacing
+from regimes.tasks.home.atomic import move_over, replacing
 from support.bars import market
 from support.homes import regimes, run
 
@@ -43,6 +44,7 @@ def test_a_new_home_is_private_and_the_published_file_keeps_what_it_was_given(ho
         assert (mode(published), published.stat().st_gid, others()) == (wanted, group, {0o600})
     assert mode(home / "work") == 0o700
 
+    run(home)
     published.write_bytes(b"rubbish" * 5000)
     assert regimes("restore", "--home", home).code == 0
     assert (mode(published), published.stat().st_gid, others()) == (0o640, group, {0o600})
@@ -74,3 +76,26 @@ def test_what_one_group_was_given_passes_to_no_other(tmp_path, monkeypatch):
     with replacing(path) as draft:
         draft.write_text("new")
     assert mode(path) == 0o600
+
+
+@pytest.mark.parametrize("obstacle", ["another disk", "the group"])
+def test_a_file_that_cannot_be_renamed_into_place_is_copied_there(tmp_path, monkeypatch, obstacle):
+    (shared := tmp_path / "shared").mkdir()
+    os.chown(shared, -1, group := another_group())
+    shared.chmod(0o2710)
+    (path := shared / "file").write_text("old")
+    path.chmod(0o640)
+    (source := tmp_path / "source").write_text("new")
+    if obstacle == "the group":
+        monkeypatch.setattr(os, "chown", lambda *_: None)  # as for a user outside that group
+    else:
+        plain = Path.replace
+
+        def replace(file, target):
+            if file.parent != target.parent:
+                raise OSError(errno.EXDEV, "another disk")
+            return plain(file, target)
+
+        monkeypatch.setattr(Path, "replace", replace)
+    move_over(source, path)
+    assert (path.read_text(), mode(path), path.stat().st_gid, source.exists()) == ("new", 0o640, group, False)

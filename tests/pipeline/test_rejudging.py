@@ -110,7 +110,7 @@ def test_a_denied_print_comes_back_on_the_basis_of_a_later_split(plain, home):
 
 def test_an_earlier_releases_quarantined_bars_come_back_too(plain, home):
     shutil.copytree(plain, home)
-    with duckdb.connect(home / "work/working.duckdb") as db:
+    with duckdb.connect(home / "regimes.duckdb") as db:
         db.execute("""
             DROP TABLE held_bars;
             UPDATE warehouse_state SET value = '9' WHERE key = 'format_version';

@@ -1,19 +1,27 @@
 """What each release stored still opens, and what a program wrote against it still works."""
 
+import errno
 import gzip
 import json
 import shutil
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import duckdb
 import pytest
+from filelock import FileLock
 
+from regimes.tasks.home import Home
+from regimes.tasks.home.journal import exclusive
+from regimes.tasks.queries import open_home
 from regimes.tasks.sources.shipped import load_starter_universe
+from regimes.tasks.warehouse.database import Database
 from support import release
 from support.bars import assert_same
-from support.homes import assert_same_labels, query, regimes, table
+from support.faults import killed
+from support.homes import assert_same_labels, assert_same_tables, fingerprint, query, regimes, run, table
 
 DOCUMENTED = {
     "regimes.core": "BadInputError Detection MarketRegime Method Opinion RegimesError Strategy TooFewBarsError "
@@ -28,19 +36,33 @@ MACROS = "SELECT function_name, parameters FROM duckdb_functions() WHERE NOT int
 
 @pytest.fixture(scope="module", params=sorted(Path(__file__).parent.glob("*.json")), ids=lambda path: path.stem)
 def kept(request, tmp_path_factory):
-    """The home as the release left it, and a copy that today's code has run on for five more days."""
+    """The home as the release left it, a copy that a reader has upgraded, and one that has run for five more days."""
     folder, promises = tmp_path_factory.mktemp("release"), json.loads(request.param.read_text())
-    old, continued = folder / "old", folder / "continued"
+    old, upgraded, continued = folder / "old", folder / "upgraded", folder / "continued"
     (old / "work").mkdir(parents=True)
     with duckdb.connect(old / "regimes.duckdb", config={"storage_compatibility_version": "v1.0.0"}) as db:
         db.execute(gzip.decompress(request.param.with_suffix(".sql.gz").read_bytes()).decode())
     shutil.copy(old / "regimes.duckdb", old / "work/working.duckdb")
     (old / "work/runs.json").write_text(promises["journal"])
-    shutil.copytree(old, continued)
-    flags = release.run_flags(folder, release.DAYS[-1])
-    result = regimes("run", "--home", continued, *flags)
+    said = regimes("scan", "--home", shutil.copytree(old, upgraded))
+    assert said.code == 0, said.err
+    result = regimes("run", "--home", shutil.copytree(old, continued), *release.run_flags(folder, release.DAYS[-1]))
     assert result.code == 0, result.err
-    return SimpleNamespace(old=old, continued=continued, run_flags=flags, **promises)
+    return SimpleNamespace(old=old, upgraded=upgraded, continued=continued, said=said.err, **promises)
+
+
+@pytest.fixture(scope="module")
+def fresh(tmp_path_factory):
+    """Today's homes for the same two days."""
+    homes = {day: tmp_path_factory.mktemp("fresh") / "home" for day in (release.KEPT_DAY, release.DAYS[-1])}
+    for day, home in homes.items():
+        assert regimes("run", "--home", home, *release.run_flags(home.parent, day)).code == 0
+    return SimpleNamespace(upgraded=homes[release.KEPT_DAY], continued=homes[release.DAYS[-1]])
+
+
+@pytest.fixture
+def old(kept, tmp_path):
+    return shutil.copytree(kept.old, tmp_path / "old")
 
 
 def assert_holds(new, old, path="answer"):
@@ -74,11 +96,63 @@ def test_every_released_flag_is_still_taken(kept):
     assert [(name, flag) for name, flags in kept.flags.items() for flag in flags if flag not in today[name]] == []
 
 
-def test_a_continued_home_equals_a_fresh_one(kept, tmp_path):
-    assert regimes("run", "--home", tmp_path, *kept.run_flags).code == 0
-    assert_same_labels(kept.continued, tmp_path)
-    assert table(kept.continued, "label_revisions").is_empty()
-    assert table(kept.continued, "runs")["run_id"].to_list() == [1, 2]
+@pytest.mark.parametrize(("home", "runs", "files"), [("upgraded", [1], 1), ("continued", [1, 2], 2)])
+def test_an_old_home_comes_to_equal_a_fresh_one(kept, fresh, home, runs, files):
+    ours, theirs = getattr(kept, home), getattr(fresh, home)
+    assert_same_tables(ours, theirs, "regime_snapshots", "macro_snapshots", "macro_inputs", "prices")
+    assert set(query(ours, COLUMNS).rows()) == set(query(theirs, COLUMNS).rows())
+    assert table(ours, "label_revisions").is_empty()
+    assert table(ours, "runs")["run_id"].to_list() == runs
+    assert len(list(ours.rglob("*.duckdb*"))) == files
+
+
+def test_the_upgrade_is_announced_and_happens_once(kept):
+    assert "Upgrading this home" in kept.said and "takes as long as a backfill" in kept.said
+    before = fingerprint(kept.upgraded)
+    assert "Upgrading" not in regimes("scan", "--home", kept.upgraded).err and fingerprint(kept.upgraded) == before
+
+
+def test_an_upgrade_survives_a_kill_publishes_no_draft_and_keeps_the_published_settings(old, fresh, monkeypatch):
+    with duckdb.connect(old / "work/working.duckdb") as db:  # as a blocked run leaves it
+        db.execute("INSERT INTO events (date) VALUES ('2024-01-02')")
+    published = (old / "regimes.duckdb").read_bytes()
+    with killed(old, 12, among_files=False):
+        regimes("status", "--home", old)
+    assert (old / "regimes.duckdb").read_bytes() == published and (old / "work/upgrade.duckdb").exists()
+    with monkeypatch.context() as patch:
+        patch.setenv("REGIMES_REGIME__WINDOW", "50")
+        open_home(old)
+    assert_same_labels(old, fresh.upgraded)
+    assert table(old, "events").is_empty()
+    run(old)
+    assert len(table(old, "events")) == 1
+    assert_same_labels(old, fresh.upgraded)
+
+
+def test_a_reader_that_cannot_upgrade_says_why(old):
+    before = fingerprint(old)
+    with exclusive(Home(old)):
+        held = regimes("scan", "--home", old)
+    with mock.patch.object(FileLock, "acquire", side_effect=PermissionError(errno.EACCES, "Permission denied")):
+        refused = regimes("scan", "--home", old)
+    assert (held.code, held.out, refused.code, refused.out, fingerprint(old)) == (1, "", 1, "", before)
+    assert "must be upgraded" in held.err and "in progress" in held.err and "have its owner run" in refused.err
+
+
+def test_an_old_file_that_undo_brings_back_is_upgraded(kept, tmp_path):
+    home = shutil.copytree(kept.continued, tmp_path / "home")
+    shutil.copy(kept.old / "regimes.duckdb", home / "work/undo/before-2.duckdb")
+    assert regimes("undo", "--yes", "--home", home).code == 0
+    assert regimes("scan", "--home", home).out == regimes("scan", "--home", kept.upgraded).out
+
+
+def test_new_views_reach_a_home_with_nothing_computed_again(fresh, tmp_path):
+    home = shutil.copytree(fresh.upgraded, tmp_path / "home")
+    with Database(home / "regimes.duckdb") as db:
+        db.execute("DROP VIEW latest_scan; DELETE FROM warehouse_state WHERE key IN ('release', 'layout')")
+    result = regimes("scan", "--home", home)
+    assert "Upgrading" in result.err and "Computing" not in result.err
+    assert result.out == regimes("scan", "--home", fresh.upgraded).out
 
 
 def test_released_tables_views_and_macros_stay(kept):
@@ -97,7 +171,7 @@ def test_released_rows_stay(kept, name):
     )
 
 
-@pytest.mark.parametrize("home", ["old", "continued"])
+@pytest.mark.parametrize("home", ["upgraded", "continued"])
 @pytest.mark.parametrize("line", release.QUESTIONS)
 def test_released_answers_stay_before_and_after_the_next_run(kept, home, line):
     assert_holds(release.answer(getattr(kept, home), line), kept.answers[line])
@@ -105,8 +179,6 @@ def test_released_answers_stay_before_and_after_the_next_run(kept, home, line):
 
 def test_a_digest_can_be_read_before_the_next_run(kept, monkeypatch):
     monkeypatch.setenv("REGIMES_ALERTS__ENTERS", '["conviction"]')
-    old, new = (regimes("alerts", "--home", home, "--date", release.KEPT_DAY) for home in (kept.old, kept.continued))
-    if "volatility_forecast" in table(kept.old, "regime_snapshots").columns:
-        assert (old.code, old.out) == (0, new.out)
-    else:
-        assert old.code == 2 and "regimes run" in old.err
+    homes = (kept.upgraded, kept.continued)
+    old, new = (regimes("alerts", "--home", home, "--date", release.KEPT_DAY) for home in homes)
+    assert (old.code, old.out) == (0, new.out)

@@ -2,7 +2,6 @@
 
 import shutil
 from contextlib import nullcontext
-from dataclasses import replace
 from unittest import mock
 
 import duckdb
@@ -11,7 +10,7 @@ import pytest
 
 from regimes.core.columns import Role, label
 from regimes.core.vocabulary import MarketRegime
-from regimes.tasks.compute.tables import bring_up_to_date, layout_of
+from regimes.tasks.compute.tables import blueprint_of, bring_up_to_date
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse import schema, tables
 from regimes.tasks.warehouse.database import Database
@@ -21,7 +20,7 @@ from regimes.tasks.warehouse.scripts import scripts
 
 @pytest.fixture
 def db(tmp_path):
-    layout_of(Settings()).write_empty_file(tmp_path / "empty.duckdb")
+    blueprint_of(Settings()).write_empty_file(tmp_path / "empty.duckdb")
     with Database(tmp_path / "empty.duckdb") as db:
         yield db
 
@@ -32,7 +31,7 @@ def comments(db):
 
 def test_comments_name_the_homes_own_settings(db):
     assert "over 14 bars" in comments(db)["latest_scan.adx"]
-    bring_up_to_date(db, layout_of(Settings(regime={"adx_period": 10, "window": 80, "volatility_threshold": 0.55})))
+    bring_up_to_date(db, blueprint_of(Settings(regime={"adx_period": 10, "window": 80, "volatility_threshold": 0.55})))
     for table in ("regime_snapshots", "latest_scan"):
         assert "over 10 bars" in comments(db)[f"{table}.adx"]
         assert "80 returns, as a fraction. Above 0.55 " in comments(db)[f"{table}.volatility"]
@@ -40,9 +39,9 @@ def test_comments_name_the_homes_own_settings(db):
     assert db.rows("FROM pending_recompute") == []
 
 
-def test_an_unchanged_layout_is_not_made_again(db):
+def test_an_unchanged_blueprint_is_not_made_again(db):
     with mock.patch.object(db, "execute", wraps=db.execute) as execute:
-        bring_up_to_date(db, layout_of(Settings()))
+        bring_up_to_date(db, blueprint_of(Settings()))
     assert [call.args[0] for call in execute.mock_calls] == ["BEGIN", "COMMIT"]
 
 
@@ -61,7 +60,7 @@ def test_a_column_that_a_migration_adds_keeps_its_comment(db, monkeypatch):
     for module in (schema, tables):
         monkeypatch.setattr(module, "scripts", later.get)
     before = comments(db)
-    bring_up_to_date(db, layout_of(Settings()))
+    bring_up_to_date(db, blueprint_of(Settings()))
     assert comments(db) == before | {"tickers.isin": "The security's number."}
 
 
@@ -69,28 +68,19 @@ def test_a_new_label_has_no_revisions_until_it_is_published_however_many_runs_fa
     mood = label("mood", ("calm", "{it's wild}"), "The mood")
     with Database(shutil.copy(awkward_home / "regimes.duckdb", tmp_path / "copy.duckdb")) as db:
         for settings in (Settings(), Settings(regime={"window": 70})):
-            bring_up_to_date(db, layout_of(settings, [mood]))
+            bring_up_to_date(db, blueprint_of(settings, [mood]))
             assert {"regime", "mood"} & set(published_labels(db, "regime_snapshots")) == {"regime"}
         db.execute("INSERT INTO runs SELECT * REPLACE (run_id + 1 AS run_id) FROM runs")
         assert "mood" in published_labels(db, "regime_snapshots")
 
 
-def test_readers_get_the_same_columns_from_a_file_of_the_first_release(awkward_home, tmp_path):
-    def described(db):
-        return [replace(one, meaning="", note="", warmup=None, is_required=False) for one in snapshot_columns(db)]
-
-    with Database(shutil.copy(awkward_home / "regimes.duckdb", tmp_path / "copy.duckdb")) as db:
-        columns = described(db)
-        assert [(one.name, one.role, one.is_withheld) for one in columns if one.strategy == "mine"] == [
+def test_readers_learn_whose_a_column_is_from_the_file(awkward_home):
+    with Database(awkward_home / "regimes.duckdb", read_only=True) as db:
+        assert [(one.name, one.role, one.is_withheld) for one in snapshot_columns(db) if one.strategy == "mine"] == [
             ("mine_signal", Role.SIGNAL, True),
             ("mine_confidence", Role.CONFIDENCE, True),
             ("mine_range", Role.METRIC, False),
         ]
-        db.execute("DROP TABLE column_declarations")
-        for name in ("mine_signal", "mine_confidence", "mine_range"):
-            comment = "From the user''s strategy mine, in its own unit."
-            db.execute(f"COMMENT ON COLUMN regime_snapshots.{name} IS '{comment}'")
-        assert described(db) == columns
 
 
 @pytest.mark.parametrize("is_in_transaction", [False, True])

@@ -68,7 +68,7 @@ def kill_at(point, delay):
             threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
 
     def audit(event, arguments):
-        if event in ("shutil.copyfile", "os.rename", "os.remove") and "regimes.duckdb" in str(arguments[0]):
+        if event in ("os.link", "os.rename", "os.remove") and "regimes.duckdb" in str(arguments):
             reach("PUBLISH")
 
     def execute(db, statement, **given):

@@ -12,7 +12,7 @@ from unittest import mock
 from regimes.cli.app import main
 from regimes.flows import runner
 from regimes.tasks.home import Home
-from regimes.tasks.home.journal import FATES
+from regimes.tasks.home.outcome import ROW_COUNTS
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.warehouse.published import open_published
 from support.bars import assert_same
@@ -87,7 +87,9 @@ def table(home, name):
 
 def assert_same_tables(home, other, *names):
     for ours, theirs in zip(tables(home, *names), tables(other, *names), strict=True):
-        assert_same(ours, theirs)
+        # A column that an upgrade adds comes last.
+        by_name = ours.select(sorted(ours.columns, key=theirs.columns.index))
+        assert_same(by_name, theirs)
 
 
 def assert_same_labels(home, other):
@@ -96,7 +98,7 @@ def assert_same_labels(home, other):
 
 def fates(record, dataset="prices"):
     """Stored, repeated, deferred, quarantined."""
-    return tuple(record.counts[f"{dataset}_{fate}"] for fate in FATES)
+    return tuple(record.counts[f"{dataset}_{kind}"] for kind in ROW_COUNTS)
 
 
 def fingerprint(home):

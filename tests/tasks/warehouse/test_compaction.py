@@ -1,6 +1,6 @@
-from regimes.tasks.compute.tables import layout_of
+from regimes.tasks.compute.tables import blueprint_of
 from regimes.tasks.settings import Settings
-from regimes.tasks.warehouse.compaction import compact_if_bloated
+from regimes.tasks.warehouse.compaction import close_compactly
 from regimes.tasks.warehouse.database import Database
 
 CONTENTS = ("SELECT count(*), sum(value) FROM kept", "FROM data_dictionary ORDER BY ALL")
@@ -8,10 +8,10 @@ CONTENTS = ("SELECT count(*), sum(value) FROM kept", "FROM data_dictionary ORDER
 
 def test_freed_space_is_handed_back_and_nothing_is_lost(tmp_path):
     path = tmp_path / "working.duckdb"
-    layout_of(Settings()).write_empty_file(path)
+    blueprint_of(Settings()).write_empty_file(path)
     with Database(path) as db:
         db.execute("CREATE TABLE worth_compacting AS SELECT hash(range) FROM range(2200000)")
-    compact_if_bloated(path, "1GB")
+    close_compactly(Database(path), "1GB")
     fresh = path.stat().st_size
     with Database(path) as db:
         # Blocks in use after the freed ones keep DuckDB from cutting the file short.
@@ -20,7 +20,7 @@ def test_freed_space_is_handed_back_and_nothing_is_lost(tmp_path):
         before = [db.rows(query) for query in CONTENTS]
     assert path.stat().st_size > fresh + 7e6
 
-    compact_if_bloated(path, "1GB")
+    close_compactly(Database(path), "1GB")
     assert path.stat().st_size < fresh + 1e6
     with Database(path) as db:
         assert [db.rows(query) for query in CONTENTS] == before

@@ -1,0 +1,90 @@
+"""Remakes a published file as today's code would have published it: the same run, day, inputs and settings."""
+
+import sys
+
+from pydantic import ValidationError
+
+from regimes.core.errors import BadInputError
+from regimes.core.labels.batch import compute_batch
+from regimes.tasks.compute import snapshots
+from regimes.tasks.compute.macro import update_macro
+from regimes.tasks.compute.own_strategies import OwnStrategies, blamed_on_own_strategies, load_own_strategies
+from regimes.tasks.compute.possible_splits import find_possible_splits
+from regimes.tasks.compute.rebuild import adopt_method
+from regimes.tasks.compute.tables import blueprint_of, bring_up_to_date
+from regimes.tasks.home import Home
+from regimes.tasks.home.journal import Run
+from regimes.tasks.intake.rejudging import follow_rules
+from regimes.tasks.intake.timing import RunTime
+from regimes.tasks.publish.draft import ready_for_readers
+from regimes.tasks.settings import LabelSettings, Settings, load_settings
+from regimes.tasks.warehouse.compaction import close_compactly
+from regimes.tasks.warehouse.database import Database, delete_database
+from regimes.tasks.warehouse.kept import keep_private, replace_published
+from regimes.tasks.warehouse.schema import migrate
+from regimes.tasks.warehouse.working import Working, clear_useless_draft, copy_published
+
+# A book of the past cannot be assessed again, since its file of positions has moved on.
+_DOUBT_OF_HOLDINGS = """
+    UPDATE portfolio_snapshots AS held SET doubt = labels.doubt, doubt_date = labels.doubt_date
+    FROM regime_snapshots AS labels
+    WHERE (labels.ticker, labels.date) = (held.ticker, held.price_date) AND held.status IN ('measured', 'stale')
+"""
+
+
+def upgrade(home: Home) -> None:
+    """In a copy of its own, so that the old file survives a kill, and a draft's inputs stay unpublished."""
+    today, path = load_settings(home), home.work / "upgrade.duckdb"
+    keep_private(home)
+    if problem := clear_useless_draft(home):
+        _say(problem)
+    if home.working.exists():
+        # The run that goes on with it does the rest.
+        with Database(home.working) as draft:
+            migrate(draft)
+    try:
+        copy_published(home, path)
+        with Working(path, memory_limit=today.compute.memory_limit) as db:
+            run = Run.model_validate_json(db.state("published_run") or "")
+            settings, own = _as_published(home, today, run)
+            bring_up_to_date(db, blueprint_of(settings, own.columns))
+            outcome = adopt_method(db, settings, own, rebuild=False)
+            if db.value("SELECT count(*) FROM pending_recompute"):
+                _say(f"Computing its whole history up to {run.as_of} again, which takes as long as a backfill.")
+                for finding in (outcome + follow_rules(db, settings)).findings:
+                    _say(finding.sentence())
+                _compute_again(db, run, settings, own)
+            run.settings = settings.behind_labels()
+            ready_for_readers(db, run)
+            close_compactly(db, today.compute.memory_limit)
+        replace_published(home, path)
+    finally:
+        delete_database(path)
+
+
+def _as_published(home: Home, today: Settings, run: Run) -> tuple[Settings, OwnStrategies]:
+    """Only a run may change the method: a reader may lack the variables that the runs are given."""
+    try:
+        settings = today.model_copy(update=dict(LabelSettings.model_validate(run.settings)))
+        return settings, load_own_strategies(home, settings)
+    except (ValidationError, BadInputError):
+        _say("The settings or strategies that it was published with no longer work, so today's take their place.")
+        return today, load_own_strategies(home, today)
+
+
+def _compute_again(db: Working, run: Run, settings: Settings, own: OwnStrategies) -> None:
+    assert run.as_of, "a published run has a date"
+    time = RunTime.at(run.started_at, settings).on(run.as_of)
+    macro = update_macro(db, settings, time, list(run.failures))
+    run.stale_inputs, run.overdue_inputs = macro.stale_inputs, macro.overdue_inputs
+    plans, market = snapshots.plan_batches(db, settings, own, time), snapshots.read_market(db)
+    for plan in plans:
+        with blamed_on_own_strategies(settings):
+            rows = compute_batch(snapshots.read_batch(db, plan, market, settings, own, time))
+        snapshots.store_batch(db, plan, rows)
+    run.possible_splits = find_possible_splits(db, settings.bars, time.day)
+    db.execute(_DOUBT_OF_HOLDINGS)
+
+
+def _say(line: str) -> None:
+    print("".join(each if each.isprintable() else " " for each in line), file=sys.stderr)
