@@ -13,6 +13,7 @@ from regimes.core.section import Section
 NYSE, FOREX, ALWAYS_OPEN = "XNYS", "24/5", "24/7"
 NEW_YORK = ZoneInfo("America/New_York")
 INSTANT = pl.Datetime("us", "UTC")
+CALENDAR_YEAR = 365.25
 IS_WEEKEND = pl.col("date").dt.weekday() > 5
 
 # Well within what pandas can hold.

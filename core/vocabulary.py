@@ -1,4 +1,4 @@
-"""The closed vocabularies of a ticker's labels."""
+"""The closed vocabularies of a ticker's labels, and how figures become labels."""
 
 from enum import StrEnum
 from functools import cache
@@ -29,6 +29,18 @@ def _dtype(vocabulary: tuple[str, ...]) -> pl.Enum:
 @cache
 def _literal(value: str, vocabulary: tuple[str, ...]) -> pl.Expr:
     return pl.lit(value, dtype=_dtype(vocabulary))
+
+
+def rounded(figure: pl.Expr) -> pl.Expr:
+    return figure.round(DECIMALS)
+
+
+def first_match(*cases: tuple[pl.Expr, Label | None], otherwise: Label | None) -> pl.Expr:
+    """The label of the first case that holds. A null condition does not hold."""
+    chosen = otherwise.lit() if otherwise else pl.lit(None)
+    for holds, label in reversed(cases):
+        chosen = pl.when(holds).then(label.lit() if label else None).otherwise(chosen)
+    return chosen
 
 
 class MarketRegime(Label):

@@ -1,5 +1,7 @@
 """Every figure that a label rests on, for many tickers at once."""
 
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -34,6 +36,7 @@ FIGURE_COLUMNS = {column.name: column for indicator in INDICATORS for column in 
 
 # A group of this many bars stays in the processor's cache, and with fewer the threads mostly wait for the GIL.
 _GROUP_BARS = 75_000
+_TIER_BARS = 70
 
 
 def compute_figures(
@@ -47,23 +50,34 @@ def compute_figures(
     `bars` is `MARKED_BARS`, sorted by ticker and date, with `position` counted from 0 in each history.
     `context` has the `date` and `adj_close` of any of the symbols that the indicators read.
     """
-    windowed = [indicator for indicator in indicators if indicator.is_windowed]
-    reach = max((column.warmup(method) for indicator in windowed for column in indicator.columns), default=0)
-    recent = _near_wanted(bars, reach)
-    if not windowed or len(recent) in (0, len(bars)):
-        return _figures(bars, method, context, indicators)
-    others = [indicator for indicator in indicators if not indicator.is_windowed]
-    return _figures(recent, method, context, windowed).hstack(_figures(bars, method, context, others))
+    tiers: defaultdict[int, list[Indicator]] = defaultdict(list)
+    for indicator in indicators:
+        tiers[_reach(indicator, method) if indicator.is_windowed else len(bars)].append(indicator)
+    # Tiers that need the same bars share a pass: in a backfill, all of them.
+    passes: dict[int, tuple[pl.DataFrame, list[Indicator]]] = {}
+    for reach in sorted(tiers, reverse=True):
+        bars = _near_wanted(bars, reach)
+        passes.setdefault(len(bars), (bars, []))[1].extend(tiers[reach])
+    return pl.concat((_figures(near, method, context, some) for near, some in passes.values()), how="horizontal")
+
+
+def is_near(is_marked: pl.Series, reach: int) -> pl.Series:
+    """Whether a row is marked, or is one of the `reach` before a marked one."""
+    return is_marked.replace(False, None).backward_fill(reach).fill_null(False) if reach else is_marked
+
+
+def _reach(indicator: Indicator, method: Method) -> int:
+    """Its warm-up, rounded up so that several indicators have the same."""
+    return math.ceil(max((column.warmup(method) for column in indicator.columns), default=0) / _TIER_BARS) * _TIER_BARS
 
 
 def _near_wanted(bars: pl.DataFrame, reach: int) -> pl.DataFrame:
     """The wanted bars and the `reach` before each, numbered as if their histories began there."""
-    is_near = bars["is_wanted"].replace(False, None).backward_fill(reach).fill_null(False)
-    if is_near.all():
+    if reach >= len(bars) or (is_read := is_near(bars["is_wanted"], reach)).all() or not is_read.any():
         return bars
-    is_first = ((bars["position"] == 0) | ~is_near.shift(fill_value=False)).filter(is_near)
+    is_first = ((bars["position"] == 0) | ~is_read.shift(fill_value=False)).filter(is_read)
     row = pl.int_range(pl.len(), dtype=pl.Int32)
-    return bars.filter(is_near).with_columns(position=row - (row * is_first).cum_max())
+    return bars.filter(is_read).with_columns(position=row - (row * is_first).cum_max())
 
 
 def _figures(

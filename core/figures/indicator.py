@@ -38,6 +38,10 @@ class Bars:
         """One of `MARKED_BARS`. Its `open`, `high`, `low` and `close` are the source's own."""
         return self.histories.lay_out(self.frame[name])
 
+    def evaluate(self, formula: pl.Expr) -> Floats:
+        """A Polars expression over those columns, which knows nothing of where a history ends."""
+        return self.histories.lay_out(self.frame.select(formula).to_series())
+
     def change(self, bars: int) -> Floats:
         """The adjusted close over that of so many bars earlier, less 1."""
         return self.close / self.histories.earlier(self.close, bars) - 1

@@ -21,7 +21,7 @@ def _baseline_bars(method: Method) -> int:
 def annualising(bars: Bars, method: Method) -> Floats:
     """What turns one bar's deviation into a year's, in a five-day market or a seven-day one."""
     histories, regime = bars.histories, method.regime
-    weekends = rolling_sum(histories, histories.lay_out(bars.frame.select(IS_WEEKEND).to_series()), regime.window)
+    weekends = rolling_sum(histories, bars.evaluate(IS_WEEKEND), regime.window)
     share = pl.lit(pl.Series(weekends / regime.window, nan_to_null=True))
     factor: Floats = np.sqrt(pl.select(regime.bars_a_year(share)).to_series().to_numpy())
     return factor

@@ -21,6 +21,7 @@ _BLOCK = 16
 _BLOCKS_PER_PRODUCT = 64
 # Few enough that the comparisons stay in the cache, and that their count fits a byte.
 _LAGS_PER_COUNT = 32
+_FEW_WINDOWS = 0.1
 # Values this close to each other, relative to their size, differ by rounding alone.
 _ROUNDING = 1e-10
 
@@ -178,17 +179,28 @@ def rolling_percentile(histories: Histories, values: Floats, window: int) -> Flo
     """y[t] = 100 (1 + lower + equal / 2) / window, counting the window's other values against x[t]."""
     if len(values) < window:
         return np.full_like(values, np.nan)
+    windows, is_full = sliding_window_view(values, window), ~np.isnan(Sums(values).over(window))
+    ranks = np.where(is_full, 1.0, np.nan)
+    # On a night, few windows are full.
+    if is_full.mean() < _FEW_WINDOWS:
+        tied = np.flatnonzero(is_full)
+        ranks[tied] += (windows[tied] < windows[tied, -1:]).sum(axis=1)
+    else:
+        lower, is_repeated = _count_lower(values, window)
+        ranks += lower
+        tied = np.flatnonzero(is_repeated & is_full)
+    ranks[tied] += (windows[tied, :-1] == windows[tied, -1:]).sum(axis=1) / 2
+    return histories.from_bar(window - 1, ranks * (100 / window))
+
+
+def _count_lower(values: Floats, window: int) -> tuple[NDArray[np.unsignedinteger], NDArray[np.bool_]]:
+    """How many of each window's values are below its newest, and whether that value occurs anywhere else."""
     # Comparing every pair is ten times as fast as keeping a sorted window, once the values are small integers.
-    is_known = ~np.isnan(values)
-    distinct, order, repeats = np.unique(np.where(is_known, values, np.inf), return_inverse=True, return_counts=True)
+    distinct, order, repeats = np.unique(np.fmin(values, np.inf), return_inverse=True, return_counts=True)
     windows = sliding_window_view(order.astype(np.min_scalar_type(len(distinct))), window)
     newest = windows[:, -1]
     lower = np.zeros(len(windows), np.min_scalar_type(window))
     for start in range(0, window, _LAGS_PER_COUNT):
         is_lower = windows.T[start : start + _LAGS_PER_COUNT] < newest
         lower += is_lower.view(np.uint8).sum(axis=0, dtype=np.uint8)
-
-    ranks = lower + np.where(np.isnan(Sums(values).over(window)), np.nan, 1)
-    tied = np.flatnonzero((repeats[newest] > 1) & ~np.isnan(ranks))
-    ranks[tied] += (windows[tied, :-1] == newest[tied, None]).sum(axis=1) / 2
-    return histories.from_bar(window - 1, ranks * (100 / window))
+    return lower, repeats[newest] > 1

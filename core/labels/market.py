@@ -4,7 +4,7 @@ import polars as pl
 
 from regimes.core.columns import Unit, label, number
 from regimes.core.settings import MarketSettings
-from regimes.core.vocabulary import DECIMALS, Alignment, Direction, Linkage, Signal, Stance
+from regimes.core.vocabulary import DECIMALS, Alignment, Direction, Linkage, Signal, Stance, first_match
 
 COLUMNS = (
     label(
@@ -48,10 +48,8 @@ def market_signs(macro: pl.DataFrame) -> pl.DataFrame:
 
 def signs_on(dates: pl.Series, macro: pl.DataFrame) -> pl.DataFrame:
     """The signs of the latest macro row on or before each date."""
-    every_day = pl.select(date=pl.date_range(pl.lit(dates.min()), pl.lit(dates.max())))
-    daily = every_day.join_asof(market_signs(macro), on="date").drop("date")
-    days = dates.to_physical()
-    return daily[days - days.min()]
+    signs = market_signs(macro)
+    return pl.concat([signs.clear(1), signs]).drop("date")[signs["date"].search_sorted(dates, side="right")]
 
 
 def with_verdict(labelled: pl.LazyFrame, settings: MarketSettings) -> pl.LazyFrame:
@@ -69,17 +67,12 @@ def with_verdict(labelled: pl.LazyFrame, settings: MarketSettings) -> pl.LazyFra
     return labelled.with_columns(
         cross_asset_alignment=_alignment(settings),
         intermarket_divergence=_linkage(settings),
-        direction=pl.when(side > 0)
-        .then(Direction.LONG.lit())
-        .when(side < 0)
-        .then(Direction.SHORT.lit())
-        .when(side == 0)
-        .then(Direction.NONE.lit()),
-        macro_stance=pl.when(is_supported)
-        .then(Stance.SUPPORTS.lit())
-        .when(is_challenged)
-        .then(Stance.CHALLENGES.lit())
-        .otherwise(Stance.NEUTRAL.lit()),
+        direction=first_match(
+            (side > 0, Direction.LONG), (side < 0, Direction.SHORT), (side == 0, Direction.NONE), otherwise=None
+        ),
+        macro_stance=first_match(
+            (is_supported, Stance.SUPPORTS), (is_challenged, Stance.CHALLENGES), otherwise=Stance.NEUTRAL
+        ),
         conviction=(pl.col("technical_score").abs() * scale).clip(upper_bound=1).round(DECIMALS),
     )
 
@@ -87,28 +80,21 @@ def with_verdict(labelled: pl.LazyFrame, settings: MarketSettings) -> pl.LazyFra
 def _alignment(settings: MarketSettings) -> pl.Expr:
     move, spy, qqq = pl.col("recent_return"), pl.col("spy_sign"), pl.col("qqq_sign")
     own = (move > settings.direction_band).cast(pl.Int8) - (move < -settings.direction_band).cast(pl.Int8)
-    return (
-        pl.when(move.is_null() | spy.is_null() | qqq.is_null())
-        .then(Alignment.UNKNOWN.lit())
-        .when((spy == qqq) & (spy == own))
-        .then(Alignment.ALIGNED.lit())
-        .when((spy == qqq) & (spy == -own))
-        .then(Alignment.DIVERGENT.lit())
-        .otherwise(Alignment.MIXED.lit())
+    return first_match(
+        (move.is_null() | spy.is_null() | qqq.is_null(), Alignment.UNKNOWN),
+        ((spy == qqq) & (spy == own), Alignment.ALIGNED),
+        ((spy == qqq) & (spy == -own), Alignment.DIVERGENT),
+        otherwise=Alignment.MIXED,
     )
 
 
 def _linkage(settings: MarketSettings) -> pl.Expr:
     same_day, lead, lag = (pl.col(f"{name}_correlation").abs() for name in ("market", "lead", "lag"))
     reach = settings.correlation_threshold
-    return (
-        pl.when(same_day.is_null() | lead.is_null() | lag.is_null())
-        .then(Linkage.UNKNOWN.lit())
-        .when((same_day < reach) & (lead < reach) & (lag < reach))
-        .then(Linkage.DECOUPLED.lit())
-        .when((same_day >= lead) & (same_day >= lag))
-        .then(Linkage.IN_SYNC.lit())
-        .when(lead >= lag)
-        .then(Linkage.LEADING.lit())
-        .otherwise(Linkage.LAGGING.lit())
+    return first_match(
+        (same_day.is_null() | lead.is_null() | lag.is_null(), Linkage.UNKNOWN),
+        ((same_day < reach) & (lead < reach) & (lag < reach), Linkage.DECOUPLED),
+        ((same_day >= lead) & (same_day >= lag), Linkage.IN_SYNC),
+        (lead >= lag, Linkage.LEADING),
+        otherwise=Linkage.LAGGING,
     )

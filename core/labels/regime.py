@@ -4,7 +4,7 @@ import polars as pl
 
 from regimes.core.columns import label
 from regimes.core.settings import RegimeSettings
-from regimes.core.vocabulary import MarketRegime, TrendDirection
+from regimes.core.vocabulary import MarketRegime, TrendDirection, first_match
 
 COLUMNS = (
     label("regime", MarketRegime, "The day's regime", is_required=True),
@@ -19,29 +19,22 @@ COLUMNS = (
 
 
 def trend_direction(settings: RegimeSettings) -> pl.Expr:
-    return (
-        pl.when((pl.col("adx") <= settings.adx_threshold) | ~pl.col("is_trading"))
-        .then(TrendDirection.NONE.lit())
-        .when(pl.col("cumulative_return") > 0)
-        .then(TrendDirection.UP.lit())
-        .otherwise(TrendDirection.DOWN.lit())
+    return first_match(
+        ((pl.col("adx") <= settings.adx_threshold) | ~pl.col("is_trading"), TrendDirection.NONE),
+        (pl.col("cumulative_return") > 0, TrendDirection.UP),
+        otherwise=TrendDirection.DOWN,
     )
 
 
 def regime(settings: RegimeSettings) -> pl.Expr:
     """The first rule that holds; null while there is no volatility."""
-    return (
-        pl.when(pl.col("volatility").is_null())
-        .then(None)
-        .when(pl.col("volatility") > settings.volatility_threshold)
-        .then(MarketRegime.VOLATILE.lit())
-        .when(pl.col("trend_direction") == TrendDirection.UP.lit())
-        .then(MarketRegime.TRENDING_UP.lit())
-        .when(pl.col("trend_direction") == TrendDirection.DOWN.lit())
-        .then(MarketRegime.TRENDING_DOWN.lit())
-        .when(pl.col("hurst") < settings.hurst_threshold, "is_trading")
-        .then(MarketRegime.MEAN_REVERTING.lit())
-        .otherwise(MarketRegime.SIDEWAYS.lit())
+    return first_match(
+        (pl.col("volatility").is_null(), None),
+        (pl.col("volatility") > settings.volatility_threshold, MarketRegime.VOLATILE),
+        (pl.col("trend_direction") == TrendDirection.UP.lit(), MarketRegime.TRENDING_UP),
+        (pl.col("trend_direction") == TrendDirection.DOWN.lit(), MarketRegime.TRENDING_DOWN),
+        ((pl.col("hurst") < settings.hurst_threshold) & pl.col("is_trading"), MarketRegime.MEAN_REVERTING),
+        otherwise=MarketRegime.SIDEWAYS,
     )
 
 

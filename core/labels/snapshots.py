@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
-from regimes.core.figures import compute_figures
+from regimes.core.figures import compute_figures, is_near
 from regimes.core.labels import regime
 from regimes.core.labels.ensemble import with_ensemble, with_opinions
 from regimes.core.labels.market import MACRO_COLUMNS, signs_on, with_verdict
 from regimes.core.labels.signals import with_signals
 from regimes.core.labels.strategies import Strategy, built_in_strategies
 from regimes.core.labels.table import ALL_INDICATORS, all_columns, column_names
-from regimes.core.labels.trading import with_trading, without_signals
+from regimes.core.labels.trading import without_signals
 from regimes.core.method import Method
 from regimes.core.risk.forecast import mark_new_york
 from regimes.core.schemas import MARKED_BARS
@@ -67,10 +67,9 @@ def _labelled(
     resume: pl.DataFrame | None,
 ) -> pl.LazyFrame:
     bars = _place(bars, method, resume, reach=max(strategy.warmup for strategy in strategies))
-    bars = with_trading(bars, method.bars)
     figures = compute_figures(mark_new_york(bars, market.exchanges), method, market.closes, ALL_INDICATORS)
-    rows = bars.filter("is_wanted").hstack(figures)
-    rows = rows.hstack(signs_on(bars["date"], market.macro).filter(bars["is_wanted"]))
+    rows = bars.filter("is_wanted")
+    rows = rows.hstack(figures).hstack(signs_on(rows["date"], market.macro))
 
     factor = pl.col("adj_close") / pl.col("close")
     return (
@@ -93,13 +92,13 @@ def _place(bars: pl.DataFrame, method: Method, resume: pl.DataFrame | None, reac
     is_kept = pl.col("position") >= method.first_label_bar - 1
     known_confirmed = pl.lit(None, MarketRegime.dtype())
     if resume is not None:
-        bars = bars.join(resume, on="ticker", how="left", maintain_order="left")
+        histories = bars.filter(position=0).select("ticker").join(resume, "ticker", "left", maintain_order="left")
+        stored = histories.select("since", pl.col("confirmed_regime").cast(MarketRegime.dtype()))
+        bars = bars.hstack(stored[bars["history"] - 1])
         is_earlier = (pl.col("date") < pl.col("since")).fill_null(False)
         is_followed_by_earlier = is_earlier.shift(-1) & (pl.col("ticker") == pl.col("ticker").shift(-1))
         is_kept &= ~is_followed_by_earlier.fill_null(False)
-        known_confirmed = pl.when(is_earlier & is_kept).then(pl.col("confirmed_regime").cast(MarketRegime.dtype()))
+        known_confirmed = pl.when(is_earlier & is_kept).then("confirmed_regime")
         reach = max(reach, method.regime.confirmation_bars)
     bars = bars.with_columns(is_kept=is_kept, known_confirmed=known_confirmed)
-    if not reach:
-        return bars.with_columns(is_wanted="is_kept")
-    return bars.with_columns(is_wanted=pl.col("is_kept").replace(False, None).backward_fill(reach).fill_null(False))
+    return bars.with_columns(is_wanted=is_near(bars["is_kept"], reach))

@@ -18,7 +18,7 @@ from regimes.core.strategy_settings import (
     TrendSettings,
     VolatilitySettings,
 )
-from regimes.core.vocabulary import DECIMALS, Advice, Signal, VolatilityState
+from regimes.core.vocabulary import DECIMALS, Advice, Signal, VolatilityState, first_match
 
 _RANDOM_WALK_HURST = 0.5
 
@@ -50,14 +50,9 @@ class Strategy:
 
 def signal_where(bullish: pl.Expr, bearish: pl.Expr, *, needs: tuple[pl.Expr, ...] = ()) -> pl.Expr:
     """A signal from two conditions: null while either of them, or any figure in `needs`, is null."""
-    return (
-        pl.when(pl.any_horizontal(figure.is_null() for figure in (bullish, bearish, *needs)))
-        .then(None)
-        .when(bullish)
-        .then(Signal.BULLISH.lit())
-        .when(bearish)
-        .then(Signal.BEARISH.lit())
-        .otherwise(Signal.NEUTRAL.lit())
+    is_unknown = pl.any_horizontal(figure.is_null() for figure in (bullish, bearish, *needs))
+    return first_match(
+        (is_unknown, None), (bullish, Signal.BULLISH), (bearish, Signal.BEARISH), otherwise=Signal.NEUTRAL
     )
 
 
@@ -122,7 +117,7 @@ def trend(settings: TrendSettings) -> Opinion:
 
 def mean_reversion(settings: MeanReversionSettings) -> Opinion:
     z, band = pl.col("z_score"), pl.col(band_column(settings.band_period, settings.band_width))
-    agreeing_action = pl.when(z < 0).then(Advice.BUY.lit()).otherwise(Advice.SELL.lit())
+    agreeing_action = first_match((z < 0, Advice.BUY), otherwise=Advice.SELL)
     agreement = pl.when(pl.col("rsi_action") == agreeing_action).then(1.0).otherwise(settings.unconfirmed_factor)
     return Opinion(
         signal=signal_where(
@@ -161,13 +156,11 @@ _VOLATILITY_STATE = label(
 
 def volatility(settings: VolatilitySettings) -> Opinion:
     ratio, z, percentile = pl.col("volatility_ratio"), pl.col("volatility_z"), pl.col("volatility_percentile")
-    state = (
-        pl.when(percentile < settings.low_percentile)
-        .then(VolatilityState.LOW.lit())
-        .when(percentile > settings.high_percentile)
-        .then(VolatilityState.HIGH.lit())
-        .when(percentile.is_not_null())
-        .then(VolatilityState.NORMAL.lit())
+    state = first_match(
+        (percentile < settings.low_percentile, VolatilityState.LOW),
+        (percentile > settings.high_percentile, VolatilityState.HIGH),
+        (percentile.is_not_null(), VolatilityState.NORMAL),
+        otherwise=None,
     )
     return Opinion(
         signal=signal_where(

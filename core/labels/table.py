@@ -10,8 +10,7 @@ from regimes.core.labels import ensemble, market, regime, signals, stale_rows, s
 from regimes.core.method import Method
 from regimes.core.risk import forecast, price
 
-# The labels rest on `INDICATORS` alone.
-ALL_INDICATORS = (*INDICATORS, price.returns, price.tradability, forecast.risk)
+ALL_INDICATORS = (*INDICATORS, trading.trades, price.returns, price.tradability, forecast.risk)
 CONTEXT_SYMBOLS = tuple(dict.fromkeys(symbol for indicator in ALL_INDICATORS for symbol in indicator.context))
 
 _LABELS = {
@@ -21,7 +20,6 @@ _LABELS = {
         Column("date", pl.Date, "Trading day, in the exchange's own time zone", is_required=True),
         *regime.COLUMNS,
         *stale_rows.COLUMNS,
-        *trading.COLUMNS,
         *signals.COLUMNS,
         *strategies.built_in_columns(),
         *ensemble.COLUMNS,

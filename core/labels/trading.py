@@ -3,25 +3,34 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
 from regimes.core.columns import Column
+from regimes.core.figures.indicator import Bars, Figures, indicator
+from regimes.core.method import Method
 from regimes.core.settings import BarSettings
 
 # A cheap stock's close can stand for a week of real trades.
 _LONGER_WITHOUT_VOLUME = 4
 
-COLUMNS = (
+
+@indicator(
     Column(
         "is_trading",
         pl.Boolean,
         "Whether trades are behind the price",
         note="It is false after {bars.frozen_bars} unchanged bars on no volume, or a jump on none. "
         "Such a row has no trend and no signals.",
-        warmup=lambda method: _LONGER_WITHOUT_VOLUME * method.bars.frozen_bars,
+        warmup=lambda method: max(_LONGER_WITHOUT_VOLUME * method.bars.frozen_bars, method.bars.bad_prints.bars + 1),
         is_tracked=True,
     ),
+    is_windowed=True,
 )
+def trades(bars: Bars, method: Method) -> Figures:
+    frame = bars.frame
+    has_idle_bars = ((frame["high"] == frame["low"]) & (frame["volume"].fill_null(0) == 0)).any()
+    yield "is_trading", bars.evaluate(is_trading(method.bars)) if has_idle_bars else np.ones_like(bars.close)
 
 
 def is_trading(settings: BarSettings) -> pl.Expr:
@@ -41,11 +50,6 @@ def is_trading(settings: BarSettings) -> pl.Expr:
         | (bars_in_a_row(is_still & (volume.fill_null(0) == 0)) >= _LONGER_WITHOUT_VOLUME * settings.frozen_bars)
         | (is_far & (untraded <= prints.bars) & (volume.gather(last_trade) > 0).fill_null(False))
     )
-
-
-def with_trading(bars: pl.DataFrame, settings: BarSettings) -> pl.DataFrame:
-    has_idle_bars = ((bars["high"] == bars["low"]) & (bars["volume"].fill_null(0) == 0)).any()
-    return bars.with_columns(is_trading=is_trading(settings) if has_idle_bars else True)
 
 
 def without_signals(rows: pl.DataFrame, columns: Iterable[Column]) -> pl.DataFrame:

@@ -10,11 +10,12 @@ from regimes.core.calendars import INSTANT, IS_WEEKEND, NYSE, at_new_york
 from regimes.core.columns import Column, Table, Unit, label, number
 from regimes.core.macro.history import OBSERVED, RELEASED
 from regimes.core.macro.known import WHEN, Evidence, Input, Known, MarketInput, SeriesInput
-from regimes.core.macro.labels import DAY, Freshness, first_match
+from regimes.core.macro.labels import DAY, Freshness
 from regimes.core.macro.releases import ReleaseRule, add_federal_days, new_york_date, release_on
 from regimes.core.macro.settings import HomeSettings, MacroSettings
 from regimes.core.macro.thresholds import Staleness
 from regimes.core.symbols import exchange_of
+from regimes.core.vocabulary import first_match
 
 MACRO_INPUTS = Table(
     "macro_inputs",

@@ -3,7 +3,7 @@
 import polars as pl
 
 from regimes.core.columns import Column
-from regimes.core.vocabulary import DECIMALS, Label
+from regimes.core.vocabulary import Label, first_match, rounded
 
 DAY = Column("date", pl.Date, "NYSE trading day", is_required=True)
 
@@ -90,16 +90,6 @@ class MacroBias(Label):
     BULLISH = "bullish"
     BEARISH = "bearish"
     NONE = "none"
-
-
-def rounded(figure: pl.Expr) -> pl.Expr:
-    return figure.round(DECIMALS)
-
-
-def first_match(*cases: tuple[pl.Expr, Label], otherwise: Label) -> pl.Expr:
-    """The label of the first case that holds. A null condition does not hold."""
-    matches = (pl.when(holds).then(pl.lit(label.value)) for holds, label in cases)
-    return pl.coalesce(*matches, pl.lit(otherwise.value)).cast(otherwise.dtype())
 
 
 def banded(figure: pl.Expr, band: float, labels: type[Label]) -> pl.Expr:

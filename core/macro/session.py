@@ -5,8 +5,9 @@ import polars as pl
 from regimes.core.calendars import NYSE, Calendars, at_new_york
 from regimes.core.columns import Column, label
 from regimes.core.macro.known import WHEN
-from regimes.core.macro.labels import Session, first_match
+from regimes.core.macro.labels import Session
 from regimes.core.macro.thresholds import Sessions
+from regimes.core.vocabulary import first_match
 
 SESSION_COLUMNS = (
     label("session_context", Session, "New York at as_of"),

@@ -6,10 +6,11 @@ from typing import Any
 import polars as pl
 
 from regimes.core.columns import Unit, label, number
-from regimes.core.macro.labels import MacroBias, RiskRegime, first_match, rounded
+from regimes.core.macro.labels import MacroBias, RiskRegime
 from regimes.core.macro.settings import MacroSettings
 from regimes.core.macro.thresholds import VerdictSettings
 from regimes.core.macro.voter import Reading
+from regimes.core.vocabulary import first_match, rounded
 
 VERDICT_COLUMNS = (
     label("market_regime", RiskRegime, "The whole market's regime", note="NULL with no input at all."),

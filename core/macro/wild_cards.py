@@ -8,11 +8,11 @@ import polars as pl
 from regimes.core.calendars import FOREX, INSTANT, NEW_YORK, NYSE
 from regimes.core.columns import Column, Table, label
 from regimes.core.macro.known import WHEN, Evidence
-from regimes.core.macro.labels import DAY, rounded
+from regimes.core.macro.labels import DAY
 from regimes.core.macro.settings import HomeSettings, WildCardSettings
 from regimes.core.news.stories import in_utc, stories_at
 from regimes.core.symbols import DOLLAR, SPY, VIX, YEN, exchange_of
-from regimes.core.vocabulary import Label
+from regimes.core.vocabulary import Label, rounded
 
 
 class WildCardKind(Label):

@@ -10,7 +10,7 @@ from regimes.core.columns import Column, Unit, label, number
 from regimes.core.news.settings import NewsSettings
 from regimes.core.news.stories import in_utc, stories_at
 from regimes.core.section import Record
-from regimes.core.vocabulary import DECIMALS, Label
+from regimes.core.vocabulary import DECIMALS, Label, first_match
 
 
 class NewsTone(Label):
@@ -169,16 +169,12 @@ def _balance(stories: pl.DataFrame) -> pl.DataFrame:
 
 
 def _tone(settings: NewsSettings) -> pl.Expr:
-    return (
-        pl.when(pl.col("news_score").is_null())
-        .then(NewsTone.UNKNOWN.lit())
-        .when(pl.min_horizontal("good_share", "bad_share") >= settings.mixed_share)
-        .then(NewsTone.MIXED.lit())
-        .when(pl.col("news_score") > settings.sentiment_threshold)
-        .then(NewsTone.BULLISH.lit())
-        .when(pl.col("news_score") < -settings.sentiment_threshold)
-        .then(NewsTone.BEARISH.lit())
-        .otherwise(NewsTone.NEUTRAL.lit())
+    return first_match(
+        (pl.col("news_score").is_null(), NewsTone.UNKNOWN),
+        (pl.min_horizontal("good_share", "bad_share") >= settings.mixed_share, NewsTone.MIXED),
+        (pl.col("news_score") > settings.sentiment_threshold, NewsTone.BULLISH),
+        (pl.col("news_score") < -settings.sentiment_threshold, NewsTone.BEARISH),
+        otherwise=NewsTone.NEUTRAL,
     )
 
 

@@ -103,12 +103,12 @@ def newest_drivers(
 
 def mark_new_york(bars: pl.DataFrame, exchanges: Mapping[str, str | None]) -> pl.DataFrame:
     """Adds `is_in_new_york`, which the forecast needs: by a ticker's known exchange, or else by its symbol."""
-    tickers = bars.filter(position=0)["ticker"]
-    marked = [ticker for ticker in tickers if exchanges.get(ticker, exchange_of(ticker)) == NYSE]
-    return bars.with_columns(is_in_new_york=pl.col("ticker").is_in(marked))
+    tickers = bars["ticker"].filter(bars["position"] == 0)
+    marks = pl.Series([exchanges.get(ticker, exchange_of(ticker)) == NYSE for ticker in tickers])
+    return bars.with_columns(is_in_new_york=marks.gather(bars["history"] - 1))
 
 
 def _terms(bars: Bars, method: Method) -> Terms:
     """Other markets go without the VIX: most close before it does, and its coefficients were fitted on US stocks."""
-    is_in_new_york = bars.histories.lay_out(bars.frame["is_in_new_york"]) == 1
+    is_in_new_york = bars.column("is_in_new_york") == 1
     return forecast_terms(bars, is_in_new_york & method.risk.use_vix)

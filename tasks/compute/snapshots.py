@@ -27,6 +27,8 @@ from regimes.tasks.warehouse.revisions import record_revisions
 from regimes.tasks.warehouse.working import Working
 
 _BAR_COLUMNS = ", ".join(MARKED_BARS)
+# So many bars that only warm the figures up take the memory of one that gets a row.
+_WARMUP_BARS_A_ROW = 3
 
 
 def plan_batches(db: Database, settings: Settings, own: OwnStrategies, time: RunTime) -> list[pl.DataFrame]:
@@ -55,8 +57,10 @@ def plan_batches(db: Database, settings: Settings, own: OwnStrategies, time: Run
             carry_days=2 * settings.bars.carry_sessions + 30,
         )
         db.replace("pending_recompute", plan.select("ticker", "since", "cause"))
-    read = pl.min_horizontal("bars", (as_of - pl.col("since")).dt.total_days() + warmup_bars(settings) + own.warmup)
-    batches = in_batches(dict(plan.select("ticker", read).rows()), settings.compute.batch_bars)
+    new = pl.min_horizontal("bars", (as_of - pl.col("since")).dt.total_days().clip(0))
+    warming = pl.min_horizontal(pl.col("bars") - new, warmup_bars(settings) + own.warmup)
+    sizes = plan.select("ticker", new + warming // _WARMUP_BARS_A_ROW)
+    batches = in_batches(dict(sizes.rows()), settings.compute.batch_bars)
     return [plan.filter(pl.col("ticker").is_in(tickers)) for tickers in batches]
 
 
@@ -70,8 +74,8 @@ def read_batch(
     db: Database, plan: pl.DataFrame, market: Market, settings: Settings, own: OwnStrategies, time: RunTime
 ) -> Batch:
     calendars = settings.calendars
-    bars = _warm_bars(db, plan, warmup_bars(settings) + own.warmup).filter(pl.col("date") <= time.day)
-    anchors = _before_since(bars, plan).group_by("ticker").agg(pl.max("date"))
+    bars, anchors = _warm_bars(db, plan, warmup_bars(settings) + own.warmup)
+    bars = bars.filter(pl.col("date") <= time.day)
     confirmed = db.frame(
         "SELECT ticker, confirmed_regime FROM regime_snapshots JOIN anchors USING (ticker, date) "
         "WHERE date >= $earliest",
@@ -111,19 +115,22 @@ def store_batch(db: Working, plan: pl.DataFrame, rows: pl.DataFrame) -> Outcome:
     return outcome
 
 
-def _before_since(bars: pl.DataFrame, plan: pl.DataFrame) -> pl.DataFrame:
-    days = bars.select("ticker", "date").join(plan.select("ticker", "since"), on="ticker")
-    return days.filter(pl.col("date") < pl.col("since"))
+def _warm_bars(db: Database, plan: pl.DataFrame, warmup: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The bars, and the `date` of each ticker's last one before its `since`.
 
-
-def _warm_bars(db: Database, plan: pl.DataFrame, warmup: int) -> pl.DataFrame:
-    """A date bound makes the read cheap. The few tickers that it leaves short of bars are read whole."""
+    A date bound makes the read cheap. The few tickers that it leaves short of bars are read whole.
+    """
     bounds = plan.with_columns((pl.col("since") - dt.timedelta(days=warmup * 3 // 2 + 30)).alias("from"))
     bars = bars_since(db, bounds.select("ticker", "from"), _BAR_COLUMNS)
+    anchors = _before_since(bars, plan)
     cut = bounds.filter(pl.col("first_date") < pl.col("from"))
-    read = _before_since(bars, cut).group_by("ticker").len("earlier")
-    short = cut.join(read.filter(pl.col("earlier") > warmup), on="ticker", how="anti")
-    if short.is_empty():
-        return bars
-    whole = bars_since(db, short.select("ticker", pl.col("first_date").alias("from")), _BAR_COLUMNS)
-    return pl.concat([bars.join(short, on="ticker", how="anti"), whole]).sort("ticker", "date")
+    if len(short := cut.join(anchors.filter(pl.col("len") > warmup), on="ticker", how="anti")):
+        earlier = bars_since(db, short.select("ticker", pl.col("first_date").alias("from")), _BAR_COLUMNS)
+        bars = bars.join(short, on="ticker", how="anti", maintain_order="left").merge_sorted(earlier, "ticker")
+        anchors = _before_since(bars, plan)
+    return bars, anchors
+
+
+def _before_since(bars: pl.DataFrame, plan: pl.DataFrame) -> pl.DataFrame:
+    days = bars.lazy().join(plan.lazy(), on="ticker").filter(pl.col("date") < pl.col("since"))
+    return days.group_by("ticker").agg(pl.max("date"), pl.len()).collect()

@@ -6,10 +6,11 @@ import polars as pl
 
 from regimes.core.columns import Column, label
 from regimes.core.macro.known import WHEN, Known
-from regimes.core.macro.labels import GapBias, RegionSentiment, Relevance, Session, banded, first_match, percent
+from regimes.core.macro.labels import GapBias, RegionSentiment, Relevance, Session, banded, percent
 from regimes.core.macro.thresholds import Thresholds
 from regimes.core.macro.voter import Reading, Reason, Voter, points
 from regimes.core.symbols import ASIA, EUROPE
+from regimes.core.vocabulary import first_match
 
 IN_ASIA = label("asia_sentiment", RegionSentiment, "Tokyo and Hong Kong")
 IN_EUROPE = label("europe_sentiment", RegionSentiment, "Frankfurt and London")

@@ -10,12 +10,12 @@ from regimes.core.columns import Unit, label, number
 from regimes.core.errors import BadInputError
 from regimes.core.macro.history import OBSERVED, VALUE
 from regimes.core.macro.known import NO_FIGURE, WHEN, Input, Known
-from regimes.core.macro.labels import first_match, fixed, percent, rounded, signed
+from regimes.core.macro.labels import fixed, percent, signed
 from regimes.core.macro.releases import ReleaseRule
 from regimes.core.macro.voter import Reading, Reason, Voter, points
 from regimes.core.section import Section, Share
 from regimes.core.symbols import normalise_symbol
-from regimes.core.vocabulary import Label
+from regimes.core.vocabulary import Label, first_match, rounded
 
 _Name = Annotated[str, Field(pattern=r"^[\w^=.&-]{1,40}$")]
 # A weekly series has a value within this many days of any day.

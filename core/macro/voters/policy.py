@@ -5,10 +5,11 @@ import polars as pl
 from regimes.core.columns import Unit, label, number
 from regimes.core.macro.history import VALUE, DatedBy
 from regimes.core.macro.known import NO_FIGURE, WHEN, Known, SeriesInput
-from regimes.core.macro.labels import FedStance, InflationTrend, banded, fixed, rounded, signed
+from regimes.core.macro.labels import FedStance, InflationTrend, banded, fixed, signed
 from regimes.core.macro.releases import ReleaseRule
 from regimes.core.macro.voter import Reading, Reason, Voter, either, points
 from regimes.core.macro.voters.yield_curve import DAILY_RATES, YIELD_2Y
+from regimes.core.vocabulary import rounded
 
 CPI, CORE_CPI, PCE, CORE_PCE, FED_FUNDS = "CPIAUCSL", "CPILFESL", "PCEPI", "PCEPILFE", "DFF"
 _MONTHS_IN_YEAR = 12

@@ -4,9 +4,10 @@ import polars as pl
 
 from regimes.core.columns import Unit, label, number
 from regimes.core.macro.known import Known
-from regimes.core.macro.labels import VixSignal, first_match, fixed, rounded
+from regimes.core.macro.labels import VixSignal, fixed
 from regimes.core.macro.voter import Reading, Reason, Voter, points
 from regimes.core.symbols import VIX
+from regimes.core.vocabulary import first_match, rounded
 
 SIGNAL = label("vix_signal", VixSignal, "The VIX, by its level and its {macro.vix.mean_bars}-bar mean")
 LEVEL = number("vix", Unit.INDEX_POINTS, "The VIX's close")

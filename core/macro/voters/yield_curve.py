@@ -6,9 +6,10 @@ import polars as pl
 
 from regimes.core.columns import Unit, label, number
 from regimes.core.macro.known import Known
-from regimes.core.macro.labels import YieldCurve, first_match, rounded, signed
+from regimes.core.macro.labels import YieldCurve, signed
 from regimes.core.macro.releases import ReleaseRule
 from regimes.core.macro.voter import Reading, Reason, Voter, points
+from regimes.core.vocabulary import first_match, rounded
 
 YIELD_2Y, YIELD_10Y = "DGS2", "DGS10"
 DAILY_RATES = ReleaseRule(frequency="daily", time=dt.time(16, 15))

@@ -16,7 +16,7 @@ from regimes.tasks.settings import load_settings
 from regimes.tasks.verdict import explain_ticker, macro_verdict
 from support.homes import configure, day, query, regimes, run
 
-PAGE = (Path(__file__).parents[3] / "docs/strategies.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/method.md").read_text()
 CODE, TOML = (re.search(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[1] for language in ("python", "toml"))
 DAYS = Calendars().sessions(NYSE, day("2019-01-02"), day("2024-03-08"))["date"]
 BARS = random_walks(3, len(DAYS), seed=1, days=DAYS)
