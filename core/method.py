@@ -27,9 +27,3 @@ class Method(Section):
     @property
     def first_label_bar(self) -> int:
         return self.regime.window + 1
-
-    @property
-    def warmup_bars(self) -> int:
-        from regimes.core.labels.table import warmup_bars
-
-        return warmup_bars(self)

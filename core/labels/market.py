@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from regimes.core.columns import Unit, label, number
+from regimes.core.columns import Column, Unit, label, number
 from regimes.core.settings import MarketSettings
-from regimes.core.vocabulary import DECIMALS, Alignment, Direction, Linkage, Signal, Stance, first_match
+from regimes.core.vocabulary import DECIMALS, Advice, Alignment, Direction, Linkage, Signal, Stance, first_match
 
 COLUMNS = (
     label(
@@ -17,6 +17,13 @@ COLUMNS = (
     label("direction", Direction, "The side to take, from technical_signal alone", is_withheld=True),
     label("macro_stance", Stance, "What the market's regime makes of direction", is_withheld=True),
     number("conviction", Unit.ZERO_TO_ONE, "Size of technical_score, raised or cut by macro_stance", is_withheld=True),
+    Column(
+        "signals_disagree",
+        pl.Boolean,
+        "Whether rsi_signal says buy while direction is short, or sell while it is long",
+        note="NULL on a stale row.",
+        is_withheld=True,
+    ),
 )
 
 MACRO_COLUMNS = pl.Schema(
@@ -75,6 +82,12 @@ def with_verdict(labelled: pl.LazyFrame, settings: MarketSettings) -> pl.LazyFra
         ),
         conviction=(pl.col("technical_score").abs() * scale).clip(upper_bound=1).round(DECIMALS),
     )
+
+
+def signals_disagree() -> pl.Expr:
+    action, direction = pl.col("rsi_action"), pl.col("direction")
+    buys_a_short = (action == Advice.BUY.lit()) & (direction == Direction.SHORT.lit())
+    return buys_a_short | ((action == Advice.SELL.lit()) & (direction == Direction.LONG.lit()))
 
 
 def _alignment(settings: MarketSettings) -> pl.Expr:

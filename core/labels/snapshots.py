@@ -7,9 +7,9 @@ import polars as pl
 
 from regimes.core.bars.histories import number_bars
 from regimes.core.figures import compute_figures, is_near
-from regimes.core.labels import regime
+from regimes.core.labels import previous, regime
 from regimes.core.labels.ensemble import with_ensemble, with_opinions
-from regimes.core.labels.market import MACRO_COLUMNS, signs_on, with_verdict
+from regimes.core.labels.market import MACRO_COLUMNS, signals_disagree, signs_on, with_verdict
 from regimes.core.labels.signals import with_signals
 from regimes.core.labels.strategies import Strategy, built_in_strategies
 from regimes.core.labels.table import ALL_INDICATORS, all_columns, column_names
@@ -82,7 +82,10 @@ def _labelled(
         .pipe(with_opinions, strategies, method.strategies)
         .pipe(with_ensemble, {each.name: each.weight for each in strategies}, method.strategies.signal_threshold)
         .pipe(with_verdict, method.market)
-        .with_columns(price_date="date", is_stale=False, stale_sessions=pl.lit(0, pl.Int16))
+        .pipe(previous.with_previous, method)
+        .with_columns(
+            signals_disagree=signals_disagree(), price_date="date", is_stale=False, stale_sessions=pl.lit(0, pl.Int16)
+        )
     )
 
 
@@ -99,6 +102,6 @@ def _place(bars: pl.DataFrame, method: Method, resume: pl.DataFrame | None, reac
         is_followed_by_earlier = is_earlier.shift(-1) & (pl.col("ticker") == pl.col("ticker").shift(-1))
         is_kept &= ~is_followed_by_earlier.fill_null(False)
         known_confirmed = pl.when(is_earlier & is_kept).then("confirmed_regime")
-        reach = max(reach, method.regime.confirmation_bars)
+        reach = max(reach, method.regime.confirmation_bars, previous.REACH)
     bars = bars.with_columns(is_kept=is_kept, known_confirmed=known_confirmed)
     return bars.with_columns(is_wanted=is_near(bars["is_kept"], reach))

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from regimes.core.columns import Column, Unit
+from regimes.core.labels.previous import ON_A_STALE_ROW
 
 COLUMNS = (
     Column(
@@ -44,6 +45,7 @@ def stale_rows(snapshots: pl.DataFrame, sessions: pl.Series, limit: int, columns
         .explode("stale_sessions")
         .with_columns(
             *(pl.lit(None, dtype).alias(name) for name, dtype in snapshots.schema.items() if name in withheld),
+            *ON_A_STALE_ROW,
             date=pl.lit(sessions).gather(pl.col("first_missed") + pl.col("stale_sessions") - 1),
             is_stale=True,
         )

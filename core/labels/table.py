@@ -6,7 +6,7 @@ import polars as pl
 
 from regimes.core.columns import Column, Table
 from regimes.core.figures import INDICATORS
-from regimes.core.labels import ensemble, market, regime, signals, stale_rows, strategies, trading
+from regimes.core.labels import ensemble, market, previous, regime, signals, stale_rows, strategies, trading
 from regimes.core.method import Method
 from regimes.core.risk import forecast, price
 
@@ -24,6 +24,7 @@ _LABELS = {
         *strategies.built_in_columns(),
         *ensemble.COLUMNS,
         *market.COLUMNS,
+        *previous.COLUMNS,
     )
 }
 # A strategy has declared those that are its metrics.

@@ -1,13 +1,10 @@
 CREATE OR REPLACE MACRO scan_as_of(on_date) AS TABLE -- What latest_scan holds, for any date up to the published one. A later date has no rows.
-WITH recent AS MATERIALIZED (
-    -- Far enough back for the bar before a ticker's newest, with 60 days to spare for a long closure.
-    SELECT ticker, date, is_stale, stale_sessions, regime, confirmed_regime, volatility_forecast
+WITH newest AS (
+    -- 60 days reach past a long closure.
+    SELECT ticker, max(date) AS date, arg_max(stale_sessions, date) AS stale_sessions
     FROM regime_snapshots
-    WHERE date <= CAST(on_date AS DATE)
-        AND date >= CAST(on_date AS DATE) - (SELECT history_gap_days + 60 FROM view_settings)
-),
-newest AS (
-    SELECT ticker, max(date) AS date, arg_max(stale_sessions, date) AS stale_sessions FROM recent GROUP BY ticker
+    WHERE date BETWEEN CAST(on_date AS DATE) - 60 AND CAST(on_date AS DATE)
+    GROUP BY ticker
 ),
 placed AS (
     SELECT newest.*, name, sector, exchange, max(date) OVER (PARTITION BY exchange) AS exchange_date
@@ -21,23 +18,13 @@ in_force AS MATERIALIZED (
     CROSS JOIN view_settings
     WHERE CAST(on_date AS DATE) <= published_date AND CASE
         -- Had its exchange been open since, there would be a stale row.
-        WHEN exchange IS NOT NULL AND stale_sessions < carry_sessions THEN CAST(on_date AS DATE) - date <= 60
+        WHEN exchange IS NOT NULL AND stale_sessions < carry_sessions THEN true
         -- A stale row on its last day stands only until the next weekday.
         WHEN stale_sessions > 0
             THEN date = exchange_date AND CAST(on_date AS DATE) - date <= CASE isodow(date) WHEN 5 THEN 2 ELSE 0 END
         -- Nothing tells a holiday from a missing bar here, so the row stands for a long weekend.
         ELSE (exchange IS NULL OR date = exchange_date) AND CAST(on_date AS DATE) - date <= 4
     END
-),
-earlier AS (
-    SELECT
-        ticker,
-        arg_max(regime, recent.date) AS previous_regime,
-        arg_max(confirmed_regime, recent.date) AS previous_confirmed_regime,
-        (list(volatility_forecast ORDER BY recent.date DESC) FILTER (WHERE in_force.date - recent.date <= 60))[5] AS earlier_forecast
-    FROM recent JOIN in_force USING (ticker) CROSS JOIN view_settings
-    WHERE NOT is_stale AND in_force.date - recent.date BETWEEN 1 AND history_gap_days
-    GROUP BY ticker
 ),
 bar AS (
     -- Far enough back for the bar behind the oldest stale row.
@@ -54,13 +41,9 @@ market AS (
 SELECT
     in_force.ticker, in_force.name, in_force.sector, in_force.exchange,
     snapshot.* EXCLUDE (ticker),
-    earlier.previous_regime, earlier.previous_confirmed_regime,
-    bar.close, bar.volume, strength.relative_strength, market.market_regime,
-    CASE WHEN NOT snapshot.is_stale THEN round(snapshot.volatility_forecast / earlier_forecast - 1, 4) END AS forecast_change,
-    (rsi_action = 'buy' AND direction = 'short') OR (rsi_action = 'sell' AND direction = 'long') AS signals_disagree
+    bar.close, bar.volume, strength.relative_strength, market.market_regime
 FROM regime_snapshots AS snapshot
 JOIN in_force ON in_force.ticker = snapshot.ticker AND in_force.date = snapshot.date
-LEFT JOIN earlier ON earlier.ticker = snapshot.ticker
 LEFT JOIN bar ON bar.ticker = snapshot.ticker AND bar.date = snapshot.price_date
 LEFT JOIN strength ON strength.ticker = snapshot.ticker AND strength.date = snapshot.date
 LEFT JOIN market ON market.date = snapshot.date
@@ -68,14 +51,10 @@ WHERE snapshot.date BETWEEN CAST(on_date AS DATE) - 60 AND CAST(on_date AS DATE)
 
 CREATE OR REPLACE VIEW latest_scan AS -- One row per ticker in the universe on the published date, stale rows included.
 -- date: Trading day of the row: earlier than the published date if the ticker's exchange was shut.
--- previous_regime: The regime on the bar before [as regime]. NULL on a history's first label.
--- previous_confirmed_regime: The confirmed regime on the bar before [as regime].
 -- close: The source's close on price_date [in the ticker's currency]. A later split restates it, so a past day's may not be the price then quoted.
 -- volume: The source's volume on price_date [as a count]. A later split restates it.
 -- relative_strength: Percentile of the 3, 6 and 12-month returns, as in strength_ranks [1 to 99]. NULL on a stale row, and for a ticker that is not liquid, is under a year old or has a possible_split.
 -- market_regime: The whole market's regime on date [as market_regime].
--- forecast_change: Change in volatility_forecast over 5 bars [as a fraction]. 0.25 is a rise by a quarter. NULL on a stale row.
--- signals_disagree: Whether rsi_signal says buy while direction is short, or sell while it is long. NULL on a stale row.
 SELECT * FROM scan_as_of((SELECT published_date FROM view_settings));
 
 CREATE OR REPLACE VIEW ticker_coverage AS -- One row per known symbol: whether it has a label on the published date, and if not, why.

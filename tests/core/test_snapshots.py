@@ -214,7 +214,7 @@ def test_windows_longer_than_the_history_are_null():
     [
         ({}, 1000),
         ({"regime": {"adx_period": 30, "confirmation_bars": 10}}, 30 * 2 * 30 + 10),
-        ({"regime": {"window": 1000}}, 1001 + 3),
+        ({"regime": {"window": 1000}}, 1005 + 3),
         ({"signals": {"sideways": {"rsi_period": 100}}}, 30 * 100 + 3),
         ({"signals": {"volatile": {"macd": (8, 100, 20)}}}, 15 * 120 + 3),
         ({"signals": {"volatile": {"band_period": 1500}}}, 1503),
