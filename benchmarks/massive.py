@@ -15,7 +15,7 @@ import polars as pl
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from benchmarks.warehouse import command, row
+from benchmarks.measure import command, row
 from regimes.core.calendars import Calendars
 from regimes.core.simulation import random_walks
 from regimes.tasks.home import Home

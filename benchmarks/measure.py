@@ -2,13 +2,17 @@
 
 import multiprocessing
 import resource
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass
+from functools import partial
 
 Work = Callable[[], object]
+
+COMMAND = [sys.executable, "-c", "from regimes.cli.app import main; main()"]
 
 _WHOSE = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
 _BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -27,7 +31,6 @@ def measure(prepare: Callable[..., Work], *arguments: object, repeats: int = 1) 
     """The best of `repeats` runs of the work that `prepare(*arguments)` returns. Preparing is not timed.
 
     Each run has a new process, so `prepare` and its arguments must pickle.
-    To measure a command: `measure(partial, subprocess.check_call, words)`.
     """
     # A spawned process would report this one's peak memory as its own, and Polars' threads do not survive a fork.
     context = multiprocessing.get_context("forkserver")
@@ -37,6 +40,16 @@ def measure(prepare: Callable[..., Work], *arguments: object, repeats: int = 1) 
         with ProcessPoolExecutor(1, context) as process:
             runs.append(process.submit(_measure_here, prepare, arguments).result())
     return Measurement(*map(min, zip(*map(astuple, runs), strict=True)))
+
+
+def command(*words: object) -> Measurement:
+    quietly = partial(subprocess.run, [*COMMAND, *map(str, words)], check=True, capture_output=True)
+    return measure(partial, quietly)
+
+
+def row(work: str, result: Measurement, remark: str = "") -> str:
+    figures = f"{result.wall_seconds:.1f} | {result.cpu_seconds:.1f} | {result.peak_bytes / 1e9:.2f}"
+    return f"| {work} | {figures} | {remark} |"
 
 
 def _measure_here(prepare: Callable[..., Work], arguments: tuple[object, ...]) -> Measurement:

@@ -3,23 +3,19 @@
 import argparse
 import datetime as dt
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from benchmarks.measure import Measurement, measure
+from benchmarks.measure import command, row
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.simulation import random_walks
 from regimes.flows import runner
 from regimes.tasks.home import Home
 from regimes.tasks.settings.request import RunRequest
 
-COMMAND = [sys.executable, "-c", "from regimes.cli.app import main; main()"]
 DAYS = Calendars().sessions(NYSE, dt.date(2000, 1, 1), dt.date(2025, 12, 31))["date"]
 YEAR, TICKERS_A_FILE, OVERLAP = 252, 250, 15
 DATE, PRICES = pl.col("date"), pl.col("open", "high", "low", "close")
@@ -42,16 +38,6 @@ def as_downloaded(bars: pl.DataFrame, day: dt.date) -> pl.DataFrame:
     return bars.filter(DATE <= day).with_columns(
         adj_close=(pl.col("close") * step.cum_prod(reverse=True).over("ticker")).round(6)
     )
-
-
-def command(*words: object) -> Measurement:
-    quietly = partial(subprocess.run, [*COMMAND, *map(str, words)], check=True, capture_output=True)
-    return measure(partial, quietly)
-
-
-def row(work: str, result: Measurement, remark: str = "") -> str:
-    figures = f"{result.wall_seconds:.1f} | {result.cpu_seconds:.1f} | {result.peak_bytes / 1e9:.2f}"
-    return f"| {work} | {figures} | {remark} |"
 
 
 def large_home(

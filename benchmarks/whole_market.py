@@ -1,42 +1,37 @@
-"""A backfill from a folder of Yahoo's CSV files, beside its floor; then the views and the report on that home."""
+"""On a folder of Yahoo's CSV files: a backfill, one more night, the disk that they take, the report and the views."""
 
 import argparse
+import datetime as dt
 import resource
 import shutil
 import subprocess
 import sys
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
-import polars as pl
 
-from benchmarks.measure import measure
-from benchmarks.warehouse import command, row
+from benchmarks.measure import command, row
 from regimes.cli.app import app
-from regimes.core import compute_snapshots
-from regimes.core.batches import in_batches
-
-_SCHEMA = {"Date": pl.Date} | dict.fromkeys(("Open", "High", "Low", "Close", "Adj Close", "Volume"), pl.Float64)
-_BATCH_BYTES = 20_000_000
 
 
-def floor(files: list[Path], path: Path) -> None:
-    """Reads, computes and inserts, and checks nothing."""
-    with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0", "memory_limit": "1GB"}) as db:
-        for number, batch in enumerate(in_batches({file: file.stat().st_size for file in files}, _BATCH_BYTES)):
-            bars = pl.concat(
-                pl.scan_csv(file, schema=_SCHEMA, null_values="null", glob=False).with_columns(ticker=pl.lit(file.stem))
-                for file in batch
-            ).collect()
-            bars = bars.rename(lambda name: name.lower().replace(" ", "_"))
-            snapshots = compute_snapshots(bars).with_columns(pl.col(pl.Float64).round(6))
-            for table, rows in (("prices", bars), ("snapshots", snapshots.cast({pl.Enum: pl.String}))):
-                db.register("batch", rows.to_arrow())
-                db.execute(f"INSERT INTO {table} FROM batch" if number else f"CREATE TABLE {table} AS FROM batch")
+def write_last_day(folder: Path, night: Path) -> dt.date:
+    """Puts every ticker's bar of the newest day into one file, and returns the day."""
+    files = sorted(folder.glob("*.csv"))
+    lasts = {file.stem: file.read_text().splitlines()[-1] for file in files}
+    day = max(line[:10] for line in lasts.values() if line[:1].isdigit())
+    header = files[0].read_text().partition("\n")[0]
+    lines = (f"{ticker},{line}" for ticker, line in lasts.items() if line.startswith(day))
+    night.write_text("\n".join([f"Ticker,{header}", *lines]))
+    return dt.date.fromisoformat(day)
+
+
+def disk(home: Path) -> str:
+    sizes = {(stat := path.stat()).st_ino: stat.st_size for path in home.rglob("*")}
+    published = (home / "regimes.duckdb").stat().st_size
+    return f"{published / 1e9:.2f} GB published, and {sum(sizes.values()) / published:.1f} times that on disk"
 
 
 def _with_workers(flags: list[str]) -> None:
@@ -64,45 +59,37 @@ def _seconds(db: duckdb.DuckDBPyConnection, query: str) -> str:
 
 
 def time_views(home: Path) -> None:
-    print("\n| View | Counting all, s | One ticker, s | One day, s |\n|---|--:|--:|--:|")
+    print("\n| View | Counting all, s | One ticker, s | The last day, s | A day five years before, s |")
+    print("|---|--:|--:|--:|--:|")
     with duckdb.connect(home / "regimes.duckdb", read_only=True) as db:
         db.execute("SET enable_progress_bar = false")
         ticker, day = db.sql("SELECT arg_max(ticker, bars), max(last_date) FROM tickers").fetchall()[0]
+        filters = [("ticker", ticker), ("date", day), ("date", day - dt.timedelta(weeks=260))]
         for (view,) in db.sql("SELECT view_name FROM duckdb_views() WHERE NOT internal ORDER BY 1").fetchall():
-            columns, seconds = db.table(view).columns, []
-            queries = {
-                None: f"SELECT count(*) FROM {view}",
-                "ticker": f"FROM {view} WHERE ticker = '{ticker}'",
-                "date": f"FROM {view} WHERE date = '{day}'",
-            }
-            for column, query in queries.items():
-                seconds.append(_seconds(db, query) if column is None or column in columns else "")
+            seconds = [_seconds(db, f"SELECT count(*) FROM {view}")] + [
+                _seconds(db, f"FROM {view} WHERE {column} = '{value}'") if column in db.table(view).columns else ""
+                for column, value in filters
+            ]
             print(f"| `{view}` | {' | '.join(seconds)} |", flush=True)
 
 
 def main() -> None:
-    parts = ("floor", "dask", "report", "views")
+    parts = ("dask", "report", "views")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="*", choices=parts, default=parts, help="besides the backfill")
+    parser.add_argument("--only", nargs="*", choices=parts, default=parts, help="besides the backfill and the night")
     parser.add_argument("--keep", type=Path, help="where to leave the home")
     given = parser.parse_args()
     print("| Work | Wall s | CPU s | Peak GB | |\n|---|--:|--:|--:|---|")
     with TemporaryDirectory(prefix="regimes-benchmark-") as name:
-        scratch, flags = Path(name), ["run", "--offline", "--direct", "--prices", given.folder, "--home"]
-        home = given.keep or scratch / "home"
-        backfill = command(*flags, home)
-        print(
-            row("Backfill", backfill, f"{(home / 'regimes.duckdb').stat().st_size / 1e9:.2f} GB published"), flush=True
-        )
-        if "floor" in given.only:
-            bare = measure(partial, floor, sorted(given.folder.glob("*.csv")), scratch / "floor.duckdb")
-            print(
-                row("Its floor", bare, f"the backfill's CPU is {backfill.cpu_seconds / bare.cpu_seconds:.1f} x"),
-                flush=True,
-            )
+        scratch, run = Path(name), ["run", "--offline", "--direct"]
+        home, night = given.keep or scratch / "home", scratch / "night.csv"
+        day_before = write_last_day(given.folder, night) - dt.timedelta(days=1)
+        backfill = [*run, "--prices", given.folder, "--as-of", day_before]
+        print(row("Backfill", command(*backfill, "--home", home)), flush=True)
+        print(row("One more night", command(*run, "--prices", night, "--home", home), disk(home)), flush=True)
         if "dask" in given.only:
-            print(on_dask([*flags, scratch / "dask"]), flush=True)
+            print(on_dask([*backfill, "--home", scratch / "dask"]), flush=True)
             shutil.rmtree(scratch / "dask")
         if "report" in given.only:
             print(row("`regimes report`", command("report", "--home", home)), flush=True)
