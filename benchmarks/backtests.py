@@ -1,4 +1,4 @@
-"""The figures in docs/backtests.md: `python -m benchmarks.backtests screens HOME`, or `... luck [TRIALS]`."""
+"""The figures in docs/evidence.md: `python -m benchmarks.backtests screens HOME`, or `... luck [TRIALS]`."""
 
 import sys
 from collections import Counter

@@ -69,7 +69,7 @@ def three_years(folder: Path, *, is_silent: bool) -> str:
                 _, outcome = Downloader(Api(settings, KEY), archive, settings, span, today).bring_up_to_date(
                     Calendars()
                 )
-                assert not (outcome.failures or outcome.notes), outcome
+                assert not (outcome.failures or outcome.findings), outcome
                 downloads += 1
         outside = len(server.too_old)
         # Even the loss of the downloads takes nothing from the home.

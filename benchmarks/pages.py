@@ -16,9 +16,10 @@ from tempfile import TemporaryDirectory
 import httpx
 
 from regimes.tasks.home import Home
+from regimes.tasks.home.serving import listen, url_of, web_server
 from regimes.tasks.pages.report import write_report
+from regimes.tasks.pages.site.app import dashboard_app
 from regimes.tasks.pages.site.pages import MENU
-from regimes.tasks.pages.site.server import listen, serve_dashboard, url_of
 from regimes.tasks.queries.sql import query_file
 from regimes.tasks.settings import load_settings
 
@@ -34,7 +35,9 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
 
 def main(home: Home) -> None:
     listener = listen(0)
-    threading.Thread(target=serve_dashboard, args=(home, listener), daemon=True).start()
+    threading.Thread(
+        target=web_server(dashboard_app(home), home, listener).run, args=([listener],), daemon=True
+    ).start()
     # Each visit is to a ticker that has not been asked for yet.
     longest = query_file(home, f"SELECT ticker FROM tickers ORDER BY bars DESC, ticker LIMIT {_WARM_VISITS + 1}")
     pages = {page.title: [f"/{path}"] * (_WARM_VISITS + 1) for path, page in MENU.items()}

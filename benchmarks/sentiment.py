@@ -72,7 +72,7 @@ def accuracy_and_macro_f1(truth: list[int], guess: list[int]) -> tuple[float, fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data_folder", type=Path, help="holds market/news; see docs/news.md")
+    parser.add_argument("data_folder", type=Path, help="holds market/news; see docs/evidence.md")
     parser.add_argument("--half", choices=HALVES, default="held-out")
     arguments = parser.parse_args()
     try:
