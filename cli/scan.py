@@ -26,7 +26,7 @@ _STYLES = {
 _NOTES = {
     "doubt": pl.col("doubt").cast(pl.String),
     "is_stale": pl.when("is_stale").then(pl.lit("stale")),
-    "signals_disagree": pl.when("signals_disagree").then(pl.lit("rsi disagrees")),
+    "signals_disagree": pl.when("signals_disagree").then(pl.lit("disagree")),
 }
 
 
@@ -53,7 +53,7 @@ def scan(
 ) -> None:
     """Filter and rank the universe on a day.
 
-    The note "rsi disagrees" marks a row whose rsi_signal and direction point opposite ways: explain says why.
+    The note "disagree" marks a row whose rsi_signal and direction point opposite ways: explain says why.
     """
     with read_published(home) as published:
         if list_screens:

@@ -164,7 +164,7 @@ def test_a_row_says_when_its_two_methods_disagree(demo_home, snapshots):
     dips = snapshots.filter(rsi_signal="strong_buy", is_trend_from_fall=False)
     date = dips.filter(direction="short")["date"].max()
     lines = regimes("scan", "dips", "--home", demo_home, "--date", date).out.splitlines()
-    marked = {line.split()[0] for line in lines if line.rstrip().endswith("rsi disagrees")}
+    marked = {line.split()[0] for line in lines if line.rstrip().endswith("disagree")}
     assert marked == set(dips.filter(date=date, direction="short")["ticker"])
 
 
