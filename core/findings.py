@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import StrEnum, auto
 from typing import Any, Self
 
 import polars as pl
@@ -13,7 +13,7 @@ from regimes.core.prose import listed
 
 
 class Kind(StrEnum):
-    """Each has its name in JSON, and its words, for each case if it has several. One without takes a `text`."""
+    """Each with its words, by case if it has several. One without takes a `text`. Programs may match the words too."""
 
     words: Mapping[str | None, str]
 
@@ -23,8 +23,8 @@ class Kind(StrEnum):
         return kind
 
     # The market, and how far the published file reaches
-    SIMULATED = "simulated", "This market is simulated."
-    OUT_OF_DATE = "out_of_date", {
+    SIMULATED = auto(), "This market is simulated."
+    OUT_OF_DATE = auto(), {
         None: "The labels end on {known}, and the market has traded since: run `regimes run`.",
         "own market": "The labels end on {known}, and the ticker's own market has traded since.",
         "day": "Nothing is published for {wanted}: the labels end on {known}.",
@@ -34,138 +34,108 @@ class Kind(StrEnum):
         "A later night is missing: run `regimes run`.",
     }  # fmt: skip
     BEHIND = "out_of_date"
-    NOT_A_TRADING_DAY = "not_a_trading_day", "{wanted} is not a US trading day, so the market's row is that of {known}."
-    OVERDUE_INPUTS = "overdue_inputs", {
+    NOT_A_TRADING_DAY = auto(), "{wanted} is not a US trading day, so the market's row is that of {known}."
+    OVERDUE_INPUTS = auto(), {
         None: "overdue inputs: {names}",
         "verdict": "Overdue, so a feed may be broken: {all_names}.",
     }  # fmt: skip
-    NO_INPUT_STORED = "no_input_stored", "With no stored data for the newest day, so without a vote: {names}."
-    ESTIMATED_RELEASES = (
-        "estimated_releases",
-        "Some inflation figures have estimated release times, and may hold later revisions.",
-    )
+    NO_INPUT_STORED = auto(), "With no stored data for the newest day, so without a vote: {names}."
+    ESTIMATED_RELEASES = auto(), "Some inflation figures have estimated release times, and may hold later revisions."
     MOST_VOTES_MISSING = (
-        "most_votes_missing",
+        auto(),
         "Most of the market's votes are missing, {share:.0%} by weight, so its verdict says little.",
     )
-    FED_MEETINGS = "fed_meetings"
+    FED_MEETINGS = auto()
 
     # The brief
-    FETCH_FAILED = "fetch_failed", "Not updated, so as published: {all_names}. First cause: {cause}."
-    MISSING_BAR = "missing_bar", "No valid bar came for the last session of {all_names}."
-    RESTATED = "restated", "The provider has restated {all_names}; this brief uses its new basis."
-    NOT_REFRESHED = "not_refreshed", {
+    FETCH_FAILED = auto(), "Not updated, so as published: {all_names}. First cause: {cause}."
+    MISSING_BAR = auto(), "No valid bar came for the last session of {all_names}."
+    RESTATED = auto(), "The provider has restated {all_names}; this brief uses its new basis."
+    NOT_REFRESHED = auto(), {
         None: "The economic series and the tickers' labels are as published, up to {known:%Y-%m-%d %H:%M} New York.",
         "offline": "Nothing was fetched: every figure and headline is as published, "
         "up to {known:%Y-%m-%d %H:%M} New York.",
     }  # fmt: skip
 
     # Tickers
-    STALE_TICKER = "stale_ticker", {
+    STALE_TICKER = auto(), {
         None: "{names} has no bar since {known}: its regime and figures are carried over, and it has no signals.",
         "older": "{names}'s newest closed bar is of {known}, which is older than the market's.",
         "not trading": "Not trading, so without signals: {names}. The bars come with no trades behind them.",
     }  # fmt: skip
-    STALE_ROWS = "stale_rows", "Stale, with an earlier bar's label and without signals: {names}."
-    SHUT = "shut", {
+    STALE_ROWS = auto(), "Stale, with an earlier bar's label and without signals: {names}."
+    SHUT = auto(), {
         None: "No session that day, so shown with an earlier date: {names}.",
         "all": "No session that day, so shown with an earlier date: all.",
     }  # fmt: skip
-    NO_LABEL = "no_label", {
+    NO_LABEL = auto(), {
         None: "In the universe, but with no label: {names}. For the newest day, ticker_coverage says why.",
         "page": "In the universe, but with no label: {names}. Each one's page says why.",
     }  # fmt: skip
-    POSSIBLE_SPLIT = (
-        "possible_split",
-        (
-            "In doubt, after a jump like a split that is not listed (possible_split): {names}. "
-            "The figures may be wrong until bars.splits declares or denies it."
-        ),
-    )
-    REPAIRED = (
-        "repaired",
-        (
-            "In doubt, since a jump that may have been real was taken out (repaired): {names}. "
-            "bars.splits confirms or denies it."
-        ),
-    )
+    POSSIBLE_SPLIT = auto(), (
+        "In doubt, after a jump like a split that is not listed (possible_split): {names}. "
+        "The figures may be wrong until bars.splits declares or denies it."
+    )  # fmt: skip
+    REPAIRED = auto(), (
+        "In doubt, since a jump that may have been real was taken out (repaired): {names}. "
+        "bars.splits confirms or denies it."
+    )  # fmt: skip
 
     # Scans, groups and alerts
-    SPLITS_LEFT_OUT = (
-        "splits_left_out",
-        (
-            "Left out of the ranking, after a jump like a split that is not listed (possible_split): "
-            "{names}. Declaring or denying it in bars.splits ends the doubt."
-        ),
-    )
-    RSI_WITHOUT_REGIME = (
-        "rsi_without_regime",
-        (
-            "RSI's thresholds differ by regime, and this condition names none. "
-            "Add a regime, or use rsi_signal, which allows for it."
-        ),
-    )
-    WATCHLIST_CAUTION = "watchlist_caution", "In {file}, {cause}"
-    NOT_IN_UNIVERSE = "not_in_universe", "Listed, but not in that day's universe: {names}."
-    NOT_TRADABLE = "not_tradable", "Listed, but left out as not tradable: {names}."
-    NOT_COUNTED = "not_counted", "Not counted, for want of a label or of trades that day: {names}."
-    UNGROUPED = "ungrouped", "No ticker has a {names}: give `regimes run` a --universe file with that column."
-    NOT_FOLLOWED = "not_followed", "Followed, but with no label, so they can raise no alert: {names}."
-    NO_HOLDINGS = "no_holdings", "No holdings are stored to follow: set portfolio.file, and run `regimes run`."
+    SPLITS_LEFT_OUT = auto(), (
+        "Left out of the ranking, after a jump like a split that is not listed (possible_split): "
+        "{names}. Declaring or denying it in bars.splits ends the doubt."
+    )  # fmt: skip
+    RSI_WITHOUT_REGIME = auto(), (
+        "RSI's thresholds differ by regime, and this condition names none. "
+        "Add a regime, or use rsi_signal, which allows for it."
+    )  # fmt: skip
+    WATCHLIST_CAUTION = auto(), "In {file}, {cause}"
+    NOT_IN_UNIVERSE = auto(), "Listed, but not in that day's universe: {names}."
+    NOT_TRADABLE = auto(), "Listed, but left out as not tradable: {names}."
+    NOT_COUNTED = auto(), "Not counted, for want of a label or of trades that day: {names}."
+    UNGROUPED = auto(), "No ticker has a {names}: give `regimes run` a --universe file with that column."
+    NOT_FOLLOWED = auto(), "Followed, but with no label, so they can raise no alert: {names}."
+    NO_HOLDINGS = auto(), "No holdings are stored to follow: set portfolio.file, and run `regimes run`."
 
     # Holdings and sizes
-    FILE_CAUTION = "file_caution", "{cause}"
-    HOLDING_UNKNOWN = (
-        "holding_unknown",
-        "Not in this home's universe, or a derivative, so left out of the risk: {names}.",
-    )
-    HOLDING_NOT_TRADING = "holding_not_trading", "No recent trades, so left out of the risk: {names}."
-    HOLDING_TOO_YOUNG = "holding_too_young", "Too few bars by that day, so left out of the risk: {names}."
-    HOLDING_IN_OTHER_CURRENCY = (
-        "holding_in_other_currency",
-        "Not in the currency of portfolio.currency, so left out of the risk: {names}.",
-    )
-    HOLDING_STALE = "holding_stale", "Stale, so counted at an earlier bar's price and forecast: {names}."
-    HOLDING_WITHOUT_VALUE = (
-        "holding_without_value",
-        "With no known value, so left out of the total and the weights too: {names}.",
-    )
+    FILE_CAUTION = auto(), "{cause}"
+    HOLDING_UNKNOWN = auto(), "Not in this home's universe, or a derivative, so left out of the risk: {names}."
+    HOLDING_NOT_TRADING = auto(), "No recent trades, so left out of the risk: {names}."
+    HOLDING_TOO_YOUNG = auto(), "Too few bars by that day, so left out of the risk: {names}."
+    HOLDING_IN_OTHER_CURRENCY = auto(), "Not in the currency of portfolio.currency, so left out of the risk: {names}."
+    HOLDING_STALE = auto(), "Stale, so counted at an earlier bar's price and forecast: {names}."
+    HOLDING_WITHOUT_VALUE = auto(), "With no known value, so left out of the total and the weights too: {names}."
     GROSS_WEIGHTS = (
-        "gross_weights",
+        auto(),
         "The net value is under a tenth of the longs and shorts added, so the weights are of that sum.",
     )
-    SIZE_CAPPED = "size_capped", "The stop is so near that the setting portfolio.max_weight limits the size."
-    SIZE_ZERO = "size_zero", "Even one share of {names} is over the limit."
-    PINNED = (
-        "pinned",
-        "{names}'s price is pinned, as under a takeover: its range says nothing of the loss if that ends.",
-    )
-    HARD_TO_TRADE = (
-        "hard_to_trade",
-        "{names} is not liquid, or this is over 1% of its day's trading: expect to move the price.",
-    )
+    SIZE_CAPPED = auto(), "The stop is so near that the setting portfolio.max_weight limits the size."
+    SIZE_ZERO = auto(), "Even one share of {names} is over the limit."
+    PINNED = auto(), "{names}'s price is pinned, as under a takeover: its range says nothing of the loss if that ends."
+    HARD_TO_TRADE = auto(), "{names} is not liquid, or this is over 1% of its day's trading: expect to move the price."
 
     # Backtests and the scorecard
-    CAVEAT = "caveat"
-    VARIANTS_TRIED = "variants_tried"
+    CAVEAT = auto()
+    VARIANTS_TRIED = auto()
 
     # Runs, and a home's health
-    NOTE = "note"
-    FAILED = "failed", "Failed: {names}: {cause}."
-    UNKNOWN_SYMBOLS = "unknown_symbols", "Unknown to their provider, and asked for weekly: {names}."
-    NOT_CURRENT = "not_current", {None: "Stale: {names}.", "dropped out": "Dropped out: {names}."}
-    POSSIBLE_CLOSURE = "possible_closure"
+    NOTE = auto()
+    FAILED = auto(), "Failed: {names}: {cause}."
+    UNKNOWN_SYMBOLS = auto(), "Unknown to their provider, and asked for weekly: {names}."
+    NOT_CURRENT = auto(), {None: "Stale: {names}.", "dropped out": "Dropped out: {names}."}
+    POSSIBLE_CLOSURE = auto()
     TABLES_NOT_UPDATED = (
-        "tables_not_updated",
+        auto(),
         "Not in export.tables, so kept but not updated: {all_names}. `regimes export --prune` removes them.",
     )
-    NIGHT_MISSED = "night_missed", "the labels end on {known}, but the night of {wanted} should have been published"
-    LAST_RUN_FAILED = "last_run_failed", "the last run ({run_id}) ended as {status}: {cause}"
-    LATER_RUN_FAILED = "later_run_failed", "A later run ({run_id}) ended as {status}: {cause}"
-    PARTIAL_RUN = "partial_run", "This run is partial: nothing usable came for {names}."
-    BAD_SETTINGS = "bad_settings", "no run can start with these settings: {cause}"
-    UNREADABLE_FILE = "unreadable_file", "{cause}"
-    UNDELIVERED_ALERT = "undelivered_alert", "{cause}"
+    NIGHT_MISSED = auto(), "the labels end on {known}, but the night of {wanted} should have been published"
+    LAST_RUN_FAILED = auto(), "the last run ({run_id}) ended as {status}: {cause}"
+    LATER_RUN_FAILED = auto(), "A later run ({run_id}) ended as {status}: {cause}"
+    PARTIAL_RUN = auto(), "This run is partial: nothing usable came for {names}."
+    BAD_SETTINGS = auto(), "no run can start with these settings: {cause}"
+    UNREADABLE_FILE = auto(), "{cause}"
+    UNDELIVERED_ALERT = auto(), "{cause}"
 
 
 @dataclass(frozen=True)
