@@ -33,7 +33,9 @@ def home(tmp_path_factory):
     bars = scaled(bars, 1 / 2, (ticker == "FELL") & (date >= HALVED_ON), volume=20)
     dax = market("^GDAXI", exchange="XFRA").with_columns(pl.col("volume").cast(pl.Float64))
     run(home := tmp_path_factory.mktemp("doubt") / "home", pl.concat([bars, dax]))
-    return home
+    # While the file is open, each command opens it again at no cost.
+    with read_published(home):
+        yield home
 
 
 def ask(home, *words):

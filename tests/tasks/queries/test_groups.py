@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 from regimes.tasks.queries import open_home
+from regimes.tasks.queries.published import read_published
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.universe import read_universe
 from support.bars import market, sessions
@@ -31,7 +32,8 @@ def home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("groups")
     (folder / "universe.csv").write_text(UNIVERSE)
     run(folder / "home", market(*"ABCDE", "LEFT"), universe=folder / "universe.csv")
-    return folder / "home"
+    with read_published(folder / "home"):
+        yield folder / "home"
 
 
 def scanned(home, day):

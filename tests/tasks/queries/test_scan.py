@@ -269,10 +269,10 @@ def test_the_header_speaks_of_the_sector_that_was_asked_for(demo):
 )
 def test_sql_past_a_limit_is_refused_and_stops_no_other_screen(home, sql, limit):
     configure(home, f'[screens.big]\nwhere = "{sql}"')
-    for flags in (["big"], ["--where", sql], ["--sort", sql]):
-        result = regimes("scan", "--home", home, *flags)
-        assert result.code == 2 and limit in result.err and len(result.err) < 300
     with read_published(home) as published:
+        for flags in (["big"], ["--where", sql], ["--sort", sql]):
+            result = regimes("scan", "--home", home, *flags)
+            assert result.code == 2 and limit in result.err and len(result.err) < 300
         screens = scan_board(published, published.date).screens
     assert limit in screens["big"].problem and screens["conviction"].tickers
 

@@ -15,6 +15,8 @@ from regimes.tasks.verdict import macro_verdict
 from support.homes import day, regimes, run
 from support.providers import CHARTS, NEWS, NOT_FOUND, RATE_LIMIT, SERVER_ERROR, Providers
 
+pytestmark = pytest.mark.usefixtures("kept_open")
+
 NOW = dt.datetime.fromisoformat("2024-03-11T08:00-04:00")
 PRICES = pl.col("open", "high", "low", "close")
 IS_TOKYO = pl.col("ticker") == "^N225"
