@@ -7,7 +7,8 @@ import typer
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import print_rows
 from regimes.tasks.home import Home
-from regimes.tasks.queries.sql import query_file
+from regimes.tasks.publish.door import open_up_to_date
+from regimes.tasks.warehouse.published import user_query
 
 
 def sql(
@@ -16,4 +17,6 @@ def sql(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Run a read-only query on the published file."""
-    print_rows(query_file(Home.locate(home), query), form)
+    with open_up_to_date(Home.locate(home)) as db:
+        rows = user_query(db, query)
+    print_rows(rows, form)

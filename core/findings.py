@@ -33,7 +33,6 @@ class Kind(StrEnum):
         "brief": "The economic series and the tickers' labels are as published, up to {known:%Y-%m-%d %H:%M} New York. "
         "A later night is missing: run `regimes run`.",
     }  # fmt: skip
-    BEHIND = "out_of_date"
     NOT_A_TRADING_DAY = auto(), "{wanted} is not a US trading day, so the market's row is that of {known}."
     OVERDUE_INPUTS = auto(), {
         None: "overdue inputs: {names}",
@@ -158,13 +157,8 @@ class Finding:
     text: str | None = None
     """In place of the kind's words, for what comes as a sentence."""
 
-    run: Any = None
-
     @property
     def message(self) -> str:
-        if run := self.run:
-            cause = run.message or f"it failed for {listed(run.failures)}"
-            return self.kind.words[None].format(run_id=run.run_id, status=run.status, cause=cause)
         names = map("{} on {}".format, self.names, self.days) if self.days else self.names
         values = {**vars(self), **self.values, "names": listed(names), "all_names": ", ".join(self.names)}
         return self.text or self.kind.words[self.case].format_map(values)

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-_CALENDAR_YEAR = 365.25
+from regimes.core.calendars import CALENDAR_YEAR
+
 _SIDES = ("now", "preview")
 
 
@@ -36,4 +37,4 @@ def changes_a_year(rows: pl.DataFrame, label: str, gap_days: int) -> float | Non
     steps = rows.sort("ticker", "date").select(is_change=state != state.shift(), elapsed=elapsed, ticker="ticker")
     is_neighbour = (pl.col("ticker") == pl.col("ticker").shift()) & (pl.col("elapsed") <= gap_days)
     changes, days = steps.filter(is_neighbour).drop_nulls().select(pl.sum("is_change", "elapsed")).row(0)
-    return float(changes / days * _CALENDAR_YEAR) if days else None
+    return float(changes / days * CALENDAR_YEAR) if days else None

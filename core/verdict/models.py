@@ -34,7 +34,6 @@ _FINDING_IN_JSON = {
     "type": "object",
 }
 Warnings = tuple[Annotated[Finding, WithJsonSchema(_FINDING_IN_JSON)], ...]
-NoticeKind = Kind
 
 
 class StrategyView(Answer):

@@ -17,7 +17,8 @@ from regimes.core.verdict.risk_wording import disagreement, price_lines, risk_se
 from regimes.core.vocabulary import Linkage, Signal
 
 _HEADLINES_SHOWN = 3
-_PERCENT_FIGURES = ("volatility", "cumulative_return")
+FIGURE_FORMATS = {"volatility": ".2%", "adx": ".2f", "cumulative_return": ".2%", "hurst": ".3f"}
+"""Of the figures that the regime tree tests."""
 
 
 def verdict_text(
@@ -145,12 +146,8 @@ def _inputs(verdict: MacroVerdict, in_full: bool) -> list[str]:
     return [listed(aged), *estimated] if aged else estimated
 
 
-def _figure(name: str, value: float | None) -> str:
-    return number(value, ".2%" if name in _PERCENT_FIGURES else ".2f" if name == "adx" else ".3f")
-
-
 def _step(step: Step) -> str:
-    value, threshold = _figure(step.figure, step.value), _figure(step.figure, step.threshold)
+    value, threshold = (number(each, FIGURE_FORMATS[step.figure]) for each in (step.value, step.threshold))
     return f"{step.figure:<18}{value:>8} {step.comparison} {threshold:<8}{'yes' if step.holds else 'no'}"
 
 
@@ -168,7 +165,8 @@ def _path_notes(why: Explanation) -> list[str]:
 def _boundary(boundary: Boundary) -> str:
     way = "falls" if boundary.distance < 0 else "rises"
     moves = "" if boundary.typical_moves is None else f" ({boundary.typical_moves:.1f} daily moves)"
-    return f"{boundary.regime} if {boundary.figure} {way} past {_figure(boundary.figure, boundary.threshold)}{moves}"
+    threshold = number(boundary.threshold, FIGURE_FORMATS[boundary.figure])
+    return f"{boundary.regime} if {boundary.figure} {way} past {threshold}{moves}"
 
 
 def _reading(reading: RsiReading) -> str:

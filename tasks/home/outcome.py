@@ -46,9 +46,6 @@ def counted(dataset: str, **rows: int) -> Outcome:
     return Outcome({f"{dataset}_{name}": count for name, count in rows.items()})
 
 
-fates = counted
-
-
 def noted(*notes: Finding | str) -> Outcome:
     """For the run's record. A bare sentence is a note that nothing needs to tell from the others."""
     return Outcome(findings=tuple(Finding(Kind.NOTE, text=note) if isinstance(note, str) else note for note in notes))

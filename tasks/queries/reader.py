@@ -12,6 +12,7 @@ from pydantic import validate_call
 from regimes.core.findings import Kind, Rows, StaleDataWarning
 from regimes.tasks.queries.alerts import alerts_on
 from regimes.tasks.queries.backtest.question import backtest
+from regimes.tasks.queries.freshness import behind
 from regimes.tasks.queries.groups import group_rotation
 from regimes.tasks.queries.health import Health, check_health
 from regimes.tasks.queries.history import macro_history, ticker_history
@@ -22,10 +23,10 @@ from regimes.tasks.queries.risk_audit import audit_risk
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.scorecard import build_scorecard
 from regimes.tasks.queries.size import size
-from regimes.tasks.queries.sql import run_sql
 from regimes.tasks.queries.verdict.changes import changes
 from regimes.tasks.queries.verdict.explain import explain
 from regimes.tasks.queries.verdict.macro import verdict
+from regimes.tasks.warehouse.published import user_query
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -68,6 +69,11 @@ def _frame(question: Callable[Concatenate[Published, P], Rows]) -> Callable[Conc
         return answer.rows
 
     return method
+
+
+def run_sql(published: Published, query: str) -> Rows:
+    """One statement that only reads. It can reach no other file."""
+    return Rows(user_query(published.db, query), behind(published))
 
 
 class HomeReader:

@@ -46,7 +46,7 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
             "signal_threshold": settings.strategies.signal_threshold,
             "strategies": reasons.shares(strategies, strategy_weights(published)),
             "macro": row | macro,
-            "signals_disagree": (row["rsi_action"], row["direction"]) in {("buy", "short"), ("sell", "long")},
+            "signals_disagree": bool(row["signals_disagree"]),
             "price": _price_view(published, row),
             "risk": _risk_view(published, listing, row),
         }

@@ -35,13 +35,22 @@ def known_tickers(published: Published) -> pl.DataFrame:
     return published.db.frame("FROM tickers ORDER BY ticker")
 
 
+def similar_tickers(published: Published, text: str) -> list[str]:
+    """Those whose name begins with `text`, then those spelt like it, and then those whose name has it."""
+    symbol, known = normalise_symbol(text), known_tickers(published)
+    name = pl.col("name").str.to_uppercase()
+    begin, have = (
+        known.filter(test)["ticker"] for test in (name.str.starts_with(symbol), name.str.contains(symbol, literal=True))
+    )
+    return list(dict.fromkeys([*begin, *get_close_matches(symbol, known["ticker"]), *have])) if symbol else []
+
+
 def find_ticker(published: Published, text: str) -> Listing:
-    known = {row[0]: Listing(*row) for row in known_tickers(published).select("ticker", "name", "exchange").rows()}
     symbol = normalise_symbol(text)
-    if symbol in known:
-        return known[symbol]
-    named = [one.ticker for one in known.values() if symbol and (one.name or "").upper().startswith(symbol)]
-    close = list(dict.fromkeys([*named, *get_close_matches(symbol, known)]))[:_SUGGESTIONS]
+    for listed in known_tickers(published).select("ticker", "name", "exchange").rows():
+        if listed[0] == symbol:
+            return Listing(*listed)
+    close = similar_tickers(published, text)[:_SUGGESTIONS]
     advice = f"did you mean {' or '.join(close)}?" if close else "`regimes scan` lists those that are"
     raise BadInputError(f"the ticker {symbol!r} is not in this home; {advice}")
 

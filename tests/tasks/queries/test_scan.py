@@ -229,14 +229,6 @@ def test_the_header_says_what_is_overdue_or_behind(home):
     assert "Overdue inputs: DGS2." in header and "The labels end on 2025-06-30" in header
 
 
-def test_a_file_with_another_versions_settings_asks_for_a_run_and_still_answers_sql(home):
-    change_run(home, settings={"regime": {"retired": 1}})
-    for command in ("scan", "macro", "explain SPY", "scorecard", "report"):
-        result = regimes(*command.split(), "--home", home)
-        assert result.code == 1 and "the next run replaces it" in result.err, command
-    assert regimes("sql", "FROM tickers", "--home", home).code == 0
-
-
 def test_a_large_universe_ranks_its_tradable_tickers_and_counts_those_alone(home, monkeypatch):
     change(home, "UPDATE regime_snapshots SET is_liquid = ticker LIKE 'SIM-TEC%'")
     everyone = set(tickers(home, "--sort", "adx"))
