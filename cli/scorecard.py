@@ -7,8 +7,9 @@ import typer
 
 from regimes.cli.figures import fields_of, print_tables
 from regimes.cli.options import Format, FormatOption, HomeOption
-from regimes.cli.output import caution, err, out, print_findings, print_json, print_rows
+from regimes.cli.output import out, print_findings, print_heading, print_json, print_rows
 from regimes.tasks.pages.results import audit_tables, score_tables
+from regimes.tasks.queries.freshness import simulated
 from regimes.tasks.queries.published import read_published
 
 if TYPE_CHECKING:
@@ -28,14 +29,12 @@ def scorecard(
     from regimes.tasks.queries.scorecard import build_scorecard
 
     with read_published(home) as published:
-        if published.is_simulated:
-            caution("The market is simulated: this says nothing about a real one.")
+        print_findings(simulated(published))
         if risk:
             _print_audit(audit_risk(published), form)
             return
         card = build_scorecard(published, horizon=horizon)
-    (out if form is Format.TABLE else err).print("\n".join(card.conclusions.sentences()), style="bold")
-    print_findings(card.cautions(), form)
+    print_heading("\n".join(card.conclusions.sentences()), card.cautions(), form)
     if form is Format.JSON:
         said = {"conclusions": card.conclusions.sentences(), "cautions": [one.sentence() for one in card.cautions()]}
         print_json(fields_of(card) | {"risk": _audit_fields(card.risk)} | said)
@@ -58,7 +57,7 @@ def _print_audit(audit: "RiskAudit", form: Format) -> None:
     if form is Format.JSON:
         print_json(_audit_fields(audit))
         return
-    (out if form is Format.TABLE else err).print("\n".join(audit.sentences()), style="bold")
+    print_heading("\n".join(audit.sentences()), (), form)
     if form is Format.TABLE:
         print_tables(audit_tables(audit))
     else:

@@ -11,9 +11,8 @@ import polars as pl
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.simulation import random_walks
 from regimes.tasks.home import Home
-from regimes.tasks.home.serving import web_server
+from regimes.tasks.home.serving import listen, url_of, web_server
 from regimes.tasks.pages.site.app import dashboard_app
-from regimes.tasks.pages.site.server import listen, url_of
 
 DAYS = Calendars().sessions(NYSE, dt.date(2022, 1, 1), dt.date(2024, 1, 3))["date"]
 ODD_DAY = dt.date(2023, 12, 29)

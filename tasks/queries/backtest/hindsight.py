@@ -1,16 +1,12 @@
 """Refuses SQL that could know more than one ticker's row did on its day. It goes by DuckDB's own parse."""
 
-import json
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection
 
 from regimes.core.errors import BadInputError
 from regimes.core.spelling import known_name
 from regimes.core.vocabulary import MarketRegime
-from regimes.tasks.queries.scan.limits import check_size
+from regimes.tasks.queries.scan.parsing import Node, as_sql, expressions, names_in, parse
 from regimes.tasks.warehouse.database import Database
-
-Node = dict[str, Any]
 
 _RESTATED = "looks ahead: a later split restates it, so it is not what was quoted then. Use dollar_volume or is_liquid"
 _FROM_THE_FUTURE = "looks ahead: it is known only after the day"
@@ -33,8 +29,7 @@ def checked_condition(db: Database, condition: str, known: Collection[str]) -> t
     columns = _columns(select, condition, known)
     if not _is_bare(select) or select["modifiers"]:
         raise BadInputError(f"{condition}: give one condition, such as adx > 30")
-    whole: str = db.value("SELECT json_deserialize_sql($parsed::JSON)", parsed=json.dumps(parsed))
-    return f"({whole.removeprefix('SELECT ')})", columns
+    return as_sql(db, parsed), columns
 
 
 def checked_ranking(db: Database, ranking: str, known: Collection[str]) -> list[str]:
@@ -49,8 +44,8 @@ def checked_ranking(db: Database, ranking: str, known: Collection[str]) -> list[
 
 
 def _parse(db: Database, query: str, text: str) -> Node:
-    check_size(db, text)
-    parsed: Node = json.loads(db.value("SELECT json_serialize_sql($query::VARCHAR)", query=query))
+    names_in(db, text)  # refuses one that is too large to parse
+    parsed = parse(db, query)
     if parsed["error"] or len(parsed["statements"]) != 1:
         raise BadInputError(f"cannot read {text!r}: {parsed.get('error_message', 'give one statement')}")
     return parsed
@@ -67,7 +62,7 @@ def _is_bare(select: Node) -> bool:
 
 
 def _columns(select: Node, text: str, known: Collection[str]) -> list[str]:
-    nodes = list(_expressions(select))
+    nodes = [node for node, _ in expressions(select)]
     for node in nodes:
         if cause := _REFUSED_CLASSES.get(node["class"]):
             raise BadInputError(f"{text}: {cause}")
@@ -87,15 +82,3 @@ def _is_unsteady(function: Node) -> bool:
     name = function["function_name"].lower()
     has_arguments = function.get("children") or function.get("arguments")
     return name in _CLOCK_FUNCTIONS or not (has_arguments or name in ("pi", "list_value"))
-
-
-def _expressions(tree: Node) -> Iterator[Node]:
-    waiting: list[Any] = [tree]
-    while waiting:
-        part = waiting.pop()
-        if isinstance(part, dict):
-            if "class" in part:
-                yield part
-            waiting += part.values()
-        elif isinstance(part, list):
-            waiting += part

@@ -17,7 +17,6 @@ from regimes.core.backtest.rules import Rules, read_stop
 from regimes.core.backtest.trades import IS_OPEN, trade
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
-from regimes.core.spelling import known_name
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.home import Home
 from regimes.tasks.queries.backtest.hindsight import checked_condition, checked_ranking
@@ -26,11 +25,9 @@ from regimes.tasks.queries.backtest.result import Backtest
 from regimes.tasks.queries.freshness import behind, simulated
 from regimes.tasks.queries.past import days_short_of_votes, doubted_bars, spy_closes
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.limits import check_size
-from regimes.tasks.queries.scan.scope import is_tradable_by_default, scope_of
-from regimes.tasks.queries.scan.screens import EVERYONE, all_screens
-from regimes.tasks.queries.scan.search import Texts
-from regimes.tasks.queries.scan.thresholds import rsi_without_regime
+from regimes.tasks.queries.scan.scope import is_tradable_by_default
+from regimes.tasks.queries.scan.screens import all_screens
+from regimes.tasks.queries.scan.selection import Selection, Texts, select
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.universe import members_on
 
@@ -63,23 +60,16 @@ def backtest(
     `tradable` is as in a ranked scan. It narrows the random picks too, so that like is compared with like.
     `remember` counts this among the variants tried, which is all that it writes to the home.
     """
-    db, screens = published.db, all_screens(published)
-    name = known_name("screen", screen, screens) if screen else None
-    chosen, where = screens[name] if name else EVERYONE, [where] if isinstance(where, str) else where
-    if not name and not where:
-        raise BadInputError(f"name a screen, or give --where. The screens are: {', '.join(screens)}")
+    tradable = is_tradable_by_default(published) if tradable is None else tradable
+    db, selection = published.db, select(published, screen, where, sort, tradable)
+    if not screen and not where:
+        raise BadInputError(f"name a screen, or give --where. The screens are: {', '.join(all_screens(published))}")
     if sort and not max_positions:
         raise BadInputError("--sort decides only when --max-positions limits the trades")
-    short = _IS_SHORT.get(chosen.side) if short is None else short
+    short = _IS_SHORT.get(selection.screen.side) if short is None else short
     rules = Rules(hold, read_stop(stop), short, max_positions, cost_bp)
-    conditions = [each for each in (chosen.where, *where) if each != "true"] or ["true"]
-    tradable = is_tradable_by_default(published) if tradable is None else tradable
-    is_ranking = bool(sort) or chosen.is_ranking
-    scope = scope_of(published, (*conditions, sort or chosen.sort), is_ranking=is_ranking, tradable=tradable)
-    ranking = (sort or chosen.sort) if max_positions else None
-    eligible = " AND ".join(["is_trading", *scope.conditions])
-    side = chosen.side_sql if short is None else "'short'" if short else "'long'"
-    screening = _checked(published, eligible, conditions, exit_where, side, ranking)
+    side = selection.screen.side_sql if short is None else "'short'" if short else "'long'"
+    screening = _checked(db, selection, exit_where, side, selection.sort if max_positions else None)
     first, last = _period(published, start, end)
 
     tickers, splits = universe(db), doubted_bars(published)
@@ -94,8 +84,8 @@ def backtest(
     variant |= {"where": screening.condition, "exit_where": screening.exit_condition, "sort": screening.ranking}
     variant |= {"side": screening.side} if short is None else {}
     return Backtest(
-        screen=name,
-        condition=conditions[0] if len(conditions) == 1 else " AND ".join(f"({each})" for each in conditions),
+        screen=selection.name,
+        condition=selection.text,
         exit_condition=exit_where,
         rules=rules,
         side=side.strip("'") if short is not None else side,
@@ -121,19 +111,16 @@ def backtest(
         findings=[
             *simulated(published),
             *([] if end else behind(published)),
-            *rsi_without_regime(*conditions),
+            *selection.findings,
             *(_revised_inflation(db, first, last) if used & _FROM_THE_MARKET else []),
         ],
     )
 
 
-def _checked(
-    published: Published, eligible: str, conditions: list[str], exit_where: str | None, side: str, ranking: str | None
-) -> Screening:
-    db, exit_where = published.db, "false" if exit_where is None else exit_where
-    known = past_columns(db)
-    check_size(db, " AND ".join(f"({each}\n)" for each in conditions))
-    checked = [checked_condition(db, each, known) for each in (eligible, exit_where, side, *conditions)]
+def _checked(db: Database, selection: Selection, exit_where: str | None, side: str, ranking: str | None) -> Screening:
+    known, eligible = past_columns(db), " AND ".join(["is_trading", *selection.scope])
+    tests = (eligible, "false" if exit_where is None else exit_where, side, *selection.conditions)
+    checked = [checked_condition(db, each, known) for each in tests]
     columns = {name for _, names in checked for name in names}
     ranking_columns = checked_ranking(db, ranking, known) if ranking else []
     eligible, exit_where, side, *entry = (sql for sql, _ in checked)

@@ -5,7 +5,6 @@ import hashlib
 import html
 import math
 import shutil
-import socket
 import statistics
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +17,6 @@ import polars as pl
 import pytest
 
 from regimes.core.simulation import random_walks
-from regimes.flows.dashboard_process import dashboard_beside
-from regimes.tasks.home import Home
 from regimes.tasks.pages.site.pages import PAGES
 from regimes.tasks.pages.words import number
 from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
@@ -209,18 +206,6 @@ def test_it_listens_on_loopback_unless_told_otherwise(tmp_path):
         regimes("dashboard", "--home", tmp_path, "--port", 9, "--expose", "desk.lan")
         assert regimes("dashboard", "--home", tmp_path, "--expose", "*").code == 2
     assert [call.args[0] for call in create.mock_calls] == [("127.0.0.1", 8420), ("", 9)]
-
-
-def test_serve_has_a_dashboard_beside_it_and_goes_on_without_one(tmp_path):
-    said = []
-    with dashboard_beside(Home(tmp_path), 0, said.append):
-        address = said[0].split()[-1]
-        assert "No run yet" in httpx.get(address, timeout=120, trust_env=False).text
-    with (
-        socket.create_server(("127.0.0.1", 0)) as taken,
-        dashboard_beside(Home(tmp_path), taken.getsockname()[1], said.append),
-    ):
-        assert "Address already in use. The nights go on" in said[1]
 
 
 def test_a_figure_that_rounds_to_zero_has_no_sign():

@@ -11,10 +11,9 @@ from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.widgets import REGIMES, Chart, Trace, charts
 from regimes.tasks.pages.words import INPUTS, title
-from regimes.tasks.queries.breadth import breadth
 from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.groups import group_rotation, groupings
-from regimes.tasks.queries.history import macro_history
+from regimes.tasks.queries.history import breadth, macro_history
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.macro import verdict
 

@@ -47,7 +47,7 @@ def contents(visit: Visit, text: str, most_bars: int | None = None) -> dict[str,
     try:
         why, no_label = explain(published, listing.ticker, date=visit.date), None
     except BadInputError as error:
-        why, no_label = None, str(error).replace("give --date", "pick")
+        why, no_label = None, str(error)
     known = bars.filter(pl.col("date") <= visit.day).tail(1)
     findings = why.warnings if why else doubt_findings(doubts_on(published, visit.day, [listing.ticker]))
     return {
@@ -100,7 +100,7 @@ def reason(path: list[Step]) -> str:
 
 def _figures(visit: Visit, listing: Listing, why: Explanation) -> dict[str, Any]:
     row, _ = row_on(visit.published, listing, visit.day, visit.published.require_macro_row(visit.day))
-    return visit.table(pl.DataFrame([row | dict(why.price or {})], FIGURES))
+    return visit.table(pl.DataFrame([row | dict(why.price)], FIGURES))
 
 
 def _strategies(visit: Visit, why: Explanation) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from regimes.tasks.pages.site.widgets import charts, marked
 from regimes.tasks.pages.words import INPUTS
 from regimes.tasks.publish.alerts.digest import stored_alerts
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
-from regimes.tasks.queries.headlines import latest_headlines
+from regimes.tasks.queries.history import latest_headlines
 from regimes.tasks.queries.portfolio import stored_portfolio
 from regimes.tasks.queries.verdict.changes import latest_changes
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
@@ -34,7 +34,7 @@ _ALERT_HEADINGS = {
 def contents(visit: Visit) -> dict[str, Any]:
     rows, macro = visit.board.rows, market.verdict_on(visit)
     fresh = rows.filter(~pl.col("is_stale"), pl.col("date") == visit.day)
-    tradable = fresh.filter(pl.col("ticker").is_in(visit.board.tradable or []))
+    tradable = fresh.filter(pl.col("ticker").is_in(visit.board.tradable))
     is_tradable_only = visit.board.is_tradable_only
     in_scope = tradable if is_tradable_only else fresh
     days = visit.ask(market.history, visit.day).filter(pl.col("date") <= visit.day)

@@ -12,7 +12,7 @@ from regimes.core.errors import BadInputError
 from regimes.tasks.queries import open_home, past
 from regimes.tasks.queries.backtest import history
 from regimes.tasks.queries.backtest.question import backtest
-from regimes.tasks.queries.scan import scope
+from regimes.tasks.queries.scan import selection
 from support.backtests import cautions
 from support.bars import PRICES, market, sessions, where
 from support.homes import query, regimes, run
@@ -192,7 +192,7 @@ def test_bad_input(homes, flags, cause):
 
 
 def test_tradable_narrows_the_random_picks_too(homes, monkeypatch):
-    monkeypatch.setattr(scope, "TRADABLE", "ticker = 'A'")
+    monkeypatch.setattr(selection, "TRADABLE", "ticker = 'A'")
     trades = open_home(homes[0]).backtest(where="rsi < 50", tradable=True, remember=False).trades
     assert set(trades["ticker"]) == {"A"}
     assert trades["baseline_return"].to_list() == trades["net_return"].to_list()
