@@ -13,7 +13,7 @@ from regimes.core.findings import Finding, Kind
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import noted
-from regimes.tasks.publish.alerts import alert_about_rules
+from regimes.tasks.publish.alerts import alert_about_failure, alert_about_rules, alert_settings
 from regimes.tasks.publish.alerts.digest import send_digest, start_ledger, store_alerts, stored_alerts
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.settings import Settings
@@ -24,7 +24,7 @@ _BACKFILL_DAYS = 14
 
 
 def find_alerts(db: Database, home: Home, settings: Settings, run: Run) -> list[Finding]:
-    """Compares the finished working file with the published one. Returns what went wrong, which stops no run."""
+    """Compares the finished draft with the published one. Returns what went wrong, which stops no run."""
     # Imported here because it brings the scans with it.
     from regimes.tasks.queries.alerts import alerts_between
 
@@ -62,6 +62,11 @@ def send_alerts(home: Home, settings: Settings, day: dt.date, problems: list[Fin
         # A notifier's own message could quote its address.
         problem = f"the alerts were not sent ({type(error).__name__})"
     warn_if_undelivered(problem)
+
+
+def report_failure(home: Home, title: str, cause: object) -> None:
+    """Alerts about a failure that left no run's record. The settings themselves may be its cause."""
+    warn_if_undelivered(alert_about_failure(home, alert_settings(home), title, message_of(cause)))
 
 
 def warn_if_undelivered(problem: str | None) -> None:

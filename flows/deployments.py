@@ -21,11 +21,11 @@ from prefect.states import Cancelled, Pending
 from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.flows import history
+from regimes.flows.alerting import report_failure
 from regimes.flows.job_process import run_job
 from regimes.flows.prefect_flow import FLOW_NAME, home_label
 from regimes.flows.prefect_setup import Server, server_failure
 from regimes.flows.processes import Process, child
-from regimes.flows.runner import report_failure
 from regimes.flows.timetable import Timetable
 from regimes.tasks.home import Home
 from regimes.tasks.home.stop import raise_if_stopped
@@ -57,7 +57,7 @@ def keep_running(home: Home, settings: Settings, server: Server, say: Callable[[
             except Exception as error:
                 raise_if_stopped()
                 if server.process and server.process.poll() is not None:
-                    raise RegimesError(server_failure(home, "has stopped")) from None
+                    raise server_failure(home, "has stopped") from None
                 problem = f"Prefect at {server.shown} keeps failing ({history.in_brief(error)})"
                 if failing_since is None:
                     failing_since = time.monotonic()

@@ -14,6 +14,7 @@ from prefect.states import Completed
 
 from regimes.core.errors import BadInputError
 from regimes.flows import history, runner
+from regimes.flows.alerting import report_failure
 from regimes.flows.prefect_flow import FLOW_NAME, Tasks, home_label, run_as_tasks
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
@@ -58,7 +59,7 @@ def _brief(home: Home) -> State[Any]:
         path.unlink(missing_ok=True)
         text = Tasks()(Step("Write the brief"), write)
     except Exception as error:
-        runner.report_failure(home, "the brief failed", error)
+        report_failure(home, "the brief failed", error)
         raise
     # An indented block, which no headline can break out of.
     create_markdown_artifact(re.sub(r"(?m)^|(?<=\r)", "    ", text), key=f"brief-{home_label(home)}")

@@ -56,14 +56,14 @@ class Server:
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-def prefect_folder(home: Home) -> Path:
+def _folder(home: Home) -> Path:
     return home.work / "prefect"
 
 
 @contextmanager
 def prefect_session(home: Home, ui_port: int | None = None) -> Iterator[Server]:
     """Connects to `PREFECT_API_URL`, else to the home's running server, else to one that lasts for this block."""
-    prefect_folder(home).mkdir(parents=True, exist_ok=True)
+    _folder(home).mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         given = os.environ.get(API_URL)
         server = Server(given) if given else _home_server(home, ui_port, stack)
@@ -74,22 +74,21 @@ def prefect_session(home: Home, ui_port: int | None = None) -> Iterator[Server]:
 
         stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
         if problem := history.unreachable(history.REPLY_SECONDS if given else _START_SECONDS):
+            if not given:
+                raise server_failure(home, "did not start")
             raise RegimesError(
                 f"{API_URL} names {server.shown}, where no Prefect server answers ({problem}). "
                 f"Start it, or unset the variable; {_WAY_ROUND}"
-                if given
-                else server_failure(home, "did not start")
             )
         if server.process:
             history.close_abandoned_runs()
         yield server
 
 
-def server_failure(home: Home, what: str) -> str:
-    folder = prefect_folder(home)
-    return (
-        f"Prefect's server {what}; see {folder / 'server.log'}. "
-        f"It is safe to delete {folder}, which holds only Prefect's own history; {_WAY_ROUND}"
+def server_failure(home: Home, what: str) -> RegimesError:
+    return RegimesError(
+        f"Prefect's server {what}. Its log is in {_folder(home)}, which holds only Prefect's own history "
+        f"and is safe to delete; {_WAY_ROUND}"
     )
 
 
@@ -113,8 +112,8 @@ def _home_server(home: Home, ui_port: int | None, stack: ExitStack) -> Server:
 
 
 def _start(home: Home, ui_port: int | None, stack: ExitStack) -> Server:
-    folder = prefect_folder(home)
-    _check_database(folder / "prefect.db")
+    folder = _folder(home)
+    _check_database(home)
     # Prefect saves each failure's exception here, and never removes one.
     shutil.rmtree(folder / "storage", ignore_errors=True)
     # None of the user's Prefect settings applies: one could name their own database, which this server would prune.
@@ -131,7 +130,7 @@ def _start(home: Home, ui_port: int | None, stack: ExitStack) -> Server:
     except RegimesError as error:
         if ui_port and isinstance(error, PortError):
             raise BadInputError(f"Prefect's UI {error}. Name another with --port") from None
-        raise RegimesError(server_failure(home, f"did not start ({error})")) from None
+        raise server_failure(home, f"did not start ({error})") from None
     return Server(f"{address}/api", process)
 
 
@@ -143,22 +142,19 @@ def _prefect_app(home: Home, listener: socket.socket) -> ASGIApp:
     return create_app(final=True)
 
 
-def _check_database(path: Path) -> None:
+def _check_database(home: Home) -> None:
     try:
-        with closing(sqlite3.connect(path)) as database:
-            (finding,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        with closing(sqlite3.connect(_folder(home) / "prefect.db")) as database:
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.DatabaseError as error:
-        finding = str(error)
-    if finding != "ok":
-        raise RegimesError(
-            f"Prefect's database {path} is damaged ({' '.join(finding.split())}). "
-            f"Delete {path.parent}, which holds only Prefect's own history; {_WAY_ROUND}"
-        )
+        verdict = str(error)
+    if verdict != "ok":
+        raise server_failure(home, f"has a damaged database ({' '.join(verdict.split())})")
 
 
 def _isolated(home: Home) -> dict[str, str]:
     """Keeps the user's own Prefect profiles out, and loopback requests away from any proxy."""
-    folder = prefect_folder(home)
+    folder = _folder(home)
     unproxied = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
     return _NO_CALLS_OUT | {
         "PREFECT_HOME": str(folder),

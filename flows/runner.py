@@ -3,8 +3,7 @@
 import datetime as dt
 from collections.abc import Callable
 
-from regimes.core.errors import message_of
-from regimes.flows.alerting import warn_if_undelivered
+from regimes.flows.alerting import report_failure, warn_if_undelivered
 from regimes.flows.opening import OpenRun, open_run
 from regimes.flows.prefect_setup import prefect_session
 from regimes.flows.steps import call_directly, run_steps
@@ -12,7 +11,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, RunInProgressError
 from regimes.tasks.home.progress import Progress, Step, watched
 from regimes.tasks.home.stop import raise_if_stopped, stoppable
-from regimes.tasks.publish.alerts import alert_about_failure, alert_about_run, salvage_settings
+from regimes.tasks.publish.alerts import alert_about_run
 from regimes.tasks.settings.request import RunRequest
 
 
@@ -55,11 +54,6 @@ def run_with(
         if opened:
             warn_if_undelivered(alert_about_run(home, opened.settings.alerts, opened.record))
     return opened.record
-
-
-def report_failure(home: Home, title: str, cause: object) -> None:
-    """Alerts about a failure that left no run's record. The settings themselves may be its cause."""
-    warn_if_undelivered(alert_about_failure(home, salvage_settings(home), title, message_of(cause)))
 
 
 def _directly(opened: OpenRun, progress: Progress) -> None:

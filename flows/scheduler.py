@@ -7,9 +7,9 @@ from contextlib import suppress
 from filelock import FileLock, Timeout
 
 from regimes.core.errors import BadInputError, RegimesError
+from regimes.flows.alerting import report_failure
 from regimes.flows.prefect_setup import prefect_session
 from regimes.flows.processes import dashboard_beside
-from regimes.flows.runner import report_failure
 from regimes.tasks.home import Home
 from regimes.tasks.home.stop import stoppable
 from regimes.tasks.queries.health import check_health

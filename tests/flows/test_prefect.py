@@ -144,7 +144,8 @@ def test_a_damaged_prefect_database_is_named_with_its_cure(tmp_path):
     (folder / "prefect.db").write_bytes(b"not a database" * 500)
     result = regimes("run", "--home", tmp_path, *offline(tmp_path))
     assert result.code == 1
-    assert f"is damaged (file is not a database). Delete {folder}," in result.err
+    assert f"has a damaged database (file is not a database). Its log is in {folder}," in result.err
+    assert "safe to delete" in result.err
 
 
 def test_an_unreachable_server_is_named_without_its_login(tmp_path):

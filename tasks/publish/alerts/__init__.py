@@ -19,8 +19,8 @@ WEBHOOK_VARIABLE = "REGIMES_ALERTS__WEBHOOK"
 _UNDELIVERED = "undelivered-alert.txt"
 
 
-def salvage_settings(home: Home) -> AlertSettings:
-    """The addresses alone, if the settings as a whole are refused."""
+def alert_settings(home: Home) -> AlertSettings:
+    """If the settings as a whole are refused, the addresses alone, where those can be read."""
     with suppress(BadInputError):
         return load_settings(home).alerts
     found = {}

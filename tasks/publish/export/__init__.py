@@ -7,10 +7,10 @@ from pathlib import Path
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
+from regimes.tasks.publish.door import open_up_to_date
 from regimes.tasks.publish.export.owner import Owner
 from regimes.tasks.publish.export.table import Exported, Options, published_tables
 from regimes.tasks.settings.sharing import ExportFormat, ExportSettings
-from regimes.tasks.warehouse.published import open_published
 
 
 def export_folder(home: Home, settings: ExportSettings) -> Path:
@@ -19,7 +19,7 @@ def export_folder(home: Home, settings: ExportSettings) -> Path:
 
 def send(home: Home, settings: ExportSettings, memory_mb: int, options: Options | None = None) -> Exported:
     """One connection serves every table, so they all come from one run even if another publishes meanwhile."""
-    with open_published(home) as db:
+    with open_up_to_date(home) as db:
         db.execute(f"SET memory_limit = '{memory_mb}MB'")
         tables = published_tables(db, settings.tables)
         owner, options = Owner.of(home, db), options or Options()

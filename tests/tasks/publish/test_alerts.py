@@ -8,7 +8,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status, exclusive
 from regimes.tasks.publish.alerts import alert_about_run, undelivered_alert
 from regimes.tasks.settings.sharing import AlertSettings
-from support.homes import configure, query, regimes, run
+from support.homes import configure, query, regimes, run, tables
 from support.operations import STALL, TOKEN, closed_port, files_holding, live_market, webhook
 from support.providers import FRED, KEY, Reply
 
@@ -89,9 +89,9 @@ def test_a_failing_webhook_changes_no_outcome_and_no_secret_gets_out(tmp_path, m
     assert "the webhook answered HTTP 410" in result.err
     assert "the webhook answered HTTP 410" in status.out
     assert "Cannot parse" in receiver.bodies[0]["text"]
-    tables = [query(tmp_path, f"FROM {name}").to_dicts() for name in query(tmp_path, "SHOW TABLES")["name"]]
+    stored = [rows.to_dicts() for rows in tables(tmp_path, *query(tmp_path, "SHOW TABLES")["name"])]
     for secret in (KEY, TOKEN):
-        assert secret not in f"{result} {status} {json.dumps(receiver.bodies)} {tables}"
+        assert secret not in f"{result} {status} {json.dumps(receiver.bodies)} {stored}"
         assert files_holding(secret, tmp_path) == []
 
 

@@ -47,7 +47,8 @@ def change(home):
     def apply(sql):
         with Database(home / "regimes.duckdb") as db:
             db.execute(sql)
-            db.execute("\n".join(scripts("views")))
+            if "ALTER" in sql:
+                db.execute("\n".join(scripts("views")))
 
     return apply
 

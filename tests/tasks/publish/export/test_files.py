@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from regimes.tasks.home import Home
 from regimes.tasks.publish.export import files
 from regimes.tasks.settings import load_settings
-from support.homes import configure, fingerprint, query, regimes, run
+from support.homes import configure, fingerprint, query, regimes, run, tables
 
 
 def export(home, *flags):
@@ -31,13 +31,14 @@ def rewritten(home, *flags):
     return {name for name, identity in identities(home).items() if before.get(name) != identity}
 
 
-def assert_equal(home, tables=None):
-    for table in tables or load_settings(Home(home)).export.tables:
+def assert_equal(home, names=None):
+    names = names or load_settings(Home(home)).export.tables
+    for table, ours in zip(names, tables(home, *names), strict=True):
         folder = home / "export" / table
         source = folder if folder.is_dir() else folder.with_suffix(".parquet")
         exported = pl.read_parquet(source, hive_partitioning=False)
         keys = [name for name, dtype in exported.schema.items() if not dtype.is_nested()]
-        assert_frame_equal(exported.sort(keys), query(home, f"FROM {table}").sort(keys), check_exact=True)
+        assert_frame_equal(exported.sort(keys), ours.sort(keys), check_exact=True)
 
 
 def test_a_night_rewrites_only_its_year(home, bars):

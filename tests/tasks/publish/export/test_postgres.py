@@ -13,7 +13,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.publish.export import postgres, send
 from regimes.tasks.settings import load_settings
 from support.bars import on, scaled
-from support.homes import configure, day, query, regimes, run
+from support.homes import configure, day, query, regimes, run, tables
 
 LABELS = 3 * (399 - 60)
 
@@ -39,9 +39,10 @@ def export(home, url, *flags):
     return {line.split()[0]: int(line.split()[2]) for line in result.out.splitlines()[2:-1]}
 
 
-def assert_equal(home, pg, tables=None):
-    for table in tables or load_settings(Home(home)).export.tables:
-        ours, cursor = query(home, f"FROM {table}"), pg.execute(f"SELECT * FROM regimes.{table} LIMIT 0")
+def assert_equal(home, pg, wanted=None):
+    wanted = wanted or load_settings(Home(home)).export.tables
+    for table, ours in zip(wanted, tables(home, *wanted), strict=True):
+        cursor = pg.execute(f"SELECT * FROM regimes.{table} LIMIT 0")
         names = [column.name for column in cursor.description if column.name != "_row"]
         cursor.execute(f"""SELECT "{'", "'.join(names)}" FROM regimes.{table}""")
         assert sorted(names) == sorted(ours.columns)
@@ -60,7 +61,7 @@ def row_versions(pg):
     return set(pg.execute("SELECT ticker, date, xmin::text FROM regimes.regime_snapshots"))
 
 
-def test_a_night_and_a_restatement_send_only_what_changed(home, bars, url, pg):
+def test_a_night_and_a_restatement_send_only_changes_and_store_no_password(home, bars, url, pg, monkeypatch):
     assert export(home, url)["regime_snapshots"] == LABELS
     assert_equal(home, pg)
     assert set(export(home, url).values()) == {0}
@@ -72,10 +73,12 @@ def test_a_night_and_a_restatement_send_only_what_changed(home, bars, url, pg):
     second = row_versions(pg)
     assert first < second
 
-    run(home, scaled(bars, 1.2, on("AAA", day("2023-06-01"))))
+    monkeypatch.setenv("REGIMES_EXPORT__POSTGRES_URL", url)
+    configure(home, '[export]\nnightly = true\nformat = "postgres"')
+    assert run(home, scaled(bars, 1.2, on("AAA", day("2023-06-01")))).status == "published"
     assert query(home, "SELECT count(*) FROM label_revisions").item() > 0
-    export(home, url)
     assert_equal(home, pg)
+    assert not [path for path in home.rglob("*") if path.is_file() and b"test-secret" in path.read_bytes()]
     assert {(ticker, date.year) for ticker, date, _ in row_versions(pg) - second} == {("AAA", 2023), ("AAA", 2024)}
 
 
@@ -166,8 +169,8 @@ def without_keys_or_owner(pg):
 
 
 def test_only_its_own_home_updates_a_schema(home, other_home, url, pg, tmp_path):
-    tables = ["tickers", "runs"]
-    configure(home, f"[export]\ntables = {tables}")
+    names = ["tickers", "runs"]
+    configure(home, f"[export]\ntables = {names}")
     export(home, url)
     assert "export of another home" in refusal(other_home, url)
     copy = shutil.copytree(home, tmp_path / "copy")
@@ -175,18 +178,18 @@ def test_only_its_own_home_updates_a_schema(home, other_home, url, pg, tmp_path)
         assert "--take-over" in refusal(second, url, "--prune")
     with duckdb.connect(home / "regimes.duckdb"):  # a home that cannot be opened has not moved
         assert "--take-over" in refusal(copy, url)
-    assert_equal(home, pg, tables)
+    assert_equal(home, pg, names)
     moved = home.rename(tmp_path / "moved")
     export(moved, url)
     export(other_home, url, "--take-over")
-    assert_equal(other_home, pg, tables)
+    assert_equal(other_home, pg, names)
     assert "export.postgres_schema" in refusal(moved, url)
 
 
 def test_every_table_has_a_key_and_is_updated_behind_pgbouncer_in_a_publication(home, change, url, pg, pgbouncer):
     pooled = f"{pgbouncer}/{url.rpartition('/')[2]}"
-    tables = query(home, "SELECT DISTINCT table_name FROM data_dictionary")["table_name"].to_list()
-    configure(home, f"[export]\ntables = {tables}")
+    names = query(home, "SELECT DISTINCT table_name FROM data_dictionary")["table_name"].to_list()
+    configure(home, f"[export]\ntables = {names}")
     export(home, pooled)
     without_keys_or_owner(pg)
     pg.execute(
@@ -196,20 +199,12 @@ def test_every_table_has_a_key_and_is_updated_behind_pgbouncer_in_a_publication(
     export(home, pooled)
     assert_equal(home, pg)
     # With no table to alter, nothing clears what the first of these would leave on the pool's connection.
-    configure(home, f"[export]\ntables = {[name for name in tables if name.startswith(('bi_', 'macro_'))]}")
+    configure(home, f"[export]\ntables = {[name for name in names if name.startswith(('bi_', 'macro_'))]}")
     for _ in range(2):
         export(home, pooled)
     keyless = "SELECT tablename FROM pg_tables WHERE schemaname = 'regimes' EXCEPT SELECT table_name "
     keyless += "FROM information_schema.table_constraints WHERE constraint_type = 'PRIMARY KEY'"
     assert pg.execute(keyless).fetchall() == []
-
-
-def test_a_nightly_export_leaves_the_password_nowhere(home, bars, url, pg, monkeypatch):
-    monkeypatch.setenv("REGIMES_EXPORT__POSTGRES_URL", url)
-    configure(home, '[export]\nnightly = true\nformat = "postgres"')
-    assert run(home, bars).status == "published"
-    assert_equal(home, pg)
-    assert not [path for path in home.rglob("*") if path.is_file() and b"test-secret" in path.read_bytes()]
 
 
 @pytest.mark.parametrize(("password", "code"), [("hunter2", 1), ("hunter2%zz", 2)])
