@@ -88,12 +88,4 @@ class Table:
 
 def with_settings(text: str, settings: object) -> str:
     """Puts each setting's value in the place of its `{dotted.name}`."""
-    return text.format_map(_Attributes(settings))
-
-
-@dataclass(frozen=True)
-class _Attributes:
-    source: object
-
-    def __getitem__(self, name: str) -> object:
-        return getattr(self.source, name)
+    return text.replace("{", "{0.").format(settings)

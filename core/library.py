@@ -82,9 +82,8 @@ def compute_snapshots(
     the five built-in ones.
     """
     method = method or Method()
-    closes = _vix_closes(vix, method) | ({} if spy is None else {SPY: adjusted_bars(spy, method)})
     tidy = _tidy(bars)
-    market = Market(closes, exchanges=_exchanges(tidy, vix))
+    market = _market(tidy, method, vix, spy)
     market = market if macro is None else replace(market, macro=macro)
     sizes = dict(tidy["ticker"].rle().struct.unnest().select("value", "len").rows())
     snapshots, start = [], 0
@@ -103,9 +102,7 @@ def detect_regime(bars: "Frame", method: Method | None = None, *, vix: "Frame | 
     count = positions[-1] + 1 if len(positions) else 0
     if count < method.first_label_bar:
         raise TooFewBarsError(f"a regime needs {method.first_label_bar} valid bars in a row, but there are {count}")
-    row = label_bars(adjusted, method, Market(_vix_closes(vix, method), exchanges=_exchanges(adjusted, vix))).row(
-        -1, named=True
-    )
+    row = label_bars(adjusted, method, _market(adjusted, method, vix)).row(-1, named=True)
     row |= {name: MarketRegime(row[name]) for name in ("regime", "confirmed_regime") if row[name]}
     return Detection(**{field.name: row[field.name] for field in fields(Detection)})
 
@@ -114,8 +111,8 @@ def explain_forecast(bars: "Frame", method: Method | None = None, *, vix: "Frame
     """What drives one ticker's forecast on its newest valid bar. Raises `TooFewBarsError` under 61 bars."""
     method = method or Method()
     adjusted = _of_one_ticker(bars, method, "explain_forecast takes one ticker's bars")
-    closes, exchanges = _vix_closes(vix, method), _exchanges(adjusted, vix)
-    drivers = None if adjusted.is_empty() else newest_drivers(adjusted, method, closes, exchanges)
+    market = _market(adjusted, method, vix)
+    drivers = None if adjusted.is_empty() else newest_drivers(adjusted, method, market.closes, market.exchanges)
     if drivers is None:
         raise TooFewBarsError(f"a forecast needs {FEWEST_RETURNS + 1} valid bars in a row")
     return drivers
@@ -126,13 +123,13 @@ def adjusted_bars(bars: "Frame", method: Method) -> pl.DataFrame:
     return _adjusted(_tidy(bars), method)
 
 
-def _vix_closes(vix: "Frame | None", method: Method) -> dict[str, pl.DataFrame]:
-    return {} if vix is None else {VIX: _of_one_ticker(vix, method, "`vix` holds the bars of several tickers")}
-
-
-def _exchanges(bars: pl.DataFrame, vix: "Frame | None") -> dict[str, str | None]:
-    """They only decide whose forecast reads the VIX."""
-    return {} if vix is None else implied_exchanges(with_idleness(bars), _CALENDARS, _QUALITY)
+def _market(bars: pl.DataFrame, method: Method, vix: "Frame | None", spy: "Frame | None" = None) -> Market:
+    closes = {} if spy is None else {SPY: adjusted_bars(spy, method)}
+    if vix is None:
+        return Market(closes)
+    closes[VIX] = _of_one_ticker(vix, method, "`vix` holds the bars of several tickers")
+    # The exchanges only decide whose forecast reads the VIX.
+    return Market(closes, exchanges=implied_exchanges(with_idleness(bars), _CALENDARS, _QUALITY))
 
 
 def _of_one_ticker(bars: "Frame", method: Method, refusal: str) -> pl.DataFrame:

@@ -73,6 +73,12 @@ def read_inputs(evidence: Evidence, timeline: pl.DataFrame, settings: HomeSettin
     return known, pl.concat([markets[INPUTS.names()], series[INPUTS.names()]]).drop_nulls("observation_date")
 
 
+def final_sessions(symbol: str, first: dt.date, last: dt.date, settings: HomeSettings) -> pl.DataFrame:
+    """The `date` of each of a symbol's sessions, and as `closes_at` the instant at which its bar is final."""
+    sessions = settings.calendars.sessions(exchange_of(symbol) or NYSE, first, last)
+    return sessions.select("date", pl.col("closes_at") + settings.macro.markets.settling(symbol))
+
+
 def _each(
     kind: type[_Input], names: Iterable[str], views: pl.DataFrame, histories: pl.DataFrame, timeline: pl.DataFrame
 ) -> dict[str, _Input]:
@@ -88,10 +94,10 @@ def _day_after(timeline: pl.DataFrame) -> dt.date:
     return last + dt.timedelta(days=1)
 
 
-def _newest_at(timeline: pl.DataFrame, arrivals: pl.DataFrame, time: str) -> pl.DataFrame:
+def _newest_at(timeline: pl.DataFrame, arrivals: pl.DataFrame, time: str) -> pl.LazyFrame:
     """Each input's last row of `arrivals` by each instant. They are in order of `time` within an input."""
     grid = arrivals.select(pl.col("input").unique()).join(timeline, how="cross", maintain_order="left_right")
-    return grid.join_asof(arrivals, left_on="instant", right_on=time, by="input", check_sortedness=False)
+    return grid.lazy().join_asof(arrivals.lazy(), left_on="instant", right_on=time, by="input", check_sortedness=False)
 
 
 def _series_views(values: pl.DataFrame, timeline: pl.DataFrame, settings: MacroSettings) -> pl.DataFrame:
@@ -99,7 +105,8 @@ def _series_views(values: pl.DataFrame, timeline: pl.DataFrame, settings: MacroS
     is_first = OBSERVED.ne_missing(OBSERVED.shift()) | pl.col("input").ne_missing(pl.col("input").shift())
     # A revision does not make a series younger, and one to an earlier observation changes only `changed_at`.
     arrivals = (
-        values.select(
+        values.lazy()
+        .select(
             "input",
             OBSERVED,
             "value",
@@ -110,6 +117,7 @@ def _series_views(values: pl.DataFrame, timeline: pl.DataFrame, settings: MacroS
         .sort("input", "changed_at", maintain_order=True)
         .with_columns(pl.when(OBSERVED == OBSERVED.cum_max().over("input")).then(pl.exclude("input", "changed_at")))
         .fill_null(strategy="forward")
+        .collect(engine="in-memory")
     )
     arrivals = pl.concat(
         rows.with_columns(**_deadlines(settings.releases[name], limits))
@@ -138,16 +146,17 @@ def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSett
         OBSERVED.shift(-1).over("input").ge(first).fill_null(True)
     )
     sessions = pl.concat(
-        settings.calendars.sessions(exchange_of(symbol) or NYSE, min(first, oldest), _day_after(timeline)).select(
-            input=pl.lit(symbol), session=_DATE, closes_at=closes + settings.macro.markets.settling(symbol)
+        final_sessions(symbol, min(first, oldest), _day_after(timeline), settings).select(
+            closes, input=pl.lit(symbol), session=_DATE
         )
         for symbol, oldest in bars.group_by("input").agg(OBSERVED.min()).rows()
-    )
+    ).lazy()
     later = sessions.select(
         "input", "session", next_close=closes, overdue_at=closes.shift(-limits.daily_overdue_after).over("input")
     )
     arrivals = (
-        bars.join_asof(
+        bars.lazy()
+        .join_asof(
             later,
             left_on="observation_date",
             right_on="session",
@@ -160,6 +169,7 @@ def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSett
         .with_columns(released_at=pl.coalesce(closes, at_new_york(OBSERVED, _UNSCHEDULED_CLOSE)))
         .drop(closes.meta.output_name())
         .sort("input", RELEASED, OBSERVED)
+        .collect(engine="in-memory")
     )
     is_holiday = ~IS_WEEKEND & closes.is_null() & OBSERVED.lt(_DATE)
     views = (
@@ -174,7 +184,7 @@ def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSett
     return _aged(views, OBSERVED, limits)
 
 
-def _aged(views: pl.DataFrame, known_on: pl.Expr, limits: Staleness) -> pl.DataFrame:
+def _aged(views: pl.LazyFrame, known_on: pl.Expr, limits: Staleness) -> pl.DataFrame:
     """Adds the age and what follows from it, given each row's `overdue_at` and `missing_after`."""
     age = pl.col("age_days")
     freshness = first_match(
@@ -197,4 +207,5 @@ def _aged(views: pl.DataFrame, known_on: pl.Expr, limits: Staleness) -> pl.DataF
             is_stale=(age >= limits.stale_from) | ~IS_USABLE,
             is_overdue=WHEN.ge(pl.col("overdue_at")).fill_null(False) | ~IS_USABLE,
         )
+        .collect(engine="in-memory")
     )

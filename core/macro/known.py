@@ -4,6 +4,7 @@ A timeline has one row per instant, oldest first: `instant`, and `date`, which i
 """
 
 import datetime as dt
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -66,6 +67,12 @@ class MarketInput(Input):
             return NO_FIGURE
         return pl.lit(self._history.select(formula).to_series().gather(self._view["bar"]))
 
+    def figures(self, compute: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        """The same for a calculation that gives several columns."""
+        if self._history is None:
+            return compute(BARS.to_frame()).clear(len(self._view))
+        return compute(self._history).select(pl.all().gather(self._view["bar"]))
+
     def move(self, bars: int) -> pl.Expr:
         """The adjusted return over this many bars."""
         price = pl.col("adj_close")
@@ -84,16 +91,16 @@ class SeriesInput(Input):
         """When the series last gained or revised a value."""
         return pl.lit(self._view["changed_at"])
 
-    def value_on(self, day: pl.Expr, median_of: int = 1) -> pl.Expr:
-        """The value for `day`, or the median of the last few up to it, as revised by each instant."""
+    def value_on(self, day: pl.Expr, median_of: int = 1, within_days: int | None = None) -> pl.Expr:
+        """The value for `day`, or the median of the last few within some days of it, as revised by each instant."""
         if not self.is_stored:
             return NO_FIGURE
         # Twice as many calendar days leave room for a source that skips weekends.
-        earlier = self.looking_back(WHEN, day, 2 * median_of - 1, "d").sort("back")
-        median = pl.when(pl.len() >= median_of).then(VALUE.head(median_of).median())
+        earlier = self.looking_back(WHEN, day, within_days or 2 * median_of - 1, "d")
+        median = pl.when(pl.len() >= median_of).then(VALUE.sort_by("back").head(median_of).median())
         return pl.lit(self.answers(WHEN, earlier.group_by(WHEN).agg(median=median))["median"])
 
-    def looking_back(self, instant: pl.Expr, day: pl.Expr, steps: int, unit: str) -> pl.DataFrame:
+    def looking_back(self, instant: pl.Expr, day: pl.Expr, steps: int, unit: str) -> pl.LazyFrame:
         """The `value` and `dated_by`, as known at `instant`, of `day` and of the days or months `back` from it."""
         assert self._history is not None
         earlier = OBSERVED - pl.duration(days="back")
@@ -101,17 +108,19 @@ class SeriesInput(Input):
             earlier = OBSERVED.dt.offset_by(pl.format(f"-{{}}{unit}", "back"))
         return (
             self._view.select(instant=instant, observation_date=day)
+            .lazy()
             .drop_nulls()
             .unique()
-            .join(pl.DataFrame({"back": range(steps)}), how="cross")
+            .join(pl.LazyFrame({"back": range(steps)}), how="cross")
             .with_columns(earlier)
-            .join(self._history, on="observation_date")
+            .join(self._history.lazy(), on="observation_date")
             .filter(WHEN >= RELEASED, WHEN.lt(pl.col("revised_at")).fill_null(True))
         )
 
-    def answers(self, instant: pl.Expr, by_instant: pl.DataFrame) -> pl.DataFrame:
+    def answers(self, instant: pl.Expr, by_instant: pl.LazyFrame) -> pl.DataFrame:
         """Figures worked out from `looking_back` with the same `instant`, laid along the timeline."""
-        return self._view.select(instant=instant).join(by_instant, on="instant", how="left", maintain_order="left")
+        instants = self._view.select(instant=instant).lazy()
+        return instants.join(by_instant, on="instant", how="left", maintain_order="left").collect(engine="in-memory")
 
 
 @dataclass(frozen=True)

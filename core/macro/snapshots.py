@@ -2,29 +2,32 @@
 
 import datetime as dt
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
-from regimes.core.calendars import INSTANT, NEW_YORK, NYSE, at_new_york
-from regimes.core.columns import Column, Table
+from regimes.core.calendars import INSTANT, NEW_YORK, NYSE, Calendars, at_new_york
+from regimes.core.columns import Column, Table, label
 from regimes.core.macro.inputs import IS_USABLE, read_inputs
-from regimes.core.macro.known import Evidence
-from regimes.core.macro.labels import DAY
+from regimes.core.macro.known import WHEN, Evidence
+from regimes.core.macro.labels import DAY, Session
 from regimes.core.macro.sentences import SENTENCE_COLUMNS, with_sentences
-from regimes.core.macro.session import SESSION_COLUMNS, with_session
 from regimes.core.macro.settings import HomeSettings, MacroSettings
+from regimes.core.macro.thresholds import Sessions
 from regimes.core.macro.vote import VERDICT_COLUMNS, with_verdict
 from regimes.core.macro.voters import VOTERS
 from regimes.core.macro.wild_cards import wild_cards
-from regimes.core.risk.exposure import EXPOSURE_COLUMNS, exposure_formulas
+from regimes.core.risk.exposure import EXPOSURE_COLUMNS, market_exposure
 from regimes.core.symbols import SPY
+from regimes.core.vocabulary import first_match
 
 _COLUMNS = (
     DAY,
     Column("as_of", INSTANT, "The instant up to which inputs count", is_required=True),
     *VERDICT_COLUMNS,
     *(column for voter in VOTERS for column in voter.columns),
-    *SESSION_COLUMNS,
+    label("session_context", Session, "New York at as_of"),
+    Column("risk_note", pl.String, "A caution about trading in that session"),
     Column(
         "stale_inputs",
         pl.List(pl.String),
@@ -40,6 +43,12 @@ MACRO_SNAPSHOTS = Table(
     "One row per US trading date, from what was public at {macro.known_by:%H:%M} in New York.",
     _COLUMNS,
 )
+_RISK_NOTES = {
+    Session.PRE_MARKET.value: "Pre-market: trading is thin, and the open may gap away from these prices.",
+    Session.REGULAR.value: "Regular session: liquidity is normal, and today's US bars are not yet counted.",
+    Session.AFTER_HOURS.value: "After hours: spreads are wide, and earnings news can move prices sharply.",
+    Session.CLOSED.value: "Market closed: orders wait for the next open, which may gap on news.",
+}
 
 
 def macro_table(settings: MacroSettings) -> Table:
@@ -84,18 +93,29 @@ def _evaluate(evidence: Evidence, timeline: pl.DataFrame, start: dt.date, settin
     known, inputs = read_inputs(evidence, timeline, settings)
     inputs = inputs.filter(is_wanted).sort("date", "input")
     readings = {voter.name: voter.read(known) for voter in macro.voters}
-    days = with_session(timeline, macro.sessions, settings.calendars).with_columns(
+    days = _with_session(timeline, macro.sessions, settings.calendars).with_columns(
         formula.alias(column.name) for reading in readings.values() for column, formula in reading.columns.items()
     )
-    days = days.with_columns(
-        known.markets[SPY].figure(formula).alias(column.name)
-        for column, formula in exposure_formulas(macro.exposure).items()
-    )
+    days = days.hstack(known.markets[SPY].figures(partial(market_exposure, settings=macro.exposure)).drop("date"))
     days = _with_input_health(with_verdict(days, readings, macro), inputs, evidence.never_came, macro)
     days = with_sentences(days, [reason for reading in readings.values() for reason in reading.reasons], macro)
     stored = [column.name for column in macro_table(macro).columns]
     snapshots = days.filter(is_wanted).rename({"instant": "as_of"})[stored]
     return Macro(snapshots, inputs, wild_cards(evidence, timeline.filter(is_wanted), settings))
+
+
+def _with_session(days: pl.DataFrame, hours: Sessions, calendars: Calendars) -> pl.DataFrame:
+    """Where each instant falls in New York's trading day, with the day's `opens_at` and `closes_at`."""
+    day, opens, closes = pl.col("date"), pl.col("opens_at"), pl.col("closes_at")
+    sessions = calendars.sessions(NYSE, days["date"][0], days["date"][-1])
+    session = first_match(
+        (WHEN.is_between(at_new_york(day, hours.pre_market_from), opens, "left"), Session.PRE_MARKET),
+        (WHEN.is_between(opens, closes, "left"), Session.REGULAR),
+        (WHEN.is_between(closes, at_new_york(day, hours.after_hours_until), "left"), Session.AFTER_HOURS),
+        otherwise=Session.CLOSED,
+    )
+    days = days.join(sessions, on="date", how="left", maintain_order="left")
+    return days.with_columns(session_context=session, risk_note=session.replace_strict(_RISK_NOTES))
 
 
 def _with_input_health(

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from regimes.core.calendars import FOREX, INSTANT, NEW_YORK, NYSE
+from regimes.core.calendars import FOREX, INSTANT, NEW_YORK
 from regimes.core.columns import Column, Table, label
+from regimes.core.macro.inputs import final_sessions
 from regimes.core.macro.known import WHEN, Evidence
-from regimes.core.macro.labels import DAY
+from regimes.core.macro.labels import DAY, percent
 from regimes.core.macro.settings import HomeSettings, WildCardSettings
-from regimes.core.news.stories import in_utc, stories_at
+from regimes.core.news.sentiment import in_utc, stories_at
 from regimes.core.symbols import DOLLAR, SPY, VIX, YEN, exchange_of
 from regimes.core.vocabulary import Label, rounded
 
@@ -128,12 +129,12 @@ def _market_cards(timeline: pl.DataFrame, bars: pl.DataFrame, settings: HomeSett
         return _latest_moves(instants, bars, symbol, window, settings)
 
     limits, stored, change = settings.wild_cards, set(bars["ticker"].unique()), pl.col("change")
-    move = pl.format("{} from {} to {}", _percent(change), "start", "end")
+    move = pl.format("{} from {} to {}", percent(change), "start", "end")
     if {YEN, SPY} <= stored and len(yen := moves(YEN, limits.yen_bars).filter(change >= limits.yen_rise)):
         # A move that comes to light a day late is set beside SPY's as it stood when that move ended.
         yen = yen.with_columns(beside=pl.when(pl.col("end") < pl.col("date")).then("ended_at").otherwise(WHEN))
         spy = moves(SPY, limits.yen_bars, yen["beside"].unique().sort())
-        yen = yen.join(spy.filter(change < 0).select(beside=WHEN, spy=_percent(change)), on="beside")
+        yen = yen.join(spy.filter(change < 0).select(beside=WHEN, spy=percent(change)), on="beside")
         yield _cards(yen, WildCardKind.LIQUIDITY, pl.format("Yen {}, with SPY {}", move, "spy"))
     if VIX in stored:
         vix = moves(VIX, 1).filter(change >= limits.vix_jump)
@@ -148,13 +149,11 @@ def _latest_moves(
 ) -> pl.DataFrame:
     """The `change` over `window` bars that the last closed session's bar brought to light, at each instant."""
     price, session, day = pl.col("price"), pl.col("session"), pl.col("date")
-    exchange, most_missing = exchange_of(symbol) or NYSE, min(settings.wild_cards.max_missing_bars, window - 1)
+    most_missing = min(settings.wild_cards.max_missing_bars, window - 1)
     first = instants[0].date() - _LOOK_BACK - dt.timedelta(days=2 * (window + most_missing))
-    sessions = settings.calendars.sessions(exchange, first, instants[-1].date()).select(
-        day, final_at=pl.col("closes_at") + settings.macro.markets.settling(symbol)
-    )
-    is_late = _close_is_the_open() if exchange == FOREX else pl.lit(False)
-    own = bars.filter(ticker=symbol).sort(day).with_columns(is_late=is_late)
+    sessions = final_sessions(symbol, first, instants[-1].date(), settings).lazy()
+    is_late = _close_is_the_open() if exchange_of(symbol) == FOREX else pl.lit(False)
+    own = bars.lazy().filter(ticker=symbol).sort(day).with_columns(is_late=is_late)
     # JPY=X is yen per dollar, so it falls when the yen rises.
     ratio = price.shift(window) / price if symbol == YEN else price / price.shift(window)
     changes = (
@@ -166,14 +165,14 @@ def _latest_moves(
             price=pl.when("is_late").then(pl.col("open").shift(-1)).otherwise(pl.coalesce("adj_close", "close")),
             date=pl.when("is_late").then(day.shift(-1)).otherwise(day),
             end=day,
-            ended_at="final_at",
+            ended_at="closes_at",
         )
         .filter(price.is_finite(), price > 0)
         .with_columns(start=pl.col("end").shift(window), change=rounded(ratio - 1))
         .filter(session - session.shift(window) - window <= most_missing)
     )
-    last_closed = instants.to_frame("instant").join_asof(sessions, left_on="instant", right_on="final_at")
-    return last_closed.join(changes, on="date")
+    last_closed = instants.to_frame("instant").lazy().join_asof(sessions, left_on="instant", right_on="closes_at")
+    return last_closed.join(changes, on="date").collect(engine="in-memory")
 
 
 def _close_is_the_open() -> pl.Expr:
@@ -185,8 +184,3 @@ def _close_is_the_open() -> pl.Expr:
     is_habit = (body < span / 10).fill_null(False).cast(pl.Float64).rolling_mean(20, min_samples=10) > 0.5
     # Yahoo's newest bar has a true close until it settles.
     return is_habit & (body < span / 4)
-
-
-def _percent(change: pl.Expr) -> pl.Expr:
-    sign = pl.when(change < 0).then(pl.lit("-")).otherwise(pl.lit("+"))
-    return pl.format("{}{}%", sign, (100 * change.abs()).round(2).cast(pl.Decimal(scale=2)))

@@ -1,4 +1,4 @@
-"""What the headlines add up to at an instant, weighted by their age."""
+"""Which stories were public at an instant, and what they add up to, weighted by their age."""
 
 import datetime as dt
 
@@ -7,8 +7,8 @@ from pydantic import AwareDatetime, Field
 
 from regimes.core.calendars import INSTANT
 from regimes.core.columns import Column, Unit, label, number
+from regimes.core.errors import BadInputError
 from regimes.core.news.settings import NewsSettings
-from regimes.core.news.stories import in_utc, stories_at
 from regimes.core.section import Record
 from regimes.core.vocabulary import DECIMALS, Label, first_match
 
@@ -105,6 +105,38 @@ def news_at(
         unknown = pl.Schema({column.name: column.dtype for column in NEWS_COLUMNS}).to_frame().clear(len(instants))
         return unknown.with_columns(_THEME_LISTS, news_sentiment=NewsTone.UNKNOWN.lit())
     return _assess(scored, instants, collected_since, settings)[0]
+
+
+def in_utc(instant: dt.datetime) -> dt.datetime:
+    if instant.utcoffset() is None:
+        raise BadInputError(f"the time {instant.isoformat()} names no time zone")
+    return instant.astimezone(dt.UTC)
+
+
+def stories_at(scored: pl.DataFrame, instants: pl.DataFrame, horizon: dt.timedelta) -> pl.DataFrame:
+    """For each distinct `instant`, each story's first sighting within `horizon`, with its `age`."""
+    published, instant = pl.col("published_at"), pl.col("instant")
+    sightings = (
+        scored.drop_nulls(["published_at", "headline"])
+        .select(published.cast(INSTANT), "story", "headline", "publisher", "ticker", "url", "score", "themes")
+        # The full order makes the choice among simultaneous repeats independent of the order of the rows.
+        .sort("published_at", "story", "headline", "publisher", "ticker", "url", nulls_last=True)
+        .with_columns(seen_before=published.shift().over("story"))
+    )
+    times = sightings["published_at"]
+    first = times.search_sorted(instants["instant"] - horizon, side="left")
+    end = times.search_sorted(instants["instant"], side="right")
+    return (
+        instants.with_columns(first=first, end=end)
+        .select("instant", sighting=pl.int_ranges("first", "end", dtype=pl.UInt32))
+        .explode("sighting")
+        .join(sightings.with_row_index("sighting"), on="sighting", maintain_order="left")
+        .filter((pl.col("seen_before") < instant - horizon).fill_null(True))
+        .with_columns(age=instant - published)
+        .drop("sighting", "seen_before")
+        # Polars sums a sorted group in one piece, which fixes the last decimal of a mean score.
+        .sort("instant", maintain_order=True)
+    )
 
 
 def _assess(

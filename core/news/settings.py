@@ -37,11 +37,11 @@ class NewsSettings(Section):
     max_headlines: Count = 10
     """Most headlines shown with a verdict."""
 
+    never_falling = (("old_weight", "today_weight", "recent_weight", "breaking_weight"),)
+
     @model_validator(mode="after")
     def _fade_with_age(self) -> Self:
         today, horizon = self.today_hours * 60, self.horizon_days * 24 * 60
         if not self.breaking_minutes <= self.recent_minutes <= today <= horizon:
             raise ValueError("breaking_minutes, recent_minutes, today_hours and horizon_days must not shorten")
-        if not self.breaking_weight >= self.recent_weight >= self.today_weight >= self.old_weight:
-            raise ValueError("an older story must not weigh more than a newer one")
         return self

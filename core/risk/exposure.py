@@ -7,23 +7,26 @@ from typing import Annotated
 import polars as pl
 from pydantic import Field
 
-from regimes.core.columns import Column, Unit, number
+from regimes.core.columns import Unit, number
 from regimes.core.section import Section, Share, Window
-from regimes.core.vocabulary import DECIMALS, SHORT_DECIMALS
+from regimes.core.vocabulary import DECIMALS, SHORT_DECIMALS, rounded
 
-EXPOSURE = number(
-    "market_exposure",
-    Unit.ZERO_TO_ONE,
-    "Share of the usual equity position that a cautious rule would hold",
-    note="It moves to exposure_target when that is over {macro.exposure.band:g} away, or is 0 or 1. "
-    "The rule buys smaller falls with lower returns.",
+EXPOSURE_COLUMNS = (
+    number(
+        "market_exposure",
+        Unit.ZERO_TO_ONE,
+        "Share of the usual equity position that a cautious rule would hold",
+        note="It moves to exposure_target when that is over {macro.exposure.band:g} away, or is 0 or 1. "
+        "The rule buys smaller falls with lower returns.",
+    ),
+    number("exposure_target", Unit.ZERO_TO_ONE, "Mean of exposure_trend and exposure_calm"),
+    number(
+        "exposure_trend",
+        Unit.ZERO_TO_ONE,
+        "Share of SPY's returns over {macro.exposure.trend_bars} bars that are above 0",
+    ),
+    number("exposure_calm", Unit.ZERO_TO_ONE, "SPY's usual variance over its present one, capped at 1"),
 )
-TARGET = number("exposure_target", Unit.ZERO_TO_ONE, "Mean of exposure_trend and exposure_calm")
-TREND = number(
-    "exposure_trend", Unit.ZERO_TO_ONE, "Share of SPY's returns over {macro.exposure.trend_bars} bars that are above 0"
-)
-CALM = number("exposure_calm", Unit.ZERO_TO_ONE, "SPY's usual variance over its present one, capped at 1")
-EXPOSURE_COLUMNS = (EXPOSURE, TARGET, TREND, CALM)
 
 
 class ExposureSettings(Section):
@@ -39,28 +42,25 @@ class ExposureSettings(Section):
     """Distance from the target beyond which the exposure moves to it."""
 
 
-def exposure_formulas(settings: ExposureSettings) -> dict[Column, pl.Expr]:
-    """Over an index's `adj_close`, oldest first; null until the longest return is known.
-
-    They need the whole history, since each day's exposure depends on the one before.
-    """
-    price = pl.col("adj_close")
-    rises = [(price / price.shift(bars) - 1).round(DECIMALS) > 0 for bars in settings.trend_bars]
-    trend = pl.mean_horizontal(rises, ignore_nulls=False)
-
-    present = pl.mean_horizontal((price.pct_change() ** 2).ewm_mean(half_life=n) for n in settings.half_lives).sqrt()
-    usual = present.rolling_median(settings.usual_bars, min_samples=1)
-    calm = pl.when(trend.is_null()).then(None).when(present > usual).then((usual / present) ** 2).otherwise(1.0)
-
-    target = ((trend + calm) / 2).round(DECIMALS)
-    held = target.map_batches(partial(_follow, band=settings.band), pl.Float64)
-    formulas = {EXPOSURE: held, TARGET: target, TREND: trend, CALM: calm}
-    return {column: formula.round(DECIMALS).round(SHORT_DECIMALS) for column, formula in formulas.items()}
-
-
 def market_exposure(index: pl.DataFrame, settings: ExposureSettings) -> pl.DataFrame:
-    """The exposure and its parts on each bar of any index, from its `date` and `adj_close`, oldest first."""
-    return index.select("date", **{column.name: formula for column, formula in exposure_formulas(settings).items()})
+    """The exposure and its parts on each bar of an index, from its `date` and `adj_close`, oldest first.
+
+    They are null until the longest return is known, and need the whole history: each exposure depends on the last.
+    """
+    price, trend, present, usual = map(pl.col, ("adj_close", "trend", "present", "usual"))
+    rises = [rounded(price / price.shift(bars) - 1) > 0 for bars in settings.trend_bars]
+    variances = ((price.pct_change() ** 2).ewm_mean(half_life=n) for n in settings.half_lives)
+    calm = pl.when(trend.is_null()).then(None).when(present > usual).then((usual / present) ** 2).otherwise(1.0)
+    target = rounded((trend + calm) / 2)
+    held = target.map_batches(partial(_follow, band=settings.band), pl.Float64)
+    return (
+        index.with_columns(
+            trend=pl.mean_horizontal(rises, ignore_nulls=False), present=pl.mean_horizontal(variances).sqrt()
+        )
+        .with_columns(usual=present.rolling_median(settings.usual_bars, min_samples=1))
+        .select("date", market_exposure=held, exposure_target=target, exposure_trend=trend, exposure_calm=calm)
+        .with_columns(rounded(pl.exclude("date")).round(SHORT_DECIMALS))
+    )
 
 
 def _follow(targets: pl.Series, band: float) -> pl.Series:

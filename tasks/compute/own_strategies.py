@@ -13,11 +13,10 @@ from pathlib import Path
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from regimes.core import Opinion, Strategy
 from regimes.core.columns import Column
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.labels.snapshots import Market, label_bars, rule_columns
-from regimes.core.labels.strategies import own_columns
+from regimes.core.labels.strategies import Opinion, Strategy, own_columns
 from regimes.core.library import adjusted_bars
 from regimes.core.simulation import random_walks
 from regimes.core.vocabulary import Signal

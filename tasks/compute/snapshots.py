@@ -1,7 +1,6 @@
 """Works through the queue of tickers: reads each batch's bars, and stores the rows computed from them."""
 
 import datetime as dt
-from collections.abc import Callable
 
 import polars as pl
 
@@ -13,7 +12,6 @@ from regimes.core.labels.table import CONTEXT_SYMBOLS, warmup_bars
 from regimes.core.schemas import MARKED_BARS
 from regimes.tasks.compute.own_strategies import (
     OwnStrategies,
-    blamed_on_own_strategies,
 )
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.timing import RunTime
@@ -89,11 +87,6 @@ def read_batch(
     }
     tickers = plan.join(confirmed, on="ticker", how="left")
     return Batch(bars, tickers, sessions, market, settings.method(), own.strategies)
-
-
-def next_rows(compute: Callable[[], pl.DataFrame], settings: Settings) -> pl.DataFrame:
-    with blamed_on_own_strategies(settings):
-        return compute()
 
 
 def store_batch(db: Working, plan: pl.DataFrame, rows: pl.DataFrame) -> Outcome:

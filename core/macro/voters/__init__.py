@@ -5,12 +5,12 @@ from pkgutil import resolve_name
 from regimes.core.macro.voter import Voter
 
 _DECLARED = (
-    "directions:SPY",
-    "directions:QQQ",
-    "vix:VOTER",
-    "directions:DOLLAR",
-    "yield_curve:VOTER",
-    "policy:VOTER",
+    "markets:SPY",
+    "markets:QQQ",
+    "markets:VIX",
+    "markets:DOLLAR",
+    "economy:YIELD_CURVE",
+    "economy:POLICY",
     "international:VOTER",
     "news:VOTER",
 )

@@ -8,11 +8,11 @@ from pydantic import AfterValidator, Field, model_validator
 
 from regimes.core.columns import Unit, label, number
 from regimes.core.errors import BadInputError
-from regimes.core.macro.history import OBSERVED, VALUE
-from regimes.core.macro.known import NO_FIGURE, WHEN, Input, Known
+from regimes.core.macro.known import Input, Known
 from regimes.core.macro.labels import fixed, percent, signed
 from regimes.core.macro.releases import ReleaseRule
 from regimes.core.macro.voter import Reading, Reason, Voter, points
+from regimes.core.prose import many
 from regimes.core.section import Section, Share
 from regimes.core.symbols import normalise_symbol
 from regimes.core.vocabulary import Label, first_match, rounded
@@ -76,7 +76,7 @@ class OwnVoter(Section):
     def voter(self, name: str, rule: ReleaseRule | None) -> Voter:
         """`rule` is that of its series."""
         steps = "bar" if rule is None else "month" if rule.is_monthly else "weekday"
-        span = "" if self.measure == "level" else f" over {self.over} {steps}{'s' if self.over > 1 else ''}"
+        span = "" if self.measure == "level" else f" over {many(self.over, steps)}"
         signal = label(f"{name}_signal", OwnSignal, f"Your voter {name}, from {name}_value")
         unit = Unit.FRACTION if self.measure == "return" else Unit.OWN
         value = number(f"{name}_value", unit, f"The {self.measure} of {self.input}{span}")
@@ -110,8 +110,6 @@ class OwnVoter(Section):
 
     def _from_series(self, known: Known, name: str, rule: ReleaseRule) -> tuple[Input, pl.Expr, pl.Expr]:
         series = known.series[self.input]
-        if not series.is_stored:
-            return series, NO_FIGURE, NO_FIGURE
         days = known.evidence.observations.filter(series_id=self.input)["observation_date"].unique()
         if not rule.is_monthly and len(days) > 2 and (days.dt.day() == 1).all():
             raise BadInputError(
@@ -122,8 +120,7 @@ class OwnVoter(Section):
             day, reach = series.day.dt.offset_by(f"-{self.over}mo"), 1
         else:
             day, reach = series.day.dt.add_business_days(-self.over, roll="backward"), _NEAREST_DAYS
-        earlier = series.looking_back(WHEN, day, reach, "d").group_by(WHEN).agg(VALUE.sort_by(OBSERVED).last())
-        return series, series.value, pl.lit(series.answers(WHEN, earlier)["value"])
+        return series, series.value, series.value_on(day, within_days=reach)
 
     def _signal(self, figure: pl.Expr) -> pl.Expr:
         def beyond(below: float | None, above: float | None) -> pl.Expr:

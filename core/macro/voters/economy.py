@@ -1,15 +1,56 @@
-"""Inflation and the Fed's implied stance vote together, when they point the same way."""
+"""The yield curve votes against risk when it is inverted. Inflation and the Fed vote when they point the same way."""
+
+import datetime as dt
 
 import polars as pl
 
 from regimes.core.columns import Unit, label, number
 from regimes.core.macro.history import VALUE, DatedBy
 from regimes.core.macro.known import NO_FIGURE, WHEN, Known, SeriesInput
-from regimes.core.macro.labels import FedStance, InflationTrend, banded, fixed, signed
+from regimes.core.macro.labels import FedStance, InflationTrend, YieldCurve, banded, fixed, signed
 from regimes.core.macro.releases import ReleaseRule
 from regimes.core.macro.voter import Reading, Reason, Voter, either, points
-from regimes.core.macro.voters.yield_curve import DAILY_RATES, YIELD_2Y
-from regimes.core.vocabulary import rounded
+from regimes.core.vocabulary import first_match, rounded
+
+YIELD_2Y, YIELD_10Y = "DGS2", "DGS10"
+DAILY_RATES = ReleaseRule(frequency="daily", time=dt.time(16, 15))
+
+CURVE = label("yield_curve_signal", YieldCurve, "The curve's shape, from yield_spread")
+SHORT = number("yield_2y", Unit.PERCENT, "2-year Treasury yield")
+LONG = number("yield_10y", Unit.PERCENT, "10-year Treasury yield")
+SPREAD = number("yield_spread", Unit.PERCENTAGE_POINTS, "10-year less 2-year yield")
+_CURVE_VOTE = points(CURVE, {YieldCurve.NORMAL: 0, YieldCurve.FLAT: 0, YieldCurve.INVERTED: -1})
+
+
+def _read_curve(known: Known) -> Reading:
+    short, long, limits = known.series[YIELD_2Y], known.series[YIELD_10Y], known.settings.economy
+    # The newest day that both have reached, so that a stalled leg bends no curve.
+    day = pl.when(short.day.is_not_null(), long.day.is_not_null()).then(pl.min_horizontal(short.day, long.day))
+    spread = rounded(long.value_on(day) - short.value_on(day))
+    signal = first_match(
+        (spread < limits.inverted_below, YieldCurve.INVERTED),
+        (spread < limits.flat_below, YieldCurve.FLAT),
+        (spread.is_not_null(), YieldCurve.NORMAL),
+        otherwise=YieldCurve.UNKNOWN,
+    )
+    sentence = pl.format("Yield curve {}: 10Y-2Y is {} points ({})", CURVE.name, signed(spread), day)
+    return Reading(
+        {CURVE: signal, SHORT: short.value, LONG: long.value, SPREAD: spread},
+        pl.min_horizontal(short.weight, long.weight),
+        [Reason(sentence, _CURVE_VOTE)],
+    )
+
+
+YIELD_CURVE = Voter(
+    "yield_curve",
+    "An inverted yield curve, which only ever votes against risk.",
+    weight=0.10,
+    title="yield curve",
+    series=dict.fromkeys((YIELD_2Y, YIELD_10Y), DAILY_RATES),
+    columns=(CURVE, SHORT, LONG, SPREAD),
+    read=_read_curve,
+    vote=lambda _: _CURVE_VOTE,
+)
 
 CPI, CORE_CPI, PCE, CORE_PCE, FED_FUNDS = "CPIAUCSL", "CPILFESL", "PCEPI", "PCEPILFE", "DFF"
 _MONTHS_IN_YEAR = 12
@@ -25,10 +66,10 @@ STANCE = label("fed_stance_implied", FedStance, "What rates imply about the Fed"
 
 _INFLATION = points(TREND, {InflationTrend.FALLING: 1, InflationTrend.STABLE: 0, InflationTrend.RISING: -1})
 _FED = points(STANCE, {FedStance.DOVISH: 1, FedStance.NEUTRAL: 0, FedStance.HAWKISH: -1})
-VOTE = _INFLATION * (_INFLATION == _FED)
+_POLICY_VOTE = _INFLATION * (_INFLATION == _FED)
 
 
-def read(known: Known) -> Reading:
+def _read_policy(known: Known) -> Reading:
     series, limits = known.series, known.settings.economy
     months, days = limits.inflation_months, limits.rate_change_days
 
@@ -63,7 +104,7 @@ def read(known: Known) -> Reading:
         STANCE: banded(short + funds.fill_null(0), limits.fed_band, FedStance),
     }
     together = either(
-        VOTE,
+        _POLICY_VOTE,
         "Falling inflation with a dovish Fed supports growth stocks",
         "Rising inflation with a hawkish Fed puts pressure on growth stocks",
     )
@@ -99,7 +140,7 @@ def _change(rate: SeriesInput, days: int, median_of: int) -> pl.Expr:
     return rate.value_on(rate.day, median_of) - rate.value_on(rate.day.shift(days), median_of)
 
 
-VOTER = Voter(
+POLICY = Voter(
     "policy",
     "Inflation and the Fed, when they point the same way.",
     weight=0.10,
@@ -110,6 +151,6 @@ VOTER = Voter(
         **dict.fromkeys((YIELD_2Y, FED_FUNDS), DAILY_RATES),
     },
     columns=(TREND, *RATES.values(), STANCE),
-    read=read,
-    vote=lambda _: VOTE,
+    read=_read_policy,
+    vote=lambda _: _POLICY_VOTE,
 )

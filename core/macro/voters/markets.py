@@ -1,0 +1,88 @@
+"""SPY, QQQ and the dollar vote by the way that they have moved; the VIX by its level, and against its mean."""
+
+import polars as pl
+
+from regimes.core import symbols
+from regimes.core.columns import Column, Unit, label, number
+from regimes.core.macro.known import Known
+from regimes.core.macro.labels import Move, VixSignal, banded, fixed, percent
+from regimes.core.macro.voter import Reading, Reason, Voter, points
+from regimes.core.vocabulary import first_match, rounded
+
+
+def _direction(
+    name: str, meaning: str, *, weight: float, title: str, symbol: str, column: Column, up: int = 1
+) -> Voter:
+    vote = points(column, {Move.UP: up, Move.FLAT: 0, Move.DOWN: -up})
+
+    def read(known: Known) -> Reading:
+        market, limits = known.markets[symbol], known.settings.markets
+        move = market.move(limits.return_bars)
+        template = f"{title[0].upper()}{title[1:]} {{}}: {{}} over {limits.return_bars} bars ({{}})"
+        sentence = pl.format(template, column.name, percent(move), market.day)
+        direction = banded(move, getattr(limits, f"{name}_band"), Move)
+        return Reading({column: direction}, market.weight, [Reason(sentence, vote)])
+
+    return Voter(
+        name, meaning, weight=weight, title=title, symbols=(symbol,), columns=(column,), read=read, vote=lambda _: vote
+    )
+
+
+_OVER = "over {macro.markets.return_bars} bars"
+SPY = _direction(
+    "spy",
+    "SPY's direction.",
+    weight=0.25,
+    title="SPY",
+    symbol=symbols.SPY,
+    column=label("spy_direction", Move, f"SPY {_OVER}"),
+)
+QQQ = _direction(
+    "qqq",
+    "QQQ's direction.",
+    weight=0.15,
+    title="QQQ",
+    symbol=symbols.QQQ,
+    column=label("qqq_direction", Move, f"QQQ {_OVER}"),
+)
+DOLLAR = _direction(
+    "dollar",
+    "The dollar index's direction, reversed.",
+    weight=0.05,
+    title="dollar",
+    symbol=symbols.DOLLAR,
+    column=label("dxy_direction", Move, f"The dollar index {_OVER}"),
+    up=-1,
+)
+
+VIX_SIGNAL = label("vix_signal", VixSignal, "The VIX, by its level and its {macro.vix.mean_bars}-bar mean")
+VIX_LEVEL = number("vix", Unit.INDEX_POINTS, "The VIX's close")
+_VIX_VOTE = points(VIX_SIGNAL, {VixSignal.CALM: 1, VixSignal.NORMAL: 0, VixSignal.FEAR: -1})
+
+
+def _read_vix(known: Known) -> Reading:
+    vix, limits, close = known.markets[symbols.VIX], known.settings.vix, pl.col("close")
+    level, ratio = rounded(vix.value), rounded(vix.figure(close / close.rolling_mean(limits.mean_bars)))
+    is_spike = (level >= limits.spike_level) & (ratio > limits.spike_ratio)
+    is_lull = (level < limits.lull_level) & (ratio < limits.lull_ratio)
+    signal = first_match(
+        ((level >= limits.fear_level) | is_spike, VixSignal.FEAR),
+        ((level < limits.calm_level) | is_lull, VixSignal.CALM),
+        (ratio.is_not_null(), VixSignal.NORMAL),
+        otherwise=VixSignal.UNKNOWN,
+    )
+    against_mean = pl.format(f", {{}} times its {limits.mean_bars}-bar mean", fixed(ratio)).fill_null("")
+    sentence = pl.format("VIX {}: {}{} ({})", VIX_SIGNAL.name, fixed(level), against_mean, vix.day)
+    return Reading({VIX_SIGNAL: signal, VIX_LEVEL: vix.value}, vix.weight, [Reason(sentence, _VIX_VOTE)])
+
+
+VIX = Voter(
+    "vix",
+    "The VIX's signal.",
+    weight=0.30,
+    title="VIX",
+    symbols=(symbols.VIX,),
+    columns=(VIX_SIGNAL, VIX_LEVEL),
+    read=_read_vix,
+    vote=lambda _: _VIX_VOTE,
+)
