@@ -7,14 +7,15 @@ import polars as pl
 import typer
 
 from regimes.cli.options import Format, FormatOption, HomeOption
-from regimes.cli.output import caution, out, print_json, print_rows, printable
+from regimes.cli.output import caution, out, print_findings, print_json, print_rows
 from regimes.core.prose import listed
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status
-from regimes.tasks.home.summary import cautions, facts
+from regimes.tasks.home.summary import facts, run_findings
 from regimes.tasks.queries.health import Health, check_health
 
 _RUNS_SHOWN = 5
+_NOT_IN_JSON = {"settings", "findings"}
 _RUN_COLUMNS = ("run_id", "status", "as_of", "started_at", "seconds", "stored", "quarantined", "message")
 
 
@@ -27,8 +28,8 @@ def status(
     place = Home.locate(home)
     health = check_health(place, dt.datetime.now(dt.UTC), reads_all=check)
     if form is Format.JSON:
-        runs = [run.model_dump(mode="json", exclude={"settings"}) for run in reversed(health.runs)]
-        published = health.published and health.published.model_dump(mode="json", exclude={"settings"})
+        runs = [run.model_dump(mode="json", exclude=_NOT_IN_JSON) for run in reversed(health.runs)]
+        published = health.published and health.published.model_dump(mode="json", exclude=_NOT_IN_JSON)
         problems = list(map(str, health.problems))
         print_json({"home": place.root, "problems": problems, "published": published, "runs": runs})
     elif form is Format.CSV:
@@ -46,15 +47,14 @@ def _describe(home: Home, health: Health) -> None:
         market = " (a simulated market)" if published.is_simulated else ""
         out.print(f"Published as of {published.as_of} in {home.root}{market}", style="bold")
     for problem in health.problems:
-        out.print(printable(f"Problem: {problem}"), style="red")
+        out.print(f"Problem: {problem}", style="red")
     if last := health.last_ended:
-        for line in cautions(last):
-            out.print(printable(line), style="yellow")
+        print_findings(run_findings(last), Format.TABLE)
         if published and published.stale_inputs:
             out.print(f"Inputs that count for less because of their age: {listed(published.stale_inputs)}.")
         out.print(f"\nRun {last.run_id}", style="bold")
         for line in facts(last):
-            out.print(printable(line))
+            out.print(line)
     if health.runs:
         out.print()
         print_rows(_run_rows(health.runs).head(_RUNS_SHOWN), Format.TABLE, decimals=1)

@@ -11,10 +11,11 @@ from enum import StrEnum
 from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError, computed_field
 
 from regimes.core.bars.coverage import Coverage, GateError
 from regimes.core.errors import RegimesError, message_of
+from regimes.core.findings import Finding
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
 from regimes.tasks.home.outcome import Outcome
@@ -76,8 +77,13 @@ class Run(BaseModel):
     stale_inputs: list[str] = []
     overdue_inputs: list[str] = []
     possible_splits: PossibleSplits | None = None
-    notes: list[str] = []
+    findings: list[Finding] = Field(default=[], validation_alias=AliasChoices("findings", "notes"))
     settings: dict[str, Any] = {}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def notes(self) -> list[str]:
+        return [finding.message for finding in self.findings]
 
     @property
     def status_once_published(self) -> Status:
@@ -85,7 +91,7 @@ class Run(BaseModel):
 
     def add(self, outcome: Outcome) -> None:
         self.counts.update(outcome.counts)
-        self.notes += outcome.notes
+        self.findings += outcome.findings
         self.failures |= outcome.failures
         self.unknown_symbols += outcome.unknown_symbols
 
