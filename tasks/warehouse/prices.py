@@ -27,9 +27,13 @@ def whole_batches(db: Database, tickers: list[str], batch_bars: int) -> Iterator
 def bars_since(db: Database, bounds: pl.DataFrame, columns: str = "prices.*") -> pl.DataFrame:
     """`bounds` has a `ticker` and the date to read it `from`."""
     rows = db.frame(
-        f'SELECT place, {columns} FROM prices JOIN bounds USING (ticker) WHERE date >= "from" AND date >= $earliest',
+        f"SELECT place, {columns} FROM prices JOIN bounds USING (ticker) "
+        # The constants let DuckDB skip blocks.
+        'WHERE date >= "from" AND date >= $earliest AND ticker BETWEEN $low AND $high',
         bounds=bounds.sort("ticker").with_row_index("place"),
         earliest=bounds["from"].min() or BEGINNING,
+        low=bounds["ticker"].min() or "",
+        high=bounds["ticker"].max() or "",
     )
     # Numbers sort several times as fast as text.
     return rows.sort("place", "date").drop("place")
