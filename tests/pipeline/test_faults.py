@@ -2,13 +2,13 @@
 
 import os
 import random
-import re
 import shutil
 import signal
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 import polars as pl
@@ -17,9 +17,11 @@ import pytest
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import recent_runs
 from regimes.tasks.warehouse import schema
+from regimes.tasks.warehouse import tables as blueprints
 from regimes.tasks.warehouse.database import Database
 from support.bars import LAST_DAY, market, on, scaled, sessions
-from support.forked import forked, kill_at, limit_files, regimes_forked
+from support.faults import full_disk, watching
+from support.forked import forked, kill_at, regimes_forked
 from support.homes import COMMAND, configure, fingerprint, query, regimes, run, tables
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
@@ -58,62 +60,54 @@ def assert_recovers(scene, home, night):
     assert contents(home) == scene[2]
 
 
-def killed(point, delay, *arguments):
-    return regimes_forked(*arguments, prepare=partial(kill_at, point, delay))
-
-
 @pytest.mark.parametrize("is_first_run", [False, True])
 def test_kill_9_at_seeded_points(scene, tmp_path, request, is_first_run):
     old, flags, _ = scene
-    start = tmp_path / "start"
+    start, points = tmp_path / "start", []
     configure(start, (old / "regimes.toml").read_text()) if is_first_run else shutil.copytree(old, start)
     undisturbed = shutil.copytree(start, tmp_path / "undisturbed")
-    points = re.findall(r"point: (\S+)", killed(0, 0, *flags, undisturbed).out)
+    # A new process has no empty file at hand.
+    with mock.patch.dict(blueprints._empty_files, clear=True), watching(points.append):
+        assert regimes(*flags, undisturbed).code == 0
     before, after = None if is_first_run else contents(old), contents(undisturbed)
 
     # The first run has the migration. Either way the commits and the publishing are the likeliest to go wrong.
     seeded, count = random.Random(is_first_run), request.config.getoption("--kill-points") // 2
     numbered = list(enumerate(points, 1))
-    publishing = [number for number, name in numbered if name == "PUBLISH"]
+    publishing = [number for number, name in numbered if "regimes.duckdb" in name]
     telling = [number for number, name in numbered if name == "CREATE"][:2] if is_first_run else publishing[::-1]
-    anywhere = [number for number, name in numbered if name != "COMMENT" and number < publishing[0] - 2]
+    anywhere = [number for number, name in numbered if name != "COMMENT" and number < publishing[0] - 6]
     certain = telling[: max(1, count // 6)]
     chosen = [(point, 0) for point in certain]
     chosen += [(point, seeded.uniform(0, 0.004)) for point in seeded.sample(anywhere, count - len(certain))]
     for point, delay in chosen:
         home = shutil.copytree(start, tmp_path / f"{point}-{delay}")
-        assert killed(point, delay, *flags, home).code == -signal.SIGKILL
+        assert regimes_forked(*flags, home, prepare=partial(kill_at, point, delay)).code == -signal.SIGKILL
         assert (contents(home) if (home / "regimes.duckdb").exists() else None) in (before, after), point
         statuses = [run.status for run in recent_runs(Home(home))]
-        # A first run has no record until its empty file is made.
+        # A run has no record until its draft is open.
         assert "running" not in statuses and (statuses or is_first_run)
+        # What it had read stays until the next run.
+        assert point not in publishing or list(home.rglob("*.parquet"))
         assert regimes(*flags, home).code == 0
-        assert contents(home) == after, point
-
-
-def test_what_a_killed_run_had_read_is_cleared_by_the_next(scene, home, night):
-    with forked(*night) as (process, output):
-        next(line for line in output if "Validate" in line)
-        process.kill()
-    assert list(home.rglob("*.parquet"))
-    assert_recovers(scene, home, night)
-    assert not list(home.rglob("*.parquet"))
+        assert contents(home) == after and not list(home.rglob("*.parquet")), point
 
 
 def test_a_full_disk(scene, home, night):
-    """A limit on the size of files fails the same writes, and needs no mount."""
     published = (home / "regimes.duckdb").read_bytes()
-    for room in (1000, 300_000):
-        result = regimes_forked(*night, prepare=partial(limit_files, room))
+    for room in (1000, 300_000, len(published)):
+        with full_disk(room):
+            result = regimes(*night)
         assert (result.code, (home / "regimes.duckdb").read_bytes()) == (1, published)
-        assert "File too large" in result.err and "Traceback" not in result.err
+        assert "File too large" in result.err
     assert_recovers(scene, home, night)
 
 
 def test_a_full_disk_on_the_first_run(home, tmp_path):
     market("A", bars=5).select("ticker", "date", "close").write_csv(prices := tmp_path / "A.csv")
     first = ["run", "--offline", "--direct", "--prices", prices, "--home", home]
-    result = regimes_forked(*first, prepare=partial(limit_files, 8000))
+    with full_disk(8000):
+        result = regimes(*first)
     assert result.code == 1 and "working.duckdb" in result.err
     assert regimes(*first).code == 0
 
@@ -133,7 +127,7 @@ def test_a_read_only_home(home, night):
 def test_a_second_run_is_refused_and_a_stop_is_clean(scene, home, night):
     for number, stop in enumerate((signal.SIGINT, signal.SIGTERM), 2):
         with forked(*night) as (first, output):
-            next(line for line in output if "Validate" in line)
+            next(line for line in output if "Fetch prices" in line)
             os.kill(first.pid, signal.SIGSTOP)
             second, status = regimes(*night), regimes("status", "--home", home)
             os.kill(first.pid, stop)

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import duckdb
+import polars as pl
 import pytest
 from filelock import FileLock
 
@@ -19,9 +20,19 @@ from regimes.tasks.queries import open_home
 from regimes.tasks.sources.shipped import load_starter_universe
 from regimes.tasks.warehouse.database import Database
 from support import release
-from support.bars import assert_same
+from support.bars import assert_same, market, scaled
 from support.faults import killed
-from support.homes import assert_same_labels, assert_same_tables, fingerprint, query, regimes, run, table
+from support.homes import (
+    assert_same_labels,
+    assert_same_tables,
+    configure,
+    fingerprint,
+    query,
+    regimes,
+    run,
+    table,
+    tables,
+)
 
 DOCUMENTED = {
     "regimes.core": "BadInputError Detection MarketRegime Method Opinion RegimesError Strategy TooFewBarsError "
@@ -153,6 +164,26 @@ def test_new_views_reach_a_home_with_nothing_computed_again(fresh, tmp_path):
     result = regimes("scan", "--home", home)
     assert "Upgrading" in result.err and "Computing" not in result.err
     assert result.out == regimes("scan", "--home", fresh.upgraded).out
+
+
+def test_an_old_books_risk_comes_to_be_that_of_its_measured_part(tmp_path):
+    configure(home := tmp_path / "home", '[portfolio]\nfile = "book.csv"')
+    (home / "book.csv").write_text("ticker,value\nAAA,6000\nBBB,2000\nUNKNOWN,2000\n")
+    unlisted_split = (pl.col("ticker") == "BBB") & (pl.col("date") > release.KEPT_DAY)
+    run(home, scaled(market("AAA", "BBB", "SPY"), 0.5, unlisted_split, volume=2))
+    today = tables(home, "portfolio_totals", "portfolio_snapshots")
+    assert today[0]["measured_share"].item() == 0.8 and today[1]["doubt"].count() == 1
+    with Database(home / "regimes.duckdb") as db:
+        db.execute("""
+            UPDATE portfolio_totals
+            SET volatility = volatility * 0.8, var_1d = var_1d * 0.8, var_21d = var_21d * 0.8, beta = beta * 0.8;
+            ALTER TABLE portfolio_totals DROP measured_value; ALTER TABLE portfolio_totals DROP measured_share;
+            ALTER TABLE portfolio_snapshots DROP doubt; ALTER TABLE portfolio_snapshots DROP doubt_date;
+            DELETE FROM warehouse_state WHERE key IN ('release', 'layout')
+        """)
+    open_home(home)
+    for upgraded, rows in zip(tables(home, "portfolio_totals", "portfolio_snapshots"), today, strict=True):
+        assert_same(upgraded.select(rows.columns), rows)
 
 
 def test_released_tables_views_and_macros_stay(kept):

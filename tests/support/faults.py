@@ -16,24 +16,37 @@ class _Killed(BaseException):
 
 
 @contextmanager
-def killed(home, point, *, among_files):
-    """Leaves the home as a kill would: as it is on the disk before that statement or change of a file, from 1."""
-    passed, frozen, over = itertools.count(1), home.with_name("frozen"), []
+def watching(reach):
+    """Calls `reach` before each statement with its first word, and before each change of a file with its paths."""
 
-    def watching(plain):
+    def watched(plain):
         def call(subject, *arguments, **given):
+            if isinstance(subject, Database):
+                reach(arguments[0].split()[0])
             # The journal is saved at every step, and would use up all the points.
-            if not (over or "runs.json" in str(subject)) and next(passed) == point:
-                over.append(subprocess.run(["cp", "-a", home, frozen], check=True))
-                raise _Killed
+            elif "runs.json" not in subject.name:
+                reach(" ".join(["FILE", *(Path(path).name for path in (subject, *arguments))]))
             return plain(subject, *arguments, **given)
 
         return call
 
-    watched = [(Path, "replace"), (Path, "unlink"), (Path, "hardlink_to")] if among_files else [(Database, "execute")]
-    with ExitStack() as stack, suppress(_Killed):
-        for owner, name in watched:
-            stack.enter_context(mock.patch.object(owner, name, watching(getattr(owner, name))))
+    with ExitStack() as stack:
+        for owner, name in ((Database, "execute"), (Path, "replace"), (Path, "unlink"), (Path, "hardlink_to")):
+            stack.enter_context(mock.patch.object(owner, name, watched(getattr(owner, name))))
+        yield
+
+
+@contextmanager
+def killed(home, point, *, among_files):
+    """Leaves the home as a kill would: as it is on the disk before that statement or change of a file, from 1."""
+    passed, frozen, over = itertools.count(1), home.with_name("frozen"), []
+
+    def reach(name):
+        if not over and name.startswith("FILE") == among_files and next(passed) == point:
+            over.append(subprocess.run(["cp", "-a", home, frozen], check=True))
+            raise _Killed
+
+    with suppress(_Killed), watching(reach):
         yield True
     if over:
         shutil.rmtree(home)

@@ -3,16 +3,16 @@
 import itertools
 import multiprocessing
 import os
-import resource
 import signal
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from regimes.cli.app import main
-from regimes.tasks.warehouse.database import Database
+from support.faults import watching
 from support.homes import Result
 
+_for_good = ExitStack()
 _forks = multiprocessing.get_context("forkserver")
 # None of our own modules: once Polars has started its threads, a fork would hang.
 _forks.set_forkserver_preload(["duckdb", "exchange_calendars", "great_expectations", "pyarrow", "pytest", "yfinance"])
@@ -52,28 +52,14 @@ def _main(arguments, env, prepare, output):
     main()
 
 
-def limit_files(size):
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-
 def kill_at(point, delay):
-    """SIGKILL just after the start of that write or query, counted from 1. Each is printed, as `point: NAME`."""
+    """SIGKILL just after the start of that statement or change of a file, counted from 1."""
     passed = itertools.count(1)
 
     def reach(name):
-        print("point:", name, flush=True)
         if next(passed) == point:
             if not delay:
                 os.kill(os.getpid(), signal.SIGKILL)
             threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
 
-    def audit(event, arguments):
-        if event in ("os.link", "os.rename", "os.remove") and "regimes.duckdb" in str(arguments):
-            reach("PUBLISH")
-
-    def execute(db, statement, **given):
-        reach(statement.split()[0])
-        return plain_execute(db, statement, **given)
-
-    plain_execute, Database.execute = Database.execute, execute
-    sys.addaudithook(audit)
+    _for_good.enter_context(watching(reach))
