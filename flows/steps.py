@@ -27,13 +27,13 @@ from regimes.tasks.intake.bulk import WholeMarket, day_delivered, download
 from regimes.tasks.intake.fetching import NameByName
 from regimes.tasks.intake.inbox import note_files_read
 from regimes.tasks.intake.listings import follow_listings
-from regimes.tasks.intake.named_universes import choose_universe, fill_in_details
+from regimes.tasks.intake.names import fill_in_details
 from regimes.tasks.intake.rejudging import follow_rules
 from regimes.tasks.intake.removal import remove_names
-from regimes.tasks.intake.request import named_universe
 from regimes.tasks.intake.review import review_inputs
 from regimes.tasks.intake.route import Route, check
 from regimes.tasks.intake.timing import RunTime, choose_day
+from regimes.tasks.intake.universe import choose_universe
 from regimes.tasks.publish import gate
 from regimes.tasks.publish.alerts.digest import digest_problem
 from regimes.tasks.publish.draft import finish_draft, publish_draft
@@ -74,8 +74,7 @@ def take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
     do(Step("Rebuild if the method changed"), adopt_method, db, settings, run.own_strategies, rebuild=request.rebuild)
     if request.remove:
         do(Step("Remove"), remove_names, db, request.remove, settings)
-    listed = named_universe(request, run.files)
-    do(Step("Update the universe"), choose_universe, db, request, listed, run.sources.get(Dataset.PRICES), settings)
+    do(Step("Update the universe"), choose_universe, db, request, run.files, run.sources.get(Dataset.PRICES), settings)
     do(Step("Judge the stored bars if their rules changed"), follow_rules, db, settings)
     when = do(Step("Choose the date"), choose_day, db, run.files, request, settings, run.record.started_at)
     run.record.as_of = when.day

@@ -7,15 +7,15 @@ from enum import StrEnum
 
 import polars as pl
 
-from regimes.core.bars.adjusted_close import is_bent
 from regimes.core.bars.doubts import split_like_rows
 from regimes.core.bars.histories import number_bars
 from regimes.core.bars.jumps import Jumps, find_jumps, listed_splits, rows_near
-from regimes.core.bars.tape import Tape
+from regimes.core.bars.tape import USUAL_BARS, Tape
 from regimes.core.settings import BarSettings
 from regimes.core.vocabulary import Doubt
 
 _ADDED = ("repair", "bar_doubt", "doubt_lag", "warning", "adj_close", "adj_volume")
+_NOISE, _CENT = 0.002, 0.01
 
 
 class Basis(StrEnum):
@@ -98,9 +98,33 @@ def _with_falls(bars: pl.DataFrame, settings: BarSettings) -> pl.DataFrame:
             pl.when(pl.col("position") > 0).then((pl.col(name).shift() / pl.col(name)).log()).alias(f"{name}_fall")
             for name in ("close", "base")
         )
-        .with_columns(is_bent=False if has_none else is_bent(settings))
+        .with_columns(is_bent=False if has_none else _is_bent(settings))
         .with_columns(fall=pl.when("is_bent").then("close_fall").otherwise("base_fall"))
     )
+
+
+def _is_bent(settings: BarSettings) -> pl.Expr:
+    """Whether a bar's return by the adjusted close (`base_fall`) must give way to that by the close (`close_fall`).
+
+    An adjustment takes jumps out, so one that puts a jump in is wrong. And from day to day its factor can only stay
+    or rise, reverse splits apart: one that keeps slipping has had its dividends subtracted, which inflates every move.
+    """
+    adjusted, plain, limit = pl.col("base_fall"), pl.col("close_fall"), math.log(settings.adj_close_jump)
+    added = adjusted.abs() - plain.abs()
+    slips = (adjusted - plain > _NOISE + _CENT / pl.min_horizontal("base", "close")) & (added > -limit)
+    count = slips.fill_null(False).cum_sum()
+    earlier = count.gather(pl.int_range(pl.len()) - pl.col("position").clip(upper_bound=USUAL_BARS))
+    is_drifting = (count - earlier >= 2) & (added > -limit) & ((adjusted - plain).abs() > 1e-9)
+    return (_with_way_back(added > limit, adjusted - plain, limit) | is_drifting).fill_null(False)
+
+
+def _with_way_back(has_jumped: pl.Expr, step: pl.Expr, limit: float) -> pl.Expr:
+    """A `step` of the factor that undoes the one before shares its fate. One without the other would leave a jump."""
+    row, is_large = pl.int_range(pl.len()), (step.abs() > limit).fill_null(False)
+    last = (row * is_large).cum_max().shift(fill_value=0)
+    is_near = row - last <= pl.col("position").clip(upper_bound=USUAL_BARS)
+    is_back = is_large & is_near & ((step + step.gather(last)).abs() < _CENT)
+    return pl.when(is_back).then(has_jumped.gather(last)).otherwise(has_jumped)
 
 
 def _splits_in_adjusted_close(tape: Tape) -> dict[int, float]:

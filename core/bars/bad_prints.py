@@ -10,6 +10,7 @@ import polars as pl
 
 from regimes.core.bars.histories import number_bars
 from regimes.core.bars.tape import TRADED_SHARE, USUAL_BARS, Floats, Tape, is_unit_sized
+from regimes.core.bars.validity import EVENT_COLUMNS
 from regimes.core.settings import BadPrintSettings, BarSettings
 
 _BACK_SHARE = 1 / 3
@@ -79,4 +80,4 @@ def _is_print(tape: Tape, run: list[int], away: Floats, before: list[int], end: 
     if np.abs(away).min() < math.log(needed) or not is_contradicted or is_vouched_for:
         return False
     # The day's event would be lost with its bar.
-    return not any((tape.bars[event][row] or 0) > 0 for event in ("dividend", "split") for row in run)
+    return not any((tape.bars[event][row] or 0) > 0 for event in EVENT_COLUMNS for row in run)

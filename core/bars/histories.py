@@ -2,6 +2,8 @@
 
 import polars as pl
 
+KEY = ["ticker", "date"]
+
 
 def number_bars(bars: pl.DataFrame, gap_days: int) -> pl.DataFrame:
     """Adds `history`, which changes with the ticker and after a long gap, and each bar's `position` in it."""

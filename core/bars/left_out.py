@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from regimes.core.bars.histories import KEY
 from regimes.core.bars.validity import OHLC
 
-_DAY = ("ticker", "date")
 _DIVIDEND, _SPLIT = pl.col("dividend"), pl.col("split")
 # Their median follows a new basis, and not a corrected bar.
 _NEIGHBOURS = 5
@@ -39,17 +39,17 @@ def without_events_of(bars: pl.DataFrame, left_out: pl.DataFrame) -> pl.DataFram
 
 
 def _by_next_bar(bars: pl.DataFrame, left_out: pl.DataFrame) -> pl.DataFrame | None:
-    events = left_out.select(*_DAY, "dividend", "split").filter((_DIVIDEND > 0) | (_SPLIT > 0)).drop_nulls(_DAY)
+    events = left_out.select(*KEY, "dividend", "split").filter((_DIVIDEND > 0) | (_SPLIT > 0)).drop_nulls(KEY)
     if events.is_empty():
         return None
     passed = (
-        events.unique(_DAY, keep="first", maintain_order=True)
-        .join(bars, on=_DAY, how="anti", maintain_order="left")
-        .join_asof(bars.select(*_DAY, bar="date"), on="date", by="ticker", strategy="forward", check_sortedness=False)
+        events.unique(KEY, keep="first", maintain_order=True)
+        .join(bars, on=KEY, how="anti", maintain_order="left")
+        .join_asof(bars.select(*KEY, bar="date"), on="date", by="ticker", strategy="forward", check_sortedness=False)
         .group_by("ticker", date="bar")
         .agg(paid=_DIVIDEND.filter(_DIVIDEND > 0).sum(), ratio=_SPLIT.filter(_SPLIT > 0).unique().product())
     )
-    return bars.join(passed, on=_DAY, how="left", maintain_order="left")
+    return bars.join(passed, on=KEY, how="left", maintain_order="left")
 
 
 def rebased(left_out: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
@@ -64,8 +64,8 @@ def rebased(left_out: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -
 
     scales = (
         after.join(left_out, on="ticker", how="semi", maintain_order="left")
-        .join(before, on=_DAY, suffix="_old", maintain_order="left")
-        .select(*_DAY, price=scale("close"), adjusted=scale("source_adj_close"), traded=scale("volume"))
+        .join(before, on=KEY, suffix="_old", maintain_order="left")
+        .select(*KEY, price=scale("close"), adjusted=scale("source_adj_close"), traded=scale("volume"))
     )
     price = pl.col("price").fill_null(1)
     return (

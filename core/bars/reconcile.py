@@ -9,16 +9,15 @@ import polars as pl
 from pydantic import Field
 
 from regimes.core.bars.adjust import adjust
+from regimes.core.bars.validity import EVENT_COLUMNS, OHLC
 from regimes.core.errors import RegimesError
 from regimes.core.schemas import SOURCE_BARS
 from regimes.core.section import Count, Positive, Section, Share
 from regimes.core.settings import BarSettings
 
-_PRICES = ("open", "high", "low", "close")
-_EVENTS = ("dividend", "split")
 _MOVED_EVENT_DAYS = 10
 _FEWEST_BARS_FOR_A_RATIO = 3
-_HALF_CENT = 0.005
+HALF_CENT = 0.005
 _ROUNDING = 1e-12
 
 
@@ -94,6 +93,19 @@ def is_on_another_basis(stored: pl.DataFrame, incoming: pl.DataFrame, settings: 
     return len(splits) > 0 or (len(pairs) > 0 and _constant_ratio(pairs["close"], pairs["close_old"], settings) != 1)
 
 
+def jump_across(
+    last: tuple[dt.date, float], first: tuple[dt.date, float], bar_settings: BarSettings, settings: RestatementSettings
+) -> str | None:
+    """Between the day and close of the `last` stored bar and the `first` delivered one, in words, if it is too large.
+
+    With no shared day to show the basis, a jump is likelier a split or another company than a return.
+    """
+    ratio = first[1] / last[1]
+    if (first[0] - last[0]).days > bar_settings.history_gap_days or max(ratio, 1 / ratio) < settings.seam_jump:
+        return None
+    return f"begin on {first[0]}, at {ratio:.4g} times the last stored close, and share no day with the stored bars"
+
+
 def _median(values: pl.Series) -> float:
     median = values.filter(values.is_finite() & (values > 0)).median()
     return median if isinstance(median, float) else 1.0
@@ -101,7 +113,7 @@ def _median(values: pl.Series) -> float:
 
 def _is_near(new: pl.Series, old: pl.Series, settings: RestatementSettings) -> pl.Series:
     """Whether each bar follows the median ratio."""
-    rounding = [_HALF_CENT / prices for prices in (new, old) if ((prices - prices.round(2)).abs() < 1e-9).all()]
+    rounding = [HALF_CENT / prices for prices in (new, old) if ((prices - prices.round(2)).abs() < 1e-9).all()]
     return (new / old / _median(new / old) - 1).abs() <= sum(rounding, settings.ratio_tolerance)
 
 
@@ -133,7 +145,7 @@ def _rescale(
     bars: pl.DataFrame, price: float | pl.Expr, adjusted: float | pl.Expr, volume: float | pl.Expr
 ) -> pl.DataFrame:
     return bars.with_columns(
-        pl.col(*_PRICES, "dividend") * price, pl.col("source_adj_close") * adjusted, pl.col("volume") * volume
+        pl.col(*OHLC, "dividend") * price, pl.col("source_adj_close") * adjusted, pl.col("volume") * volume
     )
 
 
@@ -157,11 +169,11 @@ def _new_or_different(
         differs("close", tolerance),
         *(differs(name, tolerance) & ~is_close_alone for name in ("open", "high", "low")),
         differs("source_adj_close", max(tolerance, settings.wobble_tolerance)),
-        *(differs(name, tolerance) for name in ("volume", *_EVENTS)),
+        *(differs(name, tolerance) for name in ("volume", *EVENT_COLUMNS)),
     )
     old_factor = pl.col("source_adj_close_old") / pl.col("close_old")
     return pairs.filter(is_different).with_columns(
-        *(pl.coalesce(name, f"{name}_old") for name in ("volume", *_EVENTS)),
+        *(pl.coalesce(name, f"{name}_old") for name in ("volume", *EVENT_COLUMNS)),
         source_adj_close=pl.coalesce("source_adj_close", pl.col("close") * old_factor),
     )
 
@@ -171,7 +183,7 @@ def _keep_lost_events(
 ) -> tuple[pl.DataFrame, list[str]]:
     """A stored event that the delivery omits stands, unless the delivery has moved it to a day nearby."""
     notes = []
-    for event in _EVENTS:
+    for event in EVENT_COLUMNS:
         pairs = incoming.join(stored, on="date", how="left", suffix="_old", maintain_order="left")
         new, old = pl.col(event), pl.col(f"{event}_old")
         gained: list[dt.date] = pairs.filter(new > 0, old.fill_null(0) == 0)["date"].to_list()
@@ -218,7 +230,7 @@ def seam_error(settings: RestatementSettings) -> pl.Expr:
     close, adjusted = pl.col("close"), pl.col("source_adj_close")
     payout = pl.col("dividend").fill_null(0) / close.shift()
     error = (adjusted / close).shift() / (adjusted / close) / (1 - payout)
-    rounding = pl.when(adjusted == adjusted.round(2), adjusted != close).then(2 * _HALF_CENT / adjusted).otherwise(0)
+    rounding = pl.when(adjusted == adjusted.round(2), adjusted != close).then(2 * HALF_CENT / adjusted).otherwise(0)
     return pl.when(error > 1 + settings.ratio_threshold + rounding, error < settings.seam_jump).then(error)
 
 

@@ -10,10 +10,16 @@ from pydantic import Field
 from regimes.core.section import Count, Section, Share
 
 OHLC = ("open", "high", "low", "close")
+EVENT_COLUMNS = ("dividend", "split")
 LARGEST = sys.float_info.max
 # No setting, since the price that is filled in cannot be taken back.
 _NEARLY_ZERO = 50
-SPAN = pl.max_horizontal(OHLC) / pl.min_horizontal(OHLC)
+# One rule about a measure costs Great Expectations a quarter of one about each price.
+_MEASURES = {
+    "span": pl.max_horizontal(OHLC) / pl.min_horizontal(OHLC),
+    "lowest": pl.min_horizontal(pl.col(OHLC).fill_nan(None)),
+    "largest_size": pl.max_horizontal(pl.col(OHLC).abs().fill_nan(float("inf"))),
+}
 
 
 class QualitySettings(Section):
@@ -67,13 +73,13 @@ Rule = Present | Between | NotBelow
 
 
 def bar_rules(settings: QualitySettings) -> dict[str, list[Rule]]:
-    """By the reason that a bar is given for breaking one. The bars have `span` beside their own columns."""
+    """By the reason that a bar is given for breaking one. The bars have `_MEASURES` beside their own columns."""
     return {
         "missing_ticker": [Present("ticker")],
         "missing_date": [Present("date")],
         "missing_price": [Present("close")],
-        "non_finite_price": [Between(name, -LARGEST, LARGEST) for name in OHLC],
-        "non_positive_price": [Between(name, 0, excludes_low=True) for name in OHLC],
+        "non_finite_price": [Between("largest_size", high=LARGEST)],
+        "non_positive_price": [Between("lowest", 0, excludes_low=True)],
         "high_below_low": [NotBelow("high", "low")],
         "negative_volume": [Between("volume", 0)],
         "non_finite_volume": [Between("volume", -LARGEST, LARGEST)],
@@ -82,7 +88,7 @@ def bar_rules(settings: QualitySettings) -> dict[str, list[Rule]]:
 
 
 def with_validity(bars: pl.LazyFrame, settings: QualitySettings) -> pl.LazyFrame:
-    """Mends what need not cost a bar its close, and adds `span`, the highest price over the lowest, and `is_valid`.
+    """Mends what need not cost a bar its close, and adds `is_valid`, with the measures behind it.
 
     `has_filled_price` marks an open, high or low that was blank, 0 or nearly so, and `has_impossible_adj_close` an
     adjusted close that is now blank. NaN outside the close is a blank.
@@ -107,6 +113,6 @@ def with_validity(bars: pl.LazyFrame, settings: QualitySettings) -> pl.LazyFrame
             has_filled_price=pl.any_horizontal(lacks.values()),
             has_impossible_adj_close=is_impossible,
         )
-        .with_columns(span=SPAN)
+        .with_columns(**_MEASURES)
         .with_columns(is_valid=pl.all_horizontal(rules))
     )

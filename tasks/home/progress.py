@@ -45,7 +45,7 @@ def announce(stage: str, number: int = 1, count: int = 1) -> None:
     _watcher.get()(Step(stage, number, count, is_within=True))
 
 
-def counted(stage: str, items: Collection[T]) -> Iterator[T]:
+def with_progress(stage: str, items: Collection[T]) -> Iterator[T]:
     """Announces each item of a step as its turn begins."""
     for number, item in enumerate(items, 1):
         if len(items) > 1:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from regimes.core.bars.filler import EARLIEST_SESSION, IS_IDLE, off_nyse
-from regimes.core.bars.repeats import is_repeated, mark_superseded
+from regimes.core.bars.histories import KEY
+from regimes.core.bars.repeats import downloads_among, one_version_a_day
 from regimes.core.bars.validity import LARGEST, Between, QualitySettings, bar_rules, with_validity
 from regimes.core.calendars import NYSE, Calendars
-from regimes.core.schemas import BAR_VALUES
 from regimes.core.symbols import is_plain
 from regimes.tasks.home.outcome import counted
 from regimes.tasks.intake.expectations import (
@@ -27,11 +27,9 @@ from regimes.tasks.intake.expectations import (
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings.pipeline import Severity
 from regimes.tasks.sources.interface import QUOTE, Dataset, Delivery
-from regimes.tasks.warehouse.prices import KEY
 
 # A provider may leave a finished day's close blank for some hours. Its quote then stands in, until the bar comes.
 IS_STAND_IN = pl.col("line").is_null() & pl.col("source").str.ends_with(QUOTE)
-_FEWEST_BARS_FOR_ANOTHER_DOWNLOAD = 3
 # More than the days that a date can count, so that a ticker and a day make one number.
 _DAYS_A_TICKER = 2**32
 
@@ -60,10 +58,10 @@ def check_bars(delivery: Delivery, past: Past, settings: CheckSettings, time: Ru
     """One for each download among the rows, in the order in which to store them."""
     rows = with_validity(delivery.rows.lazy(), settings.quality).with_columns(basis=pl.lit(delivery.basis.value))
     results: list[Judged] = []
-    for download in _downloads(rows.collect()):
+    for download in downloads_among(rows.collect()):
         past = past.after(results[-1].rows) if results else past
         due = _due(download, past, settings.calendars, time).sort(KEY, maintain_order=True)
-        distinct = _without_needless_stand_ins(_one_version_a_day(_without_repeats(due), due), past.bars)
+        distinct = _without_needless_stand_ins(one_version_a_day(due), past.bars)
         left_out = counted(Dataset.PRICES, deferred=len(download) - len(due), repeated=len(due) - len(distinct))
         results.append(replace(judge_bars(distinct, past, settings, time.day, time.now.date()), left_out=left_out))
     return results
@@ -114,53 +112,6 @@ def _measures() -> dict[str, pl.Expr]:
         "traded_range": pl.when(pl.col("volume").is_not_null()).then(high - low),
         "move": (pl.coalesce("adj_close", "close") / pl.col("previous_adjusted")).fill_nan(None),
     }
-
-
-def _downloads(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """A file that disagrees with the older ones on most shared days is on a new basis, and goes in after them.
-
-    Treating them as conflicting repeats would drop the overlap, and leave the two bases side by side.
-    """
-    if "file" not in rows.columns or rows["file"].n_unique() == 1:
-        return [rows]
-    is_shared = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in KEY)
-    differs = pl.any_horizontal(pl.col(name) != pl.col(name).shift() for name in ("close", "adj_close"))
-    is_new_basis = (pl.sum("differs") >= _FEWEST_BARS_FOR_ANOTHER_DOWNLOAD) & (pl.mean("differs") > 0.5)
-    turns = (
-        rows.filter("is_valid")
-        .select(*KEY, "file", "close", "adj_close", ends=pl.max("date").over("ticker", "file"))
-        .sort(*KEY, "ends", "file")
-        .with_columns(
-            differs=pl.when(is_shared, pl.col("file") != pl.col("file").shift()).then(differs.fill_null(False))
-        )
-        .group_by("ticker", "ends", "file")
-        .agg(is_new_basis=is_new_basis)
-        .sort("ends", "file")
-        .select("ticker", "file", turn=pl.col("is_new_basis").cum_sum().over("ticker"))
-    )
-    rows = rows.join(turns, on=["ticker", "file"], how="left").with_columns(pl.col("turn").fill_null(0))
-    return rows.sort("turn").partition_by("turn")
-
-
-def _without_repeats(rows: pl.DataFrame) -> pl.DataFrame:
-    """One row for rows that agree wherever both say something. `rows` is sorted by ticker and date."""
-    if not (is_twice := is_repeated(rows)).any():
-        return rows
-    day = [*KEY, "is_valid", "unreadable"]
-    agree = pl.all_horizontal(pl.col(name).drop_nulls().n_unique().over(day) <= 1 for name in BAR_VALUES)
-    repeated = rows.filter(is_twice).with_columns(
-        pl.when(agree).then(pl.col(name).drop_nulls().first().over(day)).otherwise(name) for name in BAR_VALUES
-    )
-    distinct = repeated.unique([*KEY, "unreadable", *BAR_VALUES], keep="first", maintain_order=True)
-    return pl.concat([rows.filter(~is_twice), distinct]).sort(KEY)
-
-
-def _one_version_a_day(rows: pl.DataFrame, delivered: pl.DataFrame) -> pl.DataFrame:
-    """Between files the later download wins, as it would have by coming on a later night."""
-    if "file" not in rows.columns or not is_repeated(rows).any():
-        return mark_superseded(rows)
-    ends = delivered.group_by("ticker", "file").agg(ends=pl.max("date"))
-    return mark_superseded(rows.join(ends, on=["ticker", "file"], how="left", maintain_order="left"), "ends")
 
 
 def _without_needless_stand_ins(rows: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:

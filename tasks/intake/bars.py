@@ -5,7 +5,9 @@ from collections.abc import Collection
 import polars as pl
 
 from regimes.core.bars.filler import is_shut
+from regimes.core.bars.histories import KEY
 from regimes.core.bars.left_out import rebased, with_events_of
+from regimes.core.bars.validity import EVENT_COLUMNS
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.prose import listed
 from regimes.core.schemas import BAR_VALUES, SOURCE_BARS
@@ -22,12 +24,11 @@ from regimes.tasks.sources.interface import QUOTE, Dataset, Delivery
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.held import hold
 from regimes.tasks.warehouse.pending import BEGINNING
-from regimes.tasks.warehouse.prices import KEY, bars_since, whole_histories
+from regimes.tasks.warehouse.prices import bars_since, whole_histories
 from regimes.tasks.warehouse.quarantine import quarantine, warn
 from regimes.tasks.warehouse.tickers import describe, register, set_exchanges
 from regimes.tasks.warehouse.working import Working
 
-_EVENTS = ("dividend", "split")
 # These no longer show in a stored bar.
 _MENDED = ("filled_price", "impossible_adj_close")
 _IS_BY_A_SETTING = pl.col("reason").is_in(["mixed_units", "holiday_filler"]) | pl.col("reason").str.starts_with("own_")
@@ -76,13 +77,13 @@ def record_checks(
     `line`. If the rows `are_whole` histories, warnings that no longer hold go.
     """
     passed = record_judgement(db, Dataset.PRICES, judged, BAR_VALUES)
-    for event in _EVENTS:
+    for event in EVENT_COLUMNS:
         reason = f"impossible_{event}"
         quarantine(db, Dataset.PRICES, passed.filter(reason).with_columns(reason=pl.lit(reason)), [event])
     outcome = _leave_nyse(db, judged.rows) + _warn(db, judged, passed, are_whole=are_whole)
 
     def as_stored(rows: pl.DataFrame, *more: str) -> pl.DataFrame:
-        rows = rows.with_columns(pl.when(~pl.col(f"impossible_{event}")).then(event) for event in _EVENTS)
+        rows = rows.with_columns(pl.when(~pl.col(f"impossible_{event}")).then(event) for event in EVENT_COLUMNS)
         return rows.rename({"adj_close": "source_adj_close"}).select(*SOURCE_BARS, "line", *more)
 
     rejected = as_stored(judged.rows.filter(~PASSES, pl.col("unreadable").is_null()), "reason")

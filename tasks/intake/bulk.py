@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from regimes.core.bars.histories import KEY
+from regimes.core.bars.reconcile import HALF_CENT, jump_across
 from regimes.core.batches import in_batches
 from regimes.core.prose import listed
 from regimes.core.symbols import CONTEXT_ONLY, is_plain
@@ -17,14 +19,12 @@ from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.interface import BulkProvider, Dataset, Download, Span, Wanted
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.prices import KEY
 from regimes.tasks.warehouse.published import published_date
 from regimes.tasks.warehouse.universe import ever_in_universe, is_whole_market, members_on
 
 # The provider's inventory as it was when its bars were last all taken in.
 _INVENTORY = "landmarks"
 _DAYS_COMPARED = 5
-_HALF_CENT = 0.005
 # A thinly traded share's last trade and its official close can differ by this much.
 _WIDEST_STRAY = 0.1
 
@@ -115,7 +115,7 @@ class WholeMarket(Route):
         )
         if stored.is_empty():
             return Answer(delivery)
-        miss = ((pl.col("close") - pl.col("stored")).abs() - _HALF_CENT) / pl.col("stored")
+        miss = ((pl.col("close") - pl.col("stored")).abs() - HALF_CENT) / pl.col("stored")
         last_misses = miss.sort_by("date").tail(_DAYS_COMPARED)
         shared = (
             stored.join(priced, on=KEY)
@@ -168,18 +168,15 @@ class WholeMarket(Route):
         return pl.min_horizontal(of_all, pl.col("ticker").replace_strict(firsts, default=None, return_dtype=pl.Date))
 
     def _without_a_shared_day(self, ends: pl.DataFrame) -> Outcome:
-        """With no shared day to show the basis, a jump is likelier a split or another company than a return."""
-        title, failures, joined, begun = self.source.title, {}, [], []
+        title, settings, failures = self.source.title, self.settings, {}
+        joined, begun = list[str](), list[str]()
         for ticker, last, stored, first, close in ends.select("ticker", "date", "stored", "date_new", "close").rows():
-            if (first - last).days > self.settings.bars.history_gap_days:
-                begun.append(ticker)
-            elif max(close / stored, stored / close) < self.settings.restatements.seam_jump:
-                joined.append(ticker)
-            else:
+            if jump := jump_across((last, stored), (first, close), settings.bars, settings.restatements):
                 failures[ticker] = (
-                    f"{title}'s bars begin on {first}, at {close / stored:.4g} times the last stored close, and "
-                    f"share no day with the stored bars. `--start {last}` may find one; `--replace {ticker}` accepts it"
+                    f"{title}'s bars {jump}. `--start {last}` may find one; `--replace {ticker}` accepts it"
                 )
+            else:
+                (begun if (first - last).days > settings.bars.history_gap_days else joined).append(ticker)
         notes = (
             (joined, "share no day with the stored ones, so a dividend or small split between them is missed"),
             (begun, "come so long after the stored ones that they start a new history"),

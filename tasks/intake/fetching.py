@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from regimes.core.bars.reconcile import is_on_another_basis
+from regimes.core.bars.reconcile import is_on_another_basis, jump_across
 from regimes.core.batches import in_batches
 from regimes.core.prose import listed
 from regimes.core.symbols import CONTEXT
@@ -165,24 +165,19 @@ class NameByName(Route):
         return _follows(bars, tail) or is_on_another_basis(tail, due, self.settings.restatements)
 
     def _without_lost_histories(self, delivery: Delivery, stored: dict[str, pl.DataFrame]) -> tuple[Delivery, Outcome]:
-        """With no shared day to show the basis, a jump is likelier a split or another company than a return."""
+        """A history that has lost its start leaves the stored bars standing, unless it would open a jump."""
         title, failures, notes = self.source.title, dict(delivery.failures), []
         for name, old in stored.items():
             new = delivery.rows.filter(ticker=name)
             if old.is_empty() or new.is_empty():
                 continue
             if _follows(new, old):
-                day, close = new.filter(_IS_PRICED).select("date", "close").row(0)
-                ratio = close / old["close"][-1]
-                is_same_history = (day - old["date"][-1]).days <= self.settings.bars.history_gap_days
-                if is_same_history and max(ratio, 1 / ratio) >= self.settings.restatements.seam_jump:
-                    failures[name] = FetchError(
-                        f"{title}'s history now begins on {day}, at {ratio:.4g} times the last stored close, "
-                        f"and shares no day with the stored bars. `--replace {name}` accepts it"
-                    )
+                last, first = old.select("date", "close").row(-1), new.filter(_IS_PRICED).select("date", "close").row(0)
+                if jump := jump_across(last, first, self.settings.bars, self.settings.restatements):
+                    failures[name] = FetchError(f"{title}'s bars {jump}. `--replace {name}` accepts it")
                     continue
-            if (begins := new["date"][0]) > (first := old["date"][0]):
-                notes.append(f"{name}: {title}'s history now begins on {begins}; the bars from {first} stand")
+            if (begins := new["date"][0]) > (began := old["date"][0]):
+                notes.append(f"{name}: {title}'s history now begins on {begins}; the bars from {began} stand")
         rows = delivery.rows.filter(~pl.col("ticker").is_in(list(failures)))
         return replace(delivery, rows=rows, failures=failures), noted(*notes)
 

@@ -20,7 +20,7 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.home.progress import counted
+from regimes.tasks.home.progress import with_progress
 from regimes.tasks.intake import unfinished
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.files.listing import list_files
@@ -62,9 +62,9 @@ class Inbox:
         stamps = {file: _stamp(file[1]) for file in inbox._files()}
         ages = [_age(path) for (dataset, path), stamp in stamps.items() if not inbox._has_read(dataset, path, stamp)]
         pause = min(quiet_seconds, quiet_seconds - min(ages, default=quiet_seconds))
-        for _ in counted("Wait for the files to settle", range(max(0, round(pause)))):
+        for _ in with_progress("Wait for the files to settle", range(max(0, round(pause)))):
             time.sleep(1)
-        for dataset, path in counted("Look for changed files", inbox._files()):
+        for dataset, path in with_progress("Look for changed files", inbox._files()):
             # The other program may take a file away at any moment.
             with suppress(FileNotFoundError):
                 inbox._sort(dataset, path, stamps.get((dataset, path)))

@@ -8,21 +8,20 @@ import polars as pl
 from regimes.core.bars.adjust import adjust
 from regimes.core.bars.bad_prints import find_bad_prints, may_end_a_print
 from regimes.core.bars.doubts import may_be_in_doubt
+from regimes.core.bars.histories import KEY
 from regimes.core.bars.left_out import rebased
 from regimes.core.bars.reconcile import InconsistentHistoryError, Reconciled, first_change, reconcile, seam_error
 from regimes.core.bars.tape import USUAL_BARS
 from regimes.core.schemas import SOURCE_BARS, SOURCE_VALUES
 from regimes.core.settings import BarSettings
 from regimes.tasks.home.outcome import Outcome, counted, noted
-from regimes.tasks.intake.repairs import report_repairs, set_prints_aside, without_bad_prints
-from regimes.tasks.intake.volumes import store_revised_volumes
+from regimes.tasks.intake.repairs import quarantine_bars, report_repairs, set_prints_aside, without_bad_prints
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.held import held_bars, hold, release
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.prices import (
-    KEY,
     bars_since,
     by_year,
     delete_bars,
@@ -30,11 +29,11 @@ from regimes.tasks.warehouse.prices import (
     whole_batches,
     whole_histories,
 )
-from regimes.tasks.warehouse.quarantine import quarantine
 from regimes.tasks.warehouse.tickers import recount, subunits
 from regimes.tasks.warehouse.working import Working
 
-_UNTRACED = {"line": pl.lit(None, pl.Int64), "unreadable": pl.lit(None, pl.String)}
+# Volume is evidence about a jump. Below this move, in logarithms, there is none to judge again.
+_CALM = 0.15
 
 
 def stored_tails(db: Database, incoming: pl.DataFrame, settings: BarSettings) -> pl.DataFrame:
@@ -58,26 +57,65 @@ def merge_bars(
         tails = tails.filter(~pl.col("ticker").is_in(replaced))
     is_first_load = ~pl.col("ticker").is_in(tails["ticker"].unique().implode())
     units = subunits(db, incoming["ticker"].unique().to_list())
-    kept, printed = without_bad_prints(db, incoming.filter(is_first_load), settings.bars, units)
-    if prints := len(incoming.filter(is_first_load)) - len(kept):
+    kept, printed = without_bad_prints(db, first_loads := incoming.filter(is_first_load), settings.bars, units)
+    if prints := len(first_loads) - len(kept):
         incoming = pl.concat([kept, incoming.filter(~is_first_load)]).sort(KEY)
         outcome += printed + counted(Dataset.PRICES, quarantined=prints)
-    if len(revised := store_revised_volumes(db, incoming, tails)):
+    if len(revised := _store_revised_volumes(db, incoming, tails)):
         incoming = incoming.join(revised, on=KEY, how="anti", maintain_order="left")
         tails = tails.update(revised.select(*KEY, "volume"), on=KEY)
         outcome += counted(Dataset.PRICES, stored=len(revised))
     appended, unusual = _plain_appends(incoming, tails, settings, units)
-    is_unusual = pl.col("ticker").is_in(unusual)
-    db.insert("prices", by_year(appended.drop("warning")))
-    outcome += counted(Dataset.PRICES, stored=len(appended), repeated=len(incoming.filter(~is_unusual)) - len(appended))
-    outcome += report_repairs(db, appended, are_whole=False)
-    firsts = appended.group_by("ticker").agg(pl.min("date")).rows()
-    queue(db, [(ticker, first, Cause.LATE_DATA) for ticker, first in firsts])
+    repeated = (~incoming["ticker"].is_in(unusual)).sum() - len(appended)
+    outcome += counted(Dataset.PRICES, stored=len(appended), repeated=int(repeated)) + _append(db, appended)
     for stored in whole_batches(db, unusual, settings.compute.batch_bars):
         delivered = incoming.filter(pl.col("ticker").is_in(stored["ticker"].unique().implode()))
         outcome += _reconcile(db, stored, delivered, settings, units)
-    recount(db, [*(ticker for ticker, _ in firsts), *unusual])
+    if unusual or replaced:
+        recount(db, [*unusual, *replaced])
     return outcome
+
+
+def _append(db: Working, bars: pl.DataFrame) -> Outcome:
+    """Counting the tickers' bars again would read the whole table."""
+    added = bars.group_by("ticker").agg(first=pl.min("date"), last=pl.max("date"), count=pl.len())
+    db.insert("prices", by_year(bars.drop("warning")))
+    db.execute(
+        "UPDATE tickers SET first_date = least(first_date, first), last_date = last, bars = bars + count "
+        "FROM added WHERE added.ticker = tickers.ticker",
+        added=added,
+    )
+    queue(db, [(ticker, first, Cause.LATE_DATA) for ticker, first in added.select("ticker", "first").rows()])
+    return report_repairs(db, bars, are_whole=False)
+
+
+def _store_revised_volumes(db: Database, incoming: pl.DataFrame, tails: pl.DataFrame) -> pl.DataFrame:
+    """Stores the rows of calm tickers whose shared days differ in nothing but volume, and returns those rows.
+
+    Providers revise a day's volume for most of the market at once: too many tickers to reconcile one by one.
+    """
+    volume, old = pl.col("volume"), pl.col("volume_old")
+    pairs = incoming.join(tails, on=KEY, suffix="_old")
+    if pairs.filter(volume != old).is_empty():
+        return incoming.clear()
+    others = [name for name in (*SOURCE_VALUES, "basis", "source") if name != "volume"]
+    is_alike = pl.all_horizontal((pl.col(name) == pl.col(f"{name}_old")) | pl.col(name).is_null() for name in others)
+    is_plain = is_alike & (pl.col("adj_volume") == old) & (old > 0) & (volume > 0)
+    is_calm = (pl.col("close").log().diff().abs().max() < _CALM) & (pl.col("split").fill_null(0) == 0).all()
+    closes = pl.concat(bars.select(*KEY, "close", "split") for bars in (tails, incoming)).sort(KEY)
+    revised = pairs.filter(is_plain.fill_null(False).all().over("ticker"), volume != old).join(
+        closes.group_by("ticker").agg(is_calm=is_calm).filter("is_calm"), on="ticker", how="semi"
+    )
+    if not revised.is_empty():
+        db.execute(
+            "UPDATE prices SET volume = revised.volume, adj_volume = revised.volume FROM revised "
+            "WHERE prices.ticker = revised.ticker AND prices.date = revised.date AND prices.date >= $earliest",
+            revised=revised.select(*KEY, "volume"),
+            earliest=revised["date"].min(),
+        )
+        firsts = revised.group_by("ticker").agg(pl.min("date")).rows()
+        queue(db, [(ticker, first, Cause.RESTATEMENT) for ticker, first in firsts])
+    return revised.select(incoming.columns)
 
 
 def _plain_appends(
@@ -135,14 +173,13 @@ def _reconcile(
     hold(db, rebased(held_bars(db, bars["ticker"].unique().to_list()), stored, bars))
     outcome += set_prints_aside(db, pl.concat(all_prints), bars)
     # A stored bar is known for a bad print once the price has come back.
-    kept, withdrawn = without_bad_prints(db, bars.with_columns(line=_UNTRACED["line"]), settings.bars, units)
+    kept, withdrawn = without_bad_prints(db, bars, settings.bars, units)
     return outcome + withdrawn + rewrite(db, stored, adjust(kept, settings.bars, units))
 
 
 def _refuse(db: Working, stored: pl.DataFrame, delivered: pl.DataFrame, error: InconsistentHistoryError) -> Outcome:
     ticker, refused = stored["ticker"][0], delivered.join(stored, on=[*KEY, "close"], how="anti")
-    refused = refused.with_columns(reason=pl.lit("inconsistent_history"), unreadable=_UNTRACED["unreadable"])
-    quarantine(db, Dataset.PRICES, refused, SOURCE_VALUES)
+    quarantine_bars(db, refused, "inconsistent_history")
     failure = Outcome(failures={ticker: f"refused {delivered['source'][-1]}: {error}. `--replace {ticker}` accepts it"})
     return failure + counted(Dataset.PRICES, quarantined=len(refused), repeated=len(delivered) - len(refused))
 
@@ -193,8 +230,7 @@ def _first_difference(old: pl.DataFrame, new: pl.DataFrame) -> dt.date | None:
 
 def set_aside(db: Working, tickers: list[str], reason: str) -> None:
     """Moves the tickers' stored bars to quarantine."""
-    bars = whole_histories(db, tickers)
-    quarantine(db, Dataset.PRICES, bars.with_columns(reason=pl.lit(reason), **_UNTRACED), SOURCE_VALUES)
+    quarantine_bars(db, whole_histories(db, tickers), reason)
     delete_bars(db, tickers)
     release(db, tickers)
     queue(db, [(ticker, BEGINNING, Cause.RESTATEMENT) for ticker in tickers])

@@ -2,10 +2,19 @@
 
 import polars as pl
 
+from regimes.core.calendars import NYSE
 from regimes.core.schemas import DETAILS
-from regimes.tasks.intake.universe import spell_sectors_alike
+from regimes.tasks.sources.shipped import load_first_days, load_sp500, load_starter_universe
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.tickers import describe
+
+
+def fill_in_details(db: Database) -> None:
+    """From the shipped lists. Elsewhere than in the US, a symbol is another company's."""
+    known = pl.concat([load_starter_universe(), load_sp500()]).select("ticker", "name", "sector")
+    query = "SELECT ticker FROM tickers WHERE exchange = $nyse AND coalesce(currency, 'USD') = 'USD'"
+    known = known.join(db.frame(query, nyse=NYSE), on="ticker", how="semi", maintain_order="left")
+    name_tickers(db, known.join(load_first_days(), on="ticker", how="left", maintain_order="left"))
 
 
 def name_tickers(db: Database, known: pl.DataFrame) -> None:
@@ -28,3 +37,18 @@ def name_tickers(db: Database, known: pl.DataFrame) -> None:
     )
     describe(db, pl.concat([DETAILS.to_frame(), missing], how="diagonal").select(DETAILS.names()), overrides=False)
     spell_sectors_alike(db)
+
+
+def spell_sectors_alike(db: Database) -> None:
+    """Of spellings that differ in case or spaces, one with both capitals and small letters wins."""
+    db.execute(
+        r"""
+        UPDATE tickers SET sector = best FROM (
+            SELECT sector AS spelt, first(sector) OVER (
+                PARTITION BY lower(regexp_replace(sector, '\s', '', 'g'))
+                ORDER BY sector IN (lower(sector), upper(sector)), sector
+            ) AS best
+            FROM (SELECT DISTINCT sector FROM tickers)
+        ) WHERE sector = spelt AND spelt <> best
+        """
+    )

@@ -6,6 +6,7 @@ import polars as pl
 
 from regimes.core.bars.adjust import adjust
 from regimes.core.bars.filler import implied_exchanges, with_idleness
+from regimes.core.bars.histories import KEY
 from regimes.core.bars.left_out import without_events_of
 from regimes.core.bars.units import has_subunit
 from regimes.core.bars.validity import with_validity
@@ -23,7 +24,7 @@ from regimes.tasks.intake.repairs import report_repairs, without_bad_prints
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.held import held_bars, hold, release
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
-from regimes.tasks.warehouse.prices import KEY, delete_bars, whole_histories
+from regimes.tasks.warehouse.prices import delete_bars, whole_histories
 from regimes.tasks.warehouse.renamed import joined_symbols
 from regimes.tasks.warehouse.tickers import as_frame, recount, set_exchanges, subunits
 from regimes.tasks.warehouse.working import Working

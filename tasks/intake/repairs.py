@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import polars as pl
 
 from regimes.core.bars.bad_prints import find_bad_prints
+from regimes.core.bars.histories import KEY
 from regimes.core.schemas import SOURCE_VALUES
 from regimes.core.settings import BarSettings
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.warehouse.held import hold
-from regimes.tasks.warehouse.prices import KEY
 from regimes.tasks.warehouse.quarantine import quarantine, warn
 from regimes.tasks.warehouse.working import Working
 
@@ -65,7 +65,7 @@ def _worth_a_note(found: pl.DataFrame, bars: pl.DataFrame) -> pl.DataFrame:
 def without_bad_prints(
     db: Working, bars: pl.DataFrame, settings: BarSettings, subunits: Mapping[str, bool]
 ) -> tuple[pl.DataFrame, Outcome]:
-    """`bars` are whole histories, as `SOURCE_BARS` with their `line`. The bad prints go to quarantine."""
+    """`bars` are whole histories, as `SOURCE_BARS`. The bad prints go to quarantine."""
     if not (is_print := find_bad_prints(bars, settings, subunits)).any():
         return bars, Outcome()
     kept = bars.filter(~is_print)
@@ -78,9 +78,7 @@ def set_prints_aside(db: Working, prints: pl.DataFrame, kept: pl.DataFrame) -> O
         return Outcome()
     days = prints.select(KEY).sort(KEY)
     told = db.frame("SELECT ticker, date FROM quarantine WHERE reason = 'bad_print'")
-    rows = prints.with_columns(reason=pl.lit("bad_print"), unreadable=pl.lit(None, pl.String))
-    quarantine(db, Dataset.PRICES, rows, SOURCE_VALUES)
-    hold(db, rows)
+    hold(db, quarantine_bars(db, prints, "bad_print"))
     later = kept.select(*KEY, back="date")
     backs = days.join_asof(
         later, on="date", by="ticker", strategy="forward", allow_exact_matches=False, check_sortedness=False
@@ -88,6 +86,14 @@ def set_prints_aside(db: Working, prints: pl.DataFrame, kept: pl.DataFrame) -> O
     forget_warnings(db, backs.select("ticker", date="back", check_name=pl.lit("huge_move")))
     forget_warnings(db, db.frame("FROM quality_warnings SEMI JOIN days USING (ticker, date)", days=days))
     return tell_of(days.join(told, on=KEY, how="anti").with_columns(check_name=pl.lit("bad_print")))
+
+
+def quarantine_bars(db: Working, bars: pl.DataFrame, reason: str) -> pl.DataFrame:
+    """`bars` are `SOURCE_BARS`, with their `line` unless they were stored. Returns them with that and the `reason`."""
+    line = pl.col("line") if "line" in bars else pl.lit(None, pl.Int64)
+    rows = bars.with_columns(line=line, reason=pl.lit(reason), unreadable=pl.lit(None, pl.String))
+    quarantine(db, Dataset.PRICES, rows, SOURCE_VALUES)
+    return rows
 
 
 def forget_warnings(db: Working, warnings: pl.DataFrame) -> None:

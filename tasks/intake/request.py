@@ -8,8 +8,6 @@ import polars as pl
 
 from regimes.core.bars.adjust import Basis
 from regimes.core.errors import BadInputError
-from regimes.core.schemas import UNIVERSE
-from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
 from regimes.tasks.intake.expectations import CheckSettings, try_check
 from regimes.tasks.intake.timing import RunTime
@@ -38,11 +36,6 @@ def preview(home: Home, request: RunRequest) -> list[tuple[Path, dict[str, str]]
     load_settings(home)  # a dry run refuses what the real one would
     with TemporaryDirectory(prefix="regimes-") as folder:
         return read_files(request, Path(folder)).understood
-
-
-def named_universe(request: RunRequest, files: Files) -> pl.DataFrame | None:
-    symbols = list(map(normalise_symbol, request.tickers))
-    return pl.DataFrame([{"ticker": symbol} for symbol in symbols], schema=UNIVERSE) if symbols else files.universe
 
 
 def check_request(request: RunRequest, files: Files, settings: Settings, time: RunTime) -> None:

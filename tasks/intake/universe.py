@@ -1,23 +1,53 @@
 """Brings the universe up to date. One that the user names is remembered; until then it is whatever has been loaded."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
+from regimes.core import prose
 from regimes.core.schemas import DETAILS, UNIVERSE
-from regimes.core.symbols import CONTEXT_ONLY, QQQ, SPY, match_symbols
-from regimes.tasks.home import summary
+from regimes.core.symbols import CONTEXT_ONLY, QQQ, SPY, match_symbols, normalise_symbol
 from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.intake.names import spell_sectors_alike
 from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.settings import Settings
+from regimes.tasks.settings.request import NamedUniverse, RunRequest
+from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import Dataset, Source
-from regimes.tasks.sources.shipped import load_starter_universe
+from regimes.tasks.sources.shipped import load_sp500, load_starter_universe
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.published import published_date
 from regimes.tasks.warehouse.tickers import describe, exchange_code, set_own_groups
-from regimes.tasks.warehouse.universe import ever_in_universe
+from regimes.tasks.warehouse.universe import WHOLE_MARKET, ever_in_universe, is_whole_market
+
+# By ticker, the last day of each stay that a provider's listings have ended since the universe was named.
+DELISTED_AFTER = "delisted_after"
 
 
-def update_universe(db: Database, listed: pl.DataFrame | None, prices: Source | None, settings: Settings) -> Outcome:
+def choose_universe(
+    db: Database, request: RunRequest, files: Files, prices: Source | None, settings: Settings
+) -> Outcome:
+    """The whole market's members come with its download."""
+    listed = _only(map(normalise_symbol, request.tickers)) if request.tickers else files.universe
+    listed = load_sp500() if request.named_universe is NamedUniverse.SP500 else listed
+    with db.transaction():
+        if listed is not None or request.named_universe:
+            db.set_state(DELISTED_AFTER, "{}")
+            db.set_state("universe", WHOLE_MARKET if listed is None else "chosen")
+        return _update(db, listed, prices, settings)
+
+
+def follow_whole_market(db: Database, listings: pl.DataFrame, prices: Source, settings: Settings) -> Outcome:
+    """Makes the members of such a home the shares among a provider's `LISTINGS`, each until it was delisted."""
+    if not is_whole_market(db):
+        return Outcome()
+    shares = listings.filter("is_share", ~pl.col("ticker").is_in(list(settings.universe.stored_as)))
+    members = pl.concat([UNIVERSE.to_frame(), shares.select("ticker", "name", "sector", "end_date")], how="diagonal")
+    return _update(db, members.unique(maintain_order=True), prices, settings)
+
+
+def _update(db: Database, listed: pl.DataFrame | None, prices: Source | None, settings: Settings) -> Outcome:
     """`listed` is the `UNIVERSE` that the user named, and `prices` where this run's bars come from."""
     held = {ticker for ticker in prices.contents(Dataset.PRICES) if ticker is not None} if prices else set()
     is_live, stored_as = bool(prices and prices.is_live), settings.universe.stored_as
@@ -29,7 +59,6 @@ def update_universe(db: Database, listed: pl.DataFrame | None, prices: Source | 
         if listed is not None:
             spelt, outcome = _as_stored(db, listed, held)
             outcome += _replace(db, spelt, benchmarks)
-            db.set_state("universe", "chosen")
         elif db.state("universe") is None:
             starter = load_starter_universe() if is_live and not before else UNIVERSE.to_frame()
             describe(db, starter.select(DETAILS.names()), overrides=True)
@@ -45,28 +74,18 @@ def _as_stored(db: Database, listed: pl.DataFrame, held: set[str]) -> tuple[pl.D
     known = {*held, *db.frame("SELECT ticker FROM tickers WHERE bars > 0")["ticker"]}
     if not (matched := match_symbols(listed["ticker"].unique().sort(), known)):
         return listed, Outcome()
-    pairs = summary.listed(f"{symbol} as {stored}" for symbol, stored in matched.items())
+    pairs = prose.listed(f"{symbol} as {stored}" for symbol, stored in matched.items())
     return listed.with_columns(pl.col("ticker").replace(matched)), noted(f"read the universe's {pairs}")
 
 
-def spell_sectors_alike(db: Database) -> None:
-    """Of spellings that differ in case or spaces, one with both capitals and small letters wins."""
-    db.execute(
-        r"""
-        UPDATE tickers SET sector = best FROM (
-            SELECT sector AS spelt, first(sector) OVER (
-                PARTITION BY lower(regexp_replace(sector, '\s', '', 'g'))
-                ORDER BY sector IN (lower(sector), upper(sector)), sector
-            ) AS best
-            FROM (SELECT DISTINCT sector FROM tickers)
-        ) WHERE sector = spelt AND spelt <> best
-        """
-    )
+def _only(tickers: Iterable[str]) -> pl.DataFrame:
+    """A `UNIVERSE` that says nothing else of them."""
+    return pl.DataFrame([{"ticker": ticker} for ticker in tickers], UNIVERSE)
 
 
 def _add(db: Database, tickers: set[str]) -> None:
     if tickers:
-        named = pl.DataFrame([{"ticker": ticker} for ticker in sorted(tickers)], DETAILS)
+        named = _only(sorted(tickers)).select(DETAILS.names())
         describe(db, named, overrides=False)
         db.execute(
             "INSERT INTO universe_membership (ticker) "

@@ -26,7 +26,7 @@ from regimes.core.schemas import MARKED_BARS, SOURCE_BARS
 from regimes.tasks.compute.macro_evidence import stored_evidence
 from regimes.tasks.compute.own_strategies import blamed_on_own_strategies, load_own_strategies
 from regimes.tasks.compute.snapshots import read_market
-from regimes.tasks.home.progress import counted
+from regimes.tasks.home.progress import with_progress
 from regimes.tasks.queries.freshness import behind, simulated
 from regimes.tasks.queries.published import Published
 from regimes.tasks.settings import Settings
@@ -136,7 +136,7 @@ def _labelled(
         bars=pl.when(is_sampled).then("bars").otherwise(pl.col("bars").clip(upper_bound=warm_up)),
     )
     market = replace(market, exchanges=dict(members.select("ticker", "exchange").rows()))
-    for places in counted("Label", in_batches(dict(enumerate(plan["bars"])), settings.compute.batch_bars)):
+    for places in with_progress("Label", in_batches(dict(enumerate(plan["bars"])), settings.compute.batch_bars)):
         bars = bars_since(published.db, plan[places].select("ticker", "from")).filter(pl.col("date") <= day)
         if settings.bars != published.settings.bars:
             bars = _judged_anew(published, bars, settings)

@@ -15,7 +15,7 @@ from regimes.core.calendars import Calendars
 from regimes.core.schemas import BARS, DETAILS, EVENTS, HEADLINES, OBSERVATIONS
 from regimes.core.section import Section
 from regimes.tasks.home.outcome import Outcome
-from regimes.tasks.home.progress import counted
+from regimes.tasks.home.progress import with_progress
 from regimes.tasks.sources.errors import FetchError, NotAskedError, RateLimitedError, SilentError, WrongKeyError
 from regimes.tasks.sources.settings import ProviderSettings
 
@@ -148,7 +148,7 @@ class Provider(Service):
     def deliver(self, dataset: Dataset, wanted: Sequence[Wanted]) -> Delivery:
         replies: dict[str, Reply] = {}
         failures: dict[str, FetchError] = {}
-        for one in counted(f"Ask {self.title}", wanted):
+        for one in with_progress(f"Ask {self.title}", wanted):
             assert one.name
             if self._refusal:
                 failures[one.name] = self._refusal

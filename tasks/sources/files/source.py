@@ -12,7 +12,7 @@ from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError
 from regimes.core.macro.settings import BUILT_IN_SERIES
 from regimes.core.prose import listed
-from regimes.tasks.home.progress import counted
+from regimes.tasks.home.progress import with_progress
 from regimes.tasks.home.refusals import raise_if_no_room
 from regimes.tasks.sources.files.listing import list_files
 from regimes.tasks.sources.files.names import InputFile, is_named, words_among_tickers
@@ -138,7 +138,7 @@ class Files(Source):
 
     def _read_whole(self, paths: Sequence[Path], reader: Reader, dataset: Dataset | None = None) -> list[pl.DataFrame]:
         frames = []
-        for path in counted("Read the files", paths):
+        for path in with_progress("Read the files", paths):
             if reading := self._read(self._input(path, dataset), reader):
                 self._note(path, reading)
                 frames.append(reading.rows.with_columns(source=pl.lit(path.name)).collect())
@@ -147,7 +147,7 @@ class Files(Source):
     def _stage_doubtful_prices(self, paths: Sequence[Path]) -> dict[int, InputFile]:
         """Those whose name or header may be refused. Returns the others, by their place among the price files."""
         rest, good_lines = {}, set()
-        for number, path in enumerate(counted("Check the price files", paths)):
+        for number, path in enumerate(with_progress("Check the price files", paths)):
             file, problems = self._input(path, Dataset.PRICES), len(self._problems)
             line = self._first_lines[path] = _first_line(path)
             needs_no_name = line in self._plain and self._plain[line].has_tickers
@@ -162,7 +162,7 @@ class Files(Source):
     def _stage_in_groups(self, files: Mapping[int, InputFile]) -> None:
         sizes = {number: max(_size(file.path), _LEAST_BYTES) for number, file in files.items()}
         groups = {group[0]: group for group in in_batches(sizes, _GROUP_BYTES)}
-        for first in counted("Read the price files", files):
+        for first in with_progress("Read the price files", files):
             if first in groups:
                 self._stage({number: files[number] for number in groups[first]}, self._plain)
 

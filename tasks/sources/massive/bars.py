@@ -7,13 +7,13 @@ from functools import cached_property
 
 import polars as pl
 
+from regimes.core.bars.histories import KEY
 from regimes.tasks.sources.interface import LISTINGS
 from regimes.tasks.sources.massive.archive import Archive
 from regimes.tasks.sources.massive.holders import Holder, find_holders, spelt
 from regimes.tasks.sources.massive.splits import one_split_a_day
 
 _FUNDS = ("ETF", "ETV", "ETS")
-_KEY = ["ticker", "date"]
 
 
 class Histories:
@@ -83,17 +83,17 @@ class Histories:
     def since(self, starts: Mapping[str, dt.date]) -> pl.DataFrame:
         """Each ticker's bars from its own day on, on the basis of the newest. A repeated row is there twice."""
         bars = self._as_traded(starts)
-        days = bars.select(_KEY).unique().sort(_KEY)
+        days = bars.select(KEY).unique().sort(KEY)
         split, later = pl.col("split"), pl.col("later_splits")
-        events = days.join(_by_bar(self._splits, days, split.product()), on=_KEY, how="left", maintain_order="left")
+        events = days.join(_by_bar(self._splits, days, split.product()), on=KEY, how="left", maintain_order="left")
         events = events.with_columns(
             later_splits=split.fill_null(1).shift(-1, fill_value=1).cum_prod(reverse=True).over("ticker")
-        ).join(_by_bar(self._dividends, days, pl.sum("dividend")), on=_KEY, how="left", maintain_order="left")
+        ).join(_by_bar(self._dividends, days, pl.sum("dividend")), on=KEY, how="left", maintain_order="left")
         # A first bar may hold an event from before it, so there no event is not known to be none.
         none = pl.when(~pl.col("ticker").is_first_distinct()).then(0.0)
         events = events.with_columns(pl.col("split", "dividend").fill_null(none))
         adjusted = pl.col("open", "high", "low", "close", "dividend") / later, pl.col("volume") * later
-        return bars.join(events, on=_KEY).with_columns(*adjusted).drop("later_splits").sort(_KEY)
+        return bars.join(events, on=KEY).with_columns(*adjusted).drop("later_splits").sort(KEY)
 
     @cached_property
     def _listed_splits(self) -> pl.DataFrame:

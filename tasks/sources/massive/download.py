@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.prose import listed
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.home.progress import counted
+from regimes.tasks.home.progress import with_progress
 from regimes.tasks.sources.errors import FetchError
 from regimes.tasks.sources.interface import Span
 from regimes.tasks.sources.massive.api import Api, NotInPlanError, NotYetError
@@ -61,7 +61,7 @@ class Downloader:
         edge = max((day for day in wanted if day < reach and day > held[0]), default=dt.date.min)
         oldest, lacking, refused = min(held, default=dt.date.max), list[dt.date](), dict[str, str]()
         reason = "it has no bars"
-        for day in counted("Days", sorted((day for day in wanted if day > edge), reverse=True)):
+        for day in with_progress("Days", sorted((day for day in wanted if day > edge), reverse=True)):
             try:
                 bars = self.api.day(day)
             except NotInPlanError as error:

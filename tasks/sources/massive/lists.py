@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.home.progress import counted
+from regimes.tasks.home.progress import with_progress
 from regimes.tasks.sources.errors import FetchError
 from regimes.tasks.sources.massive.api import Api, NotInPlanError
 from regimes.tasks.sources.massive.archive import DATED_BY, Archive
@@ -61,7 +61,7 @@ class Lists:
         months = range(floor.toordinal() // _MONTH, (recent - _DAY).toordinal() // _MONTH + 1) if floor < recent else ()
         in_turn = [dt.date.fromordinal(month * _MONTH) for month in months if (month - len(held)) % _ROUND == 0]
         starts = [*in_turn, *pl.date_range(recent, newest, f"{_MONTH}d", eager=True)]
-        for start in counted("Months of dividends", starts):
+        for start in with_progress("Months of dividends", starts):
             if (until := min(start + (_MONTH - 1) * _DAY, newest)) >= floor:
                 since = self._events("dividends", self.api.dividends, asked := max(start, floor), until, newest)
                 floor = since if since > asked else floor

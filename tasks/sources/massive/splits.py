@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
-_KEY = ["ticker", "date"]
+from regimes.core.bars.histories import KEY
+
 _RIVALS = pl.Schema({"ticker": pl.String(), "date": pl.Date(), "day_before": pl.Date(), "split": pl.Float64()})
 # How far the night's move may be from a split, in logarithms: a share of the split's own size, within bounds.
 _SHARE, _LEAST, _MOST = 0.25, math.log(1.03), math.log(1.3)
@@ -19,12 +20,12 @@ def one_split_a_day(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The splits to apply, and the days that had rivals, with the `split` that was taken or null for none."""
     ratio = pl.col("split")
-    is_repeat = (ratio / ratio.shift() - 1).over(_KEY) < _ROUNDING
-    listed = listed.sort(*_KEY, ratio).remove(is_repeat)
-    has_rival = pl.len().over(_KEY) > 1
+    is_repeat = (ratio / ratio.shift() - 1).over(KEY) < _ROUNDING
+    listed = listed.sort(*KEY, ratio).remove(is_repeat)
+    has_rival = pl.len().over(KEY) > 1
     rows = []
-    if contested := listed.filter(has_rival).group_by(_KEY, maintain_order=True).agg(ratio).rows():
-        bars = as_traded({ticker: dt.date.min for ticker, *_ in contested}).filter(pl.col("close") > 0).sort(_KEY)
+    if contested := listed.filter(has_rival).group_by(KEY, maintain_order=True).agg(ratio).rows():
+        bars = as_traded({ticker: dt.date.min for ticker, *_ in contested}).filter(pl.col("close") > 0).sort(KEY)
         first_price = pl.when(pl.col("open") > 0).then("open").otherwise("close")
         for ticker, day, ratios in contested:
             before = bars.filter(pl.col("date") < day, ticker=ticker)

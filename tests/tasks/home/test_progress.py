@@ -1,6 +1,6 @@
 import pytest
 
-from regimes.tasks.home.progress import Narrator, Step, counted, watched
+from regimes.tasks.home.progress import Narrator, Step, watched, with_progress
 from support.bars import market
 from support.homes import regimes
 
@@ -31,8 +31,8 @@ def test_stages_that_take_turns_count_the_whole_loop(total, left):
 def test_an_item_is_announced_before_its_work_and_only_while_someone_watches():
     said = []
     with watched(said.append):
-        assert [(item, len(said)) for item in counted("Read", "ab")] == [("a", 1), ("b", 2)]
-    assert list(counted("Read", "cd")) == ["c", "d"]
+        assert [(item, len(said)) for item in with_progress("Read", "ab")] == [("a", 1), ("b", 2)]
+    assert list(with_progress("Read", "cd")) == ["c", "d"]
     assert said == [Step("Read", number, 2, is_within=True) for number in (1, 2)]
 
 
