@@ -81,6 +81,7 @@ def test_the_library_agrees(whole):
     assert_same(compute_snapshots(DIRTY).select(columns), stored.select(columns))
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_nightly_equals_backfill_and_only_the_days_in_question_are_revised(whole, home):
     since = dt.date.min
     for night in (DAYS[120], DAYS[121], DAYS[-1]):
@@ -105,6 +106,7 @@ def test_breadth_leaves_out_a_ticker_that_is_not_trading(whole, view):
     assert query(whole[0], counts).to_series().to_list() == [len(CASES), len(CASES) - 1]
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_settings_declare_and_deny_a_split(whole, home):
     shutil.copytree(whole[0], home)
     configure(home, f"[bars.splits]\ncrash = {{ {DAYS[105]} = 3 }}\nLATE = {{ {DAYS[120]} = 1 }}\n")

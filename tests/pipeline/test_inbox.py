@@ -33,6 +33,7 @@ def files(record):
     return tuple(record.counts[f"files_{state}"] for state in ("changed", "unchanged", "waiting"))
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_served_nights_read_what_is_new_and_whole(home):
     configure(home, '[inbox]\nprices = ["in"]\nnews = ["news"]\noffline = true\nquiet_seconds = 0')
     for folder in ("in", "news"):
@@ -61,6 +62,7 @@ def test_served_nights_read_what_is_new_and_whole(home):
     assert query(home, "SELECT sum(volume) FROM prices").item() == BARS["volume"].sum()
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_file_that_is_to_be_read_again_still_waits_when_it_stops_inside_a_number(home, tmp_path):
     configure(home, "[inbox]\nquiet_seconds = 0")
     (path := tmp_path / "A.csv").write_text(text("A", DAYS[-1]))
@@ -127,6 +129,7 @@ def test_serve_refuses_an_inbox_that_cannot_work(home, monkeypatch, flags, cause
     assert result.code == 2 and cause in result.err
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_last_line_that_may_be_unfinished_waits_and_is_read_again(home, tmp_path):
     configure(home, "[inbox]\nquiet_seconds = 0")
     (folder := tmp_path / "in").mkdir()

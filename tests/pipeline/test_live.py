@@ -86,6 +86,7 @@ def test_an_empty_home_backfills_the_starter_list(providers, home):
     assert table(home, "macro_snapshots")["is_estimated"][-1]
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_an_ordinary_night_asks_once_for_a_short_overlap(providers, night, home):
     night(DAYS[-2], tickers=["BRK.B", " brk-b ", "7203.t", "TRUE", "NA"])
     record = night(LAST_DAY)
@@ -96,6 +97,7 @@ def test_an_ordinary_night_asks_once_for_a_short_overlap(providers, night, home)
     assert tokyo.equals(TRUTH.filter(ticker="7203.T")["date"])
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_homes_own_voters_have_their_inputs_fetched(providers, night, home):
     inputs = {
         "a": 'symbol = "HYG"',
@@ -112,12 +114,14 @@ def test_a_homes_own_voters_have_their_inputs_fetched(providers, night, home):
     assert "MINE" not in providers.asked(FRED)
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_an_unfinished_bar_is_not_stored(night, home):
     record = night(LAST_DAY, time=dt.time(11))
     assert record.as_of == table(home, "prices")["date"].max() == DAYS[-2]
     assert fates(record)[2] == len(MEMBERS) + len(CONTEXT)
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_priceless_and_absent_bars_are_carried_then_healed(night, home):
     faulty = where(TRUTH, on("A", DAYS[-3]), **dict.fromkeys(PRICES)).filter(~on("B", DAYS[-3]))
     assert set(night(DAYS[-3], faulty).coverage.stale) == {"A", "B"}
@@ -157,6 +161,7 @@ def test_a_blank_close_is_named_then_quoted_then_replaced(providers, night, home
     assert_same_tables(home, fresh, "prices", "regime_snapshots")
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_stalled_fred_is_given_up_on_and_named(providers, night, home, monkeypatch):
     monkeypatch.setenv("REGIMES_FRED__TIMEOUT_SECONDS", "0.2")
     providers.fail(FRED, STALL)
@@ -169,6 +174,7 @@ def test_a_stalled_fred_is_given_up_on_and_named(providers, night, home, monkeyp
     assert record.failures["DFF"] == "not asked, because FRED has stopped answering"
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_splits_units_and_dividends_never_become_returns(providers, night, home, fresh):
     event = DAYS[-3]
     providers.metadata |= {ticker: {"currency": "GBp"} for ticker in ("D", "NA")}
@@ -200,6 +206,7 @@ def test_splits_units_and_dividends_never_become_returns(providers, night, home,
     assert_same(*(table(place, "prices").select("close", "adj_close") for place in (home, fresh)))
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_split_applied_to_a_distant_part_of_the_history_is_refused(night, home):
     night(DAYS[-2])
     before = table(home, "prices").filter(ticker="A")
@@ -209,6 +216,7 @@ def test_a_split_applied_to_a_distant_part_of_the_history_is_refused(night, home
     assert table(home, "prices").filter(ticker="A").equals(before)
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_dividends_and_wobbles_change_no_past_label(night, home, fresh):
     paid = where(where(TRUTH, on("A", DAYS[-2]) | on("SPY", DAYS[-2]), dividend=0.5), on("B", DAYS[-2]), dividend=1e4)
     night(DAYS[-3])
@@ -223,6 +231,7 @@ def test_dividends_and_wobbles_change_no_past_label(night, home, fresh):
 
 
 @pytest.mark.parametrize("refetch", [False, True])
+@pytest.mark.usefixtures("prices_alone")
 def test_a_stored_dividend_is_paid_once_while_its_day_is_absent(night, home, refetch):
     paid = where(TRUTH, on("A", DAYS[-3]), dividend=2.0)
     night(DAYS[-3], paid, tickers=["A"])
@@ -230,6 +239,7 @@ def test_a_stored_dividend_is_paid_once_while_its_day_is_absent(night, home, ref
     assert query(home, "SELECT date, dividend FROM prices WHERE dividend > 0").rows() == [(DAYS[-3], 2.0)]
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_the_dividend_of_a_rejected_bar_is_paid_on_the_next_until_it_is_mended(night, home):
     paid = where(TRUTH, on("A", DAYS[-3]), dividend=2.0)
     broken = where(paid, on("A", DAYS[-3]), open=-1.0)
@@ -238,6 +248,7 @@ def test_the_dividend_of_a_rejected_bar_is_paid_on_the_next_until_it_is_mended(n
         assert query(home, "SELECT date, dividend FROM prices WHERE dividend > 0").rows() == [(ex_date, 2.0)]
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_small_split_is_taken_when_it_heals_and_refused_when_it_is_applied_twice(night, home, fresh):
     def restated(times):
         bars = where(scaled(TRUTH, 1 / 1.15, TICKER == "A"), on("A", DAYS[-8]), split=1.15)
@@ -250,6 +261,7 @@ def test_a_small_split_is_taken_when_it_heals_and_refused_when_it_is_applied_twi
     assert_same_labels(home, fresh)
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_reply_that_shares_no_day_may_not_open_a_jump(night, home):
     night(DAYS[-2])
     newest_alone = scaled(TRUTH, 0.25, TICKER == "A").filter(~TICKER.is_in(["A", "B"]) | (DATE == LAST_DAY))
@@ -259,6 +271,7 @@ def test_a_reply_that_shares_no_day_may_not_open_a_jump(night, home):
     assert not night(LAST_DAY, newest_alone, replace=["A"]).failures
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_refetch_that_has_lost_bars_or_a_split_deletes_nothing(night, home):
     night(DAYS[-2], where(TRUTH, on("B", DAYS[50]), split=2.0))
     before = table(home, "prices")
@@ -268,6 +281,7 @@ def test_a_refetch_that_has_lost_bars_or_a_split_deletes_nothing(night, home):
     assert [note[:2] for note in record.notes] == ["A:", "B:"] and record.coverage.current == 10
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_refused_delivery_gives_the_stored_prices_no_name(night, home):
     run(
         home,
@@ -283,6 +297,7 @@ def test_a_refused_delivery_gives_the_stored_prices_no_name(night, home):
     ]
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_symbol_that_returns_after_years_starts_afresh(night, home):
     former = as_served(scaled(market("A", bars=100, last=day("2021-06-01")), 7))
     night(day("2021-06-01"), pl.concat([former, TRUTH]), tickers=["A"], allow_partial=True)
@@ -292,6 +307,7 @@ def test_a_symbol_that_returns_after_years_starts_afresh(night, home):
     assert table(home, "prices").filter(ticker="A")["close"].head(100).equals(former["close"])
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_rate_limit_stops_the_asking_and_the_next_run_resumes(providers, night, home, monkeypatch):
     monkeypatch.setenv("REGIMES_FETCH__BATCH_SYMBOLS", "7")
     providers.fail("B", RATE_LIMIT)
@@ -304,6 +320,7 @@ def test_a_rate_limit_stops_the_asking_and_the_next_run_resumes(providers, night
     assert (record.status, fates(record)[0]) == ("published", 6 * 150)
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_rate_limit_makes_a_refetch_partial_but_not_a_rerun(providers, night):
     night(LAST_DAY, tickers=["A", "B"])
     providers.fail("A", RATE_LIMIT)
@@ -338,6 +355,7 @@ def test_an_unknown_symbol_is_parked_after_five_nights_and_retried_weekly(provid
     assert night(LAST_DAY, refetch=True).coverage.current == 4
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_releases_that_a_replay_deferred_are_not_taken_for_late(night, home, fresh):
     night(LAST_DAY, as_of=DAYS[70], tickers=["A"])
     night(LAST_DAY)
@@ -345,6 +363,7 @@ def test_releases_that_a_replay_deferred_are_not_taken_for_late(night, home, fre
     assert_same(*(table(place, "macro_inputs") for place in (home, fresh)))
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_adding_a_key_upgrades_estimated_releases(providers, night, home, monkeypatch):
     def february_first():
         return query(home, "FROM macro_inputs WHERE input = 'CPIAUCSL' AND date = '2024-02-14'").row(0, named=True)

@@ -145,6 +145,7 @@ def test_the_key_is_in_no_file_and_no_error(server, nights, home, monkeypatch, c
         assert "wr0ng" not in result.out + result.err + caplog.text and files_holding("wr0ng", home) == []
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_history_from_files_is_continued_and_its_seams_are_checked(server, home):
     seam = STORY.days[-7]
     files = STORY.truth.filter(DATE <= seam).with_columns(pl.col("volume") * 0.9)
@@ -167,6 +168,7 @@ def test_a_history_from_files_is_continued_and_its_seams_are_checked(server, hom
     assert stored(home, "OLD").is_empty() and record.counts["seams_agreed"] == 2
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_chosen_universe_follows_a_late_found_change_and_parts_two_holders_of_a_symbol(server, home, monkeypatch):
     days, truth = STORY.days, STORY.truth
     first, second = truth.filter(TICKER == "PAYS", DATE <= days[-5]), truth.filter(TICKER == "BCPC", DATE >= days[-1])
@@ -188,6 +190,7 @@ def test_a_chosen_universe_follows_a_late_found_change_and_parts_two_holders_of_
     assert stored(home, "NEW")["close"][-8:].to_list() == renamed["close"][-8:].to_list()
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_history_under_a_symbol_that_another_once_had_stays_there(server, home, market):
     """As Facebook's does under META, which a fund had until it became METV."""
     days = STORY.days
@@ -201,6 +204,7 @@ def test_a_history_under_a_symbol_that_another_once_had_stays_there(server, home
     assert_closes(home, "M", trading("BCPC", "M", -25))
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_what_comes_late_for_days_before_the_overlap_is_stored_by_a_plain_night(server, home, market, monkeypatch):
     days, truth = STORY.days, trading("PAYS", "A", -25)
     other = trading("BCPC", "B", -25)
@@ -230,6 +234,7 @@ def test_what_comes_late_for_days_before_the_overlap_is_stored_by_a_plain_night(
     assert_series_equal(stored(home, "B")["adj_close"], other["close"], check_names=False)
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_withdrawn_split_goes_unless_the_prices_show_it(server, home, market):
     days, truths = STORY.days, {name: trading("PAYS", name, -25) for name in ("OLD", "NEW", "REAL")}
     as_traded = truths | {"REAL": scaled(truths["REAL"], 2, DATE < days[-20], volume=0.5)}
@@ -245,6 +250,7 @@ def test_a_withdrawn_split_goes_unless_the_prices_show_it(server, home, market):
     assert query(home, "SELECT ticker, split FROM prices WHERE split > 0").rows() == [("REAL", 2)]
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_listing_gives_no_name_to_prices_that_end_before_it_began(server, home, market):
     days = STORY.days
     (listed := home.with_name("universe.csv")).write_text(
@@ -259,6 +265,7 @@ def test_a_listing_gives_no_name_to_prices_that_end_before_it_began(server, home
     assert named.rows() == [("Company sw", None), (None, None), ("Company y", None), ("Mine", None)]
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_chosen_ticker_that_is_listed_again_comes_back_unless_it_was_dropped_since(server, home, market):
     days = STORY.days
     spells = [Listing(name, name, **span) for name in "AB" for span in ({"ended": days[-5]}, {"since": days[-1]})]
@@ -273,6 +280,7 @@ def test_a_chosen_ticker_that_is_listed_again_comes_back_unless_it_was_dropped_s
 
 
 @pytest.mark.parametrize("universe", [{"tickers": ["A"]}, {"named_universe": "us"}], ids=["chosen", "us"])
+@pytest.mark.usefixtures("prices_alone")
 def test_a_security_that_was_taken_for_another_until_it_was_looked_up_is_one_again(
     server, home, market, monkeypatch, universe
 ):
@@ -288,6 +296,7 @@ def test_a_security_that_was_taken_for_another_until_it_was_looked_up_is_one_aga
     assert_closes(home, "A", bars)
 
 
+@pytest.mark.usefixtures("prices_alone")
 def test_a_voter_is_still_fetched_once_its_symbol_has_left_the_universe(server, home, market, tmp_path):
     market([Listing("A", "a")], trading("PAYS", "A"))
     configure(

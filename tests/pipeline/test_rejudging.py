@@ -73,6 +73,7 @@ def test_the_library_leaves_out_what_a_run_does(plain):
     assert_same(compute_snapshots(ALL).select(columns), stored.select(columns))
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_settings_that_quarantine_bars_can_be_taken_back(plain, home, fresh):
     shutil.copytree(plain, home)
     for place, bars in ((home, None), (fresh, ALL)):
@@ -123,6 +124,7 @@ def test_an_earlier_releases_quarantined_bars_come_back_too(plain, home):
     assert stored.filter(ticker="ONES").is_empty()
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_currency_that_is_named_later_decides_on_a_change_of_unit(home, tmp_path):
     run(home, together(dict.fromkeys(("PENCE", "USD.L"), moved(EVEN, 90, 0.01, 1))))
     doubts = "SELECT ticker, bar_doubt FROM prices WHERE bar_doubt IS NOT NULL ORDER BY 1"

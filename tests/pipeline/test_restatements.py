@@ -6,6 +6,8 @@ import pytest
 from support.bars import LAST_DAY, assert_same, market, on, scaled, sessions, where
 from support.homes import assert_same_labels, configure, fates, query, run, table
 
+pytestmark = pytest.mark.usefixtures("in_memory")
+
 DATE, DAYS = pl.col("date"), sessions(300)
 BARS = market("A").with_columns(adj_close="close", dividend=0.0, split=0.0)
 OLD = BARS.filter(DATE <= DAYS[-6])

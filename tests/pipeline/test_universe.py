@@ -17,6 +17,7 @@ def labelled(home):
     return set(table(home, "regime_snapshots")["ticker"])
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_context_series_are_not_members_unless_listed(home):
     run(home, market("A", "SPY", "^VIX", "^GSPC", bars=70))
     assert labelled(home) == {"A", "SPY"}
@@ -24,6 +25,7 @@ def test_context_series_are_not_members_unless_listed(home):
     assert labelled(home) == {"A", "SPY", "^GSPC"}
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_the_universe_is_remembered_and_a_removed_ticker_keeps_its_history(home):
     run(home, FIVE, tickers=["A", "B"], as_of=DAYS[-3])
     run(home, FIVE, as_of=DAYS[-2])
@@ -33,6 +35,7 @@ def test_the_universe_is_remembered_and_a_removed_ticker_keeps_its_history(home)
     assert table(home, "universe_membership").rows() == [("A", None, None), ("B", None, DAYS[-2]), ("C", None, None)]
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_universe_file_gives_spells_and_details(home, tmp_path):
     lines = [
         "ticker,name,sector,exchange,start_date,end_date",
@@ -59,6 +62,7 @@ def test_the_gate_blocks_and_keeps_what_came(home, tmp_path):
     assert table(home, "runs")["status"].to_list() == ["published", "blocked", "published"]
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_ticker_that_stops_is_carried_for_ten_days_and_drops_out(home):
     later = day("2024-06-03")
     record = run(home, pl.concat([FIVE, market("Z", bars=5, last=later)]), as_of=later)
@@ -66,11 +70,13 @@ def test_a_ticker_that_stops_is_carried_for_ten_days_and_drops_out(home):
     assert query(home, "SELECT max(stale_sessions), max(date) FROM regime_snapshots").row(0) == (10, day("2024-03-22"))
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_offline_takes_the_newest_day_that_passes(home):
     record = run(home, FIVE.filter((TICKER < "C") | (DATE <= DAYS[-4])))
     assert (record.as_of, fates(record)[2]) == (DAYS[-4], 6)
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_holiday_is_not_staleness(home):
     # Tokyo was shut on 23 February 2024, and New York on the 19th.
     bars = pl.concat([market("A"), market("7203.T", exchange="XTKS"), market("BTC-USD", exchange="24/7")])
@@ -78,6 +84,7 @@ def test_a_holiday_is_not_staleness(home):
     assert not table(home, "regime_snapshots")["is_stale"].any()
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_plain_symbol_that_trades_on_nyse_holidays_keeps_its_own_days(home):
     run(home, pl.concat([market("A"), market("DAX", exchange="XETR"), market("COIN7", exchange="24/7")]))
     assert dict(table(home, "tickers").select("ticker", "exchange").rows()) == {"A": "XNYS", "DAX": None, "COIN7": None}
@@ -96,11 +103,13 @@ def test_an_undeclared_closure_is_suggested_and_then_declared(home):
     assert shut not in table(home, "macro_snapshots")["date"]
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_an_unfinished_bar_in_a_file_waits(home):
     record = run(home, FIVE, now=dt.datetime(2024, 3, 8, 16, tzinfo=dt.UTC))
     assert (record.as_of, fates(record)[2]) == (DAYS[-2], 5)
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_too_few_bars_are_stored_without_a_label(home):
     run(home, market("A", bars=20))
     assert (len(table(home, "prices")), labelled(home)) == (20, set())

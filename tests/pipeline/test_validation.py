@@ -121,6 +121,7 @@ severity = "quarantine"
 """
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_a_users_own_expectations_warn_and_reject(home):
     configure(home, OWN)
     run(home, scaled(where(market("A", "B", bars=70), on("A", DAY), volume=5.0), 0.001, on("B", DAY)))
@@ -154,6 +155,7 @@ def test_a_check_that_breaks_fails_the_run(home, monkeypatch):
     assert not (home / "regimes.duckdb").exists()
 
 
+@pytest.mark.usefixtures("in_memory")
 def test_bad_observations_are_quarantined(home, tmp_path):
     lines = ["2024-03-04,4.1", "2024-03-05,4.2", "2024-03-05,4.3", "2024-03-06,", "2024-03-08,4.4", "2999-01-01,4"]
     (series := tmp_path / "DGS10.csv").write_text("\n".join(["observation_date,DGS10", *lines]))
