@@ -22,12 +22,6 @@ class Outcome:
     """Tickers whose stored bars were put on a new basis."""
     unknown_symbols: tuple[str, ...] = ()
 
-    notes: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        vars(self)["findings"] = self.findings or tuple(Finding(Kind.NOTE, text=note) for note in self.notes)
-        vars(self)["notes"] = tuple(map(str, self.findings))
-
     def __add__(self, other: "Outcome") -> "Outcome":
         counts = Counter(self.counts)
         counts.update(other.counts)

@@ -52,10 +52,6 @@ def run_findings(run: Run) -> list[Finding]:
     return findings
 
 
-def cautions(run: Run) -> list[str]:
-    return [finding.sentence() for finding in run_findings(run)]
-
-
 def failure_of(kind: Kind, run: Run) -> Finding:
     cause = run.message or f"it failed for {listed(run.failures)}"
     return Finding(kind, cause=cause, values={"run_id": run.run_id, "status": run.status})
@@ -89,7 +85,7 @@ def _the_rest(lines: int, noun: str) -> str:
 
 def as_markdown(run: Run, problem: str | None) -> str:
     title = f"# Run {run.run_id} for {run.as_of}: {'not published' if problem else run.status}"
-    lines = [*([problem] if problem else []), *cautions(run), *facts(run)]
+    lines = [*([problem] if problem else []), *map(Finding.sentence, run_findings(run)), *facts(run)]
     if run.is_simulated:
         lines.insert(0, "The market is simulated.")
     escaped = [re.sub(r"([\\`*_\[\]<>|])", r"\\\1", line) for line in lines]

@@ -1,7 +1,6 @@
 """What other settings would make of the stored inputs. Nothing is written."""
 
 import datetime as dt
-import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -20,7 +19,6 @@ from regimes.core.labels.table import warmup_bars
 from regimes.core.macro.snapshots import compute_macro, macro_table
 from regimes.core.macro.vintages import restamp
 from regimes.core.macro.vote import absent_from
-from regimes.core.method import FORMULA_REVISION
 from regimes.core.preview import changes_a_year, differences, shares
 from regimes.core.schemas import MARKED_BARS, SOURCE_BARS
 from regimes.tasks.compute.macro_evidence import stored_evidence
@@ -63,8 +61,6 @@ class Preview:
 def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
     """`changes` are by dotted key, as {"regime.adx_threshold": 30}, on top of the settings of the published run."""
     db, settings = published.db, overridden(published.settings, changes)
-    if json.loads(db.state("method") or "{}").get("formulas") != FORMULA_REVISION:
-        raise BadInputError("an earlier release computed these labels, with other formulas: run `regimes run` first")
     old_macro, new_macro = db.frame("FROM macro_snapshots ORDER BY date"), _macro(published, settings)
     market = replace(read_market(db), macro=new_macro.select(MACRO_COLUMNS.names()).cast(MACRO_COLUMNS))
     labels = [column.name for column in snapshot_columns(db) if column.is_tracked and column.allowed]

@@ -17,8 +17,7 @@ from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.misses import distance_from
 from regimes.tasks.queries.scan.parsing import names_in
 from regimes.tasks.queries.scan.scope import TRADABLE
-from regimes.tasks.queries.scan.selection import Texts as Texts
-from regimes.tasks.queries.scan.selection import columns_named, each_of, select
+from regimes.tasks.queries.scan.selection import Texts, columns_named, each_of, select
 from regimes.tasks.queries.scan.watchlist import named_tickers
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 from regimes.tasks.warehouse.database import Database, identifier

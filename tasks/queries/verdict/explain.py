@@ -88,7 +88,7 @@ def _of_a_short(forecast: float, bars: int) -> float:
 
 
 def _drivers(published: Published, listing: Listing, row: Row) -> ForecastDrivers | None:
-    """None unless they come to the stored forecast, which another release's model may have made."""
+    """None unless they come to the stored forecast: they are worked out anew, from the bars as they stand."""
     db, settings, day = published.db, published.settings, row["price_date"]
     query = f"SELECT {', '.join(ADJUSTED_BARS)} FROM prices WHERE ticker = $ticker AND date <= $day ORDER BY date"
     bars, vix = (db.frame(query, ticker=ticker, day=day) for ticker in (listing.ticker, VIX))

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from regimes.tasks.queries.history import breadth
-
-__all__ = ["breadth"]

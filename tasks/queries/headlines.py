@@ -1,5 +1,0 @@
-"""Moved."""
-
-from regimes.tasks.queries.history import latest_headlines
-
-__all__ = ["latest_headlines"]
