@@ -7,12 +7,14 @@ from enum import StrEnum
 import numpy as np
 import polars as pl
 
+from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.evidence import bootstrap
 from regimes.core.evidence.settings import ScorecardSettings
+from regimes.core.risk.terms import YEAR
 
 FEWEST_TRADES = 30
 _SHORTEST_BLOCK_BARS = 21
-_DAYS_A_BAR = 365.25 / 252
+_DAYS_A_BAR = CALENDAR_YEAR / YEAR
 _DECIMALS = 9
 
 

@@ -4,10 +4,11 @@ import datetime as dt
 
 import polars as pl
 
+from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.evidence.accounts import STATISTICS, drawdown, statistics
 
 _CURVES = {"screen": "equity", "SPY": "spy"}
-_YEAR = dt.timedelta(days=365.25)
+_YEAR = dt.timedelta(days=CALENDAR_YEAR)
 
 
 def beside_spy(curve: pl.DataFrame, spy: pl.DataFrame) -> pl.DataFrame:

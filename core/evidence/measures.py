@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.evidence.bootstrap import filled_blocks, resample
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.figures.windows import Floats
@@ -29,7 +30,6 @@ _ESTIMATES = pl.Schema(
         **{f"{outcome}_{part}": pl.Float64() for outcome in OUTCOMES for part in ("excess", "error")},
     }
 )
-_CALENDAR_YEAR = 365.25
 
 
 def combined(*tallies: pl.DataFrame) -> pl.DataFrame:
@@ -39,7 +39,7 @@ def combined(*tallies: pl.DataFrame) -> pl.DataFrame:
 def measure(tally: pl.DataFrame, settings: ScorecardSettings) -> pl.DataFrame:
     """A row for each state: how common and lasting it is, and what followed it, with standard errors."""
     tally = tally.sort(*STATE, "date")
-    years = pl.col("elapsed").sum().over("label") / _CALENDAR_YEAR
+    years = pl.col("elapsed").sum().over("label") / CALENDAR_YEAR
     totals = tally.drop("date").group_by(STATE, maintain_order=True).sum()
     described = totals.select(
         *STATE,

@@ -3,7 +3,6 @@
 import base64
 import datetime as dt
 from collections.abc import Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from regimes.tasks.pages.site.render import assets, modules, render_document, re
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.queries.backtest.result import Backtest
 from regimes.tasks.queries.published import Published, read_published
-from regimes.tasks.queries.verdict.tickers import known_tickers
+from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers
 from regimes.tasks.settings import Settings
 
 _CHARTS_WITHOUT_A_LIST = 4
@@ -111,8 +110,8 @@ def _charted(visit: Visit, asked: Sequence[str]) -> tuple[list[str], str]:
     wanted = list(dict.fromkeys(map(normalise_symbol, asked or settings.fetch.watch_list)))
     found, absent = [name for name in wanted if name in priced], [name for name in wanted if name not in priced]
     if asked and absent:
-        hint = "".join(f"; did you mean {name}?" for name in get_close_matches(absent[0], priced, 1))
-        raise BadInputError(f"--ticker {absent[0]}: this home has no prices for it{hint}")
+        known = find_ticker(visit.published, absent[0]).ticker
+        raise BadInputError(f"--ticker {known}: this home has no prices for it")
     if asked:
         return found, ""
     if not wanted:

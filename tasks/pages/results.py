@@ -19,7 +19,7 @@ IS_FOUND = pl.col("evidence").is_in(["higher", "lower"])
 
 _ACCOUNTS = {
     "account": Heading("Account", "The screen's trades, or SPY bought and held."),
-    "rule": Heading("Rule", "How much of SPY is held."),
+    "rule": Heading("Rule", "How much of SPY is held.", Form.LABEL),
     "first_date": Heading("From", "The first day."),
     "last_date": Heading("To", "The last day."),
     "yearly_return": Heading("A year", "Compound return in a year, after costs.", Form.CHANGE),
@@ -149,7 +149,7 @@ def holding_headings(book: "Portfolio") -> dict[str, Heading]:
 
 
 def portfolio_tables(book: "Portfolio") -> list[TitledTable]:
-    """Without a grouping that has nothing to group by."""
+    """The groupings that have something to group by, and then the past falls."""
     falls = [
         asdict(one) | {"estimated": "" if one.book_return is None else listed(one.estimated)} for one in book.stresses
     ]

@@ -19,13 +19,14 @@ from regimes.tasks.pages.site.pages import PAGES, ticker
 from regimes.tasks.pages.site.reading import ReadingRoom
 from regimes.tasks.pages.site.render import assets, modules, render_document, render_page, render_problem
 from regimes.tasks.pages.site.visit import Visit, new_memory
-from regimes.tasks.queries.verdict.tickers import known_tickers
+from regimes.tasks.queries.verdict.tickers import known_tickers, similar_tickers
 from regimes.tasks.settings import load_settings
 
 Answer = Callable[[Visit, Request], Response]
 
 _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
 _LONGEST_TICKER = 100
+_SUGGESTIONS = 6
 
 
 def dashboard_app(home: Home) -> Starlette:
@@ -89,7 +90,7 @@ def _asset(name: str, request: Request) -> Response:
 
 
 def _not_found(visit: Visit, message: str, asked: str | None = None) -> Response:
-    similar = ticker.similar(visit, asked[:_LONGEST_TICKER]) if asked else []
+    similar = similar_tickers(visit.published, asked[:_LONGEST_TICKER])[:_SUGGESTIONS] if asked else []
     return _document(visit, "Not found", render_problem("Not found", message, similar=similar), 404)
 
 

@@ -18,22 +18,8 @@ from regimes.tasks.warehouse.database import Database, identifier
 from regimes.tasks.warehouse.published import user_query
 
 TODAYS_DETAILS = ("name", "sector", "exchange")
-_ACTION, _DIRECTION, _FORECAST = pl.col("rsi_action"), pl.col("direction"), pl.col("volatility_forecast")
 # One number sorts faster than two columns.
 _BY_TICKER_AND_DATE = pl.col("ticker").cast(pl.Int64) * 2**32 + pl.col("date").to_physical()
-
-
-def _earlier(column: str, bars: int) -> pl.Expr:
-    return pl.when(pl.col("history") == pl.col("history").shift(bars)).then(pl.col(column).shift(bars))
-
-
-# What `scan_as_of` works out for one day, here for all of them. A test holds the two together.
-_DERIVED = {
-    "previous_regime": _earlier("regime", 1),
-    "previous_confirmed_regime": _earlier("confirmed_regime", 1),
-    "forecast_change": (_FORECAST / _earlier("volatility_forecast", 5) - 1).round(4, "half_away_from_zero"),
-    "signals_disagree": ((_ACTION == "buy") & (_DIRECTION == "short")) | ((_ACTION == "sell") & (_DIRECTION == "long")),
-}
 _IN_BATCH = f"{IN_BATCH} AND date BETWEEN $since AND $last"
 _BARS = """
     SELECT batch.number AS ticker, date, open, high, low, close, adj_close / close AS factor, adj_close, volume,
@@ -71,7 +57,7 @@ class Screening:
 def past_columns(db: Database) -> list[str]:
     """Those of `latest_scan` that can be had as they were known on a past day."""
     stored = db.connection.table("regime_snapshots").columns
-    return [*stored, *TODAYS_DETAILS, *_DERIVED, "market_regime", "relative_strength"]
+    return [*stored, *TODAYS_DETAILS, "market_regime", "relative_strength"]
 
 
 def universe(db: Database) -> pl.DataFrame:
@@ -133,8 +119,7 @@ def _batches(
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """A batch's adjusted bars, and for each labelled one its place `bar`, `is_member` and the `wanted` columns."""
     db, gap_days = published.db, published.settings.bars.history_gap_days
-    formulas = {name: _DERIVED[name] for name in wanted & _DERIVED.keys()}
-    needed = wanted.union(*(formula.meta.root_names() for formula in formulas.values())) - {"ticker", "date"}
+    needed = wanted - {"ticker", "date"}
     stored = [identifier(name) for name in db.connection.table("regime_snapshots").columns if name in needed]
     query = _BARS.format(stored="".join(f", {name} := snapshot.{name}" for name in stored), in_batch=_IN_BATCH)
     days = {"first": first, "last": last, "since": first - dt.timedelta(days=gap_days)}
@@ -145,8 +130,7 @@ def _batches(
         bars = db.frame(query, splits=splits, **of_batch(batch), **days)
         bars = number_bars(bars.sort(_BY_TICKER_AND_DATE), gap_days)
         rows = bars.with_row_index("bar").filter("is_labelled")
-        rows = rows.select("bar", "is_member", "history", "figures", number="ticker").unnest("figures")
-        rows = rows.with_columns(**formulas, **details)
+        rows = rows.select("bar", "is_member", "figures", number="ticker").unnest("figures").with_columns(**details)
         if "market_regime" in wanted:
             rows = rows.join(rows.select("date").unique().sort("date").join_asof(verdicts, on="date"), "date", "left")
         if strength is not None:

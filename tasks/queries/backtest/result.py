@@ -7,6 +7,7 @@ import polars as pl
 
 from regimes.core.backtest.edge import FEWEST_TRADES, Call, Edge
 from regimes.core.backtest.rules import Rules
+from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.findings import Finding, Kind
 from regimes.core.prose import listed, many
 from regimes.tasks.queries.doubt import doubt_findings
@@ -141,7 +142,7 @@ class Backtest:
     def _about_survivors(self) -> dict[str, object]:
         if not self.tickers:
             return {"No ticker was tradable, as none is without volumes: try --no-tradable.": self.is_tradable_only}
-        years = (self.last_date - self.first_date).days / 365.25
+        years = (self.last_date - self.first_date).days / CALENDAR_YEAR
         are_few = not self.departed or self.departed < _FEWEST_DEPARTURES_A_YEAR * years * self.tickers
         share = f"survivors only: none of its {many(self.tickers, 'ticker')}"
         if self.departed:

@@ -24,10 +24,12 @@ def contents(visit: Visit) -> dict[str, Any]:
     if book is None:
         return about
     is_newest = file and book.totals.date == run.as_of
+    *groupings, falls = portfolio_tables(book)
     return about | {
         "notes": [note for note in run.notes if is_newest and file and note.startswith(f"In {file.name},")],
         "holdings": holdings(visit, book, *_COLUMNS),
-        "tables": portfolio_tables(book),
+        "groupings": groupings,
+        "falls": falls,
     }
 
 

@@ -1,16 +1,15 @@
 """Ticker: its whole history, and why it has its label on the day picked."""
 
-from difflib import get_close_matches
 from typing import Any
 
 import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Kind
-from regimes.core.symbols import normalise_symbol
 from regimes.core.verdict import reasons
 from regimes.core.verdict.explanation import Explanation, Step
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
+from regimes.core.verdict.wording import FIGURE_FORMATS
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.widgets import Chart, Trace, charts
@@ -28,7 +27,6 @@ FIGURES = (
     "fall_odds", "var_21d", "beta", "rsi", "rsi_signal", "technical_signal", "direction", "macro_stance", "conviction",
 )  # fmt: skip
 TESTED = {"volatility": "volatility", "adx": "ADX", "cumulative_return": "the return", "hurst": "Hurst"}
-_SIMILAR = 6
 # The banners say these, and name the inputs in words.
 _IN_BANNERS = (Kind.SIMULATED, Kind.OVERDUE_INPUTS, Kind.ESTIMATED_RELEASES)
 _STRATEGY_HEADINGS = {
@@ -78,14 +76,8 @@ def briefs(visit: Visit) -> dict[str, Any]:
     return {"reasons": why, "figures": FIGURES}
 
 
-def similar(visit: Visit, text: str) -> list[str]:
-    known, symbol = visit.ask(known_tickers), normalise_symbol(text)
-    named = known.filter(pl.col("name").str.to_uppercase().str.contains(symbol, literal=True))["ticker"]
-    return list(dict.fromkeys([*get_close_matches(symbol, known["ticker"]), *named]))[:_SIMILAR]
-
-
 def figure(name: str, value: float | None) -> str:
-    return number(value, {"adx": ".2f", "hurst": ".3f"}.get(name, ".2%"))
+    return number(value, FIGURE_FORMATS[name])
 
 
 def reason(path: list[Step]) -> str:
