@@ -18,6 +18,13 @@ _QUIET = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# The address bar is a web page of its own in each window, and no script here runs long enough to repay a compiler.
+# This list replaces Playwright's, so it repeats those that keep the browser quiet and predictable.
+_UNUSED_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI,AimEnabled,HttpsUpgrades,LensOverlay,"
+    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,Translate"
+)
+_LEAN = ["--disable-software-rasterizer", "--js-flags=--no-opt --no-maglev", f"--disable-features={_UNUSED_FEATURES}"]
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +40,7 @@ def browser():
     if chromium is None:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET + _LEAN)
 
 
 @pytest.fixture

@@ -7,11 +7,24 @@ from playwright.sync_api import expect
 from regimes.core.errors import RegimesError
 from regimes.core.simulation import random_walks
 from regimes.tasks.home import Home
-from regimes.tasks.pages.report import write_report
+from regimes.tasks.pages.report import write_backtest, write_report
+from regimes.tasks.queries.backtest.question import backtest
 from regimes.tasks.queries.health import expiry
+from regimes.tasks.queries.published import read_published
 from regimes.tasks.settings import Settings, load_settings
 from support.homes import configure, query, regimes, run
 from support.pages import DAYS, MARKUP, ODD_DAY, TICKER, column, embedded, ready
+
+
+def test_a_saved_backtest_draws_from_one_file(odd_home, tmp_path, opened):
+    with read_published(odd_home) as published:
+        result = backtest(published, where="rsi < 50", remember=False)
+        write_backtest(published, result, tmp_path / "page.html")
+    page = ready(opened(tmp_path / "page.html"))
+    assert page.locator(".finding").inner_text() == result.headline() and page.locator("#equity .js-line").count() == 2
+    means = (f"{mean:+.2%}".replace("-", "\N{MINUS SIGN}") for mean in result.by_regime["mean_return"])
+    assert column(page, "Mean", "section:has-text('By the ticker')") == list(means)
+    assert page.locator("a:visible").all_text_contents() == ["Regimes"]
 
 
 def test_the_pages_work_from_one_file_and_every_ticker_leads_somewhere(odd_home, tmp_path, opened):
