@@ -1,29 +1,8 @@
 CREATE OR REPLACE VIEW regime_steps AS -- One row per ticker in the universe and labelled bar, beside the bar before it. Stale rows are left out.
--- previous_date: Date of the bar before; NULL on a history's first label.
--- previous_regime: The regime on the bar before [as regime]. NULL on a history's first label.
--- previous_confirmed_regime: The confirmed regime on the bar before [as regime].
-WITH lagged AS (
-    SELECT
-        ticker, date, regime, confirmed_regime,
-        lag(date) OVER bars AS last_date,
-        lag(regime) OVER bars AS last_regime,
-        lag(confirmed_regime) OVER bars AS last_confirmed
-    FROM regime_snapshots
-    WHERE NOT is_stale
-    WINDOW bars AS (PARTITION BY ticker ORDER BY date)
-)
-SELECT
-    lagged.ticker, date, regime, confirmed_regime,
-    CASE WHEN date - last_date <= history_gap_days THEN last_date END AS previous_date,
-    CASE WHEN date - last_date <= history_gap_days THEN last_regime END AS previous_regime,
-    CASE WHEN date - last_date <= history_gap_days THEN last_confirmed END AS previous_confirmed_regime
-FROM lagged
-JOIN member_spells AS stay ON stay.ticker = lagged.ticker AND date BETWEEN stay.start_date AND stay.end_date
-CROSS JOIN view_settings;
+SELECT ticker, date, regime, confirmed_regime, previous_date, previous_regime, previous_confirmed_regime
+FROM member_snapshots;
 
 CREATE OR REPLACE VIEW regime_changes AS -- One row per ticker in the universe and date on which its regime differs from the bar before's.
--- previous_date: Date of the bar before.
--- previous_regime: The regime on the bar before [as regime].
 SELECT ticker, date, previous_date, previous_regime, regime, confirmed_regime
 FROM regime_steps
 WHERE regime <> previous_regime;
@@ -51,8 +30,8 @@ WITH neighbours AS (
     SELECT
         snapshot.ticker, date, regime,
         row_number() OVER bars AS bar,
-        CASE WHEN lag(date) OVER bars >= greatest(stay.start_date, date - history_gap_days)
-            THEN lag(regime) OVER bars END AS previous_regime,
+        CASE WHEN previous_date >= greatest(stay.start_date, date - history_gap_days)
+            THEN snapshot.previous_regime END AS previous_regime,
         CASE WHEN lead(date) OVER bars <= least(stay.end_date, date + history_gap_days)
             THEN lead(regime) OVER bars END AS next_regime
     FROM regime_snapshots AS snapshot

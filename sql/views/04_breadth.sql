@@ -1,48 +1,7 @@
-CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's universe divides among the regimes. Stale rows, and tickers that are not trading, are left out.
--- tickers: Number of trading tickers in the universe with a label from a bar of that day.
--- is_us_trading_day: False at weekends and on NYSE holidays, when only crypto and foreign tickers count.
--- trending_up_share: Share of them in trending_up [0 to 1]. It leaves out the volatile ones, which uptrend_share counts.
--- trending_down_share: Share of them in trending_down [0 to 1]. In a crash most are volatile instead: read downtrend_share.
--- mean_reverting_share: Share of them in mean_reverting [0 to 1].
--- volatile_share: Share of them in volatile [0 to 1].
--- sideways_share: Share of them in sideways [0 to 1].
--- bullish_share: Share of them whose technical_signal is bullish [0 to 1].
--- bearish_share: Share of them whose technical_signal is bearish [0 to 1].
--- uptrend_share: Share of them whose trend_direction is up, whatever their volatility [0 to 1].
--- downtrend_share: Share of them whose trend_direction is down, whatever their volatility [0 to 1].
+CREATE OR REPLACE MACRO breadth(by_sector) AS TABLE -- The rows of breadth_by_sector if true, or else of breadth_daily with an empty sector.
 SELECT
     date,
-    count(*) AS tickers,
-    date IN (SELECT date FROM macro_snapshots) AS is_us_trading_day,
-    avg(CASE WHEN regime = 'trending_up' THEN 1 ELSE 0 END) AS trending_up_share,
-    avg(CASE WHEN regime = 'trending_down' THEN 1 ELSE 0 END) AS trending_down_share,
-    avg(CASE WHEN regime = 'mean_reverting' THEN 1 ELSE 0 END) AS mean_reverting_share,
-    avg(CASE WHEN regime = 'volatile' THEN 1 ELSE 0 END) AS volatile_share,
-    avg(CASE WHEN regime = 'sideways' THEN 1 ELSE 0 END) AS sideways_share,
-    avg(CASE WHEN technical_signal = 'bullish' THEN 1 ELSE 0 END) AS bullish_share,
-    avg(CASE WHEN technical_signal = 'bearish' THEN 1 ELSE 0 END) AS bearish_share,
-    avg(CASE WHEN trend_direction = 'up' THEN 1 ELSE 0 END) AS uptrend_share,
-    avg(CASE WHEN trend_direction = 'down' THEN 1 ELSE 0 END) AS downtrend_share
-FROM member_snapshots
-WHERE is_trading
-GROUP BY date;
-
-CREATE OR REPLACE VIEW breadth_by_sector AS -- One row per date and sector: breadth_daily within each sector.
--- sector: Sector, as the universe gives it today; unknown if it gives none.
--- tickers: Number of trading tickers in the universe with a label from a bar of that day.
--- is_us_trading_day: False at weekends and on NYSE holidays, when only crypto and foreign tickers count.
--- trending_up_share: Share of them in trending_up [0 to 1]. It leaves out the volatile ones, which uptrend_share counts.
--- trending_down_share: Share of them in trending_down [0 to 1]. In a crash most are volatile instead: read downtrend_share.
--- mean_reverting_share: Share of them in mean_reverting [0 to 1].
--- volatile_share: Share of them in volatile [0 to 1].
--- sideways_share: Share of them in sideways [0 to 1].
--- bullish_share: Share of them whose technical_signal is bullish [0 to 1].
--- bearish_share: Share of them whose technical_signal is bearish [0 to 1].
--- uptrend_share: Share of them whose trend_direction is up, whatever their volatility [0 to 1].
--- downtrend_share: Share of them whose trend_direction is down, whatever their volatility [0 to 1].
-SELECT
-    date,
-    coalesce(sector, 'unknown') AS sector,
+    CASE WHEN by_sector THEN coalesce(tickers.sector, 'unknown') END AS sector,
     count(*) AS tickers,
     date IN (SELECT date FROM macro_snapshots) AS is_us_trading_day,
     avg(CASE WHEN regime = 'trending_up' THEN 1 ELSE 0 END) AS trending_up_share,
@@ -56,4 +15,22 @@ SELECT
     avg(CASE WHEN trend_direction = 'down' THEN 1 ELSE 0 END) AS downtrend_share
 FROM member_snapshots JOIN tickers USING (ticker)
 WHERE is_trading
-GROUP BY date, coalesce(sector, 'unknown');
+GROUP BY 1, 2;
+
+CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's universe divides among the regimes. Stale rows, and tickers that are not trading, are left out.
+-- tickers: Number of trading tickers in the universe with a label from a bar of that day.
+-- is_us_trading_day: False at weekends and on NYSE holidays, when only crypto and foreign tickers count.
+-- trending_up_share: Share of them in trending_up [0 to 1]. It leaves out the volatile ones, which uptrend_share counts.
+-- trending_down_share: Share of them in trending_down [0 to 1]. In a crash most are volatile instead: read downtrend_share.
+-- mean_reverting_share: Share of them in mean_reverting [0 to 1].
+-- volatile_share: Share of them in volatile [0 to 1].
+-- sideways_share: Share of them in sideways [0 to 1].
+-- bullish_share: Share of them whose technical_signal is bullish [0 to 1].
+-- bearish_share: Share of them whose technical_signal is bearish [0 to 1].
+-- uptrend_share: Share of them whose trend_direction is up, whatever their volatility [0 to 1].
+-- downtrend_share: Share of them whose trend_direction is down, whatever their volatility [0 to 1].
+SELECT * EXCLUDE (sector) FROM breadth(false);
+
+CREATE OR REPLACE VIEW breadth_by_sector AS -- One row per date and sector: breadth_daily within each sector.
+-- sector: Sector, as the universe gives it today; unknown if it gives none.
+SELECT * FROM breadth(true);

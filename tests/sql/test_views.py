@@ -97,6 +97,10 @@ def test_forward_returns_start_at_the_next_close_and_stop_at_a_break(awkward_hom
     assert rows(awkward_home, "SELECT * EXCLUDE (regime) FROM forward_returns") == Counter(
         (*key, *values) for key, values in expected.items()
     )
+    first, last = day("2023-03-01"), day("2023-06-30")
+    assert rows(awkward_home, f"SELECT * EXCLUDE (regime) FROM forward_between('{first}', '{last}')") == Counter(
+        (*key, *values) for key, values in expected.items() if first <= key[1] <= last
+    )
 
 
 def test_latest_scan_keeps_a_market_on_holiday_and_marks_a_carried_row(awkward_home):
