@@ -20,7 +20,7 @@ from regimes.tasks.home.serving import listen, url_of, web_server
 from regimes.tasks.pages.report import write_report
 from regimes.tasks.pages.site.app import dashboard_app
 from regimes.tasks.pages.site.pages import MENU
-from regimes.tasks.queries.sql import query_file
+from regimes.tasks.queries import open_home
 from regimes.tasks.settings import load_settings
 
 _WARM_VISITS = 3
@@ -39,7 +39,7 @@ def main(home: Home) -> None:
         target=web_server(dashboard_app(home), home, listener).run, args=([listener],), daemon=True
     ).start()
     # Each visit is to a ticker that has not been asked for yet.
-    longest = query_file(home, f"SELECT ticker FROM tickers ORDER BY bars DESC, ticker LIMIT {_WARM_VISITS + 1}")
+    longest = open_home(home).sql(f"SELECT ticker FROM tickers ORDER BY bars DESC, ticker LIMIT {_WARM_VISITS + 1}")
     pages = {page.title: [f"/{path}"] * (_WARM_VISITS + 1) for path, page in MENU.items()}
     pages["Ticker"] = [f"/ticker/{ticker}" for ticker in longest["ticker"]]
     print("| Page | First visit, wall / CPU s | Later, wall / CPU s |\n|---|--:|--:|")

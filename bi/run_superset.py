@@ -125,7 +125,6 @@ def main() -> None:
     given = parser.parse_args()
     folder = given.folder.resolve()
     with read_published(given.home) as published:
-        published.require_column("bi_calendar", "date")
         # Superset keeps the connection that it was first given, so another home would be checked in name only.
         if (first := folder / "home").exists() and first.read_text() != str(published.home.root):
             raise RegimesError(f"{folder} is connected to {first.read_text()}: name another folder")

@@ -108,7 +108,6 @@ CHARTS = [chart for _, charts in ROWS for chart in charts]
 
 def write_bundle(published: Published, path: Path) -> None:
     """Superset reads YAML, of which JSON is a part."""
-    published.require_column("bi_labels", "doubt")
     database = {
         "database_name": "Regimes",
         "sqlalchemy_uri": f"duckdb:///{published.home.published}",
