@@ -12,6 +12,7 @@ from regimes.core.bars.histories import number_bars
 from regimes.core.columns import Unit
 from regimes.core.figures import compute_figures
 from regimes.core.labels.ensemble import with_ensemble
+from regimes.core.labels.stale_rows import stale_rows
 from regimes.core.labels.table import ALL_INDICATORS, REGIME_SNAPSHOTS, warmup_bars
 from regimes.core.library import adjusted_bars
 from regimes.core.risk.forecast import mark_new_york
@@ -164,6 +165,37 @@ def test_correlations_lapse_when_spy_stops():
 def test_a_gap_of_over_a_year_starts_a_new_history():
     old, new = market("A", bars=200, last=dt.date(2020, 6, 1)), market("A", bars=100, seed=1)
     assert_same(compute_snapshots(pl.concat([old, new])), pl.concat(map(compute_snapshots, (old, new))))
+
+
+def test_each_row_stands_beside_the_bars_before_it():
+    # A halt of three months, and then a gap that starts a new history.
+    old = market("A", bars=300, last=dt.date(2020, 6, 1)).remove(pl.row_index().is_between(150, 212))
+    snapshots = compute_snapshots(pl.concat([old, market("A", "B", bars=200, seed=1)]))
+    for _, rows in snapshots.group_by("ticker", pl.col("date").dt.year() > 2020):
+        for name in ("date", "regime", "confirmed_regime"):
+            assert rows[f"previous_{name}"].to_list() == [None, *rows[name][:-1]]
+        days, forecasts = rows["date"], rows["volatility_forecast"]
+        changes = [
+            forecasts[n] / forecasts[n - 5] - 1 if n >= 5 and (days[n] - days[n - 5]).days <= 60 else None
+            for n in range(len(rows))
+        ]
+        assert rows["forecast_change"].to_list() == pytest.approx(changes, abs=5.1e-5)
+    assert snapshots["forecast_change"].null_count() == 4 * 5
+
+
+def test_signals_disagree_when_the_rsi_takes_the_other_side():
+    snapshots = compute_snapshots(random_walks(20, 600, seed=3))
+    found = set(snapshots.filter("signals_disagree").select("rsi_action", "direction").rows())
+    assert found == {("buy", "short"), ("sell", "long")}
+    assert found.isdisjoint(snapshots.filter(~pl.col("signals_disagree")).select("rsi_action", "direction").rows())
+
+
+def test_a_stale_row_follows_the_last_bar_and_has_no_change_or_disagreement():
+    snapshots = compute_snapshots(market("A"))[:-2]
+    last, stale = snapshots.row(-1, named=True), stale_rows(snapshots, sessions(300), 10, REGIME_SNAPSHOTS.columns)
+    previous = stale.select("previous_date", "previous_regime", "previous_confirmed_regime")
+    assert previous.rows() == [(last["date"], last["regime"], last["confirmed_regime"])] * 2
+    assert stale.select("forecast_change", "signals_disagree").rows() == [(None, None)] * 2
 
 
 def test_without_volume_momentum_stays_neutral():

@@ -24,3 +24,11 @@ def test_rolling_percentile_of_a_long_rise_is_always_the_top():
     histories = Histories(np.array([70_000]))
     actual = rolling_percentile(histories, histories.lay_out(pl.int_range(70_000, eager=True)), 300)
     np.testing.assert_allclose(actual[299:70_000], 100)
+
+
+def test_rolling_percentile_of_histories_that_barely_fill_their_window_as_on_a_night():
+    values = np.random.RandomState(0).randint(40, size=(64, 256)).astype(float)
+    values[:, 0] = np.nan
+    histories = Histories(np.full(64, 256))
+    actual = rolling_percentile(histories, values.ravel(), 252).reshape(values.shape)
+    np.testing.assert_allclose(actual, pd.DataFrame(values.T).rolling(252).rank(pct=True).T * 100)

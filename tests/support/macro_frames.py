@@ -6,10 +6,11 @@ from types import SimpleNamespace
 import polars as pl
 
 from regimes.core.calendars import NEW_YORK, Calendars
+from regimes.core.macro.history import STORED
 from regimes.core.macro.known import BARS, Evidence
 from regimes.core.macro.settings import MacroSettings, WildCardSettings
 from regimes.core.macro.snapshots import compute_macro, macro_at
-from regimes.core.macro.vintages import STORED, merge_observations
+from regimes.core.macro.vintages import merge_observations
 from regimes.core.news.scoring import score_headlines
 from regimes.core.news.settings import NewsSettings
 from regimes.core.schemas import HEADLINES, OBSERVATIONS

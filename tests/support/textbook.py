@@ -22,8 +22,10 @@ def windows(values, length):
 def deviation(values, length, ddof):
     """Each window on its own, and NaN for one of equal values."""
     view = windows(values, length)
-    spread = view.std(axis=1, ddof=ddof)
-    return np.where(spread > 1e-10 * np.abs(view.mean(axis=1)), spread, np.nan)
+    mean = view.mean(axis=1)
+    centred = view - mean[:, None]
+    spread = np.sqrt(np.einsum("ij,ij->i", centred, centred) / (length - ddof))
+    return np.where(spread > 1e-10 * np.abs(mean), spread, np.nan)
 
 
 def hurst(close):
