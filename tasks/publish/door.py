@@ -1,7 +1,7 @@
 """Every command comes to a home through here, so that all other code can assume today's tables, views and formulas."""
 
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 from regimes.core.errors import RegimesError
 from regimes.tasks.home import Home
@@ -46,9 +46,8 @@ def upgrade_if_outdated(home: Home) -> None:
 
 
 def _open_unless_outdated(home: Home) -> Database | None:
-    with ExitStack() as stack:
-        db = stack.enter_context(open_published(home))
-        if is_outdated(db):
-            return None
-        stack.pop_all()
+    db = open_published(home)
+    if not is_outdated(db):
         return db
+    db.close()
+    return None

@@ -51,7 +51,10 @@ def upgrade(home: Home) -> None:
             outcome = adopt_method(db, settings, own, rebuild=False)
             if db.value("SELECT count(*) FROM pending_recompute"):
                 _say(f"Computing its whole history up to {run.as_of} again, which takes as long as a backfill.")
-                for finding in (outcome + follow_rules(db, settings)).findings:
+                # New columns alone leave the bars as they were judged, whatever today's checks are.
+                if outcome.findings:
+                    outcome += follow_rules(db, settings)
+                for finding in outcome.findings:
                     _say(finding.sentence())
                 _compute_again(db, run, settings, own)
             run.settings = settings.behind_labels()
@@ -84,6 +87,8 @@ def _compute_again(db: Working, run: Run, settings: Settings, own: OwnStrategies
         snapshots.store_batch(db, plan, rows)
     run.possible_splits = find_possible_splits(db, settings.bars, time.day)
     db.execute(_DOUBT_OF_HOLDINGS)
+    # The new labels go out under this run, so the next one's changes to them are revisions.
+    db.execute("UPDATE column_declarations SET added_after_run = $run - 1 WHERE added_after_run = $run", run=run.run_id)
 
 
 def _say(line: str) -> None:

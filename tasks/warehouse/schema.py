@@ -37,15 +37,15 @@ def migrate(db: Database) -> None:
 
 
 def is_outdated(db: Database) -> bool:
-    return db.state("release") != _release()
+    return db.state("release") != this_release()
 
 
 def mark_up_to_date(db: Database) -> None:
-    db.set_state("release", _release())
+    db.set_state("release", this_release())
 
 
 @cache
-def _release() -> str:
+def this_release() -> str:
     """The version, and a digest of what can change while that stands."""
     digest = hashlib.sha256(repr((scripts("migrations"), scripts("views"), FORMULA_REVISION)).encode())
     return f"{VERSION} {digest.hexdigest()}"

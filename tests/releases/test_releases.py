@@ -19,6 +19,7 @@ from regimes.tasks.home.journal import exclusive
 from regimes.tasks.queries import open_home
 from regimes.tasks.sources.shipped import load_starter_universe
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.declarations import published_labels
 from support import release
 from support.bars import assert_same, market, scaled
 from support.faults import killed
@@ -113,6 +114,8 @@ def test_an_old_home_comes_to_equal_a_fresh_one(kept, fresh, home, runs, files):
     assert_same_tables(ours, theirs, "regime_snapshots", "macro_snapshots", "macro_inputs", "prices")
     assert set(query(ours, COLUMNS).rows()) == set(query(theirs, COLUMNS).rows())
     assert table(ours, "label_revisions").is_empty()
+    with Database(ours / "regimes.duckdb", read_only=True) as db:
+        assert "doubt" in published_labels(db, "regime_snapshots")
     assert table(ours, "runs")["run_id"].to_list() == runs
     assert len(list(ours.rglob("*.duckdb*"))) == files
 
