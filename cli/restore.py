@@ -4,7 +4,7 @@ from regimes.cli.options import HomeOption, YesOption
 from regimes.cli.output import caution, out
 from regimes.cli.undo import describe_runs
 from regimes.tasks.home import Home
-from regimes.tasks.warehouse.restore import restore_home
+from regimes.tasks.warehouse.undo import restore_home
 
 
 def restore(home: HomeOption = None, yes: YesOption = False) -> None:

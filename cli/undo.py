@@ -8,7 +8,7 @@ from regimes.core.prose import listed
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.summary import facts
-from regimes.tasks.warehouse.undo import Holdings, plan_undo, undo_run
+from regimes.tasks.warehouse.undo import RowCounts, plan_undo, undo_run
 
 
 def undo(home: HomeOption = None, yes: YesOption = False) -> None:
@@ -36,7 +36,7 @@ def describe_runs(runs: list[Run]) -> None:
             out.print(f"  {line}")
 
 
-def _surplus(more: Holdings, fewer: Holdings) -> Iterator[str]:
+def _surplus(more: RowCounts, fewer: RowCounts) -> Iterator[str]:
     for kind, counts in more.items():
         extra = {name: counts[name] - fewer[kind].get(name, 0) for name in sorted(counts)}
         whole = [name for name in extra if name not in fewer[kind]]

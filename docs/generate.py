@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import BaseModel
 from pydantic_core import PydanticUndefined, to_jsonable_python
 
-from regimes.tasks.compute.tables import layout_of
+from regimes.tasks.compute.rebuild import blueprint_of
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.settings import ProviderSettings
 from regimes.tasks.warehouse.database import Database
@@ -133,7 +133,7 @@ def names(columns: Iterable[str]) -> str:
 
 def warehouse_tables() -> Iterator[str]:
     with TemporaryDirectory() as folder:
-        layout_of(Settings()).write_empty_file(path := Path(folder) / "empty.duckdb")
+        blueprint_of(Settings()).write_empty_file(path := Path(folder) / "empty.duckdb")
         with Database(path) as db:
             dictionary = db.frame("FROM data_dictionary")
     # Columns that a view repeats are described in the first table that has them, or else the first view.

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.method import FORMULA_REVISION
-from regimes.tasks.warehouse.scripts import scripts
+from regimes.tasks.warehouse.schema import scripts
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from regimes.core.errors import BadInputError
 from regimes.flows.cluster import Cluster
 from regimes.tasks.compute.own_strategies import OwnStrategies, load_own_strategies
-from regimes.tasks.compute.tables import blueprint_of, bring_up_to_date
+from regimes.tasks.compute.rebuild import blueprint_of, bring_up_to_date
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, exclusive, recent_runs, recorded
 from regimes.tasks.intake.choice import choose_providers
@@ -54,7 +54,7 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
     now = now.astimezone(dt.UTC) if now else dt.datetime.now(dt.UTC)
     with ExitStack() as stack:
         # A second run is refused before it reads its files.
-        stack.enter_context(_held(home))
+        stack.enter_context(_locked(home))
         settings = load_settings(home)
         time, own_strategies = RunTime.at(now, settings), load_own_strategies(home, settings)
         blueprint = blueprint_of(settings, own_strategies.columns)
@@ -106,7 +106,7 @@ def _failure_recorded(home: Home, run: Run) -> Iterator[None]:
 
 
 @contextmanager
-def _held(home: Home) -> Iterator[None]:
+def _locked(home: Home) -> Iterator[None]:
     """Bad input leaves no new home behind."""
     new = [folder for folder in (home.work, *home.work.parents) if not folder.exists()]
     home.create()

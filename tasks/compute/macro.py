@@ -15,10 +15,9 @@ from regimes.tasks.compute.macro_evidence import note_failed_series, stored_evid
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import LabelSettings
-from regimes.tasks.warehouse.declarations import published_labels
 from regimes.tasks.warehouse.pending import EVERY_MEMBER, Cause, queue, strongest_cause
 from regimes.tasks.warehouse.published import published_date
-from regimes.tasks.warehouse.revisions import record_revisions
+from regimes.tasks.warehouse.revisions import published_labels, record_revisions
 from regimes.tasks.warehouse.working import Working
 
 

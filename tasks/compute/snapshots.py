@@ -17,11 +17,10 @@ from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database, identifier
-from regimes.tasks.warehouse.declarations import published_labels
 from regimes.tasks.warehouse.pending import BEGINNING, EVERY_MEMBER, Cause, queue
 from regimes.tasks.warehouse.prices import bars_since, by_year
 from regimes.tasks.warehouse.published import published_date
-from regimes.tasks.warehouse.revisions import record_revisions
+from regimes.tasks.warehouse.revisions import published_labels, record_revisions
 from regimes.tasks.warehouse.working import Working
 
 _BAR_COLUMNS = ", ".join(MARKED_BARS)

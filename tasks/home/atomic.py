@@ -20,20 +20,20 @@ def replacing(path: Path, *, is_private: bool = False, is_synced: bool = True) -
     It is open to those whom the old one was open to. `is_private` settles that for a path with no file yet.
     Without `is_synced`, getting it onto the disk is left to the caller.
     """
-    draft = path.with_name(f".{path.name}.draft")
-    draft.unlink(missing_ok=True)  # a killed process may have left one
+    new = path.with_name(f".{path.name}.draft")
+    new.unlink(missing_ok=True)  # a killed process may have left one
     try:
-        draft.touch(PRIVATE_FILE if is_private or path.exists() else 0o666, exist_ok=False)
-        yield draft
+        new.touch(PRIVATE_FILE if is_private or path.exists() else 0o666, exist_ok=False)
+        yield new
         if is_synced:
-            _sync(draft)
-        copy_access(path, draft)
-        draft.replace(path)
+            _sync(new)
+        copy_access(path, new)
+        new.replace(path)
     except Exception:
-        raise_if_no_room(draft)
+        raise_if_no_room(new)
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        new.unlink(missing_ok=True)
 
 
 def move_over(source: Path, path: Path) -> None:
@@ -48,8 +48,8 @@ def move_over(source: Path, path: Path) -> None:
         if error.errno != errno.EXDEV:
             raise
     # Only a file born in that folder is on its disk, or gets a group of which this user is no member.
-    with replacing(path, is_private=True) as draft:
-        shutil.copyfile(source, draft)
+    with replacing(path, is_private=True) as new:
+        shutil.copyfile(source, new)
     source.unlink()
 
 

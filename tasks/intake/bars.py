@@ -22,10 +22,9 @@ from regimes.tasks.settings.pipeline import Severity
 from regimes.tasks.sources import providers
 from regimes.tasks.sources.interface import QUOTE, Dataset, Delivery
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.held import hold
 from regimes.tasks.warehouse.pending import BEGINNING
 from regimes.tasks.warehouse.prices import bars_since, whole_histories
-from regimes.tasks.warehouse.quarantine import quarantine, warn
+from regimes.tasks.warehouse.quarantine import hold, quarantine, warn
 from regimes.tasks.warehouse.tickers import describe, register, set_exchanges
 from regimes.tasks.warehouse.working import Working
 

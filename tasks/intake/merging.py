@@ -19,7 +19,6 @@ from regimes.tasks.intake.repairs import quarantine_bars, report_repairs, set_pr
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.held import held_bars, hold, release
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.prices import (
     bars_since,
@@ -29,6 +28,7 @@ from regimes.tasks.warehouse.prices import (
     whole_batches,
     whole_histories,
 )
+from regimes.tasks.warehouse.quarantine import held_bars, hold, release
 from regimes.tasks.warehouse.tickers import recount, subunits
 from regimes.tasks.warehouse.working import Working
 

@@ -22,9 +22,9 @@ from regimes.tasks.intake.merging import rewrite
 from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.intake.repairs import report_repairs, without_bad_prints
 from regimes.tasks.settings import Settings
-from regimes.tasks.warehouse.held import held_bars, hold, release
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.prices import delete_bars, whole_histories
+from regimes.tasks.warehouse.quarantine import held_bars, hold, release
 from regimes.tasks.warehouse.renamed import joined_symbols
 from regimes.tasks.warehouse.tickers import as_frame, recount, set_exchanges, subunits
 from regimes.tasks.warehouse.working import Working

@@ -11,8 +11,7 @@ from regimes.core.settings import BarSettings
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.sources.interface import Dataset
-from regimes.tasks.warehouse.held import hold
-from regimes.tasks.warehouse.quarantine import quarantine, warn
+from regimes.tasks.warehouse.quarantine import hold, quarantine, warn
 from regimes.tasks.warehouse.working import Working
 
 _DAYS_SHOWN = 3

@@ -11,8 +11,6 @@ from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.prices import last_bars
 
-__all__ = ["GateError", "count_current", "pass_gate"]
-
 
 def count_current(db: Database, settings: Settings, time: RunTime, *taken_in: Outcome) -> Coverage:
     return coverage_on(db, last_bars(db, time.day), settings, time, sum(taken_in, Outcome()).undelivered)
@@ -41,7 +39,7 @@ def _why_none_is_active(db: Database, coverage: Coverage, day: dt.date) -> str:
             f"Bring later prices, or pass --as-of {newest}"
         )
     query = "SELECT ticker FROM tickers ANTI JOIN universe_membership USING (ticker) WHERE bars > 0 ORDER BY ticker"
-    outside = db.frame(query)["ticker"].to_list()
+    outside = db.column(query)
     if not outside or len(outside) < db.value("SELECT count(*) FROM tickers WHERE bars > 0"):
         return f"no ticker has a recent bar on {day}: the universe has none up to that day"
     return (

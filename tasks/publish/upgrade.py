@@ -10,17 +10,16 @@ from regimes.tasks.compute import snapshots
 from regimes.tasks.compute.macro import update_macro
 from regimes.tasks.compute.own_strategies import OwnStrategies, blamed_on_own_strategies, load_own_strategies
 from regimes.tasks.compute.possible_splits import find_possible_splits
-from regimes.tasks.compute.rebuild import adopt_method
-from regimes.tasks.compute.tables import blueprint_of, bring_up_to_date
+from regimes.tasks.compute.rebuild import adopt_method, blueprint_of, bring_up_to_date
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
 from regimes.tasks.intake.rejudging import follow_rules
 from regimes.tasks.intake.timing import RunTime
-from regimes.tasks.publish.draft import ready_for_readers
+from regimes.tasks.publish.draft import close_compactly, ready_for_readers
 from regimes.tasks.settings import LabelSettings, Settings, load_settings
-from regimes.tasks.warehouse.compaction import close_compactly
 from regimes.tasks.warehouse.database import Database, delete_database
 from regimes.tasks.warehouse.kept import keep_private, replace_published
+from regimes.tasks.warehouse.published import published_run
 from regimes.tasks.warehouse.schema import migrate
 from regimes.tasks.warehouse.working import Working, clear_useless_draft, copy_published
 
@@ -45,7 +44,7 @@ def upgrade(home: Home) -> None:
     try:
         copy_published(home, path)
         with Working(path, memory_limit=today.compute.memory_limit) as db:
-            run = Run.model_validate_json(db.state("published_run") or "")
+            run = published_run(db)
             settings, own = _as_published(home, today, run)
             bring_up_to_date(db, blueprint_of(settings, own.columns))
             outcome = adopt_method(db, settings, own, rebuild=False)

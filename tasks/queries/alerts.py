@@ -82,7 +82,7 @@ def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt
     followed, findings = _followed(later, day, problems)
     # What the user was last told is the measure, so that a late bar is not missed. But labels from another
     # method differ for no reason in the market.
-    is_comparable = all(earlier.db.state(key) == later.db.state(key) for key in ("method", "layout"))
+    is_comparable = all(earlier.db.state(key) == later.db.state(key) for key in ("method", "blueprint"))
     enters, leaves = (_screens(later, names, problems) for names in (rules.enters, rules.leaves))
     before = _state(earlier if is_comparable else later, since, enters | leaves, problems)
     after = _state(later, day, {*before.hits}, problems)

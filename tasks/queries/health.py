@@ -20,6 +20,7 @@ from regimes.tasks.queries.published import Published
 from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.schedule import Night, latest_night
 from regimes.tasks.warehouse.damage import DamagedError, fault_of
+from regimes.tasks.warehouse.published import published_run
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def check_health(home: Home, now: dt.datetime, *, reads_all: bool = False) -> He
         settings = Settings()
         problems.append(Finding(Kind.BAD_SETTINGS, cause=str(error)))
     try:
-        published = _published_run(home, reads_all)
+        published = _checked_run(home, reads_all)
     except RegimesError as error:
         problems.append(Finding(Kind.UNREADABLE_FILE, cause=str(error)))
     health = Health(published, _reconciled(home, runs, published) if published else runs, problems)
@@ -90,10 +91,10 @@ def is_running(home: Home) -> bool:
         return True
 
 
-def _published_run(home: Home, reads_all: bool) -> Run:
+def _checked_run(home: Home, reads_all: bool) -> Run:
     try:
         with open_up_to_date(home) as db:
-            run = Run.model_validate_json(db.state("published_run") or "")
+            run = published_run(db)
         if reads_all and (fault := fault_of(home.published)):
             raise DamagedError(home.published, fault)
     except (duckdb.Error, OSError) as error:

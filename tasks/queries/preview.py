@@ -32,8 +32,8 @@ from regimes.tasks.settings.overrides import overridden
 from regimes.tasks.sources.shipped import load_release_delays
 from regimes.tasks.warehouse.database import identifier
 from regimes.tasks.warehouse.declarations import snapshot_columns
-from regimes.tasks.warehouse.held import held_bars
 from regimes.tasks.warehouse.prices import KEY, bars_since
+from regimes.tasks.warehouse.quarantine import held_bars
 from regimes.tasks.warehouse.tickers import subunits
 
 MARKET = "(market)"

@@ -10,10 +10,10 @@ from typing import Any
 from regimes.core.calendars import NEW_YORK, NYSE, new_york_instant
 from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
-from regimes.tasks.home.journal import Run
 from regimes.tasks.publish.door import open_up_to_date
 from regimes.tasks.settings import LabelSettings, Settings, load_settings
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.published import published_run
 
 HomeLike = Home | Path | str | None
 
@@ -26,7 +26,7 @@ class Published:
 
     def __init__(self, home: Home, db: Database, now: dt.datetime) -> None:
         self.home, self.db, self.now = home, db, now
-        self.run = Run.model_validate_json(db.state("published_run") or "")
+        self.run = published_run(db)
         assert self.run.as_of, "a published run has a date"
         self.date: dt.date = self.run.as_of
         self.settings = LabelSettings.model_validate(self.run.settings)
@@ -39,14 +39,6 @@ class Published:
         """Today's, for what changes no label. Read only when needed, so that a broken file stops few questions."""
         return load_settings(self.home)
 
-    def has_column(self, table: str, column: str) -> bool:
-        """A file that an earlier release published lacks the newer ones until its next run."""
-        return self.db.has_table(table) and column in self.db.connection.table(table).columns
-
-    def require_column(self, table: str, column: str) -> None:
-        if not self.has_column(table, column):
-            raise BadInputError(f"an earlier release published this home, without {column}: run `regimes run` first")
-
     def require_published(self, day: dt.date) -> None:
         if day > self.date:
             raise BadInputError(f"--date {day} is later than the published labels, which end on {self.date}")
@@ -56,8 +48,7 @@ class Published:
 
     def macro_row(self, day: dt.date) -> dict[str, Any] | None:
         """The stored snapshot on or before `day`."""
-        rows = self.db.frame("FROM macro_snapshots WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)
-        return rows.row(0, named=True) if len(rows) else None
+        return self.db.row("FROM macro_snapshots WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)
 
     def require_macro_row(self, day: dt.date) -> dict[str, Any]:
         if (row := self.macro_row(day)) is None:

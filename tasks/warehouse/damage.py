@@ -87,5 +87,5 @@ def _match_checksums(blocks: np.ndarray) -> bool:
 
 def _read_every_value(db: Database) -> None:
     """DuckDB checks a block when it reads it. `last` reads every value, where `max` can answer from statistics."""
-    for name in db.frame("SELECT table_name FROM duckdb_tables()").to_series():
+    for name in db.column("SELECT table_name FROM duckdb_tables()"):
         db.execute(f"SELECT last(COLUMNS(*)) FROM {identifier(name)}")

@@ -14,7 +14,7 @@ _CONFIG: dict[str, Any] = {
     "storage_compatibility_version": "v1.0.0",
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    # Merging row groups at each checkpoint would rewrite a fresh backfill. compaction.py reclaims space instead.
+    # Merging row groups at each checkpoint would rewrite a fresh backfill. `close_compactly` reclaims space.
     "max_vacuum_tasks": 0,
 }
 
@@ -64,10 +64,17 @@ class Database:
     def rows(self, query: str, /, **given: Any) -> list[tuple[Any, ...]]:
         return self.frame(query, **given).rows()
 
+    def column(self, query: str, /, **given: Any) -> list[Any]:
+        """The first value of each row."""
+        return self.frame(query, **given).to_series().to_list()
+
+    def row(self, query: str, /, **given: Any) -> dict[str, Any] | None:
+        """The first row by its columns' names, if there is one."""
+        return next(self.frame(query, **given).iter_rows(named=True), None)
+
     def value(self, query: str, /, **given: Any) -> Any:
         """The first value of the first row, or None if there is no row."""
-        rows = self.rows(query, **given)
-        return rows[0][0] if rows else None
+        return next(iter(self.column(query, **given)), None)
 
     def execute(self, statement: str, /, **given: Any) -> None:
         with self.bound(given) as parameters:
@@ -80,14 +87,6 @@ class Database:
     def replace(self, table: str, rows: pl.DataFrame) -> None:
         self.execute(f"DELETE FROM {identifier(table)}")
         self.insert(table, rows)
-
-    def has_table(self, name: str) -> bool:
-        """Asking for the table is ten times as quick as listing the catalogue."""
-        try:
-            self.connection.table(identifier(name))
-        except duckdb.CatalogException:
-            return False
-        return True
 
     def state(self, key: str) -> str | None:
         rows = self.connection.execute("SELECT value FROM warehouse_state WHERE key = ?", [key]).fetchall()

@@ -1,6 +1,13 @@
-"""The columns' declarations as a file stores them, so that a reader needs neither its settings nor a user's code."""
+"""What each column is: read from the SQL files' comments, and stored for readers, who lack a user's code.
 
+A comment ends the line that makes its subject; a view's columns have `-- name: ...` lines instead. It may name a
+setting, as `{regime.window}`. A column's may follow its meaning with `[a unit]`, `[its | allowed | values]` or
+`[as another_column]`, which takes over that column's unit or values.
+"""
+
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -24,7 +31,46 @@ DECLARATIONS = Table(
         Column("added_after_run", pl.Int32, "The last run before it was added; 0 if none", is_required=True),
     ),
 )
-_LAST_RUN = "SELECT coalesce(max(run_id), 0) FROM runs"
+_CREATED = re.compile(r"CREATE (?:OR REPLACE )?(TABLE|VIEW|MACRO) (\w+).* -- (.+)")
+_TABLE_COLUMN = re.compile(r"    (\w+) [A-Z].* -- (.+)")
+_VIEW_COLUMN = re.compile(r"-- (\w+): (.+)")
+_ADDED_COLUMN = re.compile(r"ALTER TABLE (\w+) ADD (?:COLUMN )?(?:IF NOT EXISTS )?(\w+) .* -- (.+)")
+_TAGGED = re.compile(r"(.+) \[(.+)\]\. ?(.*)")
+LAST_RUN = "SELECT coalesce(max(run_id), 0) FROM runs"
+
+
+@dataclass
+class Described:
+    kind: str
+    """TABLE, VIEW or MACRO."""
+    meaning: str
+    columns: dict[str, Column] = field(default_factory=dict)
+
+
+def read_comments(sql: str, known: Mapping[str, Column]) -> dict[str, Described]:
+    """By the name of the table, view or macro. `known` are the columns that `[as ...]` can name."""
+    described: dict[str, Described] = {}
+    current = Described("", "")
+    for line in sql.splitlines():
+        if created := _CREATED.fullmatch(line):
+            current = described[created[2]] = Described(created[1], created[3])
+        elif added := _ADDED_COLUMN.fullmatch(line):
+            described[added[1]].columns[added[2]] = _column(added[2], added[3], known)
+        elif listed := (_TABLE_COLUMN if current.kind == "TABLE" else _VIEW_COLUMN).fullmatch(line):
+            current.columns[listed[1]] = _column(listed[1], listed[2], known)
+    return described
+
+
+def _column(name: str, comment: str, known: Mapping[str, Column]) -> Column:
+    """Its type is left to the SQL."""
+    if not (tagged := _TAGGED.fullmatch(comment)):
+        return Column(name, pl.Unknown, comment.removesuffix("."))
+    column, tag = Column(name, pl.Unknown, tagged[1], note=tagged[3]), tagged[2]
+    if " | " in tag:
+        return replace(column, allowed=tuple(tag.split(" | ")))
+    if model := known.get(tag.removeprefix("as ")):
+        return replace(column, unit=model.unit, allowed=model.allowed)
+    return replace(column, unit=Unit(tag))
 
 
 def store_declarations(
@@ -32,7 +78,7 @@ def store_declarations(
 ) -> None:
     """Both are by table and column name."""
     stored = db.rows("SELECT table_name, column_name, added_after_run FROM column_declarations")
-    added_after = {(table, name): run for table, name, run in stored} | dict.fromkeys(added, db.value(_LAST_RUN))
+    added_after = {(table, name): run for table, name, run in stored} | dict.fromkeys(added, db.value(LAST_RUN))
     rows = [
         (
             *place,
@@ -50,15 +96,6 @@ def store_declarations(
     ]
     schema = {column.name: column.dtype for column in DECLARATIONS.columns}
     db.replace(DECLARATIONS.name, pl.DataFrame(rows, schema, orient="row"))
-
-
-def published_labels(db: Database, table: str) -> list[str]:
-    """The columns whose changes are revisions. Filling one that was never published is not."""
-    return db.frame(
-        "SELECT column_name FROM column_declarations "
-        f"WHERE table_name = $table AND is_tracked AND added_after_run < ({_LAST_RUN})",
-        table=table,
-    )["column_name"].to_list()
 
 
 def snapshot_columns(db: Database) -> list[Column]:

@@ -26,7 +26,7 @@ def replace_published(home: Home, source: Path | None, keep_as: Path | None = No
     if source:
         move_over(source, home.published)
     else:
-        home.published.unlink()
+        home.published.unlink(missing_ok=True)
     keep_private(home)
 
 
@@ -44,7 +44,7 @@ def publish_run(home: Home, run_id: int, undo_runs: int, *, replaces_healthy_fil
             path.unlink()
 
 
-def set_aside(path: Path, name: Path) -> Path:
+def move_aside(path: Path, name: Path) -> Path:
     """Moves a file and its log to `name`, or to a numbered one. Only the user deletes these."""
     aside = unused(name)
     aside.parent.mkdir(exist_ok=True)

@@ -19,8 +19,8 @@ def whole_histories(db: Database, tickers: list[str]) -> pl.DataFrame:
 
 def whole_batches(db: Database, tickers: list[str], batch_bars: int) -> Iterator[pl.DataFrame]:
     """Their whole histories, a few tickers at a time."""
-    query = "SELECT ticker, bars FROM tickers SEMI JOIN named USING (ticker) WHERE bars > 0 ORDER BY ticker"
-    for batch in in_batches(dict(db.rows(query, named=as_frame(tickers))) if tickers else {}, batch_bars):
+    query = "SELECT ticker, bars FROM tickers WHERE ticker IN $tickers AND bars > 0 ORDER BY ticker"
+    for batch in in_batches(dict(db.rows(query, tickers=tickers)), batch_bars):
         yield whole_histories(db, batch)
 
 

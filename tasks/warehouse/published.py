@@ -10,6 +10,7 @@ import polars.selectors as cs
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.home import Home
+from regimes.tasks.home.journal import Run
 from regimes.tasks.home.refusals import is_refusal
 from regimes.tasks.warehouse.damage import DamagedError, is_damage, is_lock, is_obstacle
 from regimes.tasks.warehouse.database import Database, identifier
@@ -43,6 +44,10 @@ def open_published(home: Home) -> Database:
         advice = "\nConnect other programs read-only." if is_lock(error) else ""
         raise RegimesError(f"{home.published} cannot be opened: {error}{advice}") from error
     return db
+
+
+def published_run(db: Database) -> Run:
+    return Run.model_validate_json(db.state("published_run") or "")
 
 
 def published_date(db: Database) -> dt.date | None:

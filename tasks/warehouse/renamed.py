@@ -16,7 +16,7 @@ def joined_symbols(db: Database) -> dict[str, str]:
 def in_use(db: Database, symbols: list[str]) -> set[str]:
     """Those of the symbols that something is stored under."""
     query = "FROM (SELECT ticker FROM tickers UNION SELECT ticker FROM headlines) WHERE ticker IN $symbols"
-    return set(db.frame(query, symbols=symbols)["ticker"])
+    return set(db.column(query, symbols=symbols))
 
 
 def keep_own_rows(db: Database, new: str, symbols: list[str]) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from regimes.tasks.home.outcome import Outcome
+from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.declarations import LAST_RUN
 from regimes.tasks.warehouse.working import Working
 
 
@@ -26,3 +28,9 @@ def record_revisions(db: Working, table: str, old: pl.DataFrame, new: pl.DataFra
     ).collect()
     db.insert("label_revisions", revisions.with_columns(run_id=db.run_id, table_name=pl.lit(table)))
     return Outcome({"revisions": len(revisions)})
+
+
+def published_labels(db: Database, table: str) -> list[str]:
+    """The columns whose changes are revisions. Filling one that was never published is not."""
+    query = "SELECT column_name FROM column_declarations WHERE table_name = $table AND is_tracked"
+    return db.column(f"{query} AND added_after_run < ({LAST_RUN})", table=table)

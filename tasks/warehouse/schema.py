@@ -4,15 +4,21 @@ import hashlib
 import re
 from functools import cache
 from importlib.metadata import version
+from importlib.resources import files
 
 import duckdb
 
 from regimes.core.errors import BadInputError
 from regimes.core.method import FORMULA_REVISION
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.scripts import scripts
 
 VERSION = version("regimes")
+
+
+@cache
+def scripts(folder: str) -> tuple[str, ...]:
+    found = sorted(files("regimes.sql").joinpath(folder).iterdir(), key=lambda file: file.name)
+    return tuple(file.read_text(encoding="utf-8") for file in found if file.name.endswith(".sql"))
 
 
 def format_version(db: Database) -> int:

@@ -9,9 +9,8 @@ from polars.datatypes import DataTypeClass
 
 from regimes.core.columns import Column, Table, with_settings
 from regimes.tasks.warehouse.database import Database, delete_database, identifier, literal
-from regimes.tasks.warehouse.declarations import DECLARATIONS, store_declarations
-from regimes.tasks.warehouse.schema import migrate
-from regimes.tasks.warehouse.scripts import Described, read_comments, scripts
+from regimes.tasks.warehouse.declarations import DECLARATIONS, Described, read_comments, store_declarations
+from regimes.tasks.warehouse.schema import migrate, scripts
 
 # A view's column with no line of its own is declared by its namesake in the first of these that has one.
 _VIEW_SOURCES = ("regime_snapshots", "macro_snapshots", "tickers", "prices", "breadth_daily")
@@ -56,14 +55,14 @@ class Blueprint:
 
     def fit(self, db: Database) -> set[tuple[str, str]]:
         """Call it in a transaction, after `migrate`. Returns each table and column that it added, NULL so far."""
-        if db.state("layout") == self._digest:
+        if db.state("blueprint") == self._digest:
             return set()
         stored = db.frame(_COLUMNS)
         added = {(table.name, name) for table in self._tables for name in _fit_table(db, table, stored)}
         # Views hold no data, and follow the tables' columns.
         db.execute("\n".join(scripts("views")))
         store_declarations(db, self._comment(db), added, self._settings)
-        db.set_state("layout", self._digest)
+        db.set_state("blueprint", self._digest)
         return added
 
     def _comment(self, db: Database) -> dict[tuple[str, str], Column]:

@@ -56,13 +56,13 @@ def exchange_code(name: str) -> str | None:
 
 
 def set_exchanges(db: Database, exchanges: pl.DataFrame, *, is_declared: bool) -> None:
-    moved = db.rows(
+    moved = db.column(
         "SELECT ticker FROM exchanges JOIN tickers USING (ticker) "
         "WHERE bars > 0 AND exchanges.exchange IS DISTINCT FROM tickers.exchange",
         exchanges=exchanges,
     )
     # Another calendar means other carried rows.
-    queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for (ticker,) in moved])
+    queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for ticker in moved])
     db.execute(
         "UPDATE tickers SET exchange = exchanges.exchange, is_exchange_declared = $is_declared "
         "FROM exchanges WHERE exchanges.ticker = tickers.ticker",
@@ -73,8 +73,8 @@ def set_exchanges(db: Database, exchanges: pl.DataFrame, *, is_declared: bool) -
 
 def subunits(db: Database, tickers: list[str]) -> dict[str, bool]:
     """Whether each one's currency has a subunit that prices are quoted in."""
-    query = "SELECT ticker, exchange, currency FROM tickers SEMI JOIN named USING (ticker)"
-    return {row[0]: has_subunit(*row) for row in db.rows(query, named=as_frame(tickers))}
+    query = "SELECT ticker, exchange, currency FROM tickers WHERE ticker IN $tickers"
+    return {row[0]: has_subunit(*row) for row in db.rows(query, tickers=tickers)}
 
 
 def recount(db: Database, tickers: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Takes a home back to before its last run, inputs included."""
+"""Takes a home back to a kept file, inputs included: to undo a run, or because the published file is damaged."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -11,19 +11,19 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status, exclusive, mark_undone, recent_runs
 from regimes.tasks.warehouse.damage import fault_of, is_obstacle
 from regimes.tasks.warehouse.database import Database, delete_database
-from regimes.tasks.warehouse.kept import keep_private, kept_files, replace_published, set_aside, unused
-from regimes.tasks.warehouse.published import open_published
-from regimes.tasks.warehouse.working import Contents, has_draft, read_contents
+from regimes.tasks.warehouse.kept import keep_private, kept_files, move_aside, replace_published, unused
+from regimes.tasks.warehouse.published import NothingPublishedError, open_published
+from regimes.tasks.warehouse.working import Contents, contents_of, has_draft, read_contents
 
-_HOLDINGS = {
+_COUNTS = {
     "bars": "SELECT ticker, bars FROM tickers",
     "observations": "SELECT series_id, count(*) FROM macro_observations GROUP BY ALL",
     "headlines": "SELECT '', count(*) FROM headlines HAVING count(*) > 0",
     "events": "SELECT '', count(*) FROM events HAVING count(*) > 0",
 }
-Holdings = dict[str, dict[str, int]]
+RowCounts = dict[str, dict[str, int]]
 """For each kind of input, the number of rows under each ticker or series."""
-_NOTHING: Holdings = {kind: {} for kind in _HOLDINGS}
+_NOTHING: RowCounts = {kind: {} for kind in _COUNTS}
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,19 @@ class Undo:
     """The file to go back to; None for an empty home."""
     day: dt.date | None
     """The date that is published afterwards."""
-    now: Holdings
-    then: Holdings
+    now: RowCounts
+    then: RowCounts
+
+
+@dataclass(frozen=True)
+class Restored:
+    day: dt.date | None
+    source: Path
+    """The healthy file that was used."""
+    faults: list[str]
+    lost: list[Run]
+    """The published runs that the home no longer holds, as far as the journal knows them."""
+    set_aside: list[Path]
 
 
 def plan_undo(home: Home) -> Undo:
@@ -48,45 +59,72 @@ def plan_undo(home: Home) -> Undo:
 
 
 def undo_run(home: Home, plan: Undo) -> list[Path]:
-    """Returns where the undone files are kept. It only renames, in an order that a kill can break anywhere."""
+    """Returns where the undone files are kept."""
     with exclusive(home):
         if _plan(home) != plan:
             raise RegimesError("the home has changed in the meantime, so nothing was undone: look again")
         if plan.source and (fault := fault_of(plan.source)):
             raise RegimesError(f"nothing was undone, because {plan.source} {fault}")
-        kept = [set_aside(home.working, home.kept / "unpublished.duckdb")] if has_draft(home) else []
-        delete_database(home.working)
-        mark_undone(home, [run.run_id for run in plan.runs])
-        for run_id, path in kept_files(home).items():
-            # Kept by a run that then failed to publish.
-            if path != plan.source and any(run.run_id == run_id for run in plan.runs):
-                path.unlink()
-        if plan.source != home.published and home.published.exists():
-            kept.append(unused(home.kept / "undone.duckdb"))
-            replace_published(home, plan.source, keep_as=kept[-1])
-        keep_private(home)
-    return kept
+        undone = _go_back(home, plan.source, plan.runs, home.kept / "undone.duckdb")
+        # Kept by a run that then failed to publish.
+        for run_id in kept_files(home).keys() & {run.run_id for run in plan.runs}:
+            kept_files(home)[run_id].unlink()
+    return undone
+
+
+def restore_home(home: Home) -> Restored:
+    """A healthy published file stays. If that is a backup, the runs that came after it are taken back."""
+    if not (home.published.exists() or home.working.exists() or kept_files(home)):
+        raise NothingPublishedError(home)
+    faults = []
+    with exclusive(home):
+        for source in (home.published, *filter(Path.exists, [home.working]), *kept_files(home).values()):
+            if not (fault := fault_of(source)):
+                break
+            faults.append(f"{source} {fault}")
+        else:
+            raise RegimesError("\n".join([*faults, f"Copy a backup to {home.published}, and restore again."]))
+        if source == home.working:
+            raise RegimesError(f"{faults[0]}, but nothing is lost: `regimes run` publishes the draft, {source}")
+        contents = contents_of(source)
+        lost = [run for run in recent_runs(home) if run.run_id > contents.last_run_id and run.status.has_published]
+        aside = _go_back(home, source, lost, home.work / "unusable.duckdb") if faults or lost else []
+    return Restored(contents.published_day, source, faults, lost, aside)
+
+
+def _go_back(home: Home, source: Path | None, runs: list[Run], keep_as: Path) -> list[Path]:
+    """Returns the files that it set aside. It only renames, in an order that a kill can break anywhere."""
+    # The next run would go on with the draft, and so bring those runs back.
+    aside = [move_aside(home.working, home.kept / "unpublished.duckdb")] if has_draft(home) else []
+    delete_database(home.working)
+    mark_undone(home, [run.run_id for run in runs])
+    if source != home.published:
+        kept = unused(keep_as) if home.published.exists() else None
+        replace_published(home, source, kept)
+        aside += filter(None, [kept])
+    keep_private(home)
+    return aside
 
 
 def _plan(home: Home) -> Undo:
     runs = [run for run in recent_runs(home) if run.status is not Status.UNDONE]
-    published, published_holdings = Contents(), _NOTHING
+    published, published_counts = Contents(), _NOTHING
     if home.published.exists() or kept_files(home):
         with open_published(home) as db:
-            published, published_holdings = read_contents(db), _holdings(db)
-    draft, now = _look_into(home.working) or (Contents(), published_holdings)
+            published, published_counts = read_contents(db), _counts(db)
+    draft, now = _look_into(home.working) or (Contents(), published_counts)
     source: Path | None = None
     target, then = Contents(), _NOTHING
     # What a blocked or failed run took in is only in the draft.
     if published.runs and max([draft.last_run_id, *(run.run_id for run in runs)]) > published.last_run_id:
-        source, target, then = home.published, published, published_holdings
+        source, target, then = home.published, published, published_counts
     elif published.publications > 1:
         source, target, then = _file_before(home, published)
     undone = [run for run in runs if run.run_id > target.last_run_id]
     return Undo(undone, source, target.published_day, now, then)
 
 
-def _file_before(home: Home, published: Contents) -> tuple[Path, Contents, Holdings]:
+def _file_before(home: Home, published: Contents) -> tuple[Path, Contents, RowCounts]:
     for run_id, path in kept_files(home).items():
         if run_id <= published.last_run_id:
             if not (found := _look_into(path)):
@@ -99,16 +137,16 @@ def _file_before(home: Home, published: Contents) -> tuple[Path, Contents, Holdi
     )
 
 
-def _look_into(path: Path) -> tuple[Contents, Holdings] | None:
+def _look_into(path: Path) -> tuple[Contents, RowCounts] | None:
     """None if the file is lost or damaged."""
     try:
         with Database(path, read_only=True) as db:
-            return read_contents(db), _holdings(db)
+            return read_contents(db), _counts(db)
     except duckdb.Error as error:
         if is_obstacle(error):
             raise
         return None
 
 
-def _holdings(db: Database) -> Holdings:
-    return {kind: dict(db.rows(query)) for kind, query in _HOLDINGS.items()}
+def _counts(db: Database) -> RowCounts:
+    return {kind: dict(db.rows(query)) for kind, query in _COUNTS.items()}

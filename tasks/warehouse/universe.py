@@ -15,11 +15,11 @@ def is_whole_market(db: Database) -> bool:
 
 
 def ever_in_universe(db: Database) -> list[str]:
-    return db.frame("SELECT DISTINCT ticker FROM universe_membership ORDER BY ticker")["ticker"].to_list()
+    return db.column("SELECT DISTINCT ticker FROM universe_membership ORDER BY ticker")
 
 
 def members_on(db: Database, day: dt.date) -> list[str]:
-    return db.frame(f"SELECT DISTINCT ticker {_ON_DAY} ORDER BY ticker", day=day)["ticker"].to_list()
+    return db.column(f"SELECT DISTINCT ticker {_ON_DAY} ORDER BY ticker", day=day)
 
 
 def universe_with_last_bars(db: Database, bars: pl.DataFrame, day: dt.date) -> list[tuple[str, str, dt.date]]:

@@ -18,7 +18,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
 from regimes.tasks.warehouse.damage import DamagedError, checksums_hold, fault_of
 from regimes.tasks.warehouse.database import Database, delete_database, log_of
-from regimes.tasks.warehouse.kept import keep_private, kept_files, set_aside
+from regimes.tasks.warehouse.kept import keep_private, kept_files, move_aside
 from regimes.tasks.warehouse.published import earliest_day, open_published, published_date
 from regimes.tasks.warehouse.schema import format_version
 from regimes.tasks.warehouse.tables import Blueprint
@@ -103,7 +103,7 @@ def clear_useless_draft(home: Home) -> str | None:
         if contents_of(home.working).follows(published_contents(home)):
             return None
         fault = "is older than the published file, or from another home"
-    aside = set_aside(home.working, home.work / "unusable.duckdb")
+    aside = move_aside(home.working, home.work / "unusable.duckdb")
     return f"{home.working} {fault}. It is kept as {aside}; give again any files that were not published"
 
 

@@ -5,10 +5,10 @@ import datetime as dt
 import polars as pl
 import pytest
 
+from regimes.core.bars.coverage import GateError
 from regimes.core.calendars import NEW_YORK
 from regimes.core.schemas import BARS, OBSERVATIONS
 from regimes.core.symbols import CONTEXT, exchange_of
-from regimes.tasks.publish.gate import GateError
 from regimes.tasks.sources.shipped import load_starter_universe
 from support.bars import LAST_DAY, PRICES, assert_same, market, on, scaled, sessions, where
 from support.homes import assert_same_labels, assert_same_tables, configure, day, fates, query, regimes, run, table

@@ -11,7 +11,7 @@ from unittest.mock import ANY
 import polars as pl
 import pytest
 
-from regimes.tasks.publish.gate import GateError
+from regimes.core.bars.coverage import GateError
 from regimes.tasks.warehouse.damage import checksums_hold, fault_of
 from regimes.tasks.warehouse.database import Database
 from support.bars import LAST_DAY, market, sessions

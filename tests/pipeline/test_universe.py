@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 import pytest
 
-from regimes.tasks.publish.gate import GateError
+from regimes.core.bars.coverage import GateError
 from support.bars import LAST_DAY, market, sessions
 from support.homes import configure, day, fates, query, regimes, run, table
 

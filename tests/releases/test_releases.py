@@ -19,7 +19,7 @@ from regimes.tasks.home.journal import exclusive
 from regimes.tasks.queries import open_home
 from regimes.tasks.sources.shipped import load_starter_universe
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.declarations import published_labels
+from regimes.tasks.warehouse.revisions import published_labels
 from support import release
 from support.bars import assert_same, market, scaled
 from support.faults import killed
@@ -163,7 +163,7 @@ def test_an_old_file_that_undo_brings_back_is_upgraded(kept, tmp_path):
 def test_new_views_reach_a_home_with_nothing_computed_again(fresh, tmp_path):
     home = shutil.copytree(fresh.upgraded, tmp_path / "home")
     with Database(home / "regimes.duckdb") as db:
-        db.execute("DROP VIEW latest_scan; DELETE FROM warehouse_state WHERE key IN ('release', 'layout')")
+        db.execute("DROP VIEW latest_scan; DELETE FROM warehouse_state WHERE key IN ('release', 'blueprint')")
     result = regimes("scan", "--home", home)
     assert "Upgrading" in result.err and "Computing" not in result.err
     assert result.out == regimes("scan", "--home", fresh.upgraded).out
@@ -182,7 +182,7 @@ def test_an_old_books_risk_comes_to_be_that_of_its_measured_part(tmp_path):
             SET volatility = volatility * 0.8, var_1d = var_1d * 0.8, var_21d = var_21d * 0.8, beta = beta * 0.8;
             ALTER TABLE portfolio_totals DROP measured_value; ALTER TABLE portfolio_totals DROP measured_share;
             ALTER TABLE portfolio_snapshots DROP doubt; ALTER TABLE portfolio_snapshots DROP doubt_date;
-            DELETE FROM warehouse_state WHERE key IN ('release', 'layout')
+            DELETE FROM warehouse_state WHERE key IN ('release', 'blueprint')
         """)
     open_home(home)
     for upgraded, rows in zip(tables(home, "portfolio_totals", "portfolio_snapshots"), today, strict=True):

@@ -10,12 +10,13 @@ import pytest
 
 from regimes.core.columns import Role, label
 from regimes.core.vocabulary import MarketRegime
-from regimes.tasks.compute.tables import blueprint_of, bring_up_to_date
+from regimes.tasks.compute.rebuild import blueprint_of, bring_up_to_date
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse import schema, tables
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.declarations import published_labels, snapshot_columns
-from regimes.tasks.warehouse.scripts import scripts
+from regimes.tasks.warehouse.declarations import snapshot_columns
+from regimes.tasks.warehouse.revisions import published_labels
+from regimes.tasks.warehouse.schema import scripts
 
 
 @pytest.fixture

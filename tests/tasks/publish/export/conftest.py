@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.scripts import scripts
+from regimes.tasks.warehouse.schema import scripts
 from support.bars import market
 from support.homes import day, run
 

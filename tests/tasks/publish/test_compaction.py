@@ -1,6 +1,6 @@
-from regimes.tasks.compute.tables import blueprint_of
+from regimes.tasks.compute.rebuild import blueprint_of
+from regimes.tasks.publish.draft import close_compactly
 from regimes.tasks.settings import Settings
-from regimes.tasks.warehouse.compaction import close_compactly
 from regimes.tasks.warehouse.database import Database
 
 CONTENTS = ("SELECT count(*), sum(value) FROM kept", "FROM data_dictionary ORDER BY ALL")
