@@ -1,6 +1,7 @@
 """`regimes run`."""
 
 import datetime as dt
+import gc
 import signal
 from enum import StrEnum
 from pathlib import Path
@@ -13,7 +14,7 @@ from regimes.cli.output import caution, err, out, progress
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status
-from regimes.tasks.home.progress import watched
+from regimes.tasks.home.progress import Step, watched
 from regimes.tasks.home.summary import facts, run_findings
 from regimes.tasks.settings.request import NamedUniverse, RunRequest
 from regimes.tasks.sources import providers
@@ -124,11 +125,13 @@ def run(
 
 
 def run_and_report(home: Home, request: RunRequest, *, direct: bool) -> Run:
+    # Searching the libraries' objects for cycles, again and again while they are imported, takes half a second.
+    gc.set_threshold(max(gc.get_threshold()[0], 50_000))
     # A service manager's stop is as clean as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress() as show:
-            show("Start")
+            show(Step("Start"))
             from regimes.flows import runner
 
             finished = runner.run(home, request, direct=direct, progress=show)

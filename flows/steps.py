@@ -21,8 +21,7 @@ from regimes.tasks.compute.rebuild import adopt_method
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import record
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.home.progress import Progress as Progress
-from regimes.tasks.home.progress import Step as Step
+from regimes.tasks.home.progress import Progress, Step
 from regimes.tasks.intake.bulk import WholeMarket, day_delivered, download
 from regimes.tasks.intake.fetching import NameByName
 from regimes.tasks.intake.inbox import note_files_read
@@ -63,13 +62,13 @@ def call_directly(step: Step, work: Callable[P, T], /, *args: P.args, **kwargs: 
 
 def run_steps(run: OpenRun, carry_out: CarryOut, progress: Progress) -> None:
     do = _recorded(run, carry_out, progress)
-    when, taken_in = take_in(run, do)
+    when, taken_in = _take_in(run, do)
     _label(run, do, when, taken_in)
     _publish(run, do, when)
     _share(run, do)
 
 
-def take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
+def _take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
     db, settings, request = run.db, run.settings, run.request
     do(Step("Rebuild if the method changed"), adopt_method, db, settings, run.own_strategies, rebuild=request.rebuild)
     if request.remove:
@@ -116,7 +115,7 @@ def _follow(run: OpenRun, do: CarryOut, route: Route) -> list[Outcome]:
     checks = spread(check, fetches, run.cluster, looks_ahead=not isinstance(route.source, Provider))
     for number, (fetched, wait) in enumerate(checks, 1):
         checked = do(Step(f"Wait for the check of {what}", number, count), wait)
-        outcomes.append(do(Step(f"Store {what}", number, count), route.store, fetched.answer, checked))
+        outcomes.append(do(Step(f"Store {what}", number, count), route.store, fetched.received, checked))
     return outcomes
 
 

@@ -35,7 +35,7 @@ _DAYS_A_TICKER = 2**32
 
 
 @dataclass(frozen=True)
-class Past:
+class StoredPast:
     """What the check needs of a home."""
 
     tickers: pl.DataFrame
@@ -46,15 +46,15 @@ class Past:
     All of them, if it has a delivered bar for a day when NYSE was shut.
     """
 
-    def after(self, checked: pl.DataFrame) -> "Past":
+    def after(self, checked: pl.DataFrame) -> "StoredPast":
         """As it will be once these are stored."""
         has_left = pl.col("ticker").is_in(checked.filter("has_left_nyse")["ticker"].implode())
         bars = pl.concat([self.bars, checked.filter(PASSES).select(self.bars.columns)])
         tickers = self.tickers.with_columns(pl.when(~has_left).then("exchange"))
-        return Past(tickers, bars.unique(KEY, keep="last").sort(KEY))
+        return StoredPast(tickers, bars.unique(KEY, keep="last").sort(KEY))
 
 
-def check_bars(delivery: Delivery, past: Past, settings: CheckSettings, time: RunTime) -> list[Judged]:
+def check_bars(delivery: Delivery, past: StoredPast, settings: CheckSettings, time: RunTime) -> list[Judged]:
     """One for each download among the rows, in the order in which to store them."""
     rows = with_validity(delivery.rows.lazy(), settings.quality).with_columns(basis=pl.lit(delivery.basis.value))
     results: list[Judged] = []
@@ -67,7 +67,7 @@ def check_bars(delivery: Delivery, past: Past, settings: CheckSettings, time: Ru
     return results
 
 
-def judge_bars(rows: pl.DataFrame, past: Past, settings: CheckSettings, day: dt.date, today: dt.date) -> Judged:
+def judge_bars(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings, day: dt.date, today: dt.date) -> Judged:
     """`rows` are in order, with their validity. A rejected row's reason is the first check that it fails."""
     placed = _on_calendars(_with_previous(rows, past.bars), past, settings, day)
     return judge(placed, [*bar_checks(settings.quality, today), *settings.own(Dataset.PRICES)], **_measures())
@@ -122,7 +122,7 @@ def _without_needless_stand_ins(rows: pl.DataFrame, stored: pl.DataFrame) -> pl.
     return rows.join(real, on=KEY, how="left", maintain_order="left").remove(IS_STAND_IN, "is_stored").drop("is_stored")
 
 
-def _due(rows: pl.DataFrame, past: Past, calendars: Calendars, time: RunTime) -> pl.DataFrame:
+def _due(rows: pl.DataFrame, past: StoredPast, calendars: Calendars, time: RunTime) -> pl.DataFrame:
     """Without the bars after the run's day, and those of sessions that have not finished."""
     limits = {}
     for exchange in past.tickers["exchange"].drop_nulls().unique():
@@ -157,7 +157,7 @@ def _with_previous(rows: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     ).drop("last_date", "last_close")
 
 
-def _on_calendars(rows: pl.DataFrame, past: Past, settings: CheckSettings, until: dt.date) -> pl.DataFrame:
+def _on_calendars(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings, until: dt.date) -> pl.DataFrame:
     """Adds `is_shut` and `missed_sessions`, but to a plain symbol that shows by its days that it `has_left_nyse`."""
     rows = rows.with_columns(is_shut=pl.lit(None, pl.Boolean), missed_sessions=pl.lit(None, pl.Int64))
     dates = rows.select(pl.min_horizontal("date", "previous_date").min().clip(EARLIEST_SESSION, until))

@@ -12,7 +12,7 @@ from regimes.core.calendars import NYSE, Calendars
 from regimes.core.prose import listed
 from regimes.core.schemas import BAR_VALUES, SOURCE_BARS
 from regimes.tasks.home.outcome import Outcome, counted, noted
-from regimes.tasks.intake.bar_checks import IS_STAND_IN, Past
+from regimes.tasks.intake.bar_checks import IS_STAND_IN, StoredPast
 from regimes.tasks.intake.expectations import PASSES, Judged, record_judgement
 from regimes.tasks.intake.merging import merge_bars, stored_tails
 from regimes.tasks.intake.repairs import forget_warnings, tell_of
@@ -33,7 +33,7 @@ _MENDED = ("filled_price", "impossible_adj_close")
 _IS_BY_A_SETTING = pl.col("reason").is_in(["mixed_units", "holiday_filler"]) | pl.col("reason").str.starts_with("own_")
 
 
-def read_past(db: Database, delivery: Delivery, calendars: Calendars, time: RunTime) -> Past:
+def read_past(db: Database, delivery: Delivery, calendars: Calendars, time: RunTime) -> StoredPast:
     """Registers the delivered tickers first, with what their source says of them."""
     days = delivery.rows.select(KEY).drop_nulls("ticker")
     register(db, days["ticker"].unique().to_list())
@@ -53,7 +53,7 @@ def read_past(db: Database, delivery: Delivery, calendars: Calendars, time: RunT
         beginning=BEGINNING,
     )
     bounds = tickers.filter(pl.col("bars") > 0).select("ticker", "from")
-    return Past(tickers.drop("bars", "from"), bars_since(db, bounds, "ticker, date, close, source"))
+    return StoredPast(tickers.drop("bars", "from"), bars_since(db, bounds, "ticker, date, close, source"))
 
 
 def store_bars(db: Working, judged: Judged, settings: Settings, replace: Collection[str]) -> Outcome:

@@ -13,7 +13,7 @@ from regimes.core.prose import listed
 from regimes.core.symbols import CONTEXT_ONLY, is_plain
 from regimes.tasks.home.outcome import Outcome, counted, noted
 from regimes.tasks.home.waiting import DAYS_AWAITED, overdue_at
-from regimes.tasks.intake.route import Answer, Plan, Route
+from regimes.tasks.intake.route import BatchPlan, Received, Route
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
@@ -53,7 +53,7 @@ class WholeMarket(Route):
     source: BulkProvider
     came: Download
 
-    def plan(self) -> Plan:
+    def plan(self) -> BatchPlan:
         """A short overlap as a rule. Another source's bars are continued, and never gone over any further back."""
         db, came, request, settings = self.db, self.came, self.request, self.settings
         overlap = dt.timedelta(days=settings.fetch.overlap_days)
@@ -68,30 +68,26 @@ class WholeMarket(Route):
             """,
             offered=_offered(came.listings, settings),
         )
-        stored_until = pl.col("stored_until")
-        is_whole = pl.col("is_whole")
-        is_missed = self._first_news() <= stored_until.clip(upper_bound=came.newest) - overlap
+        stored_until, is_whole, settled = pl.col("stored_until"), pl.col("is_whole"), came.newest - overlap
+        overlap_from = stored_until.clip(upper_bound=came.newest) - overlap
+        is_missed = self._first_change() <= overlap_from
         wanted = wanted.with_columns(is_whole=is_missed.fill_null(False) | bool(request.refetch or request.start))
-        is_complete = pl.min_horizontal("last_date", "left_on") <= pl.min_horizontal(
-            stored_until, came.newest - overlap
-        )
+        is_complete = pl.min_horizontal("last_date", "left_on") <= pl.min_horizontal(stored_until, settled)
         is_new = stored_until.is_null() | pl.col("stored_as").is_in(list(request.replace))
         wanted = wanted.filter(is_new | is_whole | ~is_complete)
         if wanted["is_whole"].any():
-            query = (
-                "SELECT ticker AS stored_as, max(date) AS others_until FROM prices WHERE source <> $source GROUP BY ALL"
-            )
+            query = "SELECT ticker AS stored_as, max(date) AS theirs FROM prices WHERE source <> $source GROUP BY ALL"
             wanted = wanted.join(db.frame(query, source=self.source.name), on="stored_as", how="left")
-            wanted = wanted.with_columns(stored_until=pl.when(is_whole).then("others_until").otherwise(stored_until))
-        since = pl.when(~is_new).then(stored_until.clip(upper_bound=came.newest) - overlap)
+            wanted = wanted.with_columns(stored_until=pl.when(is_whole).then("theirs").otherwise(stored_until))
+        since = pl.when(~is_new).then(overlap_from)
         size = pl.min_horizontal("bars", (pl.col("last_date") - since).dt.total_days())
         sizes = {
             Wanted(name, day): bars
             for name, day, bars in wanted.sort("ticker").select("ticker", since, size.alias("size")).rows()
         }
-        return Plan(in_batches(sizes, settings.compute.batch_bars))
+        return BatchPlan(in_batches(sizes, settings.compute.batch_bars))
 
-    def ask(self, wanted: list[Wanted]) -> Answer:
+    def ask(self, wanted: list[Wanted]) -> Received:
         """Of a history from another source whose last shared closes agree, only the later bars are taken.
 
         Two vendors never agree on every digit, above all of volume, and that is no reason to restate what is stored.
@@ -99,9 +95,8 @@ class WholeMarket(Route):
         """
         delivery = self.source.deliver(Dataset.PRICES, wanted)
         rows = delivery.rows
-        priced = rows.filter(pl.col("close") > 0, ~pl.col("ticker").is_in(list(self.request.replace))).select(
-            *KEY, "close"
-        )
+        is_continued = ~pl.col("ticker").is_in(list(self.request.replace))
+        priced = rows.filter(pl.col("close") > 0, is_continued).select(*KEY, "close")
         firsts = priced.group_by("ticker").agg(pl.col("date", "close").sort_by("date").first())
         stored = self.db.frame(
             """
@@ -114,7 +109,7 @@ class WholeMarket(Route):
             source=self.source.name,
         )
         if stored.is_empty():
-            return Answer(delivery)
+            return Received(delivery)
         miss = ((pl.col("close") - pl.col("stored")).abs() - HALF_CENT) / pl.col("stored")
         last_misses = miss.sort_by("date").tail(_DAYS_COMPARED)
         shared = (
@@ -130,17 +125,12 @@ class WholeMarket(Route):
         kept = kept.remove(pl.col("agrees"), pl.col("date") <= pl.col("last_shared")).select(rows.columns)
         ends = stored.filter("is_last")
         outcome = counted(Dataset.PRICES, repeated=len(rows) - len(kept))
-        if (
-            agreed := shared.filter("agrees")
-            .join(ends, on="ticker", how="semi")
-            .join(kept, on="ticker", how="semi")
-            .height
-        ):
-            outcome += Outcome({"seams_agreed": agreed})
+        if agreed := {*shared.filter("agrees")["ticker"]} & {*ends["ticker"]} & {*kept["ticker"]}:
+            outcome += Outcome({"seams_agreed": len(agreed)})
         unshared = ends.join(shared, on="ticker", how="anti").join(firsts, on="ticker", suffix="_new")
         refused = self._without_a_shared_day(unshared.filter(pl.col("date_new") > pl.col("date")).sort("ticker"))
         kept = kept.filter(~pl.col("ticker").is_in(list(refused.failures)))
-        return Answer(replace(delivery, rows=kept), outcome + refused)
+        return Received(replace(delivery, rows=kept), outcome + refused)
 
     def note_inventory(self) -> None:
         """Once every batch is stored."""
@@ -155,7 +145,7 @@ class WholeMarket(Route):
         known = frozenset([*listings["ticker"], *listings["symbol"], *filter(is_plain, former_members)])
         return known - outsiders
 
-    def _first_news(self) -> pl.Expr:
+    def _first_change(self) -> pl.Expr:
         """Each `ticker`'s first change in the inventory: a late day, a withdrawn split, or a stopped run's download."""
         if (stored := self.db.state(_INVENTORY)) is None:
             self.note_inventory()

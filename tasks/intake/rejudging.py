@@ -15,7 +15,7 @@ from regimes.core.prose import listed, many
 from regimes.core.schemas import SOURCE_BARS
 from regimes.core.symbols import exchange_of
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.intake.bar_checks import Past, judge_bars
+from regimes.tasks.intake.bar_checks import StoredPast, judge_bars
 from regimes.tasks.intake.bars import passed_events, record_checks
 from regimes.tasks.intake.expectations import CheckSettings
 from regimes.tasks.intake.merging import rewrite
@@ -80,7 +80,7 @@ def _rejudge(db: Working, tickers: list[str], settings: Settings) -> Outcome:
     exchanges = _place(db, checkable := rows.collect(), settings)
     release(db, tickers)
     last = bars.select(pl.max("date")).item()
-    judged = judge_bars(checkable, Past(exchanges, stored.clear()), CheckSettings.of(settings), last, last)
+    judged = judge_bars(checkable, StoredPast(exchanges, stored.clear()), CheckSettings.of(settings), last, last)
     valid, rejected, outcome = record_checks(db, judged, stored.clear(), are_whole=True)
     hold(db, rejected)
     units = subunits(db, tickers)

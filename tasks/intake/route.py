@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from regimes.core.batches import in_batches
 from regimes.tasks.home.outcome import Outcome
-from regimes.tasks.intake.bar_checks import Past, check_bars
+from regimes.tasks.intake.bar_checks import StoredPast, check_bars
 from regimes.tasks.intake.bars import read_past, store_bars
 from regimes.tasks.intake.expectations import CheckSettings, Judged
 from regimes.tasks.intake.news import check_events, check_headlines, store_events, store_headlines
@@ -21,13 +21,13 @@ from regimes.tasks.warehouse.working import Working
 
 
 @dataclass(frozen=True)
-class Plan:
+class BatchPlan:
     batches: list[list[Wanted]]
     outcome: Outcome = field(default_factory=Outcome)
 
 
 @dataclass(frozen=True)
-class Answer:
+class Received:
     """What came of asking a source for one batch."""
 
     delivery: Delivery
@@ -45,10 +45,10 @@ class Fetched:
     """A batch, with all that its check needs."""
 
     dataset: Dataset
-    answer: Answer
+    received: Received
     settings: CheckSettings
     time: RunTime
-    past: Past | None
+    past: StoredPast | None
     """For prices."""
 
 
@@ -63,36 +63,36 @@ class Route:
     settings: Settings
     time: RunTime
 
-    def plan(self) -> Plan:
+    def plan(self) -> BatchPlan:
         sizes = sorted(self.source.contents(self.dataset).items(), key=lambda item: item[0] or "")
-        return Plan(in_batches({Wanted(name): size for name, size in sizes}, self.settings.compute.batch_bars))
+        return BatchPlan(in_batches({Wanted(name): size for name, size in sizes}, self.settings.compute.batch_bars))
 
-    def ask(self, wanted: list[Wanted]) -> Answer:
-        return Answer(self.source.deliver(self.dataset, wanted))
+    def ask(self, wanted: list[Wanted]) -> Received:
+        return Received(self.source.deliver(self.dataset, wanted))
 
     def fetch(self, wanted: list[Wanted]) -> Fetched:
-        answer, past = self.ask(wanted), None
-        if self.dataset is Dataset.PRICES and not answer.has_failed:
-            with under_own_symbols(self.db, self.settings, _symbols(answer)) as renames:
-                past = read_past(self.db, answer.delivery, self.settings.calendars, self.time)
-            answer = replace(answer, outcome=answer.outcome + renames.outcome)
-        return Fetched(self.dataset, answer, CheckSettings.of(self.settings), self.time, past)
+        received, past = self.ask(wanted), None
+        if self.dataset is Dataset.PRICES and not received.has_failed:
+            with under_own_symbols(self.db, self.settings, _symbols(received)) as renames:
+                past = read_past(self.db, received.delivery, self.settings.calendars, self.time)
+            received = replace(received, outcome=received.outcome + renames.outcome)
+        return Fetched(self.dataset, received, CheckSettings.of(self.settings), self.time, past)
 
-    def store(self, answer: Answer, checked: list[Judged]) -> Outcome:
-        with under_own_symbols(self.db, self.settings, _symbols(answer)) as renames:
-            outcome = sum((judged.left_out + self._store(answer, judged) for judged in checked), Outcome())
-            save_feeds(self.db, answer.feeds)
+    def store(self, received: Received, checked: list[Judged]) -> Outcome:
+        with under_own_symbols(self.db, self.settings, _symbols(received)) as renames:
+            outcome = sum((judged.left_out + self._store(received, judged) for judged in checked), Outcome())
+            save_feeds(self.db, received.feeds)
         undelivered = Outcome(undelivered=frozenset(outcome.failures if self.source.is_live else ()))
-        return answer.outcome + outcome + undelivered + renames.outcome
+        return received.outcome + outcome + undelivered + renames.outcome
 
-    def _store(self, answer: Answer, judged: Judged) -> Outcome:
+    def _store(self, received: Received, judged: Judged) -> Outcome:
         db, settings, time, replaced = self.db, self.settings, self.time, self.request.replace
         match self.dataset:
             case Dataset.PRICES:
                 olds = [old for old, new in settings.universe.stored_as.items() if new in replaced]
                 return store_bars(db, judged, settings, [*replaced, *olds])
             case Dataset.MACRO:
-                return store_observations(db, judged, settings, time, answer.previous_fetches, replaced)
+                return store_observations(db, judged, settings, time, received.previous_fetches, replaced)
             case Dataset.NEWS:
                 is_live, is_replay = self.source.is_live, bool(self.request.as_of)
                 return store_headlines(db, judged, time, is_live=is_live, is_replay=is_replay)
@@ -102,8 +102,8 @@ class Route:
 
 def check(fetched: Fetched) -> list[Judged]:
     """It touches no file, so another thread or a cluster's worker can do it."""
-    delivery, settings, time = fetched.answer.delivery, fetched.settings, fetched.time
-    match None if fetched.answer.has_failed else fetched.dataset:
+    delivery, settings, time = fetched.received.delivery, fetched.settings, fetched.time
+    match None if fetched.received.has_failed else fetched.dataset:
         case Dataset.PRICES if fetched.past:
             return check_bars(delivery, fetched.past, settings, time)
         case Dataset.MACRO:
@@ -115,6 +115,6 @@ def check(fetched: Fetched) -> list[Judged]:
     return []
 
 
-def _symbols(answer: Answer) -> list[str | None]:
-    rows = answer.delivery.rows
+def _symbols(received: Received) -> list[str | None]:
+    rows = received.delivery.rows
     return rows["ticker"].unique().to_list() if "ticker" in rows else []

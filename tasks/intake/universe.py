@@ -1,7 +1,5 @@
 """Brings the universe up to date. One that the user names is remembered; until then it is whatever has been loaded."""
 
-from collections.abc import Iterable
-
 import polars as pl
 
 from regimes.core import prose
@@ -18,7 +16,7 @@ from regimes.tasks.sources.shipped import load_sp500, load_starter_universe
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.published import published_date
-from regimes.tasks.warehouse.tickers import describe, exchange_code, set_own_groups
+from regimes.tasks.warehouse.tickers import as_frame, describe, exchange_code, register, set_own_groups
 from regimes.tasks.warehouse.universe import WHOLE_MARKET, ever_in_universe, is_whole_market
 
 # By ticker, the last day of each stay that a provider's listings have ended since the universe was named.
@@ -29,7 +27,8 @@ def choose_universe(
     db: Database, request: RunRequest, files: Files, prices: Source | None, settings: Settings
 ) -> Outcome:
     """The whole market's members come with its download."""
-    listed = _only(map(normalise_symbol, request.tickers)) if request.tickers else files.universe
+    named = pl.DataFrame([{"ticker": normalise_symbol(symbol)} for symbol in request.tickers], UNIVERSE)
+    listed = named if request.tickers else files.universe
     listed = load_sp500() if request.named_universe is NamedUniverse.SP500 else listed
     with db.transaction():
         if listed is not None or request.named_universe:
@@ -78,19 +77,13 @@ def _as_stored(db: Database, listed: pl.DataFrame, held: set[str]) -> tuple[pl.D
     return listed.with_columns(pl.col("ticker").replace(matched)), noted(f"read the universe's {pairs}")
 
 
-def _only(tickers: Iterable[str]) -> pl.DataFrame:
-    """A `UNIVERSE` that says nothing else of them."""
-    return pl.DataFrame([{"ticker": ticker} for ticker in tickers], UNIVERSE)
-
-
 def _add(db: Database, tickers: set[str]) -> None:
     if tickers:
-        named = _only(sorted(tickers)).select(DETAILS.names())
-        describe(db, named, overrides=False)
+        register(db, sorted(tickers))
         db.execute(
             "INSERT INTO universe_membership (ticker) "
             "SELECT ticker FROM named ANTI JOIN universe_membership USING (ticker)",
-            named=named,
+            named=as_frame(sorted(tickers)),
         )
 
 

@@ -9,7 +9,7 @@ from regimes.core import compute_snapshots
 from regimes.core.bars.validity import Between
 from regimes.core.errors import RegimesError
 from regimes.tasks.intake import bar_checks as price_intake
-from regimes.tasks.intake.expectations import Check, Severity, judge, rejecting
+from regimes.tasks.intake.expectations import Check, Expectation, Severity, _great_expectations, judge, rejecting
 from support.bars import LAST_DAY, PRICES, assert_same, market, on, scaled, sessions, where
 from support.homes import configure, day, fates, query, regimes, run, table
 
@@ -176,3 +176,25 @@ def test_threads_judge_their_own_rows():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(failed, [*range(8)] * 4)) == [{place} for place in range(8)] * 4
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        ("ExpectColumnValuesToBeInSet", {"column": "ticker", "value_set": ["A"]}),
+        ("ExpectColumnValuesToNotBeNull", {"column": "volume"}),
+        ("ExpectColumnValuesToBeBetween", {"column": "volume", "min_value": 2, "mostly": 0.1}),
+        ("ExpectColumnValuesToBeIncreasing", {"column": "close"}),
+        ("ExpectColumnValueZScoresToBeLessThan", {"column": "close", "threshold": 1, "double_sided": True}),
+        ("ExpectColumnPairValuesToBeEqual", {"column_A": "close", "column_B": "volume"}),
+        ("ExpectCompoundColumnsToBeUnique", {"column_list": ["ticker", "close"]}),
+    ],
+)
+def test_an_expectation_fails_the_rows_that_great_expectations_own_validation_lists(kind, arguments):
+    rows = pl.DataFrame({"ticker": [*"AABBB"], "close": [1.0, 3, 2, 2, 9], "volume": [1.0, None, 2, 1, 5]})
+    ours = judge(rows, [rejecting("own", Expectation(kind, arguments))]).rows["own"].arg_true().to_list()
+    gx, _ = _great_expectations()
+    asset = gx.get_context(mode="ephemeral").data_sources.add_pandas("test").add_dataframe_asset("rows")
+    batch = asset.add_batch_definition_whole_dataframe("batch").get_batch({"dataframe": rows.to_pandas()})
+    theirs = batch.validate(getattr(gx.expectations, kind)(**arguments), result_format="COMPLETE")
+    assert ours == theirs.result["unexpected_index_list"] != []

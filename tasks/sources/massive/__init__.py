@@ -24,7 +24,7 @@ from regimes.tasks.sources.massive.settings import MassiveSettings
 
 if TYPE_CHECKING:
     from regimes.tasks.sources.massive.api import Api
-    from regimes.tasks.sources.massive.bars import Histories
+    from regimes.tasks.sources.massive.bars import ArchivedMarket
 
 _KEY_VARIABLE = "MASSIVE_API_KEY"
 
@@ -33,7 +33,7 @@ class Massive(BulkProvider):
     name, title = "massive", "Massive"
     settings_model = MassiveSettings
     basis = Basis.SPLIT_ADJUSTED
-    _histories: "Histories | None" = None
+    _market: "ArchivedMarket | None" = None
 
     @cached_property
     def _api(self) -> "Api":
@@ -52,7 +52,7 @@ class Massive(BulkProvider):
 
     def download(self, span: Span, calendars: Calendars) -> Download:
         from regimes.tasks.sources.massive.archive import Archive
-        from regimes.tasks.sources.massive.bars import Histories
+        from regimes.tasks.sources.massive.bars import ArchivedMarket
         from regimes.tasks.sources.massive.download import Downloader
 
         archive, today = Archive(self.cache / self.name), self.now.astimezone(NEW_YORK).date()
@@ -60,11 +60,11 @@ class Massive(BulkProvider):
         try:
             with archive.reading():
                 newest, outcome = Downloader(self._api, archive, self.settings, span, today).bring_up_to_date(calendars)
-                self._histories = Histories(archive, newest, self.settings.share_types)
+                self._market = ArchivedMarket(archive, newest, self.settings.share_types)
         except FetchError as error:
             kept = f". The {days:,} days that came are kept for the next run" if (days := len(archive.days())) else ""
             raise type(error)(f"Massive did not deliver: {error}{kept}") from None
-        unsettled = self._histories.rivals.filter(pl.col("split").is_null(), pl.col("date") >= had_until)
+        unsettled = self._market.rivals.filter(pl.col("split").is_null(), pl.col("date") >= had_until)
         outcome += noted(
             *(
                 f"{ticker}: Massive lists several splits for {day}, and the prices bear out none, so none is applied. "
@@ -72,14 +72,14 @@ class Massive(BulkProvider):
                 for ticker, day in unsettled.select("ticker", "date").rows()
             )
         )
-        return Download(newest, self._histories.listings, outcome, self._histories.inventory)
+        return Download(newest, self._market.listings, outcome, self._market.inventory)
 
     def contents(self, dataset: Dataset) -> Mapping[str | None, int]:
-        return dict(self._histories.listings.group_by("ticker").agg(pl.sum("bars")).rows()) if self._histories else {}
+        return dict(self._market.listings.group_by("ticker").agg(pl.sum("bars")).rows()) if self._market else {}
 
     def deliver(self, dataset: Dataset, wanted: Sequence[Wanted]) -> Delivery:
-        assert self._histories, "a download comes first"
-        bars = self._histories.since({one.name: one.since or dt.date.min for one in wanted if one.name})
+        assert self._market, "a download comes first"
+        bars = self._market.since({one.name: one.since or dt.date.min for one in wanted if one.name})
         shape = pl.Schema({**dataset.schema, **ORIGIN})
         rows = pl.concat([shape.to_frame(), bars], how="diagonal").with_columns(source=pl.lit(self.name))
         return Delivery(rows, self.basis)

@@ -16,7 +16,7 @@ from regimes.tasks.sources.massive.splits import one_split_a_day
 _FUNDS = ("ETF", "ETV", "ETS")
 
 
-class Histories:
+class ArchivedMarket:
     def __init__(self, archive: Archive, until: dt.date, share_types: Collection[str]) -> None:
         self._archive, self._until = archive, until
         every_bar = archive.bars(dt.date.min, until)

@@ -25,7 +25,7 @@ def test_stages_that_take_turns_count_the_whole_loop(total, left):
         narrator.line(Step("Ask", 1, 50, is_within=True), 12)
         == f"Fetch: 2 of {total}, about {left} left (Ask: 1 of 50)"
     )
-    assert narrator.line("Publish", 13) == "Publish"
+    assert narrator.line(Step("Publish"), 13) == "Publish"
 
 
 def test_an_item_is_announced_before_its_work_and_only_while_someone_watches():

@@ -122,7 +122,7 @@ def test_a_late_dividend_is_found_within_a_round_of_nights_whatever_slips(server
     download(D[4], start=None)
     server.market.dividends = [("A", D[1], 0.5, "USD")]
     came = [download(day, start=None) for day in D[5:]][-1]
-    assert ("A", D[1]) in came.landmarks
+    assert ("A", D[1]) in came.inventory
     assert download.source.deliver(Dataset.PRICES, [Wanted("A")]).rows["dividend"].sum() == 0.5
 
 
