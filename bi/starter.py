@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 from regimes.core.errors import RegimesError
 from regimes.tasks.queries.published import Published, read_published
-from regimes.tasks.queries.scan.scope import NO_POSSIBLE_SPLIT, TRADABLE
+from regimes.tasks.queries.scan.selection import NO_POSSIBLE_SPLIT, TRADABLE
 
 SLUG = "regimes"
 Json = dict[str, Any]

@@ -10,18 +10,13 @@ from pydantic import BaseModel
 from rich.text import Text
 
 from regimes.cli.options import Format
-from regimes.cli.output import out, print_json, print_rows
+from regimes.cli.output import COLOURS, out, print_json, print_rows
 from regimes.core.section import by_path
 
 TickerOption = Annotated[str | None, typer.Option("--ticker", metavar="TICKER", help="Set this ticker against it.")]
 FullOption = Annotated[bool, typer.Option("--full", help="Also print what seldom changes.")]
 
-_STYLES = {
-    r"\A.*|^\S.{10} ": "bold",
-    r"\b(trending_up|risk_on|bullish|supports|(strong_|weak_)buy)\b": "cyan",
-    r"\b(trending_down|risk_off|bearish|challenges|(strong_|weak_)sell)\b": "yellow",
-    r"^Warning.*(\n {14}.*)*": "red",
-}
+_STYLES = {r"\A.*|^\S.{10} ": "bold", r"^Warning.*(\n {14}.*)*": "red"}
 
 
 def print_answer(answer: BaseModel, text: str, form: Format) -> None:
@@ -31,7 +26,7 @@ def print_answer(answer: BaseModel, text: str, form: Format) -> None:
         print_rows(pl.DataFrame([flat(answer.model_dump(mode="json"))]), form)
     else:
         styled = Text(text)
-        for pattern, style in _STYLES.items():
+        for pattern, style in ({rf"\b{label}\b": colour for label, colour in COLOURS.items()} | _STYLES).items():
             styled.highlight_regex(re.compile(pattern, re.MULTILINE), style)
         out.print(styled)
 

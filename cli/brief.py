@@ -10,6 +10,7 @@ from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import progress
 from regimes.core.findings import Kind
 from regimes.tasks.home import Home
+from regimes.tasks.home.progress import Step
 from regimes.tasks.settings import load_settings
 
 
@@ -31,7 +32,7 @@ def brief(
             verdict = offline_verdict(published, ticker)
     else:
         with progress() as report:
-            report("Fetch the overnight markets and news")
+            report(Step("Fetch the overnight markets and news"))
             verdict = brief_verdict(place, load_settings(place), dt.datetime.now(dt.UTC), ticker)
     print_answer(verdict, verdict_text(verdict, in_full=full), form)
     if any(finding.kind is Kind.FETCH_FAILED for finding in verdict.warnings):

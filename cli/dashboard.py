@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from regimes.cli.options import HomeOption
-from regimes.cli.output import caution, out, printable
+from regimes.cli.output import caution, out
 from regimes.core.errors import BadInputError
+from regimes.core.prose import printable
 from regimes.tasks.home import Home
 from regimes.tasks.home.serving import DASHBOARD_PORT, listen, url_of, web_server
 

@@ -8,8 +8,9 @@ import typer
 from pydantic import SecretStr
 
 from regimes.cli.options import Format, HomeOption
-from regimes.cli.output import caution, out, print_rows, printable
+from regimes.cli.output import caution, out, print_rows
 from regimes.core.errors import BadInputError
+from regimes.core.prose import printable
 from regimes.tasks.home import Home
 from regimes.tasks.publish.export import export_folder, send
 from regimes.tasks.publish.export.table import Options

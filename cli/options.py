@@ -21,6 +21,11 @@ def parse_date(text: str) -> dt.date:
         raise typer.BadParameter(f"{text!r} is not a date such as 2024-03-08") from None
 
 
+def comma_separated(given: list[str] | None) -> list[str]:
+    """The values of a flag that takes "A,B", and may be repeated."""
+    return [name.strip() for text in given or () for name in text.split(",") if name.strip()]
+
+
 def date_option(name: str, meaning: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(name, parser=parse_date, metavar="DATE", help=meaning)
     return option

@@ -18,23 +18,20 @@ from rich.text import Text
 
 from regimes.cli.options import Format
 from regimes.core.findings import Finding
+from regimes.core.prose import printable
 from regimes.tasks.home.progress import Narrator, Progress, Step
 from regimes.tasks.publish.csv_text import as_csv
 
 _LOG_SECONDS = 10
 _TABLE_ROWS = 1000
 _UNLIMITED_WIDTH = 100_000
-_CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
-_COLOURS = {
+COLOURS = {
     **dict.fromkeys(("trending_up", "risk_on", "bullish", "long", "strong_buy", "buy", "weak_buy"), "cyan"),
     **dict.fromkeys(("trending_down", "risk_off", "bearish", "short", "strong_sell", "sell", "weak_sell"), "yellow"),
+    "supports": "cyan",
+    "challenges": "yellow",
     **dict.fromkeys(("volatile", "transitioning"), "magenta"),
 }
-
-
-def printable(text: str) -> str:
-    """Without the control characters by which a headline or a name could drive the terminal."""
-    return text.translate(_CONTROL_CHARACTERS)
 
 
 class _Console(Console):
@@ -113,7 +110,7 @@ def _cell(value: Any, decimals: int) -> Text:
     if isinstance(value, bool):
         return Text(str(value).lower())
     text = "" if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-    return Text(printable(text), style=_COLOURS.get(text, ""))
+    return Text(printable(text), style=COLOURS.get(text, ""))
 
 
 @contextmanager
@@ -122,7 +119,7 @@ def progress() -> Iterator[Progress]:
     began, narrator = time.monotonic(), Narrator(0 if err.is_terminal else _LOG_SECONDS)
     with err.status("") if err.is_terminal else nullcontext() as status:
 
-        def show(step: Step | str) -> None:
+        def show(step: Step) -> None:
             elapsed = time.monotonic() - began
             if not (line := narrator.line(step, elapsed)):
                 return

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import polars as pl
 import typer
 
+from regimes.cli.figures import fields_of
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import out, print_findings, print_json, print_rows
 from regimes.core.prose import listed
@@ -27,8 +28,7 @@ def preview(
         found = ask(published, parse_overrides(settings))
     print_findings(found.findings)
     if form is Format.JSON:
-        parts = {name: part for name, part in vars(found).items() if name != "findings"}
-        print_json({name: part.to_dicts() if isinstance(part, pl.DataFrame) else part for name, part in parts.items()})
+        print_json(fields_of(found, "findings"))
     elif form is Format.CSV:
         print_rows(found.today, form)
     else:

@@ -7,7 +7,7 @@ import polars as pl
 import typer
 
 from regimes.cli.figures import change, money, percent, styled
-from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
+from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, comma_separated
 from regimes.cli.output import err, out, print_heading, print_rows
 from regimes.core.macro.labels import regime_in_words
 from regimes.core.prose import listed
@@ -67,10 +67,10 @@ def scan(
             date=date,
             where=where or (),
             sort=sort,
-            columns=_split(columns),
+            columns=comma_separated([columns]),
             sectors=sector or (),
-            regimes=_split(",".join(regime or ())),
-            tickers=_split(",".join(ticker or ())),
+            regimes=comma_separated(regime),
+            tickers=comma_separated(ticker),
             watchlist=watchlist,
             tradable=tradable,
         )
@@ -81,10 +81,6 @@ def scan(
         if not found.misses.is_empty():
             err.print(f"No ticker matches. The nearest misses: {listed(found.misses['ticker'])}.")
         print_rows(found.rows[:limit], form)
-
-
-def _split(names: str) -> list[str]:
-    return [name.strip() for name in names.split(",") if name.strip()]
 
 
 def _title(found: Scan) -> str:

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from regimes.cli.options import HomeOption
-from regimes.cli.output import err, printable
+from regimes.cli.output import err
+from regimes.core.prose import printable
 from regimes.tasks.home import Home
 from regimes.tasks.home.serving import DASHBOARD_PORT
 

@@ -1,4 +1,4 @@
-"""Names and counts within a sentence."""
+"""Names, counts and other people's text within a sentence."""
 
 from collections.abc import Iterable
 
@@ -14,3 +14,8 @@ def listed(names: Iterable[str]) -> str:
 def many(count: int, noun: str) -> str:
     """As in "1 bar" and "1,200 bars"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a headline or a name could drive a terminal."""
+    return text if text.isprintable() else "".join(each if each.isprintable() or each == "\n" else " " for each in text)

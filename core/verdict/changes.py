@@ -44,7 +44,7 @@ class RegimeChange(Answer):
     after: MarketRegime
 
 
-class Move(Answer):
+class TickerChange(Answer):
     ticker: str
     change: float
     """As a fraction of the earlier figure."""
@@ -77,8 +77,8 @@ class Changes(Answer):
     """The most traded first."""
     doubts: tuple[InDoubt, ...]
     """Those whose figures may be wrong, if tradable or in a new regime. The next three omit a `possible_split`."""
-    risers: tuple[Move, ...]
+    risers: tuple[TickerChange, ...]
     """The largest returns among tradable tickers."""
-    fallers: tuple[Move, ...]
-    risk_rising: tuple[Move, ...]
+    fallers: tuple[TickerChange, ...]
+    risk_rising: tuple[TickerChange, ...]
     """The largest rises in `volatility_forecast` among tradable tickers, of a tenth or more."""

@@ -21,7 +21,7 @@ from regimes.core.vocabulary import (
 )
 
 
-class Step(Answer):
+class TreeTest(Answer):
     """One test in the regime tree."""
 
     figure: str
@@ -167,7 +167,7 @@ class Explanation(Answer):
     trend_direction: TrendDirection | None
     is_trend_from_fall: bool | None
     strategy: Playbook
-    path: tuple[Step, ...]
+    path: tuple[TreeTest, ...]
     hurst_percentile: float | None
     next_labels: tuple[Boundary, ...]
     """Nearest first."""

@@ -1,7 +1,7 @@
 """The macro verdict as a typed object. Its docstrings are the descriptions in the JSON Schema."""
 
 import datetime as dt
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
@@ -11,6 +11,9 @@ from regimes.core.macro import labels as macro
 from regimes.core.macro.wild_cards import WildCardKind
 from regimes.core.news.sentiment import NewsSentiment
 from regimes.core.vocabulary import Alignment, Direction, Doubt, Linkage, MarketRegime, Signal, Stance
+
+Row = dict[str, Any]
+"""Of a table of snapshots."""
 
 
 class Answer(BaseModel):

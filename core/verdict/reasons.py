@@ -1,39 +1,39 @@
-"""Works out the parts of an explanation from stored rows. Every outcome comes from the code that labels."""
+"""Works out a ticker's part of an answer from its rows. Every outcome comes from the code that labels."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
 from regimes.core.figures.averages import band_column, macd_column, rsi_column
 from regimes.core.labels.batch import STORED_DECIMALS
+from regimes.core.labels.market import MACRO_COLUMNS, market_signs, with_verdict
 from regimes.core.labels.regime import regime, trend_direction
 from regimes.core.labels.signals import with_signals
-from regimes.core.settings import RegimeSettings, SignalSettings
-from regimes.core.verdict.explanation import Boundary, RegimeRun, Rsi, RsiReading, Step, StrategyShare
-from regimes.core.verdict.models import StrategyView
-from regimes.core.verdict.ticker import Row, has_signals
+from regimes.core.settings import MarketSettings, RegimeSettings, SignalSettings
+from regimes.core.verdict.explanation import Boundary, RegimeRun, Rsi, RsiReading, StrategyShare, TreeTest
+from regimes.core.verdict.models import Row, StrategyView, Technical
 from regimes.core.vocabulary import MarketRegime, Signal, TrendDirection
 
 _SIGNS = {Signal.BULLISH: 1, Signal.NEUTRAL: 0, Signal.BEARISH: -1}
 
 
-def path(row: Row, settings: RegimeSettings) -> list[Step]:
+def path(row: Row, settings: RegimeSettings) -> list[TreeTest]:
     """The tests that the tree made on its way to the row's regime."""
     volatility, trend, rising, reverting = _tests(row, settings)
     is_decided = volatility.holds or not row["is_trading"]
     return [volatility] if is_decided else [volatility, trend, rising if trend.holds else reverting]
 
 
-def _tests(row: Row, settings: RegimeSettings) -> list[Step]:
+def _tests(row: Row, settings: RegimeSettings) -> list[TreeTest]:
     """A stored figure is rounded and may sit on its threshold, so a stored label says which side it was on."""
     label, trend = row["regime"], row["trend_direction"]
     is_trending = trend != TrendDirection.NONE
     is_rising = trend == TrendDirection.UP if is_trending else row["cumulative_return"] > 0
     reverts = label != MarketRegime.SIDEWAYS and row["hurst"] is not None and row["hurst"] <= settings.hurst_threshold
     return [
-        Step.model_validate(dict(zip(Step.model_fields, (figure, row[figure], *rest), strict=True)))
+        TreeTest.model_validate(dict(zip(TreeTest.model_fields, (figure, row[figure], *rest), strict=True)))
         for figure, *rest in (
             ("volatility", ">", settings.volatility_threshold, label == MarketRegime.VOLATILE),
             ("adx", ">", settings.adx_threshold, is_trending),
@@ -87,7 +87,7 @@ def regime_run(history: pl.DataFrame) -> RegimeRun:
 def rsi_readings(row: Row, settings: SignalSettings) -> Rsi:
     rules = settings.by_regime()
     # A row without signals invites no trade, in its own regime or in any other.
-    value = row["rsi"] if has_signals(row) else None
+    value = row["rsi"] if _has_signals(row) else None
     figures = {
         column: pl.lit(value, pl.Float64)
         for rule in rules.values()
@@ -123,3 +123,37 @@ def shares(strategies: Mapping[str, StrategyView], weights: Mapping[str, float])
             contribution = share * _SIGNS[view.signal]
         parts[name] = StrategyShare(**dict(view), weight=weights[name], share=share, contribution=contribution)
     return parts
+
+
+def _has_signals(row: Row) -> bool:
+    return bool(row["is_trading"]) and not row["is_stale"]
+
+
+def technical_view(row: Row, metrics: Mapping[str, Sequence[str]]) -> Technical:
+    """`metrics` names each strategy's further columns."""
+    strategies = {
+        name: StrategyView(
+            signal=row[f"{name}_signal"],
+            confidence=row[f"{name}_confidence"],
+            metrics={column: row[column] for column in columns},
+        )
+        for name, columns in metrics.items()
+    }
+    ensemble = {name: row[f"technical_{name}"] for name in ("signal", "score", "confidence")}
+    return Technical.model_validate(row | ensemble | {"strategies": strategies})
+
+
+def against_market(row: Row, macro: Row, settings: MarketSettings) -> Row:
+    """The row with its alignment, stance and conviction worked out against another macro snapshot."""
+    if not _has_signals(row):
+        return row
+    figures = {
+        "technical_signal": Signal.dtype(),
+        **dict.fromkeys(("technical_score", "recent_return"), pl.Float64()),
+        **dict.fromkeys(("market_correlation", "lead_correlation", "lag_correlation"), pl.Float64()),
+    }
+    given = pl.from_dicts([row], figures).hstack(market_signs(pl.from_dicts([macro], MACRO_COLUMNS)))
+    verdict = with_verdict(given.lazy(), settings).select(
+        "cross_asset_alignment", "macro_stance", pl.col("conviction").round(STORED_DECIMALS)
+    )
+    return row | verdict.collect().row(0, named=True)

@@ -4,8 +4,7 @@ from regimes.core.risk.exposure import ExposureSettings
 from regimes.core.risk.model import Driver
 from regimes.core.risk.terms import HORIZON
 from regimes.core.verdict.explanation import Explanation, PriceView, RiskView
-from regimes.core.verdict.layout import number
-from regimes.core.verdict.ticker import Row
+from regimes.core.verdict.models import Row
 
 _LEAST_PUSH = 0.03
 _DRIVERS = {
@@ -31,7 +30,7 @@ def price_lines(price: PriceView) -> list[str]:
         f"{-(price.from_high or 0) + 0.0:.1%} below its high of the year": price.from_high is not None,
         f"relative strength {price.relative_strength} of 99": price.relative_strength is not None,
     }
-    trading = f"{number(price.dollar_volume, ',.0f')} traded on a usual day: {'' if price.is_liquid else 'not '}liquid"
+    trading = f"{price.dollar_volume or 0:,.0f} traded on a usual day: {'' if price.is_liquid else 'not '}liquid"
     lines = [
         f"close {price.close:,g}" + ("" if price.return_1d is None else f", {price.return_1d:+.1%} on the day"),
         ", ".join(f"{gain:+.1%} in {span}" for span, gain in spans.items() if gain is not None),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ class Step:
         return f"{self.stage}: {self.number:,} of {self.count:,}" if self.count > 1 else self.stage
 
 
-Progress = Callable[[Any], None]
+Progress = Callable[[Step], None]
 _watcher: ContextVar[Progress] = ContextVar("watcher", default=lambda step: None)
 
 
@@ -72,9 +72,8 @@ class Narrator:
     _due: dict[tuple[str, int], float] = field(default_factory=dict)
     _batch: str | None = None
 
-    def line(self, step: Step | str, now: float) -> str | None:
+    def line(self, step: Step, now: float) -> str | None:
         """None when it is too soon for another. A count within a batch follows the batch's own."""
-        step = Step(step) if isinstance(step, str) else step
         line, is_due = self._timed(step, now) if step.count > 1 else (step.name, True)
         if not step.is_within:
             self._batch = line if step.count > 1 else None

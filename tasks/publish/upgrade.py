@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from regimes.core.errors import BadInputError
 from regimes.core.labels.batch import compute_batch
+from regimes.core.prose import printable
 from regimes.tasks.compute import snapshots
 from regimes.tasks.compute.macro import update_macro
 from regimes.tasks.compute.own_strategies import OwnStrategies, blamed_on_own_strategies, load_own_strategies
@@ -91,4 +92,4 @@ def _compute_again(db: Working, run: Run, settings: Settings, own: OwnStrategies
 
 
 def _say(line: str) -> None:
-    print("".join(each if each.isprintable() else " " for each in line), file=sys.stderr)
+    print(printable(line), file=sys.stderr)

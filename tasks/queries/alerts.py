@@ -16,7 +16,7 @@ from regimes.core.symbols import match_symbols, normalise_symbol
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.publish.alerts.digest import as_frame, stored_alerts, unsent
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.freshness import behind, market_doubts, simulated
+from regimes.tasks.queries.freshness import home_findings, market_doubts
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import scan_universe
@@ -67,8 +67,7 @@ def alerts_on(published: Published, date: dt.date | None = None) -> Alerts:
     if found.problems:
         raise BadInputError("; ".join(found.problems))
     findings = [
-        *simulated(published),
-        *([] if date else behind(published)),
+        *home_findings(published, date),
         *found.findings,
         *doubt_findings(found.rows.drop_nulls("ticker").unique("ticker", maintain_order=True)),
     ]

@@ -9,7 +9,7 @@ from regimes.core.calendars import NEW_YORK
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.symbols import QQQ, SPY
-from regimes.core.verdict.ticker import Row
+from regimes.core.verdict.models import Row
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.published import Published
 
@@ -22,6 +22,11 @@ def behind(published: Published) -> list[Finding]:
     """For someone who takes the newest labels for the present ones."""
     is_behind = not published.is_simulated and published.lacks_a_night(published.now)
     return [Finding(Kind.OUT_OF_DATE, known=published.date)] if is_behind else []
+
+
+def home_findings(published: Published, date: dt.date | None) -> list[Finding]:
+    """With no date, the question is about the present."""
+    return simulated(published) + ([] if date else behind(published))
 
 
 def day_findings(published: Published, day: dt.date | None, macro: Row, exchange: str | None = None) -> list[Finding]:

@@ -8,7 +8,7 @@ import polars as pl
 from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.spelling import known_name
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.freshness import behind, simulated
+from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.universe import members_on
 
@@ -45,8 +45,7 @@ def group_rotation(published: Published, by: str = "sector", *, date: dt.date | 
     )
     counted = db.frame("SELECT ticker FROM member_snapshots WHERE date = $day AND is_trading", day=day)["ticker"]
     findings = [
-        *simulated(published),
-        *(behind(published) if wanted == published.date else []),
+        *home_findings(published, None if wanted == published.date else wanted),
         *([Finding(Kind.NOT_A_TRADING_DAY, known=day, wanted=wanted)] if day != wanted else []),
         *naming(Kind.NOT_COUNTED, sorted(set(members_on(db, day)) - set(counted))),
         *doubt_findings(doubts_on(published, day, counted.sort())),

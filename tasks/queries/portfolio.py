@@ -17,7 +17,7 @@ from regimes.core.symbols import SPY
 from regimes.tasks.compute.portfolio import assess, recent_closes
 from regimes.tasks.compute.positions import Positions, read_positions
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.freshness import behind, simulated
+from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.sources.files.options import ReadOptions
 
@@ -131,10 +131,6 @@ def held_positions(
         file = settings.path(published.home.root)
         options = settings.read_options().model_copy(update=options.model_dump(exclude_none=True))
     return read_positions(published.db, file, options, day, settings.currency) if file else None
-
-
-def home_findings(published: Published, date: dt.date | None) -> list[Finding]:
-    return simulated(published) + ([] if date else behind(published))
 
 
 def holding_findings(book: Book) -> list[Finding]:

@@ -25,7 +25,7 @@ from regimes.tasks.compute.macro_evidence import stored_evidence
 from regimes.tasks.compute.own_strategies import blamed_on_own_strategies, load_own_strategies
 from regimes.tasks.compute.snapshots import read_market
 from regimes.tasks.home.progress import with_progress
-from regimes.tasks.queries.freshness import behind, simulated
+from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.overrides import overridden
@@ -102,11 +102,7 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
         pl.DataFrame(rates, {"label": pl.String, "now": pl.Float64, "preview": pl.Float64}, orient="row"),
         len(fresh),
         len(sample) if len(sample) < len(members) else None,
-        [
-            *simulated(published),
-            *behind(published),
-            *naming(Kind.NO_INPUT_STORED, sorted(absent)),
-        ],
+        home_findings(published, None) + naming(Kind.NO_INPUT_STORED, sorted(absent)),
     )
 
 

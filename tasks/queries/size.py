@@ -14,11 +14,12 @@ from regimes.core.portfolio.currencies import worth
 from regimes.core.portfolio.sizing import position, stop_price, to_tick
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
 from regimes.core.spelling import number_or_percent
-from regimes.core.verdict.ticker import Row
+from regimes.core.verdict.models import Row
 from regimes.tasks.compute.portfolio import assess
 from regimes.tasks.compute.positions import Positions, assumed_pence, closes_on, pence_caution, quoted_currencies
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.portfolio import checked_day, held_positions, holding_findings, home_findings
+from regimes.tasks.queries.freshness import home_findings
+from regimes.tasks.queries.portfolio import checked_day, held_positions, holding_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on
 

@@ -22,12 +22,11 @@ from regimes.tasks.home import Home
 from regimes.tasks.queries.backtest.hindsight import checked_condition, checked_ranking
 from regimes.tasks.queries.backtest.history import TODAYS_DETAILS, Screening, past_columns, screen_history, universe
 from regimes.tasks.queries.backtest.result import Backtest
-from regimes.tasks.queries.freshness import behind, simulated
+from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.past import days_short_of_votes, doubted_bars, spy_closes
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.scope import is_tradable_by_default
 from regimes.tasks.queries.scan.screens import all_screens
-from regimes.tasks.queries.scan.selection import Selection, Texts, select
+from regimes.tasks.queries.scan.selection import Selection, Texts, is_tradable_by_default, select
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.universe import members_on
 
@@ -109,8 +108,7 @@ def backtest(
         fitted_columns=tuple(sorted(used & _FITTED)) if first <= _FITTED_UNTIL else (),
         days_short_of_votes=days_short_of_votes(published, first, last),
         findings=[
-            *simulated(published),
-            *([] if end else behind(published)),
+            *home_findings(published, end),
             *selection.findings,
             *(_revised_inflation(db, first, last) if used & _FROM_THE_MARKET else []),
         ],

@@ -1,4 +1,4 @@
-"""A user's condition or ranking, as DuckDB parses it."""
+"""What DuckDB's parse tells of a user's SQL: its size, the columns that it reads, and how near a row comes to it."""
 
 import json
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ MOST_TERMS = 500
 MOST_LEVELS = 50
 # Some functions repeat their arguments, so the work doubles with each that is nested.
 _LEVELS_OF_A_CALL = 7
+# A wrong label, or a missing figure, is further off than any figure can be.
+_FAR = 1000
 
 
 def parse(db: Database, query: str) -> Node:
@@ -60,3 +62,32 @@ def names_in(db: Database, sql: str) -> list[str]:
     if (terms := sum(node["class"] != "CONSTANT" for node, _ in found)) > MOST_TERMS:
         raise BadInputError(f"{opening} {MOST_TERMS} terms, and this has {terms:,}. For a list of values, use IN")
     return [name.lower() for node, _ in found if node["class"] == "COLUMN_REF" for name in node["column_names"]]
+
+
+def distance_from(db: Database, condition: str) -> str:
+    """SQL that is 0 where `condition` holds, and else adds up the shortfalls, each in its own standard deviations."""
+    parsed = parse(db, f"SELECT ({condition}\n)")
+    select = parsed["statements"][0]["node"]
+    whole = select["select_list"][0]
+
+    def text(node: Node) -> str:
+        select["select_list"] = [node]
+        return as_sql(db, parsed)
+
+    def gap(left: Node, right: Node) -> str:
+        difference = " - ".join(f"TRY_CAST({text(side)}::VARCHAR AS DOUBLE)" for side in (left, right))
+        size = f"CASE WHEN isfinite({difference}) THEN {difference} END"
+        return f"abs({size}) / coalesce(nullif(stddev({size}) OVER (), 0), 1)"
+
+    def distance(node: Node) -> str:
+        if node["class"] == "CONJUNCTION":
+            parts = [distance(child) for child in node["children"]]
+            return f"({' + '.join(parts)})" if node["type"] == "CONJUNCTION_AND" else f"least({', '.join(parts)})"
+        shortfall = "NULL"
+        if node["class"] == "COMPARISON":
+            shortfall = gap(node["left"], node["right"])
+        elif node["class"] == "BETWEEN":
+            shortfall = f"least({gap(node['input'], node['lower'])}, {gap(node['input'], node['upper'])})"
+        return f"CASE WHEN {text(node)} THEN 0 ELSE coalesce({shortfall}, {_FAR}) END"
+
+    return distance(whole)

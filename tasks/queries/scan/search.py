@@ -9,15 +9,13 @@ import polars as pl
 
 from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.spelling import known_name
-from regimes.core.verdict.ticker import Row
+from regimes.core.verdict.models import Row
 from regimes.core.vocabulary import MarketRegime
 from regimes.tasks.queries.doubt import doubt_findings, splits_left_out
-from regimes.tasks.queries.freshness import behind, market_findings, simulated
+from regimes.tasks.queries.freshness import home_findings, market_findings
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.misses import distance_from
-from regimes.tasks.queries.scan.parsing import names_in
-from regimes.tasks.queries.scan.scope import TRADABLE
-from regimes.tasks.queries.scan.selection import Texts, columns_named, each_of, select
+from regimes.tasks.queries.scan.parsing import distance_from, names_in
+from regimes.tasks.queries.scan.selection import TRADABLE, Texts, columns_named, each_of, select
 from regimes.tasks.queries.scan.watchlist import named_tickers
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 from regimes.tasks.warehouse.database import Database, identifier
@@ -113,8 +111,7 @@ def header_findings(published: Published, day: dt.date, in_scope: pl.DataFrame, 
     shut, macro = in_scope.filter(pl.col("date") < day)["ticker"], published.macro_row(day)
     idle = in_scope.remove(pl.col("is_stale") | pl.col("is_trading"))["ticker"]
     return [
-        *simulated(published),
-        *(behind(published) if day == published.date else []),
+        *home_findings(published, None if day == published.date else day),
         *(market_findings(published, macro) if macro else []),
         *naming(Kind.STALE_ROWS, in_scope.filter("is_stale")["ticker"]),
         *naming(Kind.STALE_TICKER, idle, case="not trading"),

@@ -10,21 +10,26 @@ import polars.selectors as cs
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.core.spelling import known_name
-from regimes.core.vocabulary import MarketRegime
+from regimes.core.vocabulary import Doubt, MarketRegime
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.parsing import names_in
-from regimes.tasks.queries.scan.scope import NO_POSSIBLE_SPLIT, TRADABLE, is_tradable_by_default
 from regimes.tasks.queries.scan.screens import EVERYONE, all_screens
 from regimes.tasks.settings.screens import DOUBT_COLUMNS, Screen
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.published import user_query
+from regimes.tasks.warehouse.universe import is_whole_market, members_on
 
 Texts = str | Sequence[str]
 
 _RSI = {"rsi", "rsi_14"}
 _REGIME = {"regime", "confirmed_regime", "strategy", "rsi_signal", "rsi_action"}
 _UNKNOWN_COLUMN = re.compile(r'Referenced column "?(.+?)"? (?:was )?not found')
+TRADABLE = "is_trading AND is_liquid AND is_pinned IS NOT TRUE"
+"""What `--tradable` keeps, as SQL on a scan's or a snapshot's columns."""
+NO_POSSIBLE_SPLIT = f"doubt IS DISTINCT FROM '{Doubt.POSSIBLE_SPLIT}'"
+# Nobody picks more tickers than this by hand, so a larger universe holds some that cannot be traded.
+LARGE_UNIVERSE = 200
 
 
 @dataclass(frozen=True)
@@ -132,3 +137,18 @@ def each_of(texts: Texts) -> Sequence[str]:
 def _all_of(conditions: Sequence[str]) -> str:
     """The line break ends a comment."""
     return " AND ".join(f"({each}\n)" for each in conditions)
+
+
+def is_tradable_by_default(published: Published, *, is_ranking: bool = True) -> bool:
+    """A ranking is a named screen, or any `--sort`."""
+    if (chosen := published.current_settings.scan.tradable) is not None:
+        return chosen
+    return is_whole_market(published.db) or (is_ranking and _is_large(published))
+
+
+def _is_large(published: Published) -> bool:
+    """Files with no volume tell nothing of liquidity, so such a universe is left whole."""
+    db, day = published.db, published.date
+    if len(members_on(db, day)) <= LARGE_UNIVERSE:
+        return False
+    return bool(db.value("SELECT count(is_liquid) FROM regime_snapshots WHERE date > $day - 10", day=day))

@@ -9,7 +9,7 @@ from regimes.core.symbols import SPY
 from regimes.core.verdict.changes import Changes
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT, doubts_on
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.scope import TRADABLE
+from regimes.tasks.queries.scan.selection import TRADABLE
 
 # The regions and the news are left out: they change on most days.
 _LABELS = (

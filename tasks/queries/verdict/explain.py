@@ -13,7 +13,7 @@ from regimes.core.schemas import ADJUSTED_BARS
 from regimes.core.symbols import VIX
 from regimes.core.verdict import reasons
 from regimes.core.verdict.explanation import Explanation, PriceView, RiskView
-from regimes.core.verdict.ticker import Row, technical_view
+from regimes.core.verdict.models import Row
 from regimes.tasks.queries.freshness import day_findings, trust_fields
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on, strategy_metrics, strategy_weights
@@ -32,7 +32,7 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
         ticker=listing.ticker,
         day=day,
     )
-    strategies = technical_view(row, strategy_metrics(published)).strategies
+    strategies = reasons.technical_view(row, strategy_metrics(published)).strategies
     history = reasons.latest_history(labelled, settings.bars.history_gap_days)
     return Explanation.model_validate(
         {

@@ -1,7 +1,6 @@
 """The macro verdict: a day's stored row, or the same calculation for any instant."""
 
 import datetime as dt
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -14,9 +13,9 @@ from regimes.core.macro.vote import absent_from
 from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.core.news.sentiment import NewsSentiment, assess_news
 from regimes.core.symbols import SPY
-from regimes.core.verdict.models import MacroVerdict
+from regimes.core.verdict.models import MacroVerdict, Row
+from regimes.core.verdict.reasons import technical_view
 from regimes.core.verdict.risk_wording import exposure_reasons
-from regimes.core.verdict.ticker import Row, technical_view
 from regimes.tasks.compute.macro_evidence import stored_evidence, stored_headlines
 from regimes.tasks.intake.news import collected_since
 from regimes.tasks.queries.freshness import day_findings, instant_findings, trust_fields
@@ -28,14 +27,6 @@ _YEARS = range(1900, 2200)
 _TICKER_FIELDS = (
     "ticker", "cross_asset_alignment", "intermarket_divergence", "direction", "macro_stance", "conviction",
 )  # fmt: skip
-
-
-@dataclass(frozen=True)
-class _Market:
-    snapshot: Row
-    inputs: pl.DataFrame
-    cards: pl.DataFrame
-    news: NewsSentiment
 
 
 def verdict(
@@ -67,35 +58,34 @@ def verdict_at(
     listing = None if ticker is None else find_ticker(published, ticker)
     macro = macro_at(evidence, instant, published.settings)
     news = assess_news(evidence.headlines, instant, evidence.news_since, published.settings.news)
-    market = _Market(macro.snapshots.row(0, named=True), macro.inputs, macro.wild_cards, news)
-    if listing is None:
-        return _assembled(published, market, None, findings)
-    spy_seen = next(iter(market.inputs.filter(input=SPY)["observation_date"]), None)
-    row, stale = row_at(published, listing, market.snapshot, spy_seen)
-    return _assembled(published, market, row, [*findings, *stale])
+    spy_seen = next(iter(macro.inputs.filter(input=SPY)["observation_date"]), None)
+    snapshot = macro.snapshots.row(0, named=True)
+    row, stale = row_at(published, listing, snapshot, spy_seen) if listing else (None, [])
+    return _assembled(published, snapshot, macro.inputs, macro.wild_cards, news, row, findings + stale)
 
 
 def _stored_verdict(published: Published, day: dt.date | None, ticker: str | None) -> MacroVerdict:
     db, settings = published.db, published.settings.news
     snapshot = published.require_macro_row(day or published.date)
-    as_of = snapshot["as_of"]
-    recent = stored_headlines(db, as_of - dt.timedelta(days=settings.horizon_days))
-    market = _Market(
-        snapshot,
-        db.frame("FROM macro_inputs WHERE date = $day", day=snapshot["date"]),
-        db.frame("FROM wild_cards WHERE date = $day", day=snapshot["date"]),
-        assess_news(recent, as_of, collected_since(db), settings),
-    )
+    recent = stored_headlines(db, snapshot["as_of"] - dt.timedelta(days=settings.horizon_days))
+    news = assess_news(recent, snapshot["as_of"], collected_since(db), settings)
+    inputs = db.frame("FROM macro_inputs WHERE date = $day", day=snapshot["date"])
+    cards = db.frame("FROM wild_cards WHERE date = $day", day=snapshot["date"])
     listing = None if ticker is None else find_ticker(published, ticker)
     findings = day_findings(published, day, snapshot, listing.exchange if listing else None)
-    if listing is None:
-        return _assembled(published, market, None, findings)
-    row, stale = row_on(published, listing, day or published.date, snapshot)
-    return _assembled(published, market, row, [*findings, *stale])
+    row, stale = row_on(published, listing, day or published.date, snapshot) if listing else (None, [])
+    return _assembled(published, snapshot, inputs, cards, news, row, findings + stale)
 
 
-def _assembled(published: Published, market: _Market, row: Row | None, findings: list[Finding]) -> MacroVerdict:
-    snapshot, news = market.snapshot, market.news
+def _assembled(
+    published: Published,
+    snapshot: Row,
+    inputs: pl.DataFrame,
+    cards: pl.DataFrame,
+    news: NewsSentiment,
+    row: Row | None,
+    findings: list[Finding],
+) -> MacroVerdict:
     if unlisted := meeting_list_warning(load_fed_meetings(), snapshot["as_of"]):
         findings = [*findings, Finding(Kind.FED_MEETINGS, text=unlisted)]
     return MacroVerdict.model_validate(
@@ -109,9 +99,9 @@ def _assembled(published: Published, market: _Market, row: Row | None, findings:
             "economic_assessment": snapshot,
             "international_assessment": snapshot,
             "news_sentiment": news,
-            "wild_cards": market.cards.cast({"kind": pl.String}).sort("kind", "evidence").to_dicts(),
+            "wild_cards": cards.cast({"kind": pl.String}).sort("kind", "evidence").to_dicts(),
             "exposure_reasons": exposure_reasons(snapshot, published.settings.macro.exposure),
             "absent_voters": absent_from(snapshot, published.settings.macro),
-            "inputs": market.inputs.sort("input").to_dicts(),
+            "inputs": inputs.sort("input").to_dicts(),
         }
     )

@@ -14,8 +14,8 @@ from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.stale_rows import stale_rows
 from regimes.core.labels.strategies import built_in_strategies
 from regimes.core.symbols import SPY, normalise_symbol
-from regimes.core.verdict.reasons import latest_history
-from regimes.core.verdict.ticker import Row, against_market
+from regimes.core.verdict.models import Row
+from regimes.core.verdict.reasons import against_market, latest_history
 from regimes.tasks.queries.freshness import nights_after, ticker_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.declarations import snapshot_columns

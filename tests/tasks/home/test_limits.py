@@ -13,6 +13,7 @@ from regimes.cli import output
 from regimes.cli.app import app
 from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
+from regimes.tasks.home.progress import Step
 from regimes.tasks.publish.csv_text import as_csv
 from regimes.tasks.settings import LabelSettings, load_settings
 from regimes.tasks.settings.overrides import overridden, parse_overrides
@@ -82,7 +83,7 @@ def test_no_other_output_holds_a_control(tmp_path, capsys):
         output.print_rows(pl.DataFrame({NAME: [NAME]}), form)
     output.out.print(NAME, output.Text(NAME))
     with output.progress() as show:
-        show(NAME)
+        show(Step(NAME))
     said = [*capsys.readouterr()]
     for arguments in (["scan", "--home", tmp_path / NAME], ["scan", f"--{NAME}"], ["scan", "--date", NAME], [NAME]):
         said.append(regimes(*arguments).err)

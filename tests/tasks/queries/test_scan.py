@@ -7,7 +7,7 @@ import pytest
 
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.queries.published import read_published
-from regimes.tasks.queries.scan import scope
+from regimes.tasks.queries.scan import selection
 from regimes.tasks.queries.scan.board import scan_board
 from regimes.tasks.queries.scan.screens import BUILT_IN
 from regimes.tasks.queries.scan.search import scan_universe
@@ -84,7 +84,8 @@ def test_any_empty_screen_shows_misses(home):
     change(
         home,
         "UPDATE regime_snapshots SET regime = 'sideways', direction = 'none', is_stale = false, "
-        "cross_asset_alignment = 'mixed', return_1d = 0, is_liquid = false, volatility_forecast = 0.2",
+        "cross_asset_alignment = 'mixed', return_1d = 0, is_liquid = false, "
+        "forecast_change = 0, previous_regime = 'sideways'",
     )
     with read_published(home) as published:
         assert {len(scan_universe(published, screen).misses) for screen in BUILT_IN} == {5}
@@ -233,7 +234,7 @@ def test_a_large_universe_ranks_its_tradable_tickers_and_counts_those_alone(home
     change(home, "UPDATE regime_snapshots SET is_liquid = ticker LIKE 'SIM-TEC%'")
     everyone = set(tickers(home, "--sort", "adx"))
     liquid = {ticker for ticker in everyone if ticker.startswith("SIM-TEC")}
-    monkeypatch.setattr(scope, "LARGE_UNIVERSE", len(everyone) - 1)
+    monkeypatch.setattr(selection, "LARGE_UNIVERSE", len(everyone) - 1)
     assert set(tickers(home, "--sort", "adx")) == liquid < everyone == set(tickers(home))
     assert set(tickers(home, "conviction")) <= liquid < set(tickers(home, "conviction", "--no-tradable")) | liquid
     shown = regimes("scan", "conviction", "--home", home).out

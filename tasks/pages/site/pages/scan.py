@@ -7,7 +7,7 @@ from regimes.core.spelling import known_name
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.words import prose, title
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
-from regimes.tasks.queries.scan.scope import is_tradable_by_default
+from regimes.tasks.queries.scan.selection import is_tradable_by_default
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 
 _LEADING = ("ticker", "name", "close", "return_1d")

@@ -7,7 +7,7 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Kind
 from regimes.core.verdict import reasons
-from regimes.core.verdict.explanation import Explanation, Step
+from regimes.core.verdict.explanation import Explanation, TreeTest
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
 from regimes.core.verdict.wording import FIGURE_FORMATS
 from regimes.tasks.pages.headings import Form, Heading
@@ -80,7 +80,7 @@ def figure(name: str, value: float | None) -> str:
     return number(value, FIGURE_FORMATS[name])
 
 
-def reason(path: list[Step]) -> str:
+def reason(path: list[TreeTest]) -> str:
     tests = [
         f"{TESTED[step.figure]} of {figure(step.figure, step.value)} is {'' if step.holds else 'not '}"
         f"{'above' if step.comparison == '>' else 'below'} {figure(step.figure, step.threshold)}"

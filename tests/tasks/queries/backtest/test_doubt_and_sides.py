@@ -12,7 +12,7 @@ from pytest import approx
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.queries import open_home
-from regimes.tasks.queries.scan import scope
+from regimes.tasks.queries.scan import selection
 from support.backtests import cautions
 from support.bars import market, on, scaled, sessions, where
 from support.homes import configure, query, regimes, run
@@ -157,7 +157,7 @@ def test_a_side_that_looks_ahead_or_is_no_side_is_refused(home, screen, cause):
 def test_a_large_universe_trades_only_tradable_tickers_and_a_small_one_is_warned(home, monkeypatch):
     small = ask(home, where="rsi > 0")
     assert "THIN" in small.trades["ticker"] and "not liquid" in cautions(small)
-    monkeypatch.setattr(scope, "LARGE_UNIVERSE", 4)
+    monkeypatch.setattr(selection, "LARGE_UNIVERSE", 4)
     large = ask(home, where=f"date = '{DAYS[62]}'")
     assert (large.is_tradable_only, large.tickers, "THIN" in large.trades["ticker"]) == (True, 4, False)
     assert large.edge.baseline_return == approx(sum(gain(name, 63, 73) for name in ("A", "DOWN", "SPY", "UP")) / 4)
