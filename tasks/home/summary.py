@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from regimes.core.findings import Finding, Kind, naming
-from regimes.core.prose import listed as listed
+from regimes.core.prose import listed
 from regimes.tasks.home.journal import PossibleSplits, Run
 from regimes.tasks.home.outcome import ROW_COUNTS
 

@@ -179,13 +179,13 @@ def _followed(published: Published, day: dt.date, problems: list[str]) -> tuple[
                 SELECT coalesce(max(date) FILTER (date <= $day), min(date)) FROM portfolio_snapshots
             ) ORDER BY abs(weight) DESC, ticker
         """
-        held = db.frame(query, day=day)["ticker"].to_list()
+        held = db.column(query, day=day)
     watchlist = rules.watchlist and published.home.root / rules.watchlist.expanduser()
     listed, findings = list[str](), list[Finding]()
     with _noting(problems):
         listed, findings = named_tickers(published, (), watchlist)
     named = list(map(normalise_symbol, rules.tickers))
-    respelt = match_symbols(named, {*db.frame("SELECT ticker FROM tickers")["ticker"]})
+    respelt = match_symbols(named, {*db.column("SELECT ticker FROM tickers")})
     if rules.holdings and not held:
         findings.append(Finding(Kind.NO_HOLDINGS))
     return list(dict.fromkeys([*held, *(respelt.get(name, name) for name in named), *listed])), findings

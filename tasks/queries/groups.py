@@ -28,7 +28,7 @@ class Groups(Rows):
 
 def groupings(published: Published) -> list[str]:
     query = "SELECT DISTINCT grouped_by FROM ticker_groups ORDER BY grouped_by <> 'sector', grouped_by"
-    return published.db.frame(query).to_series().to_list()
+    return published.db.column(query)
 
 
 def group_rotation(published: Published, by: str = "sector", *, date: dt.date | None = None) -> Groups:

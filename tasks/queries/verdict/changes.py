@@ -96,7 +96,7 @@ def changes(published: Published, *, start: dt.date | None = None, end: dt.date 
 def latest_changes(published: Published, instant: dt.datetime) -> Changes | None:
     """Those of the last day whose row was complete by `instant`. None on the first day."""
     query = "SELECT date FROM macro_snapshots WHERE as_of <= $instant ORDER BY date DESC LIMIT 2"
-    days = published.db.frame(query, instant=instant)["date"]
+    days = published.db.column(query, instant=instant)
     return changes(published, start=days[1], end=days[0]) if len(days) == 2 else None
 
 
