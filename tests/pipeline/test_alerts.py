@@ -6,7 +6,7 @@ import shutil
 import polars as pl
 import pytest
 
-from regimes.tasks.publish import copy
+from regimes.flows import steps
 from support.bars import market, sessions
 from support.homes import configure, query, regimes, run
 from support.operations import webhook
@@ -50,7 +50,7 @@ def test_each_is_sent_once_through_a_crash_a_refusal_a_rerun_and_an_undo(home, m
     with webhook(503) as receiver:
         configure(home, f'{SETTINGS}urls = "{receiver.url.replace("http", "json")}"')
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
-            patch.setattr(copy, "publish", lambda *_: exit())
+            patch.setattr(steps, "publish_draft", lambda *_: exit())
             run(home, BARS, as_of=SECOND)
         assert receiver.bodies == []
         assert run(home, as_of=SECOND).status == "published"
