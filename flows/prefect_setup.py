@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from starlette.types import ASGIApp
 
 from regimes.core.errors import BadInputError, RegimesError
-from regimes.flows.processes import Process, server_beside
+from regimes.flows.processes import Process, long_import, server_beside
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
 from regimes.tasks.home.serving import LOOPBACK, PortError, url_of
@@ -34,7 +34,7 @@ _NO_CALLS_OUT = {
 # Its log lines still reach the flow run's page.
 _QUIET = {f"PREFECT_LOGGING_HANDLERS_{handler}_LEVEL": "CRITICAL" for handler in ("CONSOLE", "DEBUG")}
 _OWN_SERVER = {
-    # No flow here uses a block, and registering their types takes a quarter of the first start.
+    # No flow here uses a block, and registering their types slows the first start.
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
     "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": "P90D",
@@ -68,9 +68,10 @@ def prefect_session(home: Home, ui_port: int | None = None) -> Iterator[Server]:
         given = os.environ.get(API_URL)
         server = Server(given) if given else _home_server(home, ui_port, stack)
         stack.enter_context(_client_environment(home, server))
-        from prefect.settings import PREFECT_API_URL, temporary_settings
+        with long_import():
+            from prefect.settings import PREFECT_API_URL, temporary_settings
 
-        from regimes.flows import history
+            from regimes.flows import history
 
         stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
         if problem := history.unreachable(history.REPLY_SECONDS if given else _START_SECONDS):

@@ -1,5 +1,6 @@
 """Child processes that never outlive their parent, and the web servers that run in one."""
 
+import gc
 import os
 import select
 import signal
@@ -69,6 +70,17 @@ def dashboard_beside(home: Home, port: int, say: Callable[[str], None]) -> Itera
         yield
 
 
+@contextmanager
+def long_import() -> Iterator[None]:
+    """Spares the search for cycles among objects that last as long as the process: a third of Prefect's import."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _dashboard(home: Home, listener: socket.socket) -> ASGIApp:
     # Until someone comes, the pages' imports would only take memory.
     select.select([listener], [], [])
@@ -86,7 +98,9 @@ def _serve(home: Home, make_app: str, port: str) -> None:
         return
     print(url_of(listener), flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    web_server(resolve_name(make_app)(home, listener), home, listener).run([listener])
+    with long_import():
+        app = resolve_name(make_app)(home, listener)
+    web_server(app, home, listener).run([listener])
 
 
 def _name(function: Callable[..., object]) -> str:
@@ -101,4 +115,6 @@ def _stop_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    resolve_name(sys.argv[1])(Home(Path(sys.argv[2])), *sys.argv[3:])
+    with long_import():
+        work = resolve_name(sys.argv[1])
+    work(Home(Path(sys.argv[2])), *sys.argv[3:])
