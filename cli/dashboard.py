@@ -9,7 +9,6 @@ import typer
 from regimes.cli.options import HomeOption
 from regimes.cli.output import caution, out
 from regimes.core.errors import BadInputError
-from regimes.core.prose import printable
 from regimes.tasks.home import Home
 from regimes.tasks.home.serving import DASHBOARD_PORT, listen, url_of, web_server
 
@@ -34,9 +33,7 @@ def dashboard(
     with listen(port, is_exposed=bool(names)) as listener, suppress(KeyboardInterrupt):
         if names:
             caution("There is no login: whoever can reach this port sees everything, your holdings included.")
-        out.print(
-            printable(f"The dashboard of {place.root} is at {url_of(listener)} (Ctrl-C stops it)"), soft_wrap=True
-        )
+        out.print(f"The dashboard of {place.root} is at {url_of(listener)} (Ctrl-C stops it)")
         from regimes.tasks.pages.site.app import dashboard_app
 
         web_server(dashboard_app(place), place, listener, names).run([listener])

@@ -10,12 +10,11 @@ from pydantic import SecretStr
 from regimes.cli.options import Format, HomeOption
 from regimes.cli.output import caution, out, print_rows
 from regimes.core.errors import BadInputError
-from regimes.core.prose import printable
 from regimes.tasks.home import Home
 from regimes.tasks.publish.export import export_folder, send
 from regimes.tasks.publish.export.table import Options
 from regimes.tasks.settings import load_settings
-from regimes.tasks.settings.sharing import ExportFormat, ExportSettings
+from regimes.tasks.settings.outputs import ExportFormat, ExportSettings
 
 
 def export(
@@ -37,7 +36,7 @@ def export(
     print_rows(pl.DataFrame(done.sent), Format.TABLE)
     is_postgres = wanted.format is ExportFormat.POSTGRES
     target = f"the PostgreSQL schema {wanted.postgres_schema}" if is_postgres else export_folder(place, wanted)
-    out.print(printable(f"Sent {sum(each.rows_sent for each in done.sent):,} rows to {target}."))
+    out.print(f"Sent {sum(each.rows_sent for each in done.sent):,} rows to {target}.")
     for finding in done.findings:
         caution(finding.sentence())
 

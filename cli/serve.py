@@ -10,7 +10,6 @@ import typer
 
 from regimes.cli.options import HomeOption
 from regimes.cli.output import err
-from regimes.core.prose import printable
 from regimes.tasks.home import Home
 from regimes.tasks.home.serving import DASHBOARD_PORT
 
@@ -46,4 +45,4 @@ def serve(
 
 
 def _say(text: str) -> None:
-    err.print(printable(f"{dt.datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}  {text}"))
+    err.print(f"{dt.datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}  {text}")

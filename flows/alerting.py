@@ -1,7 +1,6 @@
 """A run's alerts: found before it publishes, so that the file holds them, and sent afterwards."""
 
 import datetime as dt
-import sys
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
@@ -13,7 +12,8 @@ from regimes.core.findings import Finding, Kind
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import noted
-from regimes.tasks.publish.alerts import alert_about_failure, alert_about_rules, alert_settings
+from regimes.tasks.publish.alerts import alert
+from regimes.tasks.publish.alerts.channels import note_undelivered
 from regimes.tasks.publish.alerts.digest import send_digest, start_ledger, store_alerts, stored_alerts
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.settings import Settings
@@ -55,21 +55,10 @@ def send_alerts(home: Home, settings: Settings, day: dt.date, problems: list[Fin
     try:
         with read_published(home) as published:
             alerts = stored_alerts(published.db, day)
-        problem = send_digest(home, settings.alerts, alerts, day, problems)
+        send_digest(home, settings.alerts, alerts, day, problems)
+        # Silence would pass for a quiet night.
         if problems:
-            alert_about_rules(home, settings.alerts, problems)
+            alert(home, settings.alerts, "alerts are missing", list(map(str, problems)), status="alerts_failed")
     except Exception as error:
         # A notifier's own message could quote its address.
-        problem = f"the alerts were not sent ({type(error).__name__})"
-    warn_if_undelivered(problem)
-
-
-def report_failure(home: Home, title: str, cause: object) -> None:
-    """Alerts about a failure that left no run's record. The settings themselves may be its cause."""
-    warn_if_undelivered(alert_about_failure(home, alert_settings(home), title, message_of(cause)))
-
-
-def warn_if_undelivered(problem: str | None) -> None:
-    if problem:
-        # It can quote the name of a screen or a file.
-        print(f"Warning: {''.join(each if each.isprintable() else ' ' for each in problem)}.", file=sys.stderr)
+        note_undelivered(home, "digest", f"the alerts were not sent ({type(error).__name__})")

@@ -21,7 +21,6 @@ from prefect.states import Cancelled, Pending
 from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.flows import history
-from regimes.flows.alerting import report_failure
 from regimes.flows.job_process import run_job
 from regimes.flows.prefect_flow import FLOW_NAME, home_label
 from regimes.flows.prefect_setup import Server, server_failure
@@ -29,7 +28,7 @@ from regimes.flows.processes import Process, child
 from regimes.flows.timetable import Timetable
 from regimes.tasks.home import Home
 from regimes.tasks.home.stop import raise_if_stopped
-from regimes.tasks.publish.alerts import WEBHOOK_VARIABLE
+from regimes.tasks.publish.alerts import WEBHOOK_VARIABLE, alert_about_failure
 from regimes.tasks.queries.health import is_running
 from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.schedule import Job
@@ -141,7 +140,9 @@ class _Deployments:
             if is_cancelled:
                 self._client.set_flow_run_state(flow_run_id, Cancelled(), force=True)
             elif process.returncode:
-                report_failure(self._home, f"the {job} run died", f"its process ended with code {process.returncode}")
+                alert_about_failure(
+                    self._home, f"the {job} run died", f"its process ended with code {process.returncode}"
+                )
         finally:
             with suppress(Exception):
                 history.close_abandoned_runs(only=flow_run_id)

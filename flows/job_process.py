@@ -14,12 +14,12 @@ from prefect.states import Completed
 
 from regimes.core.errors import BadInputError
 from regimes.flows import history, runner
-from regimes.flows.alerting import report_failure
-from regimes.flows.prefect_flow import FLOW_NAME, Tasks, home_label, run_as_tasks
+from regimes.flows.prefect_flow import FLOW_NAME, as_task, final_state, home_label, run_as_tasks
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
 from regimes.tasks.home.progress import Step
 from regimes.tasks.home.stop import stoppable
+from regimes.tasks.publish.alerts import alert_about_failure
 from regimes.tasks.settings import load_settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.settings.schedule import Job
@@ -35,12 +35,11 @@ def run_job(home: Home, job: str, flow_run_id: str) -> None:
 
 
 def _night(home: Home, job: Job) -> State[Any]:
-    states, request = [], RunRequest(offline=True)
+    request = RunRequest(offline=True)
     # The run itself meets the same fault in the settings, and reports it.
     with suppress(BadInputError):
         request = load_settings(home).inbox.request(home.root, job)
-    runner.run_with(home, request, lambda opened, progress: states.append(run_as_tasks(opened, progress)))
-    return states[0]
+    return final_state(runner.run(home, request, in_prefect=run_as_tasks))
 
 
 def _brief(home: Home) -> State[Any]:
@@ -57,9 +56,9 @@ def _brief(home: Home) -> State[Any]:
     try:
         # Yesterday's brief must not pass for today's.
         path.unlink(missing_ok=True)
-        text = Tasks()(Step("Write the brief"), write)
+        text = as_task(Step("Write the brief"), write)()
     except Exception as error:
-        report_failure(home, "the brief failed", error)
+        alert_about_failure(home, "the brief failed", error)
         raise
     # An indented block, which no headline can break out of.
     create_markdown_artifact(re.sub(r"(?m)^|(?<=\r)", "    ", text), key=f"brief-{home_label(home)}")

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 from uuid import UUID
 
 from prefect import flow, runtime, tags, task
@@ -20,7 +20,7 @@ from regimes.flows import history
 from regimes.flows.opening import OpenRun
 from regimes.flows.steps import RETRIED, RETRY_SECONDS, call_directly, run_steps
 from regimes.tasks.home import Home
-from regimes.tasks.home.journal import Status
+from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.home.outcome import noted
 from regimes.tasks.home.progress import Progress, Step
 from regimes.tasks.home.stop import stoppable
@@ -47,10 +47,11 @@ def run_as_flow(run: OpenRun, progress: Progress) -> None:
     @flow(name=FLOW_NAME, flow_run_name=f"run-{run.record.run_id}", persist_result=False)
     def by_hand() -> State[Any]:
         try:
-            return run_as_tasks(run, progress)
+            run_as_tasks(run, progress)
         except Exception as error:
             failures.append(error)
             raise
+        return final_state(run.record)
 
     try:
         with history.recording(), tags(home_label(run.home)):
@@ -64,16 +65,24 @@ def run_as_flow(run: OpenRun, progress: Progress) -> None:
         _note_incomplete(run)
 
 
-def run_as_tasks(run: OpenRun, progress: Progress) -> State[Any]:
-    """For use inside a flow, whose final state it returns."""
+def run_as_tasks(run: OpenRun, progress: Progress) -> None:
+    """For use inside a flow. The UI links each task to those whose results it takes, and to the one before."""
     problem: str | None = "The run was stopped."
-    tasks = Tasks(run.settings.compute.step_timeout_minutes * 60)
+    states: list[State[Any]] = []
+    task_ids: list[UUID] = []
 
     def carry_out(step: Step, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        @wraps(work)
+        def noting_its_id(*args: P.args, **kwargs: P.kwargs) -> T:
+            task_ids.append(UUID(runtime.task_run.id))
+            return work(*args, **kwargs)
+
         if history.is_server_gone():  # the labels matter more than the record
             _note_incomplete(run)
             return call_directly(step, work, *args, **kwargs)
-        return tasks(step, work, *args, **kwargs)
+        timed = as_task(step, noting_its_id, run.settings.compute.step_timeout_minutes * 60)
+        states[:] = [timed(*args, **kwargs, wait_for=states[:], return_state=True)]
+        return cast(T, states[0].result())
 
     try:
         with stoppable():
@@ -87,48 +96,28 @@ def run_as_tasks(run: OpenRun, progress: Progress) -> State[Any]:
         with suppress(Exception):
             if not history.is_server_gone():
                 create_markdown_artifact(as_markdown(run.record, problem), key=f"summary-{home_label(run.home)}")
-                if tasks.last_id:
-                    history.wait_until_recorded(tasks.last_id)
-    name = "Partial" if run.record.status is Status.PARTIAL else "Completed"
-    return Completed(name=name, message=f"Run {run.record.run_id} published {run.record.as_of}.")
+                if task_ids:
+                    history.wait_until_recorded(task_ids[-1])
+
+
+def as_task(step: Step, work: Callable[..., Any], timeout_seconds: float | None = None) -> Any:
+    return task(
+        name=step.stage,
+        task_run_name=step.name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        timeout_seconds=timeout_seconds,
+        retries=step.retries,
+        retry_delay_seconds=RETRY_SECONDS,
+        retry_condition_fn=(lambda task, task_run, state: isinstance(state.data, RETRIED)) if step.retries else None,
+    )(stoppable()(work))  # the task's engine puts its own handler on SIGTERM
+
+
+def final_state(record: Run) -> State[Any]:
+    name = "Partial" if record.status is Status.PARTIAL else "Completed"
+    return Completed(name=name, message=f"Run {record.run_id} published {record.as_of}.")
 
 
 def _note_incomplete(run: OpenRun) -> None:
     if _INCOMPLETE not in run.record.notes:
         run.record.add(noted(_INCOMPLETE))
-
-
-class Tasks:
-    """Carries out steps as Prefect tasks. The UI links each to those whose results it takes, and to the one before."""
-
-    def __init__(self, timeout_seconds: float | None = None) -> None:
-        self._timeout_seconds = timeout_seconds
-        self._previous: list[Any] = []
-        self.last_id: UUID | None = None
-
-    def __call__(self, step: Step, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        @wraps(work)
-        def stoppable_work(*args: P.args, **kwargs: P.kwargs) -> T:
-            self.last_id = UUID(runtime.task_run.id)
-            # The task's engine has put its own handler on SIGTERM.
-            with stoppable():
-                return work(*args, **kwargs)
-
-        as_task: Any = task(
-            name=step.stage,
-            task_run_name=step.name,
-            cache_policy=NO_CACHE,
-            persist_result=False,
-            timeout_seconds=self._timeout_seconds,
-            retries=step.retries,
-            retry_delay_seconds=RETRY_SECONDS,
-            retry_condition_fn=_is_worth_retrying if step.retries else None,
-        )(stoppable_work)
-        state = as_task(*args, **kwargs, wait_for=self._previous, return_state=True)
-        self._previous = [state]
-        result: T = state.result()
-        return result
-
-
-def _is_worth_retrying(task: Any, task_run: Any, state: State[Any]) -> bool:
-    return isinstance(state.data, RETRIED)

@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Callable
 
-from regimes.flows.alerting import report_failure, warn_if_undelivered
 from regimes.flows.opening import OpenRun, open_run
 from regimes.flows.prefect_setup import prefect_session
 from regimes.flows.steps import call_directly, run_steps
@@ -11,8 +10,16 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, RunInProgressError
 from regimes.tasks.home.progress import Progress, Step, watched
 from regimes.tasks.home.stop import raise_if_stopped, stoppable
-from regimes.tasks.publish.alerts import alert_about_run
+from regimes.tasks.publish.alerts import alert_about_failure, alert_about_run
 from regimes.tasks.settings.request import RunRequest
+
+
+def _as_new_flow(opened: OpenRun, progress: Progress) -> None:
+    progress(Step("Start Prefect"))
+    with prefect_session(opened.home):
+        from regimes.flows.prefect_flow import run_as_flow
+
+        run_as_flow(opened, progress)
 
 
 def run(
@@ -20,21 +27,11 @@ def run(
     request: RunRequest,
     *,
     direct: bool = False,
+    in_prefect: Callable[[OpenRun, Progress], None] = _as_new_flow,
     progress: Progress = lambda step: None,
     now: dt.datetime | None = None,
 ) -> Run:
     """The record of a run that published. Any other end raises. `now` stands in for the clock."""
-    return run_with(home, request, _directly if direct else _through_prefect, progress, now)
-
-
-def run_with(
-    home: Home,
-    request: RunRequest,
-    carry_out: Callable[[OpenRun, Progress], object],
-    progress: Progress = lambda step: None,
-    now: dt.datetime | None = None,
-) -> Run:
-    """What every way of running shares: the record, a clean stop and the alert."""
 
     def before_step(step: Step) -> None:
         raise_if_stopped()
@@ -45,24 +42,15 @@ def run_with(
     try:
         # The inner scope makes sure that the record sees a stop as one.
         with stoppable(), watched(before_step), open_run(home, request, now) as opened, stoppable():
-            carry_out(opened, before_step)
+            if direct:
+                run_steps(opened, call_directly, before_step)
+            else:
+                in_prefect(opened, before_step)
     except Exception as error:
         if not (opened or request.is_simulated or isinstance(error, RunInProgressError)):
-            report_failure(home, "a run could not start", error)
+            alert_about_failure(home, "a run could not start", error)
         raise
     finally:
         if opened:
-            warn_if_undelivered(alert_about_run(home, opened.settings.alerts, opened.record))
+            alert_about_run(home, opened.settings.alerts, opened.record)
     return opened.record
-
-
-def _directly(opened: OpenRun, progress: Progress) -> None:
-    run_steps(opened, call_directly, progress)
-
-
-def _through_prefect(opened: OpenRun, progress: Progress) -> None:
-    progress(Step("Start Prefect"))
-    with prefect_session(opened.home):
-        from regimes.flows.prefect_flow import run_as_flow
-
-        run_as_flow(opened, progress)

@@ -7,11 +7,11 @@ from contextlib import suppress
 from filelock import FileLock, Timeout
 
 from regimes.core.errors import BadInputError, RegimesError
-from regimes.flows.alerting import report_failure
 from regimes.flows.prefect_setup import prefect_session
 from regimes.flows.processes import dashboard_beside
 from regimes.tasks.home import Home
 from regimes.tasks.home.stop import stoppable
+from regimes.tasks.publish.alerts import alert_about_failure
 from regimes.tasks.queries.health import check_health
 from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.schedule import Job
@@ -36,7 +36,7 @@ def serve(home: Home, port: int, dashboard_port: int, say: Callable[[str], None]
     except Timeout:
         raise RegimesError(f"another `regimes serve` is running for {home.root}") from None
     except Exception as error:
-        report_failure(home, "`regimes serve` is not running", error)
+        alert_about_failure(home, "`regimes serve` is not running", error)
         raise
 
 

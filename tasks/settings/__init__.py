@@ -20,6 +20,7 @@ from regimes.core.section import Section
 from regimes.tasks.home import Home
 from regimes.tasks.home.limits import MAX_FILE_BYTES, TOO_DEEP, breaches, parse_toml
 from regimes.tasks.home.text import decode
+from regimes.tasks.settings.outputs import AlertSettings, ExportSettings, ReportSettings
 from regimes.tasks.settings.pipeline import (
     ComputeSettings,
     OwnExpectation,
@@ -29,7 +30,6 @@ from regimes.tasks.settings.pipeline import (
 from regimes.tasks.settings.portfolio import PortfolioSettings
 from regimes.tasks.settings.schedule import InboxSettings, ScheduleSettings
 from regimes.tasks.settings.screens import ScanSettings, Screen
-from regimes.tasks.settings.sharing import AlertSettings, ExportSettings, ReportSettings
 from regimes.tasks.sources import providers
 from regimes.tasks.sources.settings import FetchSettings
 

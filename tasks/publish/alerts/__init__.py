@@ -4,31 +4,16 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from regimes.core.errors import BadInputError
-from regimes.core.findings import Finding
+from regimes.core.errors import BadInputError, message_of
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.home.summary import run_findings
 from regimes.tasks.home.waiting import is_quiet_wait
-from regimes.tasks.publish.alerts.channels import Message, channels
-from regimes.tasks.publish.alerts.digest import digest_problem
+from regimes.tasks.publish.alerts.channels import Message, channels, note_undelivered, undelivered
 from regimes.tasks.settings import load_settings, read_settings_file
-from regimes.tasks.settings.sharing import AlertSettings
+from regimes.tasks.settings.outputs import AlertSettings
 
 WEBHOOK_VARIABLE = "REGIMES_ALERTS__WEBHOOK"
-_UNDELIVERED = "undelivered-alert.txt"
-
-
-def alert_settings(home: Home) -> AlertSettings:
-    """If the settings as a whole are refused, the addresses alone, where those can be read."""
-    with suppress(BadInputError):
-        return load_settings(home).alerts
-    found = {}
-    for name, variable in (("webhook", WEBHOOK_VARIABLE), ("urls", "REGIMES_ALERTS__URLS")):
-        with suppress(ValueError, KeyError, TypeError, RecursionError):
-            given = os.environ[variable] if variable in os.environ else read_settings_file(home)["alerts"][name]
-            found[name] = getattr(AlertSettings.model_validate({name: given}), name)
-    return AlertSettings(**found)
 
 
 def alert_about_run(home: Home, settings: AlertSettings, run: Run) -> str | None:
@@ -36,30 +21,31 @@ def alert_about_run(home: Home, settings: AlertSettings, run: Run) -> str | None
     if run.is_simulated or run.status is Status.INTERRUPTED or is_quiet_wait(home, run):
         return None
     if run.status is Status.PUBLISHED and not run.overdue_inputs:
-        return _remember(home, [])
+        return note_undelivered(home, "alert", None)
     title = f"run {run.run_id}{f' for {run.as_of}' if run.as_of else ''} ended as {run.status}"
     about = run.model_dump(mode="json", include={"status", "run_id", "as_of"})
     problems = [*filter(None, [run.message]), *(finding.sentence() for finding in run_findings(run))]
-    outcomes = _tell(home, settings, title, problems, **about)
-    return _remember(home, outcomes) if outcomes else None
+    return alert(home, settings, title, problems, **about)
 
 
-def alert_about_failure(home: Home, settings: AlertSettings, title: str, cause: str) -> str | None:
-    """The same for a failure that left no run's record."""
-    outcomes = _tell(home, settings, title, [cause], status=Status.FAILED, run_id=None, as_of=None)
-    return _remember(home, outcomes) if outcomes else None
+def alert_about_failure(home: Home, title: str, cause: object) -> None:
+    """For a failure that left no run's record. The settings themselves may be its cause."""
+    alert(home, _alert_settings(home), title, [message_of(cause)], status=Status.FAILED, run_id=None, as_of=None)
 
 
-def alert_about_rules(home: Home, settings: AlertSettings, problems: list[Finding]) -> None:
-    """Silence would pass for a quiet night. `status` reports the problems, whether or not this arrives."""
-    _tell(home, settings, "alerts are missing", list(map(str, problems)), status="alerts_failed")
+def alert(home: Home, settings: AlertSettings, title: str, problems: list[str], **about: Any) -> str | None:
+    """`about` is more for the webhook's JSON. Returns why the alert was not delivered, if it was not."""
+    fields = {"home": str(home.root), **about, "problems": problems}
+    message = Message.of_lines(f"regimes in {home.root}: {title}", problems, fields)
+    if not (outcomes := [channel.send(message) for channel in channels(settings)]):
+        return None
+    failures = "; ".join(filter(None, outcomes))
+    return note_undelivered(home, "alert", f"the alert was not delivered: {failures}" if failures else None)
 
 
 def undelivered_alert(home: Home) -> str | None:
     """Why the last alert did not arrive, until one does or a run needs none."""
-    with suppress(FileNotFoundError):
-        return (home.work / _UNDELIVERED).read_text("utf-8")
-    return digest_problem(home)
+    return undelivered(home, "alert") or undelivered(home, "digest")
 
 
 def send_sample(home: Home, settings: AlertSettings) -> dict[str, str | None]:
@@ -69,19 +55,13 @@ def send_sample(home: Home, settings: AlertSettings) -> dict[str, str | None]:
     return {channel.name: channel.send(sample) for channel in channels(settings)}
 
 
-def _tell(home: Home, settings: AlertSettings, title: str, problems: list[str], **about: Any) -> list[str | None]:
-    """For each address, why it did not take the message, or None."""
-    fields = {"home": str(home.root), **about, "problems": problems}
-    message = Message.of_lines(f"regimes in {home.root}: {title}", problems, fields)
-    return [channel.send(message) for channel in channels(settings)]
-
-
-def _remember(home: Home, outcomes: list[str | None]) -> str | None:
-    with suppress(OSError):
-        (home.work / _UNDELIVERED).unlink()
-    if not any(outcomes):
-        return None
-    failure = f"the alert was not delivered: {'; '.join(filter(None, outcomes))}"
-    with suppress(OSError):
-        (home.work / _UNDELIVERED).write_text(failure, "utf-8")
-    return failure
+def _alert_settings(home: Home) -> AlertSettings:
+    """If the settings as a whole are refused, the addresses alone, where those can be read."""
+    with suppress(BadInputError):
+        return load_settings(home).alerts
+    found = {}
+    for name, variable in (("webhook", WEBHOOK_VARIABLE), ("urls", "REGIMES_ALERTS__URLS")):
+        with suppress(ValueError, KeyError, TypeError, RecursionError):
+            given = os.environ[variable] if variable in os.environ else read_settings_file(home)["alerts"][name]
+            found[name] = getattr(AlertSettings.model_validate({name: given}), name)
+    return AlertSettings(**found)

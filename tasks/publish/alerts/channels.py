@@ -1,17 +1,24 @@
-"""Sends one message to one address. An address is a secret, so no error or log quotes it."""
+"""Sends a message to an address, and records one that did not arrive.
+
+An address is a secret, so no error or log quotes it.
+"""
 
 import hashlib
 import html
 import logging
 import re
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import SecretStr
 
-from regimes.tasks.settings.sharing import AlertSettings
+from regimes.core.prose import printable
+from regimes.tasks.home import Home
+from regimes.tasks.settings.outputs import AlertSettings
 
 # Discord's limit, the smallest among a webhook's usual receivers.
 _LONGEST_WEBHOOK_TEXT = 2000
@@ -100,6 +107,25 @@ def channels(settings: AlertSettings) -> list[Channel]:
     for number, url in enumerate(settings.urls, 1):
         found.append(Channel(f"address {number} of alerts.urls", url, _notify, settings))
     return list({channel.key: channel for channel in found}.values())
+
+
+def note_undelivered(home: Home, what: Literal["alert", "digest"], problem: str | None) -> str | None:
+    """Warns of the problem, and keeps it for `status` in place of the last one."""
+    path = home.work / f"undelivered-{what}.txt"
+    with suppress(OSError):
+        if problem:
+            path.write_text(problem, "utf-8")
+        else:
+            path.unlink()
+    if problem:
+        print(f"Warning: {printable(problem)}.", file=sys.stderr)
+    return problem
+
+
+def undelivered(home: Home, what: Literal["alert", "digest"]) -> str | None:
+    with suppress(FileNotFoundError):
+        return (home.work / f"undelivered-{what}.txt").read_text("utf-8")
+    return None
 
 
 def harmless(text: str) -> str:

@@ -7,7 +7,6 @@ import datetime as dt
 from collections import Counter
 from copy import deepcopy
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import polars as pl
 from pydantic import BaseModel, ValidationError
@@ -17,15 +16,15 @@ from regimes.core.findings import Finding
 from regimes.core.prose import many
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
-from regimes.tasks.publish.alerts.channels import Message, channels, harmless
-from regimes.tasks.settings.sharing import AlertSettings
+from regimes.tasks.publish.alerts.channels import Message, channels, harmless, note_undelivered, undelivered
+from regimes.tasks.settings.outputs import AlertSettings
 from regimes.tasks.warehouse.database import Database
 
 _RETRIED_DAYS = 60
 _REMEMBERED_DAYS = 90
 _NAMES_PER_SCREEN = 25
 _MOST_ROWS = 200
-_EVERYWHERE = "all"
+_LEDGER, _EVERYWHERE = "alerts-sent.json", "all"
 _SCHEMA = pl.Schema(
     {"date": pl.Date, "since": pl.Date}
     | dict.fromkeys(("kind", "screen", "ticker", "old_value", "new_value"), pl.String)
@@ -37,8 +36,6 @@ _SCHEMA = pl.Schema(
 class _Ledger(BaseModel):
     sent: dict[str, dict[str, list[dt.date]]] = {}
     """By channel and `Alert.news`, the dates of the alerts that told it."""
-    problem: str | None = None
-    is_started: bool = False
 
     def unsent(self, alerts: list[Alert], channel: str) -> list[Alert]:
         """After an undo, the same news can come again under a later date. A bar moves only once."""
@@ -81,20 +78,19 @@ def store_alerts(db: Database, run_id: int, alerts: list[Alert], day: dt.date) -
 
 def start_ledger(home: Home, earlier: list[Alert]) -> None:
     """Where the record is lost, as in a home copied without its work folder, earlier alerts count as sent."""
-    if not (ledger := _read(home)).is_started:
-        ledger.is_started = True
+    if not _read(home):
+        ledger = _Ledger()
         ledger.mark(earlier, _EVERYWHERE)
         _write(home, ledger)
 
 
 def unsent(home: Home, alerts: list[Alert]) -> list[Alert]:
-    ledger = _read(home)
-    return ledger.unsent(alerts, _EVERYWHERE) if ledger.is_started else []
+    return ledger.unsent(alerts, _EVERYWHERE) if (ledger := _read(home)) else []
 
 
 def digest_problem(home: Home) -> str | None:
     """What went wrong with the last run's alerts."""
-    return _read(home).problem
+    return undelivered(home, "digest")
 
 
 def _digest(home: Home, alerts: list[Alert]) -> Message:
@@ -119,7 +115,7 @@ def send_digest(
     home: Home, settings: AlertSettings, alerts: list[Alert], day: dt.date, problems: list[Finding]
 ) -> str | None:
     """Call it with the home's lock held. Returns what went wrong, starting with the `problems` in finding them."""
-    ledger, failed = _read(home), []
+    ledger, failed = _read(home) or _Ledger(), []
     ledger.forget_before(day - dt.timedelta(_REMEMBERED_DAYS))
     for channel in channels(settings):
         # A new address gets no backlog. A known one gets all that it has missed, even through a run that lacked it.
@@ -134,26 +130,21 @@ def send_digest(
         _write(home, ledger)
     if not failed:
         ledger.mark(ledger.unsent(alerts, _EVERYWHERE), _EVERYWHERE)
-    ledger.problem = "; ".join([*map(str, problems), *failed]) or None
     _write(home, ledger)
-    return ledger.problem
+    return note_undelivered(home, "digest", "; ".join([*map(str, problems), *failed]) or None)
 
 
 def _one_line(name: str | None) -> str | None:
     return name and " ".join(harmless(name).split())
 
 
-def _read(home: Home) -> _Ledger:
+def _read(home: Home) -> _Ledger | None:
     try:
-        return _Ledger.model_validate_json(_path(home).read_bytes())
+        return _Ledger.model_validate_json((home.work / _LEDGER).read_bytes())
     except (OSError, ValidationError):
-        return _Ledger()
+        return None
 
 
 def _write(home: Home, ledger: _Ledger) -> None:
-    with replacing(_path(home)) as draft:
+    with replacing(home.work / _LEDGER) as draft:
         draft.write_text(ledger.model_dump_json(), "utf-8")
-
-
-def _path(home: Home) -> Path:
-    return home.work / "alerts-sent.json"

@@ -10,7 +10,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.publish.door import open_up_to_date
 from regimes.tasks.publish.export.owner import Owner
 from regimes.tasks.publish.export.table import Exported, Options, published_tables
-from regimes.tasks.settings.sharing import ExportFormat, ExportSettings
+from regimes.tasks.settings.outputs import ExportFormat, ExportSettings
 
 
 def export_folder(home: Home, settings: ExportSettings) -> Path:

@@ -20,7 +20,7 @@ from regimes.tasks.home.atomic import PRIVATE_FOLDER, copy_access, replacing
 from regimes.tasks.publish.csv_text import flattened
 from regimes.tasks.publish.export.owner import Owner
 from regimes.tasks.publish.export.table import Exported, Options, PublishedTable, Sent
-from regimes.tasks.settings.sharing import ExportFormat
+from regimes.tasks.settings.outputs import ExportFormat
 from regimes.tasks.warehouse.database import identifier
 from regimes.tasks.warehouse.published import published_date
 

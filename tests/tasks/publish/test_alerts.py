@@ -7,7 +7,7 @@ from regimes.core.simulation import random_walks
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status, exclusive
 from regimes.tasks.publish.alerts import alert_about_run, undelivered_alert
-from regimes.tasks.settings.sharing import AlertSettings
+from regimes.tasks.settings.outputs import AlertSettings
 from support.homes import configure, query, regimes, run, tables
 from support.operations import STALL, TOKEN, closed_port, files_holding, live_market, webhook
 from support.providers import FRED, KEY, Reply

@@ -15,10 +15,10 @@ from aiosmtpd.controller import Controller
 
 from regimes.core.alerts import Alert, AlertKind
 from regimes.tasks.home import Home
-from regimes.tasks.publish.alerts import alert_about_failure, undelivered_alert
+from regimes.tasks.publish.alerts import alert, undelivered_alert
 from regimes.tasks.publish.alerts.channels import Channel
 from regimes.tasks.publish.alerts.digest import send_digest
-from regimes.tasks.settings.sharing import AlertSettings
+from regimes.tasks.settings.outputs import AlertSettings
 from support.homes import configure, regimes
 from support.operations import TOKEN, closed_port, files_holding, webhook
 
@@ -131,7 +131,7 @@ def test_names_carry_no_mention_or_markup(home):
     with webhook() as service, webhook() as hook:
         addresses = {"urls": as_apprise(service), "webhook": hook.url}
         send(home, entered(*names), **addresses)
-        alert_about_failure(home, AlertSettings(**addresses), "a run could not start", " ".join(names))
+        alert(home, AlertSettings(**addresses), "a run could not start", [" ".join(names)])
     texts = [*(sent["message"] for sent in service.bodies), *(sent["content"] for sent in hook.bodies)]
     for text in (*texts, hook.bodies[0]["text"]):
         assert "everyone" in text
@@ -163,7 +163,7 @@ def test_a_message_fits_its_service_with_the_most_important_first_and_the_rest_c
         for name, value in limits.items():
             monkeypatch.setattr(type(apprise.Apprise.instantiate(as_apprise(service))), name, value)
         send(home, [*hits, fall], urls=as_apprise(service))
-        alert_about_failure(home, AlertSettings(urls=as_apprise(service)), "a run could not start", "why " * 900)
+        alert(home, AlertSettings(urls=as_apprise(service)), "a run could not start", ["why " * 900])
     for sent in service.bodies:
         assert len(sent["message"] + sent["title"] * ("overflow_amalgamate_title" in limits)) <= limits["body_maxlen"]
     digest, failure = (html.unescape(sent["message"]).replace("\xa0", " ") for sent in service.bodies)

@@ -6,7 +6,7 @@ import pytest
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
-from regimes.tasks.publish.alerts import alert_settings
+from regimes.tasks.publish.alerts import _alert_settings
 from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.sources import providers
 
@@ -28,7 +28,7 @@ def test_a_file_keeps_its_pound_sign(load, tmp_path, encoding):
     assert load(toml, encoding).screens["cheap"].description == "Under £5"
     with pytest.raises(BadInputError):
         load(f"{toml}retrys = 1", encoding)
-    assert alert_settings(Home(tmp_path)).webhook.get_secret_value() == "http://127.0.0.1/%C2%A3"
+    assert _alert_settings(Home(tmp_path)).webhook.get_secret_value() == "http://127.0.0.1/%C2%A3"
 
 
 def test_a_variable_replaces_one_key_and_leaves_the_rest_of_its_table(load):
