@@ -7,6 +7,8 @@ from typing import Any
 
 import polars as pl
 
+Warmup = Callable[[Any], int]
+
 
 class Unit(StrEnum):
     """Each value completes a column's meaning, after a comma."""
@@ -49,7 +51,7 @@ class Column:
     """Whole sentences that follow, such as what NULL means. They too may name settings."""
     allowed: tuple[str, ...] = ()
     """Every value that a label can take."""
-    warmup: Callable[[Any], int] = lambda _: 0
+    warmup: Warmup = lambda _: 0
     """Given the settings, the earlier bars from which a day's value comes out as it does from the whole history."""
     is_required: bool = False
     """Whether it is never NULL."""
@@ -84,6 +86,10 @@ class Table:
     meaning: str
     """What one row is, in whole sentences, which may name settings."""
     columns: tuple[Column, ...]
+
+
+def schema_of(columns: Iterable[Column]) -> pl.Schema:
+    return pl.Schema({column.name: column.dtype for column in columns})
 
 
 def with_settings(text: str, settings: object) -> str:

@@ -8,8 +8,8 @@ from regimes.core.settings import (
     RegimeSettings,
     RiskSettings,
     SignalSettings,
+    StrategySettings,
 )
-from regimes.core.strategy_settings import StrategySettings
 
 # Raise this when a release changes a formula, so that stored homes rebuild.
 FORMULA_REVISION = 3

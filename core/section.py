@@ -8,9 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 Window = Annotated[int, Field(ge=2, le=5000)]
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
+Ratio = Annotated[float, Field(gt=1)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
+OwnName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 Orders = tuple[tuple[str, ...], ...]
 
 

@@ -1,7 +1,7 @@
 """The closed vocabularies of a ticker's labels, and how figures become labels."""
 
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 
 import polars as pl
 
@@ -12,23 +12,15 @@ SHORT_DECIMALS = 4
 
 
 class Label(StrEnum):
+    # Making these two afresh was a third of the cost of labelling a few tickers.
     @classmethod
+    @cache
     def dtype(cls) -> pl.Enum:
-        return _dtype(tuple(cls))
+        return pl.Enum([label.value for label in cls])
 
+    @lru_cache(maxsize=None, typed=True)
     def lit(self) -> pl.Expr:
-        return _literal(self.value, tuple(type(self)))
-
-
-# Making these two afresh was a third of the cost of labelling a few tickers.
-@cache
-def _dtype(vocabulary: tuple[str, ...]) -> pl.Enum:
-    return pl.Enum([str(value) for value in vocabulary])
-
-
-@cache
-def _literal(value: str, vocabulary: tuple[str, ...]) -> pl.Expr:
-    return pl.lit(value, dtype=_dtype(vocabulary))
+        return pl.lit(self.value, self.dtype())
 
 
 def rounded(figure: pl.Expr) -> pl.Expr:

@@ -46,14 +46,13 @@ def oscillators(bars: Bars, method: Method) -> Figures:
         "ema_fast_gap",
         Unit.FRACTION,
         "How far the {strategies.trend.fast}-bar EMA is above the {strategies.trend.medium}-bar one",
-        warmup=lambda method: EMA_WARMUP_PERIODS * method.strategies.trend.medium,
     ),
     number(
         "ema_slow_gap",
         Unit.FRACTION,
         "How far the {strategies.trend.medium}-bar EMA is above the {strategies.trend.slow}-bar one",
-        warmup=lambda method: EMA_WARMUP_PERIODS * method.strategies.trend.slow,
     ),
+    warmup=lambda method: EMA_WARMUP_PERIODS * method.strategies.trend.slow,
 )
 def ema_gaps(bars: Bars, method: Method) -> Figures:
     trend = method.strategies.trend

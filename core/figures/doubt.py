@@ -17,10 +17,10 @@ DOUBT_BARS = 252
         Doubt,
         f"Why one of the last {DOUBT_BARS} bars may be wrong",
         note="The first outranks the second. NULL if none is in doubt.",
-        warmup=lambda _: DOUBT_BARS,
     ),
-    Column("doubt_date", pl.Date, "Date of the newest bar in such doubt", warmup=lambda _: DOUBT_BARS),
+    Column("doubt_date", pl.Date, "Date of the newest bar in such doubt"),
     is_windowed=True,
+    warmup=lambda _: DOUBT_BARS,
 )
 def doubt(bars: Bars, method: Method) -> Figures:
     histories = bars.histories

@@ -6,7 +6,7 @@ import numpy as np
 
 from regimes.core.columns import Unit, number
 from regimes.core.figures.indicator import Bars, Figures, indicator
-from regimes.core.figures.windows import Floats, Histories, Sums, spread
+from regimes.core.figures.windows import Floats, Histories, Sums, squared_deviations
 from regimes.core.method import Method
 
 _RANDOM_WALKS = 10_000
@@ -46,7 +46,7 @@ def hurst(histories: Histories, close: Floats, window: int, lags: range) -> Floa
         if lag in weights:
             differences = close[lag:] - close[:-lag]
             differences *= differences
-            term = np.log(spread(Sums(differences).over(window - lag), total, window - lag))
+            term = np.log(squared_deviations(Sums(differences).over(window - lag), total, window - lag))
             term *= weights[lag]
             slope += term
     return histories.from_bar(window - 1, slope)

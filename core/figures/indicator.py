@@ -1,13 +1,13 @@
 """What an indicator is made of: the columns that it declares, and a formula over `Bars`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from regimes.core.columns import Column
+from regimes.core.columns import Column, Warmup
 from regimes.core.figures.windows import Floats, Histories
 from regimes.core.method import Method
 from regimes.core.vocabulary import DECIMALS, SHORT_DECIMALS
@@ -52,10 +52,17 @@ class Bars:
 
     def context(self, symbol: str, figure: pl.Expr, *, max_age_days: int) -> Floats:
         """A figure of `closes_of(symbol)`, as it stood on each bar's day; NaN once it is too old."""
-        known = self.closes_of(symbol).select("date", figure=figure)
-        days = self.frame.select("date").with_row_index().sort("date")
-        latest = days.join_asof(known, on="date", tolerance=f"{max_age_days}d").sort("index")
-        return self.histories.lay_out(latest["figure"].cast(pl.Float64).fill_null(np.nan))
+        known, days = self.closes_of(symbol).select("date", figure=figure.cast(pl.Float64)), self.frame["date"]
+        latest = newest_on(days, known)
+        is_recent = (days - latest["date"]).dt.total_days() <= max_age_days
+        return self.histories.lay_out(latest.select(pl.when(is_recent).then("figure")).to_series())
+
+
+def newest_on(days: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    """For each of `days`, in any order, the last of the sorted `rows` whose `date` is no later; else nulls."""
+    # NumPy's search is quick on runs of rising days.
+    places = np.searchsorted(rows["date"].to_physical().to_numpy(), days.to_physical().to_numpy(), side="right")
+    return pl.concat([rows.clear(1), rows])[places]
 
 
 def shortened(values: Floats) -> Floats:
@@ -78,6 +85,8 @@ class Indicator:
 
 
 def indicator(
-    *columns: Column, context: tuple[str, ...] = (), is_windowed: bool = False
+    *columns: Column, context: tuple[str, ...] = (), is_windowed: bool = False, warmup: Warmup | None = None
 ) -> Callable[[Formula], Indicator]:
+    """A `warmup` here is that of every column."""
+    columns = tuple(replace(column, warmup=warmup or column.warmup) for column in columns)
     return partial(Indicator, columns=columns, context=context, is_windowed=is_windowed)

@@ -1,31 +1,22 @@
 """How a ticker's returns move with SPY's."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from regimes.core.columns import Unit, number
 from regimes.core.figures.indicator import Bars, Figures, indicator
-from regimes.core.figures.windows import Floats, Histories, rolling_sum, spread
+from regimes.core.figures.windows import Flags, Floats, Histories, rolling_sum, squared_deviations
 from regimes.core.method import Method
 from regimes.core.symbols import SPY
 
 _FIGURES = ("beta", "market_correlation", "lead_correlation", "lag_correlation")
 
 
-def _warmup(method: Method) -> int:
-    """Doubled, since only the days shared with SPY count."""
-    return 2 * method.market.correlation_bars
-
-
 @indicator(
-    number("beta", Unit.UNITLESS, "Slope of {market.correlation_bars} returns on SPY's", warmup=_warmup),
-    number(
-        "market_correlation",
-        Unit.MINUS_ONE_TO_ONE,
-        "Correlation of {market.correlation_bars} returns with SPY's",
-        warmup=_warmup,
-    ),
+    number("beta", Unit.UNITLESS, "Slope of {market.correlation_bars} returns on SPY's"),
+    number("market_correlation", Unit.MINUS_ONE_TO_ONE, "Correlation of {market.correlation_bars} returns with SPY's"),
     context=(SPY,),
+    # Doubled, since only the days shared with SPY count.
+    warmup=lambda method: 2 * method.market.correlation_bars,
 )
 def against_spy(bars: Bars, method: Method) -> Figures:
     """Returns run from one shared day to the next. A day that SPY lacks takes the last shared day's figures."""
@@ -53,7 +44,7 @@ def against_spy(bars: Bars, method: Method) -> Figures:
         yield name, figures[name].take(rows)
 
 
-def _needed(is_shared: NDArray[np.bool_], is_wanted: NDArray[np.bool_], returns: int) -> NDArray[np.bool_]:
+def _needed(is_shared: Flags, is_wanted: Flags, returns: int) -> Flags:
     """The shared days that a wanted bar's figures read. On a night that is few of them."""
     number = np.cumsum(is_shared, dtype=np.int64)
     next_wanted = np.minimum.accumulate(np.where(is_wanted, number, np.iinfo(np.int64).max)[::-1])[::-1]
@@ -64,8 +55,8 @@ def _needed(is_shared: NDArray[np.bool_], is_wanted: NDArray[np.bool_], returns:
 def co_movement(histories: Histories, own: Floats, market: Floats, n: int) -> dict[str, Floats]:
     """Beta, and the correlations of `n` returns with the market's: on the same day, and a day either side."""
     own_sum, market_sum = rolling_sum(histories, own, n), rolling_sum(histories, market, n)
-    own_norm = np.sqrt(spread(rolling_sum(histories, own * own, n), own_sum, n))
-    market_norm = np.sqrt(spread(rolling_sum(histories, market * market, n), market_sum, n))
+    own_norm = np.sqrt(squared_deviations(rolling_sum(histories, own * own, n), own_sum, n))
+    market_norm = np.sqrt(squared_deviations(rolling_sum(histories, market * market, n), market_sum, n))
     earlier = histories.earlier
     together = rolling_sum(histories, own * market, n) - own_sum * market_sum / n
     leading = rolling_sum(histories, earlier(own) * market, n) - earlier(own_sum) * market_sum / n

@@ -13,25 +13,17 @@ from regimes.core.vocabulary import DECIMALS
 
 
 @indicator(
-    number(
-        "adx",
-        Unit.ZERO_TO_HUNDRED,
-        "Average directional index over {regime.adx_period} bars",
-        warmup=lambda method: WILDER_WARMUP_PERIODS * 2 * method.regime.adx_period,
-    ),
-    number(
-        "atr_ratio",
-        Unit.FRACTION,
-        "Average true range of {strategies.volatility.atr_period} bars over the close",
-        warmup=lambda method: WILDER_WARMUP_PERIODS * method.strategies.volatility.atr_period,
-    ),
+    number("adx", Unit.ZERO_TO_HUNDRED, "Average directional index over {regime.adx_period} bars"),
+    number("atr_ratio", Unit.FRACTION, "Average true range of {strategies.volatility.atr_period} bars over the close"),
     Column(
         "is_trend_from_fall",
         pl.Boolean,
         "Whether trend_direction is up only because a fall lifted adx",
         note="Falls have outweighed rises (-DI above +DI) on every bar since it turned up.",
-        warmup=lambda method: WILDER_WARMUP_PERIODS * 2 * method.regime.adx_period,
         is_withheld=True,
+    ),
+    warmup=lambda method: (
+        WILDER_WARMUP_PERIODS * max(2 * method.regime.adx_period, method.strategies.volatility.atr_period)
     ),
 )
 def ranges(bars: Bars, method: Method) -> Figures:

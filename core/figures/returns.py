@@ -4,26 +4,17 @@ import numpy as np
 
 from regimes.core.columns import Unit, number
 from regimes.core.figures.indicator import Bars, Figures, indicator
-from regimes.core.figures.windows import Sums, rolling_sum, spread
+from regimes.core.figures.windows import Sums, rolling_sum, squared_deviations
 from regimes.core.method import Method
 
 MOMENTUM_SUMS = ("momentum_1m", "momentum_3m", "momentum_6m")
 
 
 @indicator(
-    number(
-        "cumulative_return",
-        Unit.FRACTION,
-        "Return across the last {regime.window} closes",
-        warmup=lambda method: method.regime.window,
-    ),
-    number(
-        "recent_return",
-        Unit.FRACTION,
-        "Return over {market.direction_bars} bars",
-        warmup=lambda method: method.market.direction_bars,
-    ),
+    number("cumulative_return", Unit.FRACTION, "Return across the last {regime.window} closes"),
+    number("recent_return", Unit.FRACTION, "Return over {market.direction_bars} bars"),
     is_windowed=True,
+    warmup=lambda method: max(method.regime.window, method.market.direction_bars),
 )
 def changes(bars: Bars, method: Method) -> Figures:
     yield "cumulative_return", bars.change(method.regime.window - 1)
@@ -74,7 +65,7 @@ def shape(bars: Bars, method: Method) -> Figures:
     squared = returns * returns
     s1, s2, s3, s4 = (Sums(power).over(n) for power in (returns, squared, squared * returns, squared * squared))
     mean = s1 / n
-    m2 = spread(s2, s1, n)
+    m2 = squared_deviations(s2, s1, n)
     m3 = s3 - mean * (3 * s2 - 2 * mean * s1)
     m4 = s4 - mean * (4 * s3 - mean * (6 * s2 - 3 * mean * s1))
     skewness = m3 / (m2 * np.sqrt(m2)) * (n * np.sqrt(n - 1) / (n - 2))

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 
 _BLOCK = 16
@@ -41,7 +42,7 @@ class Histories:
         self._leading: dict[int, Ints] = {}
 
     @classmethod
-    def starting_where(cls, is_first: NDArray[np.bool_]) -> Self:
+    def starting_where(cls, is_first: Flags) -> Self:
         return cls(np.diff(np.flatnonzero(is_first), append=len(is_first)))
 
     def lay_out(self, column: pl.Series) -> Floats:
@@ -166,7 +167,7 @@ def mean_of_up_to(histories: Histories, sums: Sums, window: int, fewest: int) ->
     return mean
 
 
-def spread(squares: Floats, total: Floats, count: int) -> Floats:
+def squared_deviations(squares: Floats, total: Floats, count: int) -> Floats:
     """sum((x - mean)^2) = sum(x^2) - sum(x)^2 / count; NaN when all the values are equal."""
     deviations = total * total
     deviations *= -1 / count
@@ -193,7 +194,7 @@ def rolling_percentile(histories: Histories, values: Floats, window: int) -> Flo
     return histories.from_bar(window - 1, ranks * (100 / window))
 
 
-def _count_lower(values: Floats, window: int) -> tuple[NDArray[np.unsignedinteger], NDArray[np.bool_]]:
+def _count_lower(values: Floats, window: int) -> tuple[NDArray[np.unsignedinteger], Flags]:
     """How many of each window's values are below its newest, and whether that value occurs anywhere else."""
     # Comparing every pair is ten times as fast as keeping a sorted window, once the values are small integers.
     distinct, order, repeats = np.unique(np.fmin(values, np.inf), return_inverse=True, return_counts=True)

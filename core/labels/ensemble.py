@@ -6,7 +6,7 @@ import polars as pl
 
 from regimes.core.columns import Role, Unit, label, number
 from regimes.core.labels.strategies import Strategy, signal_where
-from regimes.core.strategy_settings import StrategySettings
+from regimes.core.settings import StrategySettings
 from regimes.core.vocabulary import DECIMALS, Signal
 
 COLUMNS = (

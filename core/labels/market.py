@@ -53,12 +53,6 @@ def market_signs(macro: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def signs_on(dates: pl.Series, macro: pl.DataFrame) -> pl.DataFrame:
-    """The signs of the latest macro row on or before each date."""
-    signs = market_signs(macro)
-    return pl.concat([signs.clear(1), signs]).drop("date")[signs["date"].search_sorted(dates, side="right")]
-
-
 def with_verdict(labelled: pl.LazyFrame, settings: MarketSettings) -> pl.LazyFrame:
     """Needs the columns of `market_signs`. The macro verdict changes conviction, never direction."""
     signal, risk, certainty = pl.col("technical_signal"), pl.col("risk_sign"), pl.col("macro_certainty")

@@ -7,12 +7,13 @@ import polars as pl
 
 from regimes.core.bars.histories import number_bars
 from regimes.core.figures import compute_figures, is_near
+from regimes.core.figures.indicator import newest_on
 from regimes.core.labels import previous, regime
 from regimes.core.labels.ensemble import with_ensemble, with_opinions
-from regimes.core.labels.market import MACRO_COLUMNS, signals_disagree, signs_on, with_verdict
+from regimes.core.labels.market import MACRO_COLUMNS, market_signs, signals_disagree, with_verdict
 from regimes.core.labels.signals import with_signals
 from regimes.core.labels.strategies import Strategy, built_in_strategies
-from regimes.core.labels.table import ALL_INDICATORS, all_columns, column_names
+from regimes.core.labels.table import ALL_INDICATORS, all_columns
 from regimes.core.labels.trading import without_signals
 from regimes.core.method import Method
 from regimes.core.risk.forecast import mark_new_york
@@ -48,9 +49,10 @@ def label_bars(
     """
     strategies = [*built_in_strategies(method.strategies), *own_strategies]
     labelled = _labelled(_ONE_BAR if bars.is_empty() else bars, method, market, strategies, resume)
-    snapshots = labelled.filter("is_kept").select(column_names(own_strategies))
+    columns = all_columns(own_strategies)
+    snapshots = labelled.filter("is_kept").select(column.name for column in columns)
     # The batch is in memory already, and streaming would only cut it up and join it again.
-    return without_signals(snapshots.collect(engine="in-memory"), all_columns(own_strategies))
+    return without_signals(snapshots.collect(engine="in-memory"), columns)
 
 
 def rule_columns(method: Method) -> list[str]:
@@ -69,7 +71,7 @@ def _labelled(
     bars = _place(bars, method, resume, reach=max(strategy.warmup for strategy in strategies))
     figures = compute_figures(mark_new_york(bars, market.exchanges), method, market.closes, ALL_INDICATORS)
     rows = bars.filter("is_wanted")
-    rows = rows.hstack(figures).hstack(signs_on(rows["date"], market.macro))
+    rows = rows.hstack(figures).hstack(newest_on(rows["date"], market_signs(market.macro)).drop("date"))
 
     factor = pl.col("adj_close") / pl.col("close")
     return (

@@ -10,7 +10,7 @@ from regimes.core.columns import Column, Role, Unit, label, number
 from regimes.core.figures import FIGURE_COLUMNS
 from regimes.core.figures.averages import band_column
 from regimes.core.figures.returns import MOMENTUM_SUMS
-from regimes.core.strategy_settings import (
+from regimes.core.settings import (
     MeanReversionSettings,
     MomentumSettings,
     StatArbSettings,

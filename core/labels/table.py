@@ -1,6 +1,7 @@
 """The table `regime_snapshots`, gathered from the columns that each indicator and rule declares."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import polars as pl
 
@@ -38,14 +39,9 @@ REGIME_SNAPSHOTS = Table(
 
 
 def all_columns(own_strategies: Sequence[strategies.Strategy]) -> list[Column]:
-    """Without the metrics of the user's strategies."""
-    own = (column for strategy in own_strategies for column in strategies.opinion_columns(strategy.name))
-    return [*REGIME_SNAPSHOTS.columns, *own]
-
-
-def column_names(own_strategies: Sequence[strategies.Strategy]) -> list[str]:
-    own = (name for strategy in own_strategies for name in strategy.column_names)
-    return [*(column.name for column in REGIME_SNAPSHOTS.columns), *own]
+    """The types of a user's metrics are not known here."""
+    own = (strategies.own_columns(one.name, dict.fromkeys(one.opinion.metrics, pl.Null())) for one in own_strategies)
+    return [*REGIME_SNAPSHOTS.columns, *chain.from_iterable(own)]
 
 
 def warmup_bars(method: Method) -> int:

@@ -7,13 +7,13 @@ from typing import TypeVar
 import polars as pl
 
 from regimes.core.calendars import INSTANT, IS_WEEKEND, NYSE, at_new_york
-from regimes.core.columns import Column, Table, Unit, label, number
-from regimes.core.macro.history import OBSERVED, RELEASED
-from regimes.core.macro.known import WHEN, Evidence, Input, Known, MarketInput, SeriesInput
+from regimes.core.columns import Column, Table, Unit, label, number, schema_of
+from regimes.core.macro.dating import OBSERVED, RELEASED
+from regimes.core.macro.known import WHEN, Evidence, Known, MarketInput, SeriesInput, VoterInput
 from regimes.core.macro.labels import DAY, Freshness
 from regimes.core.macro.releases import ReleaseRule, add_federal_days, new_york_date, release_on
 from regimes.core.macro.settings import HomeSettings, MacroSettings
-from regimes.core.macro.thresholds import Staleness
+from regimes.core.macro.thresholds import StalenessSettings
 from regimes.core.symbols import exchange_of
 from regimes.core.vocabulary import first_match
 
@@ -34,12 +34,12 @@ MACRO_INPUTS = Table(
         Column("is_estimated", pl.Boolean, "Whether released_at is an estimate"),
     ),
 )
-INPUTS = pl.Schema({column.name: column.dtype for column in MACRO_INPUTS.columns})
+INPUTS = schema_of(MACRO_INPUTS.columns)
 IS_USABLE = pl.col("freshness").ne(Freshness.MISSING.value).fill_null(False)
 
 _VIEW = pl.Schema({**INPUTS, "is_current": pl.Boolean(), "bar": pl.UInt32(), "changed_at": INSTANT})
 _DATE = pl.col("date")
-_Input = TypeVar("_Input", bound=Input)
+_Input = TypeVar("_Input", bound=VoterInput)
 # A bar on a day that its calendar calls a holiday is final by then, wherever it traded.
 _UNSCHEDULED_CLOSE = dt.time(17)
 
@@ -126,7 +126,7 @@ def _series_views(values: pl.DataFrame, timeline: pl.DataFrame, settings: MacroS
     return _aged(_newest_at(timeline, arrivals, "changed_at"), new_york_date(RELEASED), limits)
 
 
-def _deadlines(rule: ReleaseRule, limits: Staleness) -> dict[str, pl.Expr]:
+def _deadlines(rule: ReleaseRule, limits: StalenessSettings) -> dict[str, pl.Expr]:
     released_on = new_york_date(RELEASED)
     if rule.is_monthly:
         allowed = rule.overdue_after or limits.monthly_overdue_after
@@ -184,7 +184,7 @@ def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSett
     return _aged(views, OBSERVED, limits)
 
 
-def _aged(views: pl.LazyFrame, known_on: pl.Expr, limits: Staleness) -> pl.DataFrame:
+def _aged(views: pl.LazyFrame, known_on: pl.Expr, limits: StalenessSettings) -> pl.DataFrame:
     """Adds the age and what follows from it, given each row's `overdue_at` and `missing_after`."""
     age = pl.col("age_days")
     freshness = first_match(

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regimes.core.calendars import INSTANT
-from regimes.core.macro.history import OBSERVED, RELEASED, STORED, VALUE
+from regimes.core.macro.dating import OBSERVED, RELEASED, STORED, VALUE
 from regimes.core.macro.thresholds import Thresholds
 from regimes.core.news.scoring import SCORED_HEADLINES
 from regimes.core.news.settings import NewsSettings
@@ -44,7 +44,7 @@ class Evidence:
     """Series that a provider has failed to deliver, and of which nothing is stored. They are overdue on every day."""
 
 
-class Input:
+class VoterInput:
     """The newest value at each instant, with its `day`, `age` and `weight`. All are null while it is missing."""
 
     def __init__(self, view: pl.DataFrame, history: pl.DataFrame | None) -> None:
@@ -53,7 +53,7 @@ class Input:
         self.age, self.weight = pl.lit(view["age_days"]), pl.lit(view["weight"])
 
 
-class MarketInput(Input):
+class MarketInput(VoterInput):
     """A symbol, whose value is its newest final close."""
 
     @property
@@ -79,7 +79,7 @@ class MarketInput(Input):
         return self.figure(price / price.shift(bars) - 1)
 
 
-class SeriesInput(Input):
+class SeriesInput(VoterInput):
     """An economic series, which can also say what any earlier observation's value was at each instant."""
 
     @property

@@ -15,7 +15,7 @@ from regimes.core.macro.voter import Voter
 from regimes.core.macro.voters import VOTERS
 from regimes.core.macro.voters.own import OwnVoter
 from regimes.core.news.settings import NewsSettings
-from regimes.core.section import Count, Positive, Section, Share, Window
+from regimes.core.section import Count, OwnName, Positive, Section, Share, Window
 from regimes.core.symbols import CONTEXT
 
 BUILT_IN_SERIES = {name: rule for voter in VOTERS for name, rule in voter.series.items()}
@@ -39,7 +39,7 @@ class VoteWeights(create_model("Weights", __base__=Section, **_WEIGHTS)):  # typ
 class MacroSettings(Thresholds):
     """The macro snapshot."""
 
-    own_voters: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], OwnVoter] = {}
+    own_voters: dict[OwnName, OwnVoter] = {}
     """Your own voters, by name."""
     releases: Annotated[dict[str, ReleaseRule], Field(validate_default=True)] = BUILT_IN_SERIES
     """Release rules by series id. Entries add to the built-in ones, or amend the fields that they name."""

@@ -13,8 +13,8 @@ from regimes.core.macro.known import WHEN, Evidence
 from regimes.core.macro.labels import DAY, Session
 from regimes.core.macro.sentences import SENTENCE_COLUMNS, with_sentences
 from regimes.core.macro.settings import HomeSettings, MacroSettings
-from regimes.core.macro.thresholds import Sessions
-from regimes.core.macro.vote import VERDICT_COLUMNS, with_verdict
+from regimes.core.macro.thresholds import SessionHours
+from regimes.core.macro.vote import VERDICT_COLUMNS, with_vote
 from regimes.core.macro.voters import VOTERS
 from regimes.core.macro.wild_cards import wild_cards
 from regimes.core.risk.exposure import EXPOSURE_COLUMNS, market_exposure
@@ -68,19 +68,19 @@ class Macro:
 
 def compute_macro(evidence: Evidence, start: dt.date, end: dt.date, settings: HomeSettings) -> Macro:
     """For each NYSE trading day from `start` to `end`, from what was public at `known_by` that day."""
-    return _evaluate(evidence, _trading_days(min(start, end), end, settings), start, settings)
+    return _evaluate(evidence, _timeline(min(start, end), end, settings), start, settings)
 
 
 def macro_at(evidence: Evidence, instant: dt.datetime, settings: HomeSettings) -> Macro:
     """For any one instant; without a zone it is New York's."""
     local = instant.astimezone(NEW_YORK) if instant.tzinfo else instant.replace(tzinfo=NEW_YORK)
     day = local.date()
-    earlier = _trading_days(day, day - dt.timedelta(days=1), settings)
+    earlier = _timeline(day, day - dt.timedelta(days=1), settings)
     now = pl.DataFrame([(day, local.astimezone(dt.UTC))], earlier.schema, orient="row")
     return _evaluate(evidence, pl.concat([earlier, now]), day, settings)
 
 
-def _trading_days(start: dt.date, end: dt.date, settings: HomeSettings) -> pl.DataFrame:
+def _timeline(start: dt.date, end: dt.date, settings: HomeSettings) -> pl.DataFrame:
     """The stored rows' timeline, beginning early enough for the first row's windows to be full."""
     macro = settings.macro
     warm_up = macro.economy.rate_change_days + macro.verdict.mean_days + macro.verdict.swing_days
@@ -97,14 +97,14 @@ def _evaluate(evidence: Evidence, timeline: pl.DataFrame, start: dt.date, settin
         formula.alias(column.name) for reading in readings.values() for column, formula in reading.columns.items()
     )
     days = days.hstack(known.markets[SPY].figures(partial(market_exposure, settings=macro.exposure)).drop("date"))
-    days = _with_input_health(with_verdict(days, readings, macro), inputs, evidence.never_came, macro)
+    days = _with_input_health(with_vote(days, readings, macro), inputs, evidence.never_came, macro)
     days = with_sentences(days, [reason for reading in readings.values() for reason in reading.reasons], macro)
     stored = [column.name for column in macro_table(macro).columns]
     snapshots = days.filter(is_wanted).rename({"instant": "as_of"})[stored]
     return Macro(snapshots, inputs, wild_cards(evidence, timeline.filter(is_wanted), settings))
 
 
-def _with_session(days: pl.DataFrame, hours: Sessions, calendars: Calendars) -> pl.DataFrame:
+def _with_session(days: pl.DataFrame, hours: SessionHours, calendars: Calendars) -> pl.DataFrame:
     """Where each instant falls in New York's trading day, with the day's `opens_at` and `closes_at`."""
     day, opens, closes = pl.col("date"), pl.col("opens_at"), pl.col("closes_at")
     sessions = calendars.sessions(NYSE, days["date"][0], days["date"][-1])

@@ -13,7 +13,7 @@ from regimes.core.symbols import DOLLAR, VIX
 Minutes = Annotated[int, Field(ge=0, le=360)]
 
 
-class Staleness(Section):
+class StalenessSettings(Section):
     """How an input loses weight with age, and when its feed counts as broken."""
 
     recent_from: Days = 7
@@ -43,7 +43,7 @@ class Staleness(Section):
     )
 
 
-class Markets(Section):
+class DirectionSettings(Section):
     """Directions of the context markets."""
 
     return_bars: Window = 20
@@ -67,7 +67,7 @@ class Markets(Section):
         return dt.timedelta(minutes=minutes.get(symbol, 0))
 
 
-class Vix(Section):
+class VixSettings(Section):
     """Fear and calm."""
 
     mean_bars: Window = 50
@@ -88,7 +88,7 @@ class Vix(Section):
     never_falling = (("calm_level", "spike_level", "fear_level"), ("calm_level", "lull_level", "fear_level"))
 
 
-class Economy(Section):
+class EconomySettings(Section):
     """Inflation, the Fed and the yield curve. Bands and levels are in percentage points."""
 
     inflation_months: Annotated[int, Field(ge=1, le=60)] = 3
@@ -109,7 +109,7 @@ class Economy(Section):
     never_falling = (("inverted_below", "flat_below"),)
 
 
-class Sessions(Section):
+class SessionHours(Section):
     """New York's trading day, and how much Asia and Europe matter during it."""
 
     pre_market_from: NewYorkTime = dt.time(4)
@@ -146,10 +146,10 @@ class VerdictSettings(Section):
 class Thresholds(Section):
     known_by: NewYorkTime = dt.time(18)
     """A trading day's row uses what was public at this New York time."""
-    staleness: Staleness = Staleness()
-    markets: Markets = Markets()
-    vix: Vix = Vix()
-    economy: Economy = Economy()
-    sessions: Sessions = Sessions()
+    staleness: StalenessSettings = StalenessSettings()
+    markets: DirectionSettings = DirectionSettings()
+    vix: VixSettings = VixSettings()
+    economy: EconomySettings = EconomySettings()
+    sessions: SessionHours = SessionHours()
     verdict: VerdictSettings = VerdictSettings()
     exposure: ExposureSettings = ExposureSettings()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from regimes.core.calendars import INSTANT, NEW_YORK
-from regimes.core.macro.history import (
+from regimes.core.macro.dating import (
     DATED_BY,
     IS_CHANGE,
     IS_REAL,

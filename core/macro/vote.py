@@ -48,7 +48,7 @@ def absent_from(snapshot: Mapping[str, Any], settings: MacroSettings) -> list[st
     return row.select(absent_voters(settings).explode().drop_nulls()).to_series().to_list()
 
 
-def with_verdict(days: pl.DataFrame, readings: Mapping[str, Reading], settings: MacroSettings) -> pl.DataFrame:
+def with_vote(days: pl.DataFrame, readings: Mapping[str, Reading], settings: MacroSettings) -> pl.DataFrame:
     """Adds the `VERDICT_COLUMNS` to a timeline that has the voters' own."""
     voters = [voter for voter in settings.voters if voter.weight]
     days = days.with_columns(voter.vote(settings).alias(f"{voter.name} vote") for voter in voters)

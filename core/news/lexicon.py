@@ -12,7 +12,7 @@ from regimes.core.errors import BadInputError
 # A word keeps its apostrophes and a number its separators. Marks that end a clause are words of their own.
 _WORD = re.compile(r"\d+(?:[.,]\d+)+|\w+(?:['&.]\w+)*|[;:?!,]|(?<=\s)[-\u2013\u2014|](?=\s)")
 
-Meaning = TypeVar("Meaning")
+Entry = TypeVar("Entry")
 
 
 class PhraseRole(StrEnum):
@@ -32,17 +32,17 @@ class Sense(NamedTuple):
     weight: float
 
 
-class Match(NamedTuple, Generic[Meaning]):
+class Match(NamedTuple, Generic[Entry]):
     start: int
     end: int
-    meaning: Meaning
+    meaning: Entry
 
 
-class PhraseIndex(Generic[Meaning]):
+class PhraseIndex(Generic[Entry]):
     """Patterns and their meanings. In a pattern, `|` separates the forms that one word may take."""
 
-    def __init__(self, patterns: Iterable[tuple[str, Meaning]]) -> None:
-        meanings: dict[tuple[str, ...], Meaning] = {}
+    def __init__(self, patterns: Iterable[tuple[str, Entry]]) -> None:
+        meanings: dict[tuple[str, ...], Entry] = {}
         for pattern, meaning in patterns:
             for form in itertools.product(*(word.split("|") for word in pattern.split())):
                 phrase = tuple(words_of(" ".join(form)))
@@ -50,10 +50,10 @@ class PhraseIndex(Generic[Meaning]):
                     raise BadInputError(f"the pattern {pattern!r} holds no word")
                 if meanings.setdefault(phrase, meaning) != meaning:
                     raise BadInputError(f"the phrase {' '.join(phrase)!r} is listed with two meanings")
-        self.meanings: Mapping[tuple[str, ...], Meaning] = meanings
+        self.meanings: Mapping[tuple[str, ...], Entry] = meanings
         self._longest = {phrase[0]: len(phrase) for phrase in sorted(meanings, key=len)}
 
-    def find(self, words: list[str]) -> Iterator[Match[Meaning]]:
+    def find(self, words: list[str]) -> Iterator[Match[Entry]]:
         """From left to right, the longest phrase at each place. Matches never overlap."""
         taken = 0
         for start, word in enumerate(words):

@@ -6,7 +6,7 @@ import polars as pl
 from pydantic import AwareDatetime, Field
 
 from regimes.core.calendars import INSTANT
-from regimes.core.columns import Column, Unit, label, number
+from regimes.core.columns import Column, Unit, label, number, schema_of
 from regimes.core.errors import BadInputError
 from regimes.core.news.settings import NewsSettings
 from regimes.core.section import Record
@@ -102,7 +102,7 @@ def news_at(
 ) -> pl.DataFrame:
     """The `NEWS_COLUMNS` for each distinct `instant`, in the same order."""
     if collected_since is None:
-        unknown = pl.Schema({column.name: column.dtype for column in NEWS_COLUMNS}).to_frame().clear(len(instants))
+        unknown = schema_of(NEWS_COLUMNS).to_frame().clear(len(instants))
         return unknown.with_columns(_THEME_LISTS, news_sentiment=NewsTone.UNKNOWN.lit())
     return _assess(scored, instants, collected_since, settings)[0]
 

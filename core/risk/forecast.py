@@ -22,31 +22,20 @@ from regimes.core.symbols import VIX, exchange_of
 _LOSS_COLUMNS = {1: "var_1d", HORIZON: "var_21d"}
 
 
-def _warmup(method: Method) -> int:
-    return max(YEAR, method.regime.window)
-
-
 @indicator(
     number(
         "volatility_forecast",
         Unit.FRACTION,
         f"Annualised volatility expected over the next {HORIZON} bars",
         note="It says how far the price may move, not which way.",
-        warmup=_warmup,
     ),
     number(
         "fall_odds",
         Unit.ZERO_TO_ONE,
         f"Chance that a close in the next {HORIZON} bars is {{risk.fall:.1%}} or more below this one",
-        warmup=_warmup,
     ),
     *(
-        number(
-            name,
-            Unit.FRACTION,
-            f"Value at risk: a long's {bars}-bar loss that is exceeded one time in 20",
-            warmup=_warmup,
-        )
+        number(name, Unit.FRACTION, f"Value at risk: a long's {bars}-bar loss that is exceeded one time in 20")
         for bars, name in _LOSS_COLUMNS.items()
     ),
     label(
@@ -54,10 +43,10 @@ def _warmup(method: Method) -> int:
         ForecastBasis,
         "The set of coefficients behind the forecast",
         note=f"young: under {YEAR + 1} bars. closes: no opens, highs and lows. no_vix: made without that day's VIX.",
-        warmup=_warmup,
     ),
     context=(VIX,),
     is_windowed=True,
+    warmup=lambda method: max(YEAR, method.regime.window),
 )
 def risk(bars: Bars, method: Method) -> Figures:
     terms = _terms(bars, method)

@@ -10,13 +10,16 @@ from regimes.core.method import Method
 from regimes.core.risk.terms import FEWEST_RETURNS, YEAR
 from regimes.core.vocabulary import DECIMALS
 
+TRADABLE = "is_trading AND is_liquid AND is_pinned IS NOT TRUE"
+"""SQL over a snapshot's columns."""
+
 _RETURN_BARS = {"return_1d": 1, "return_1m": 21, "return_3m": 63, "return_6m": 126, "return_12m": YEAR}
 
 
 @indicator(
     *(
         # A stale row's last move is not that day's.
-        number(name, Unit.FRACTION, f"{n}-bar return, with dividends", warmup=lambda _: YEAR, is_withheld=n == 1)
+        number(name, Unit.FRACTION, f"{n}-bar return, with dividends", is_withheld=n == 1)
         for name, n in _RETURN_BARS.items()
     ),
     number(
@@ -24,9 +27,9 @@ _RETURN_BARS = {"return_1d": 1, "return_1m": 21, "return_3m": 63, "return_6m": 1
         Unit.FRACTION,
         f"Adjusted close against its highest of the last {YEAR} bars",
         note="It is 0 at the high, and negative below it.",
-        warmup=lambda _: YEAR,
     ),
     is_windowed=True,
+    warmup=lambda _: YEAR,
 )
 def returns(bars: Bars, method: Method) -> Figures:
     for name, count in _RETURN_BARS.items():
@@ -35,34 +38,25 @@ def returns(bars: Bars, method: Method) -> Figures:
     yield "from_high", shortened(bars.close / highest - 1)
 
 
-def _warmup(method: Method) -> int:
-    return max(YEAR, method.price.dollar_volume_bars)
-
-
 @indicator(
     number(
         "dollar_volume",
         Unit.CURRENCY,
         "Median of close x volume over {price.dollar_volume_bars} bars",
         note="NULL when most of them have no volume.",
-        warmup=_warmup,
     ),
     Column(
-        "is_liquid",
-        pl.Boolean,
-        "Whether dollar_volume is {price.liquid_dollar_volume:,.0f} or more",
-        warmup=_warmup,
-        is_tracked=True,
+        "is_liquid", pl.Boolean, "Whether dollar_volume is {price.liquid_dollar_volume:,.0f} or more", is_tracked=True
     ),
     Column(
         "is_pinned",
         pl.Boolean,
         "Whether the price has stopped moving, as under a cash takeover or in a SPAC's trust",
         note="NULL without highs and lows.",
-        warmup=_warmup,
         is_tracked=True,
     ),
     is_windowed=True,
+    warmup=lambda method: max(YEAR, method.price.dollar_volume_bars),
 )
 def tradability(bars: Bars, method: Method) -> Figures:
     histories, settings, window = bars.histories, method.price, method.price.dollar_volume_bars

@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from regimes.core.figures.indicator import Bars
-from regimes.core.figures.windows import Floats, Histories, Ints, Sums, mean_of_up_to, rolling_sum
+from regimes.core.figures.windows import Flags, Floats, Histories, Ints, Sums, mean_of_up_to, rolling_sum
 from regimes.core.symbols import VIX
 from regimes.core.vocabulary import Label
-
-Booleans = NDArray[np.bool_]
 
 # The coefficients were fitted with these, so none is a setting.
 WEEK, MONTH, QUARTER, YEAR = 5, 21, 63, 252
@@ -45,20 +42,13 @@ class ForecastBasis(Label):
         return list(ForecastBasis).index(self)
 
     @property
-    def is_young(self) -> bool:
-        return bool(self.number & _YOUNG)
-
-    @property
     def is_closes_only(self) -> bool:
         return bool(self.number & _CLOSES)
 
     @property
-    def has_vix(self) -> bool:
-        return not self.number & _NO_VIX
-
-    @property
     def terms(self) -> tuple[str, ...]:
-        return (*_SHORT_TERMS, *(() if self.is_young else _YEAR_TERMS), *(_VIX_TERMS if self.has_vix else ()))
+        lacks = self.number
+        return (*_SHORT_TERMS, *(() if lacks & _YOUNG else _YEAR_TERMS), *(() if lacks & _NO_VIX else _VIX_TERMS))
 
 
 _NO_VIX, _CLOSES, _YOUNG = 1, 2, 4
@@ -72,7 +62,7 @@ class Terms:
     """The `number` of each bar's `ForecastBasis`."""
 
 
-def forecast_terms(bars: Bars, reads_vix: Booleans) -> Terms:
+def forecast_terms(bars: Bars, reads_vix: Flags) -> Terms:
     """`reads_vix` marks the bars whose forecast may use the VIX, which `bars` then has as context."""
     histories = bars.histories
     opening, high, low, close = map(bars.column, ("open", "high", "low", "close"))
@@ -93,7 +83,11 @@ def forecast_terms(bars: Bars, reads_vix: Booleans) -> Terms:
     for name, window, level in (("return21", MONTH, "range63"), ("return252", YEAR, "range252")):
         usual = np.exp(values[level]) * np.sqrt(window / YEAR)
         values[name] = np.clip(_mean(histories, changes, window) * window / usual, -_LARGEST_TREND, _LARGEST_TREND)
-    values |= _vix_terms(bars, reads_vix)
+    vix = pl.col("adj_close")
+    for name, window in zip(_VIX_TERMS, (QUARTER, YEAR), strict=True):
+        # An older close never stands in for that of the bar's own day.
+        above_mean = bars.context(VIX, (vix / vix.rolling_mean(window)).log(), max_age_days=0)
+        values[name] = np.where(reads_vix, above_mean, np.nan)
     is_young, lacks_vix = np.isnan(values["range252"]), np.isnan(values["vix_year"])
     return Terms(values, _YOUNG * is_young + _CLOSES * is_closes_only + _NO_VIX * lacks_vix)
 
@@ -116,16 +110,7 @@ def _range_terms(histories: Histories, variance: Floats) -> dict[str, Floats]:
     return terms
 
 
-def _vix_terms(bars: Bars, reads_vix: Booleans) -> dict[str, Floats]:
-    """From the VIX's close of the bar's own day. An older one never stands in for it."""
-    close = pl.col("adj_close")
-    windows = zip(_VIX_TERMS, (QUARTER, YEAR), strict=True)
-    vix = bars.closes_of(VIX).select("date", **{name: (close / close.rolling_mean(n)).log() for name, n in windows})
-    daily = bars.frame.select("date").join(vix, on="date", how="left", maintain_order="left")
-    return {name: np.where(reads_vix, bars.histories.lay_out(daily[name]), np.nan) for name in _VIX_TERMS}
-
-
-def _lacks_ranges(histories: Histories, has_range: Booleans) -> Booleans:
+def _lacks_ranges(histories: Histories, has_range: Flags) -> Flags:
     """A source's missing open, high and low equal its close. A missing open would count each move twice."""
     return rolling_sum(histories, has_range.astype(np.float64), FEWEST_RETURNS) < FEWEST_RETURNS / 2
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from regimes.core.macro.history import STORED
+from regimes.core.macro.dating import STORED
 from regimes.core.macro.known import BARS, Evidence
 from regimes.core.macro.settings import MacroSettings
 from regimes.core.news.scoring import SCORED_HEADLINES
@@ -34,7 +34,7 @@ def stored_evidence(db: Database, settings: MacroSettings, last_day: dt.date = d
 
 def note_failed_series(db: Working, settings: MacroSettings, failed: Collection[str]) -> None:
     """With no observation, such a series has no release that could be late."""
-    stored = db.frame("SELECT DISTINCT series_id FROM macro_observations")["series_id"]
+    stored = db.column("SELECT DISTINCT series_id FROM macro_observations")
     db.set_state(_NEVER_CAME, json.dumps(sorted((settings.releases.keys() & failed) - set(stored))))
 
 

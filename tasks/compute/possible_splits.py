@@ -8,12 +8,12 @@ import polars as pl
 
 from regimes.core.bars.doubts import likely_ratio
 from regimes.core.figures.doubt import DOUBT_BARS
+from regimes.core.risk.price import TRADABLE
 from regimes.core.settings import BarSettings
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.home.journal import PossibleSplits
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.prices import whole_histories
-from regimes.tasks.warehouse.tickers import as_frame
 from regimes.tasks.warehouse.universe import members_on
 
 _TICKERS_SHOWN = 10
@@ -24,19 +24,19 @@ _SHUT_DAYS = 14
 
 def find_possible_splits(db: Database, settings: BarSettings, day: dt.date) -> PossibleSplits | None:
     """The tradable come first, and then the newest."""
-    tickers = db.frame(
-        """
+    tickers = db.column(
+        f"""
         SELECT ticker FROM (
-            SELECT ticker, doubt, doubt_date, coalesce(is_trading AND is_liquid AND is_pinned IS NOT true, false) AS ok
-            FROM regime_snapshots SEMI JOIN members USING (ticker) WHERE date BETWEEN $first AND $day
+            SELECT ticker, doubt, doubt_date, coalesce({TRADABLE}, false) AS is_tradable
+            FROM regime_snapshots WHERE ticker IN $members AND date BETWEEN $first AND $day
             QUALIFY date = max(date) OVER (PARTITION BY ticker)
-        ) WHERE doubt = $doubt ORDER BY ok DESC, doubt_date DESC, ticker
+        ) WHERE doubt = $doubt ORDER BY is_tradable DESC, doubt_date DESC, ticker
         """,
-        members=as_frame(members_on(db, day)),
+        members=members_on(db, day),
         first=day - dt.timedelta(days=_SHUT_DAYS),
         day=day,
         doubt=Doubt.POSSIBLE_SPLIT.value,
-    )["ticker"].to_list()
+    )
     if not tickers:
         return None
     bars = whole_histories(db, tickers[:_TICKERS_SHOWN]).filter(pl.col("date") <= day)

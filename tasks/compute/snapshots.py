@@ -10,9 +10,7 @@ from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.snapshots import Market
 from regimes.core.labels.table import CONTEXT_SYMBOLS, warmup_bars
 from regimes.core.schemas import MARKED_BARS
-from regimes.tasks.compute.own_strategies import (
-    OwnStrategies,
-)
+from regimes.tasks.compute.own_strategies import OwnStrategies
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import polars as pl
 
 from regimes.core.calendars import NEW_YORK, Calendars
-from regimes.core.macro.history import STORED
+from regimes.core.macro.dating import STORED
 from regimes.core.macro.known import BARS, Evidence
 from regimes.core.macro.settings import MacroSettings, WildCardSettings
 from regimes.core.macro.snapshots import compute_macro, macro_at

@@ -5,10 +5,10 @@ from pkgutil import resolve_name
 from regimes.core.macro.voter import Voter
 
 _DECLARED = (
-    "markets:SPY",
-    "markets:QQQ",
-    "markets:VIX",
-    "markets:DOLLAR",
+    "markets:SPY_VOTER",
+    "markets:QQQ_VOTER",
+    "markets:VIX_VOTER",
+    "markets:DOLLAR_VOTER",
     "economy:YIELD_CURVE",
     "economy:POLICY",
     "international:VOTER",

@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 
 from regimes.core.columns import Unit, label, number
-from regimes.core.macro.history import VALUE, DatedBy
+from regimes.core.macro.dating import VALUE, DatedBy
 from regimes.core.macro.known import NO_FIGURE, WHEN, Known, SeriesInput
 from regimes.core.macro.labels import FedStance, InflationTrend, YieldCurve, banded, fixed, signed
 from regimes.core.macro.releases import ReleaseRule

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from regimes.core import symbols
 from regimes.core.columns import Column, Unit, label, number
 from regimes.core.macro.known import Known
 from regimes.core.macro.labels import Move, VixSignal, banded, fixed, percent
 from regimes.core.macro.voter import Reading, Reason, Voter, points
+from regimes.core.symbols import DOLLAR, QQQ, SPY, VIX
 from regimes.core.vocabulary import first_match, rounded
 
 
@@ -29,28 +29,28 @@ def _direction(
 
 
 _OVER = "over {macro.markets.return_bars} bars"
-SPY = _direction(
+SPY_VOTER = _direction(
     "spy",
     "SPY's direction.",
     weight=0.25,
     title="SPY",
-    symbol=symbols.SPY,
+    symbol=SPY,
     column=label("spy_direction", Move, f"SPY {_OVER}"),
 )
-QQQ = _direction(
+QQQ_VOTER = _direction(
     "qqq",
     "QQQ's direction.",
     weight=0.15,
     title="QQQ",
-    symbol=symbols.QQQ,
+    symbol=QQQ,
     column=label("qqq_direction", Move, f"QQQ {_OVER}"),
 )
-DOLLAR = _direction(
+DOLLAR_VOTER = _direction(
     "dollar",
     "The dollar index's direction, reversed.",
     weight=0.05,
     title="dollar",
-    symbol=symbols.DOLLAR,
+    symbol=DOLLAR,
     column=label("dxy_direction", Move, f"The dollar index {_OVER}"),
     up=-1,
 )
@@ -61,7 +61,7 @@ _VIX_VOTE = points(VIX_SIGNAL, {VixSignal.CALM: 1, VixSignal.NORMAL: 0, VixSigna
 
 
 def _read_vix(known: Known) -> Reading:
-    vix, limits, close = known.markets[symbols.VIX], known.settings.vix, pl.col("close")
+    vix, limits, close = known.markets[VIX], known.settings.vix, pl.col("close")
     level, ratio = rounded(vix.value), rounded(vix.figure(close / close.rolling_mean(limits.mean_bars)))
     is_spike = (level >= limits.spike_level) & (ratio > limits.spike_ratio)
     is_lull = (level < limits.lull_level) & (ratio < limits.lull_ratio)
@@ -76,12 +76,12 @@ def _read_vix(known: Known) -> Reading:
     return Reading({VIX_SIGNAL: signal, VIX_LEVEL: vix.value}, vix.weight, [Reason(sentence, _VIX_VOTE)])
 
 
-VIX = Voter(
+VIX_VOTER = Voter(
     "vix",
     "The VIX's signal.",
     weight=0.30,
     title="VIX",
-    symbols=(symbols.VIX,),
+    symbols=(VIX,),
     columns=(VIX_SIGNAL, VIX_LEVEL),
     read=_read_vix,
     vote=lambda _: _VIX_VOTE,

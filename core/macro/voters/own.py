@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from regimes.core.columns import Unit, label, number
 from regimes.core.errors import BadInputError
-from regimes.core.macro.known import Input, Known
+from regimes.core.macro.known import Known, VoterInput
 from regimes.core.macro.labels import fixed, percent, signed
 from regimes.core.macro.releases import ReleaseRule
 from regimes.core.macro.voter import Reading, Reason, Voter, points
@@ -104,11 +104,11 @@ class OwnVoter(Section):
             vote=lambda _: vote,
         )
 
-    def _from_market(self, known: Known) -> tuple[Input, pl.Expr, pl.Expr]:
+    def _from_market(self, known: Known) -> tuple[VoterInput, pl.Expr, pl.Expr]:
         market, price = known.markets[self.input], pl.col("adj_close" if self.measure == "return" else "close")
         return market, market.figure(price), market.figure(price.shift(self.over))
 
-    def _from_series(self, known: Known, name: str, rule: ReleaseRule) -> tuple[Input, pl.Expr, pl.Expr]:
+    def _from_series(self, known: Known, name: str, rule: ReleaseRule) -> tuple[VoterInput, pl.Expr, pl.Expr]:
         series = known.series[self.input]
         days = known.evidence.observations.filter(series_id=self.input)["observation_date"].unique()
         if not rule.is_monthly and len(days) > 2 and (days.dt.day() == 1).all():
