@@ -9,7 +9,7 @@ import typer
 from regimes.cli.answers import flat
 from regimes.cli.figures import fields_of
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.cli.output import out, print_findings, print_json, print_rows
+from regimes.cli.output import out, print_heading, print_json, print_rows
 from regimes.tasks.queries.published import read_published
 
 if TYPE_CHECKING:
@@ -39,11 +39,9 @@ def size(
     with read_published(home) as published:
         sized = ask(published, ticker, account=account, risk=risk, stop=stop, short=short, file=portfolio, date=date)
     fields = fields_of(sized, "findings") | {"warnings": [finding.sentence() for finding in sized.findings]}
-    if form is Format.TABLE:
-        shares = f"{abs(sized.shares):,f}".rstrip("0").rstrip(".")
-        title = f"{sized.ticker}: {shares} shares {'short' if short else 'long'}, at the close of {sized.price_date}"
-        out.print(title, style="bold")
-    print_findings(sized.findings, form)
+    shares = f"{abs(sized.shares):,f}".rstrip("0").rstrip(".")
+    title = f"{sized.ticker}: {shares} shares {'short' if short else 'long'}, at the close of {sized.price_date}"
+    print_heading(title, sized.findings, form)
     if form is Format.JSON:
         print_json(fields)
     elif form is Format.CSV:

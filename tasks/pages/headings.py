@@ -67,6 +67,7 @@ _STORED_SCALE = re.compile(r", (as a fraction|0 to 1)\b")
 
 
 def heading(name: str, dtype: pl.DataType, meaning: Meaning) -> Heading:
+    """For a column that has none of its own."""
     form = _form(name, dtype, meaning)
     text = _STORED_SCALE.sub("", meaning.comment) if form in (Form.PERCENT, Form.CHANGE) else meaning.comment
     return Heading(title(name), prose(text), form)

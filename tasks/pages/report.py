@@ -71,7 +71,7 @@ def _hide_holdings(published: Published) -> None:
         # For this connection alone, a temporary table hides the stored one of its name.
         db.execute(f"CREATE TEMP TABLE {table} AS FROM {table} LIMIT 0")
     failures = {name: cause for name, cause in run.failures.items() if name != "portfolio"}
-    published.run = run.model_copy(update={"notes": [], "findings": [], "failures": failures})
+    published.run = run.model_copy(update={"findings": [], "failures": failures})
     usual = Settings()
     published.current_settings = published.current_settings.model_copy(
         update={"portfolio": usual.portfolio, "alerts": usual.alerts}

@@ -16,8 +16,10 @@ import httpx
 import polars as pl
 import pytest
 
+from regimes.core.findings import Finding, Kind
 from regimes.core.simulation import random_walks
 from regimes.tasks.pages.site.pages import PAGES
+from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.words import number
 from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
 from regimes.tasks.queries.published import read_published
@@ -128,6 +130,13 @@ def test_the_portfolio_is_the_commands_without_reading_its_file(odd_home, tmp_pa
     assert stored.holdings.rows() == asked.holdings.rows() and len(asked.holdings) == 4
     assert (stored.totals, stored.clusters, stored.correlation_bars) == (asked.totals, asked.clusters, 252)
     assert stored.findings == [finding for finding in asked.findings if finding.kind != "out_of_date"] != []
+
+
+def test_the_portfolio_repeats_the_runs_cautions_about_its_file_and_no_other_note(odd_home):
+    with read_published(odd_home) as published:
+        published.run.findings = [Finding(Kind.FILE_CAUTION, cause="an odd row"), Finding(Kind.NOTE, text="a note")]
+        newest, past = (PAGES["portfolio"].contents(Visit(published, day))["findings"] for day in (None, DAYS[-4]))
+    assert [each for each in newest if each not in past] == published.run.findings[:1]
 
 
 def test_today_has_the_holdings_and_the_stored_alerts(site):

@@ -21,7 +21,8 @@ def test_a_saved_backtest_draws_from_one_file(odd_home, tmp_path, opened):
         result = backtest(published, where="rsi < 50", remember=False)
         write_backtest(published, result, tmp_path / "page.html")
     page = ready(opened(tmp_path / "page.html"))
-    assert page.locator(".finding").inner_text() == result.headline() and page.locator("#equity .js-line").count() == 2
+    assert page.locator(".finding").inner_text() == result.headline()
+    assert page.locator("#equity .scatterlayer .js-line").count() == 2
     means = (f"{mean:+.2%}".replace("-", "\N{MINUS SIGN}") for mean in result.by_regime["mean_return"])
     assert column(page, "Mean", "section:has-text('By the ticker')") == list(means)
     assert page.locator("a:visible").all_text_contents() == ["Regimes"]

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from regimes.core.findings import Kind
 from regimes.core.portfolio.tables import Status
 from regimes.tasks.pages.results import holding_headings, portfolio_tables
 from regimes.tasks.pages.site.visit import Visit
@@ -23,10 +24,10 @@ def contents(visit: Visit) -> dict[str, Any]:
     about = {"book": book, "file": file, "failure": run.failures.get("portfolio")}
     if book is None:
         return about
-    is_newest = file and book.totals.date == run.as_of
+    is_newest = book.totals.date == run.as_of
     *groupings, falls = portfolio_tables(book)
     return about | {
-        "notes": [note for note in run.notes if is_newest and file and note.startswith(f"In {file.name},")],
+        "findings": book.findings + [each for each in run.findings if is_newest and each.kind is Kind.FILE_CAUTION],
         "holdings": holdings(visit, book, *_COLUMNS),
         "groupings": groupings,
         "falls": falls,
