@@ -12,8 +12,9 @@ from uuid import NAMESPACE_URL, uuid5
 from zipfile import ZipFile
 
 from regimes.core.errors import RegimesError
+from regimes.core.risk.price import TRADABLE
 from regimes.tasks.queries.published import Published, read_published
-from regimes.tasks.queries.scan.selection import NO_POSSIBLE_SPLIT, TRADABLE
+from regimes.tasks.queries.scan.selection import NO_POSSIBLE_SPLIT
 
 SLUG = "regimes"
 Json = dict[str, Any]

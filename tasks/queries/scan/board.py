@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Rows
+from regimes.core.risk.price import TRADABLE
 from regimes.tasks.queries.doubt import doubt_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import header_findings, scan_universe
-from regimes.tasks.queries.scan.selection import TRADABLE, is_tradable_by_default, select
+from regimes.tasks.queries.scan.selection import is_tradable_by_default, select
 from regimes.tasks.settings.screens import Screen
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from regimes.core.findings import Finding, Kind, Rows, naming
+from regimes.core.risk.price import TRADABLE
 from regimes.core.spelling import known_name
 from regimes.core.verdict.models import Row
 from regimes.core.vocabulary import MarketRegime
@@ -15,7 +16,7 @@ from regimes.tasks.queries.doubt import doubt_findings, splits_left_out
 from regimes.tasks.queries.freshness import home_findings, market_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.parsing import distance_from, names_in
-from regimes.tasks.queries.scan.selection import TRADABLE, Texts, columns_named, each_of, select
+from regimes.tasks.queries.scan.selection import Texts, columns_named, each_of, select
 from regimes.tasks.queries.scan.watchlist import named_tickers
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 from regimes.tasks.warehouse.database import Database, identifier

@@ -9,6 +9,7 @@ import polars.selectors as cs
 
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
+from regimes.core.risk.price import TRADABLE
 from regimes.core.spelling import known_name
 from regimes.core.vocabulary import Doubt, MarketRegime
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
@@ -25,8 +26,6 @@ Texts = str | Sequence[str]
 _RSI = {"rsi", "rsi_14"}
 _REGIME = {"regime", "confirmed_regime", "strategy", "rsi_signal", "rsi_action"}
 _UNKNOWN_COLUMN = re.compile(r'Referenced column "?(.+?)"? (?:was )?not found')
-TRADABLE = "is_trading AND is_liquid AND is_pinned IS NOT TRUE"
-"""What `--tradable` keeps, as SQL on a scan's or a snapshot's columns."""
 NO_POSSIBLE_SPLIT = f"doubt IS DISTINCT FROM '{Doubt.POSSIBLE_SPLIT}'"
 # Nobody picks more tickers than this by hand, so a larger universe holds some that cannot be traded.
 LARGE_UNIVERSE = 200

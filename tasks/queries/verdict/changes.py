@@ -5,11 +5,11 @@ import datetime as dt
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.risk.price import TRADABLE
 from regimes.core.symbols import SPY
 from regimes.core.verdict.changes import Changes
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT, doubts_on
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.selection import TRADABLE
 
 # The regions and the news are left out: they change on most days.
 _LABELS = (
