@@ -21,10 +21,10 @@ from regimes.core.simulation import random_walks
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import recent_runs
 from regimes.tasks.sources.interface import Span
+from regimes.tasks.sources.massive import MassiveSettings
 from regimes.tasks.sources.massive.api import Api
 from regimes.tasks.sources.massive.archive import Archive
 from regimes.tasks.sources.massive.download import Downloader
-from regimes.tasks.sources.massive.settings import MassiveSettings
 from support.bars import scaled, sessions, where
 from support.homes import query
 from support.massive_nights import DATE, TICKER, Story, assert_same_homes, context_bars, night

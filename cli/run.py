@@ -3,7 +3,6 @@
 import datetime as dt
 import gc
 import signal
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,7 +17,7 @@ from regimes.tasks.home.progress import Step, watched
 from regimes.tasks.home.summary import facts, run_findings
 from regimes.tasks.settings.request import NamedUniverse, RunRequest
 from regimes.tasks.sources import providers
-from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.options import DateOrder, DecimalMark, ReadOptions
 from regimes.tasks.sources.interface import Dataset
 
 PARTIAL_EXIT = 3
@@ -26,17 +25,6 @@ PARTIAL_EXIT = 3
 _SOURCES = "The provider of prices: " + " or ".join(
     name for name, provider in providers().items() if Dataset.PRICES in provider.datasets
 )
-
-
-class DateOrder(StrEnum):
-    DMY = "dmy"
-    MDY = "mdy"
-    YMD = "ymd"
-
-
-class DecimalMark(StrEnum):
-    POINT = "."
-    COMMA = ","
 
 
 def _files(name: str, what: str) -> Any:
@@ -52,6 +40,7 @@ def _reading(name: str, meaning: str, metavar: str | None = None) -> Any:
 
 
 def run(
+    context: typer.Context,
     home: HomeOption = None,
     prices: Annotated[list[Path] | None, _files("--prices", "daily bars, in place of Yahoo")] = None,
     macro: Annotated[list[Path] | None, _files("--macro", "FRED series or vintages, in place of FRED")] = None,
@@ -89,34 +78,19 @@ def run(
     direct: DirectOption = False,
 ) -> None:
     """Fetch what is new, validate it, compute every day not yet computed, and publish."""
-    reading = {
-        "ticker": ticker,
-        "date_order": date_order and date_order.value,
-        "decimal": decimal and decimal.value,
-        "columns": columns,
-        "sheet": sheet,
-    }
+    # The other flags go as they are into the fields of their names.
+    given = {name: value for name, value in context.params.items() if value is not None}
     named = _named_universe(universe, tickers)
-    request = RunRequest(
-        prices=tuple(prices or ()),
-        macro=tuple(macro or ()),
-        news=tuple(news or ()),
-        events=tuple(events or ()),
-        changed_only=changed_only,
-        source=source and source.lower(),
-        universe=None if named else universe,
-        named_universe=named,
-        tickers=_symbols(tickers, "--tickers"),
-        replace=_symbols(replace, "--replace"),
-        reading=ReadOptions.model_validate(reading),
-        unadjusted=unadjusted,
-        offline=offline,
-        as_of=as_of,
-        start=start,
-        refetch=refetch,
-        rebuild=rebuild,
-        allow_partial=allow_partial,
-        dask=dask,
+    request = RunRequest.model_validate(
+        {name: value for name, value in given.items() if name in RunRequest.model_fields}
+        | {
+            "source": source and source.lower(),
+            "universe": None if named else universe,
+            "named_universe": named,
+            "tickers": _symbols(tickers, "--tickers"),
+            "replace": _symbols(replace, "--replace"),
+            "reading": {name: value for name, value in given.items() if name in ReadOptions.model_fields},
+        }
     )
     if dry_run:
         _show_readings(Home.locate(home), request)

@@ -12,8 +12,7 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from regimes.core.errors import BadInputError, RegimesError
-from regimes.core.method import FORMULA_REVISION
-from regimes.tasks.warehouse.schema import scripts
+from regimes.tasks.warehouse.schema import this_release
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -105,7 +104,7 @@ def _loopback_cluster() -> dict[str, Any]:
 
 
 def _versions() -> dict[str, str]:
-    return {"formulas": str(FORMULA_REVISION), "format": str(len(scripts("migrations"))), "polars": version("polars")}
+    return {"regimes": this_release(), "polars": version("polars")}
 
 
 def _on_a_like_worker(work: Callable[[Any], R], sealed: _Sealed, versions: dict[str, str]) -> R:

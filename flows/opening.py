@@ -14,10 +14,9 @@ from regimes.tasks.compute.own_strategies import OwnStrategies, load_own_strateg
 from regimes.tasks.compute.rebuild import blueprint_of, bring_up_to_date
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, exclusive, recent_runs, recorded
-from regimes.tasks.intake.choice import choose_providers
 from regimes.tasks.intake.expectations import importing_great_expectations
 from regimes.tasks.intake.inbox import FILES_READ, Inbox
-from regimes.tasks.intake.request import check_home, check_request, read_files
+from regimes.tasks.intake.request import check_home, check_request, choose_providers, read_files
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.publish.door import upgrade_if_outdated
 from regimes.tasks.settings import Settings, load_settings
@@ -75,13 +74,13 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
                 stored = read_contents(db)
                 record.run_id = max(record.run_id, stored.last_run_id + 1)
                 check_home(home, request, stored)
-                chosen = choose_providers(request, settings, db.state(_SOURCE), home.work, time)
+                providers, bulk = choose_providers(request, settings, db.state(_SOURCE), home.work, time)
                 files, inbox = _read_files(db, request, settings, Path(stack.enter_context(_scratch(home))))
             check_request(request, files, settings, time)
             if request.offline and stored.market is None and not files.contents(Dataset.PRICES):
                 raise BadInputError(f"{home.root} holds no prices yet, so an offline run needs --prices")
             cluster = Cluster(address, stack) if (address := request.dask or settings.compute.dask) else None
-        sources = chosen.sources | dict.fromkeys(files.datasets, files)
+        sources = providers | dict.fromkeys(files.datasets, files)
 
         stack.enter_context(recorded(home, record))
         db.begin_run(record.run_id)
@@ -90,7 +89,7 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
             db.set_state("market", request.market)
         if request.source:
             db.set_state(_SOURCE, request.source)
-        yield OpenRun(home, request, settings, own_strategies, files, sources, record, db, chosen.bulk, inbox, cluster)
+        yield OpenRun(home, request, settings, own_strategies, files, sources, record, db, bulk, inbox, cluster)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import datetime as dt
 import time
 from collections.abc import Callable
+from operator import methodcaller
 from typing import ParamSpec, Protocol, TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
@@ -26,13 +27,12 @@ from regimes.tasks.intake.bulk import WholeMarket, day_delivered, download
 from regimes.tasks.intake.fetching import NameByName
 from regimes.tasks.intake.inbox import note_files_read
 from regimes.tasks.intake.listings import follow_listings
-from regimes.tasks.intake.names import fill_in_details
 from regimes.tasks.intake.rejudging import follow_rules
 from regimes.tasks.intake.removal import remove_names
 from regimes.tasks.intake.review import review_inputs
-from regimes.tasks.intake.route import Route, check
+from regimes.tasks.intake.route import Route
 from regimes.tasks.intake.timing import RunTime, choose_day
-from regimes.tasks.intake.universe import choose_universe
+from regimes.tasks.intake.universe import choose_universe, fill_in_details
 from regimes.tasks.publish import gate
 from regimes.tasks.publish.alerts.digest import digest_problem
 from regimes.tasks.publish.draft import finish_draft, publish_draft
@@ -107,15 +107,15 @@ def _take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
 def _follow(run: OpenRun, do: CarryOut, route: Route) -> list[Outcome]:
     """Plan, fetch, check, store: the same for every dataset and source."""
     what, outcomes = f"{_WORDS[route.dataset]} from {route.source.title}", []
-    plan = do(Step(f"Plan {what}"), route.plan)
-    run.record.add(plan.outcome)
-    count = len(plan.batches)
-    fetches = (do(Step(f"Fetch {what}", n, count), route.fetch, batch) for n, batch in enumerate(plan.batches, 1))
+    batches, left_out = do(Step(f"Plan {what}"), route.plan)
+    run.record.add(left_out)
+    count = len(batches)
+    fetches = (do(Step(f"Fetch {what}", n, count), route.fetch, batch) for n, batch in enumerate(batches, 1))
     # What a provider has sent is stored before it is asked for more, so that a stop loses little.
-    checks = spread(check, fetches, run.cluster, looks_ahead=not isinstance(route.source, Provider))
+    checks = spread(methodcaller("check"), fetches, run.cluster, looks_ahead=not isinstance(route.source, Provider))
     for number, (fetched, wait) in enumerate(checks, 1):
         checked = do(Step(f"Wait for the check of {what}", number, count), wait)
-        outcomes.append(do(Step(f"Store {what}", number, count), route.store, fetched.received, checked))
+        outcomes.append(do(Step(f"Store {what}", number, count), route.store, fetched, checked))
     return outcomes
 
 

@@ -7,9 +7,8 @@ from enum import StrEnum
 
 import polars as pl
 
-from regimes.core.bars.doubts import split_like_rows
 from regimes.core.bars.histories import number_bars
-from regimes.core.bars.jumps import Jumps, find_jumps, listed_splits, rows_near
+from regimes.core.bars.jumps import Jumps, find_jumps, listed_splits, rows_near, split_like_rows
 from regimes.core.bars.tape import USUAL_BARS, Tape
 from regimes.core.settings import BarSettings
 from regimes.core.vocabulary import Doubt

@@ -9,6 +9,7 @@ import polars as pl
 
 from regimes.core.bars.tape import Floats, Tape, is_unit_sized
 from regimes.core.bars.units import UNIT
+from regimes.core.vocabulary import DECIMALS
 
 # A real move is seldom this large, and then hardly on a split's own day and of its very ratio.
 _UNMISTAKABLE = 5
@@ -25,6 +26,15 @@ _NARROW_RANGE = 0.03
 _WILD_RANGE = math.log(1.5)
 _ORDINARY_DEVIATIONS = 3
 _MEDIAN_DEVIATION = 0.6745  # the median size of a standard normal
+
+_SMALLEST_MOVE = 1.4
+# Wide enough for a 2:1 split on a day that opens 10% up.
+_SMALLEST_GAP = 1.8
+_WIDEST_RANGE = 1.25
+_DOUBTED_RANGE_SHARE = 1 / 4
+# Stocks do lose a third overnight, so only a very plain day passes for a 3:2 split.
+_THREE_FOR_TWO, _PLAIN_MISS, _PLAIN_RANGE, _PLAIN_TURNOVER = 1.5, 0.05, 1.1, 2
+_COMMON_RATIOS = (1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 35, 40, 50, 60, 75, 100)
 
 
 @dataclass
@@ -190,3 +200,39 @@ class _Match:
         if math.isnan(volume):
             return is_upright and abs(self.row - self.listed) == 1
         return volume <= max(_QUIET_VOLUME, _QUIET_TURNOVER * self.ratio)
+
+
+def may_be_in_doubt() -> pl.Expr:
+    """Whether an adjusted close is far enough from the one before to need a closer look."""
+    return pl.col("adj_close").log().diff().abs().round(DECIMALS) > math.log(_SMALLEST_MOVE)
+
+
+def split_like_rows(tape: Tape) -> list[int]:
+    """The bars whose adjusted price jumps as a split's would, but for those that the user calls real."""
+    rows = tape.bars.select((may_be_in_doubt() & (pl.col("position") > 0)).arg_true()).to_series()
+    return [row for row in rows if tape.declared.get(row) != 1 and _is_split_like(tape, row)]
+
+
+def _is_split_like(tape: Tape, row: int) -> bool:
+    """A split moves the price overnight, and leaves the day's range and the money traded much as they were.
+
+    An unknown range or volume does not clear a large jump.
+    """
+    bars = tape.bars
+    fall = bars["adj_close"][row - 1] / bars["adj_close"][row] * bars["close"][row] / bars["open"][row]
+    size, span = round(max(fall, 1 / fall), DECIMALS), round(math.exp(tape.ranges[row]), DECIMALS)
+    if size > _SMALLEST_GAP:
+        return bool(span < max(_WIDEST_RANGE, size**_DOUBTED_RANGE_SHARE)) and not tape.is_busy(row, fall)
+    is_plain = span < _PLAIN_RANGE and tape.turnover(row, fall) < _PLAIN_TURNOVER
+    return is_plain and abs(math.log(fall / _THREE_FOR_TWO)) < _PLAIN_MISS
+
+
+def likely_ratio(gap: float, fall: float, listed: float | None) -> float:
+    """New shares per old one, for a bar whose open and close are the close before over `gap` and over `fall`."""
+    jump = math.log(gap) if math.log(gap) * math.log(fall) > math.log(fall) ** 2 / 2 else math.log(fall)
+    size = math.exp(abs(jump))
+    ratios = [*_COMMON_RATIOS, max(round(size, -1), 100)]
+    if listed and abs(abs(math.log(listed)) - abs(jump)) < abs(jump) / 4:
+        ratios = [max(listed, 1 / listed)]
+    ratio = min(ratios, key=lambda one: abs(math.log(one / size)))
+    return ratio if jump > 0 else 1 / ratio

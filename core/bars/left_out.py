@@ -42,14 +42,16 @@ def _by_next_bar(bars: pl.DataFrame, left_out: pl.DataFrame) -> pl.DataFrame | N
     events = left_out.select(*KEY, "dividend", "split").filter((_DIVIDEND > 0) | (_SPLIT > 0)).drop_nulls(KEY)
     if events.is_empty():
         return None
-    passed = (
-        events.unique(KEY, keep="first", maintain_order=True)
-        .join(bars, on=KEY, how="anti", maintain_order="left")
-        .join_asof(bars.select(*KEY, bar="date"), on="date", by="ticker", strategy="forward", check_sortedness=False)
-        .group_by("ticker", date="bar")
-        .agg(paid=_DIVIDEND.filter(_DIVIDEND > 0).sum(), ratio=_SPLIT.filter(_SPLIT > 0).unique().product())
-    )
-    return bars.join(passed, on=KEY, how="left", maintain_order="left")
+    events = events.unique(KEY, keep="first", maintain_order=True).join(bars, on=KEY, how="anti", maintain_order="left")
+    paid, ratio = _DIVIDEND.filter(_DIVIDEND > 0).sum(), _SPLIT.filter(_SPLIT > 0).unique().product()
+    return with_totals(bars, events, paid=paid, ratio=ratio)
+
+
+def with_totals(bars: pl.DataFrame, events: pl.DataFrame, **totals: pl.Expr) -> pl.DataFrame:
+    """Each event counts for the first bar on or after its day, since that bar's return spans it."""
+    days = bars.select(*KEY, bar="date")
+    placed = events.join_asof(days, on="date", by="ticker", strategy="forward", check_sortedness=False)
+    return bars.join(placed.group_by("ticker", date="bar").agg(**totals), on=KEY, how="left", maintain_order="left")
 
 
 def rebased(left_out: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:

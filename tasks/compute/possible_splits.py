@@ -6,7 +6,7 @@ import re
 
 import polars as pl
 
-from regimes.core.bars.doubts import likely_ratio
+from regimes.core.bars.jumps import likely_ratio
 from regimes.core.figures.doubt import DOUBT_BARS
 from regimes.core.risk.price import TRADABLE
 from regimes.core.settings import BarSettings

@@ -1,7 +1,7 @@
 """Checks a batch of delivered bars: which are due, which repeat, and what is expected of the rest."""
 
 import datetime as dt
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -11,10 +11,8 @@ from regimes.core.bars.repeats import downloads_among, one_version_a_day
 from regimes.core.bars.validity import LARGEST, Between, QualitySettings, bar_rules, with_validity
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.symbols import is_plain
-from regimes.tasks.home.outcome import counted
 from regimes.tasks.intake.expectations import (
     IS_READABLE,
-    PASSES,
     Check,
     CheckSettings,
     Judged,
@@ -46,10 +44,10 @@ class StoredPast:
     All of them, if it has a delivered bar for a day when NYSE was shut.
     """
 
-    def after(self, checked: pl.DataFrame) -> "StoredPast":
+    def after(self, checked: Judged) -> "StoredPast":
         """As it will be once these are stored."""
-        has_left = pl.col("ticker").is_in(checked.filter("has_left_nyse")["ticker"].implode())
-        bars = pl.concat([self.bars, checked.filter(PASSES).select(self.bars.columns)])
+        has_left = pl.col("ticker").is_in(checked.rows.filter("has_left_nyse")["ticker"].implode())
+        bars = pl.concat([self.bars, checked.passed.select(self.bars.columns)])
         tickers = self.tickers.with_columns(pl.when(~has_left).then("exchange"))
         return StoredPast(tickers, bars.unique(KEY, keep="last").sort(KEY))
 
@@ -59,18 +57,21 @@ def check_bars(delivery: Delivery, past: StoredPast, settings: CheckSettings, ti
     rows = with_validity(delivery.rows.lazy(), settings.quality).with_columns(basis=pl.lit(delivery.basis.value))
     results: list[Judged] = []
     for download in downloads_among(rows.collect()):
-        past = past.after(results[-1].rows) if results else past
+        past = past.after(results[-1]) if results else past
         due = _due(download, past, settings.calendars, time).sort(KEY, maintain_order=True)
         distinct = _without_needless_stand_ins(one_version_a_day(due), past.bars)
-        left_out = counted(Dataset.PRICES, deferred=len(download) - len(due), repeated=len(due) - len(distinct))
-        results.append(replace(judge_bars(distinct, past, settings, time.day, time.now.date()), left_out=left_out))
+        left_out = {"deferred": len(download) - len(due), "repeated": len(due) - len(distinct)}
+        results.append(judge_bars(distinct, past, settings, time.day, time.now.date(), **left_out))
     return results
 
 
-def judge_bars(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings, day: dt.date, today: dt.date) -> Judged:
+def judge_bars(
+    rows: pl.DataFrame, past: StoredPast, settings: CheckSettings, day: dt.date, today: dt.date, **left_out: int
+) -> Judged:
     """`rows` are in order, with their validity. A rejected row's reason is the first check that it fails."""
     placed = _on_calendars(_with_previous(rows, past.bars), past, settings, day)
-    return judge(placed, [*bar_checks(settings.quality, today), *settings.own(Dataset.PRICES)], **_measures())
+    checks = [*bar_checks(settings.quality, today), *settings.own(Dataset.PRICES)]
+    return judge(Dataset.PRICES, placed, checks, _measures(), **left_out)
 
 
 def bar_checks(settings: QualitySettings, today: dt.date) -> list[Check]:

@@ -10,10 +10,10 @@ from regimes.core.bars.left_out import rebased, with_events_of
 from regimes.core.bars.validity import EVENT_COLUMNS
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.prose import listed
-from regimes.core.schemas import BAR_VALUES, SOURCE_BARS
-from regimes.tasks.home.outcome import Outcome, counted, noted
+from regimes.core.schemas import SOURCE_BARS
+from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.bar_checks import IS_STAND_IN, StoredPast
-from regimes.tasks.intake.expectations import PASSES, Judged, record_judgement
+from regimes.tasks.intake.expectations import Judged
 from regimes.tasks.intake.merging import merge_bars, stored_tails
 from regimes.tasks.intake.repairs import forget_warnings, tell_of
 from regimes.tasks.intake.timing import RunTime
@@ -60,7 +60,6 @@ def store_bars(db: Working, judged: Judged, settings: Settings, replace: Collect
     """The stored bars of the tickers in `replace` make way for the delivered ones."""
     tails = stored_tails(db, judged.rows, settings.bars)
     incoming, held, outcome = record_checks(db, judged, tails)
-    outcome += counted(Dataset.PRICES, quarantined=len(judged.rows) - len(incoming))
     outcome += merge_bars(db, incoming, tails, settings, replace)
     if len(held := held.remove(pl.col("ticker").is_in(list(outcome.failures)))):
         hold(db, rebased(held, incoming, whole_histories(db, held["ticker"].unique().to_list())))
@@ -70,22 +69,22 @@ def store_bars(db: Working, judged: Judged, settings: Settings, replace: Collect
 def record_checks(
     db: Working, judged: Judged, stored: pl.DataFrame, *, are_whole: bool = False
 ) -> tuple[pl.DataFrame, pl.DataFrame, Outcome]:
-    """Quarantines the rejected rows and events, and stores the warnings.
+    """Quarantines the impossible events, and stores the warnings.
 
     Returns the bars to store, and the rejected ones that other settings would let in, as `SOURCE_BARS` with their
     `line`. If the rows `are_whole` histories, warnings that no longer hold go.
     """
-    passed = record_judgement(db, Dataset.PRICES, judged, BAR_VALUES)
+    passed = judged.passed
     for event in EVENT_COLUMNS:
         reason = f"impossible_{event}"
         quarantine(db, Dataset.PRICES, passed.filter(reason).with_columns(reason=pl.lit(reason)), [event])
-    outcome = _leave_nyse(db, judged.rows) + _warn(db, judged, passed, are_whole=are_whole)
+    outcome = _leave_nyse(db, judged.rows) + _warn(db, judged, are_whole=are_whole)
 
     def as_stored(rows: pl.DataFrame, *more: str) -> pl.DataFrame:
         rows = rows.with_columns(pl.when(~pl.col(f"impossible_{event}")).then(event) for event in EVENT_COLUMNS)
         return rows.rename({"adj_close": "source_adj_close"}).select(*SOURCE_BARS, "line", *more)
 
-    rejected = as_stored(judged.rows.filter(~PASSES, pl.col("unreadable").is_null()), "reason")
+    rejected = as_stored(judged.rejected.filter(pl.col("unreadable").is_null()), "reason")
     orphans = passed_events(rejected).join(stored, on=KEY, how="anti", maintain_order="left")
     return with_events_of(as_stored(passed), orphans), rejected.filter(_IS_BY_A_SETTING), outcome
 
@@ -103,10 +102,11 @@ def _leave_nyse(db: Database, rows: pl.DataFrame) -> Outcome:
     return noted(*(f"{one} trades when NYSE is shut, so its own dates are its calendar" for one in left["ticker"]))
 
 
-def _warn(db: Working, judged: Judged, passed: pl.DataFrame, *, are_whole: bool) -> Outcome:
+def _warn(db: Working, judged: Judged, *, are_whole: bool) -> Outcome:
     """What was mended is told of once."""
+    passed = judged.passed.lazy()
     names = [check.name for check in judged.checks if check.severity is Severity.WARNING]
-    found = pl.concat(passed.lazy().filter(name).select(*KEY, check_name=pl.lit(name)) for name in names).collect()
+    found = pl.concat(passed.filter(name).select(*KEY, check_name=pl.lit(name)) for name in names).collect()
     if len(mended := found.filter(pl.col("check_name").is_in(_MENDED))):
         mended = db.frame("FROM mended ANTI JOIN quality_warnings USING (ticker, date, check_name)", mended=mended)
     if are_whole:

@@ -13,7 +13,7 @@ from regimes.core.prose import listed
 from regimes.core.symbols import CONTEXT_ONLY, is_plain
 from regimes.tasks.home.outcome import Outcome, counted, noted
 from regimes.tasks.home.waiting import DAYS_AWAITED, overdue_at
-from regimes.tasks.intake.route import BatchPlan, Received, Route
+from regimes.tasks.intake.route import Fetched, Route
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
@@ -30,10 +30,10 @@ _WIDEST_STRAY = 0.1
 
 
 def download(db: Database, provider: BulkProvider, request: RunRequest, settings: Settings, time: RunTime) -> Download:
-    members = pl.DataFrame({"ticker": filter(is_plain, members_on(db, time.day))}, {"ticker": pl.String})
-    ends = db.frame("SELECT last_date FROM tickers SEMI JOIN members USING (ticker)", members=members)["last_date"]
-    has_new_members = ends.is_empty() or ends.has_nulls() or is_whole_market(db)
-    needed_from = None if has_new_members else ends.sort()[0] - dt.timedelta(days=settings.fetch.overlap_days)
+    members = list(filter(is_plain, members_on(db, time.day)))
+    ends = db.column("SELECT last_date FROM tickers WHERE ticker IN $members", members=members)
+    has_new_members = not ends or None in ends or is_whole_market(db)
+    needed_from = None if has_new_members else min(ends) - dt.timedelta(days=settings.fetch.overlap_days)
     before = provider.requests
     came = provider.download(Span(time.day, request.start, needed_from, request.refetch), settings.calendars)
     counts = {f"{provider.name}_requests": provider.requests - before}
@@ -53,7 +53,7 @@ class WholeMarket(Route):
     source: BulkProvider
     came: Download
 
-    def plan(self) -> BatchPlan:
+    def plan(self) -> tuple[list[list[Wanted]], Outcome]:
         """A short overlap as a rule. Another source's bars are continued, and never gone over any further back."""
         db, came, request, settings = self.db, self.came, self.request, self.settings
         overlap = dt.timedelta(days=settings.fetch.overlap_days)
@@ -85,9 +85,9 @@ class WholeMarket(Route):
             Wanted(name, day): bars
             for name, day, bars in wanted.sort("ticker").select("ticker", since, size.alias("size")).rows()
         }
-        return BatchPlan(in_batches(sizes, settings.compute.batch_bars))
+        return in_batches(sizes, settings.compute.batch_bars), Outcome()
 
-    def ask(self, wanted: list[Wanted]) -> Received:
+    def ask(self, wanted: list[Wanted]) -> Fetched:
         """Of a history from another source whose last shared closes agree, only the later bars are taken.
 
         Two vendors never agree on every digit, above all of volume, and that is no reason to restate what is stored.
@@ -109,7 +109,7 @@ class WholeMarket(Route):
             source=self.source.name,
         )
         if stored.is_empty():
-            return Received(delivery)
+            return Fetched(delivery)
         miss = ((pl.col("close") - pl.col("stored")).abs() - HALF_CENT) / pl.col("stored")
         last_misses = miss.sort_by("date").tail(_DAYS_COMPARED)
         shared = (
@@ -130,7 +130,7 @@ class WholeMarket(Route):
         unshared = ends.join(shared, on="ticker", how="anti").join(firsts, on="ticker", suffix="_new")
         refused = self._without_a_shared_day(unshared.filter(pl.col("date_new") > pl.col("date")).sort("ticker"))
         kept = kept.filter(~pl.col("ticker").is_in(list(refused.failures)))
-        return Received(replace(delivery, rows=kept), outcome + refused)
+        return Fetched(replace(delivery, rows=kept), outcome + refused)
 
     def note_inventory(self) -> None:
         """Once every batch is stored."""

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -18,7 +18,8 @@ import polars.selectors as cs
 from regimes.core.bars.validity import Between, NotBelow, Present, QualitySettings, Rule
 from regimes.core.calendars import Calendars
 from regimes.core.errors import BadInputError, RegimesError
-from regimes.tasks.home.outcome import Outcome
+from regimes.core.schemas import BAR_VALUES
+from regimes.tasks.home.outcome import Outcome, counted
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.pipeline import OwnExpectation, Severity
 from regimes.tasks.settings.request import RunRequest
@@ -26,7 +27,7 @@ from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.warehouse.quarantine import add_results, quarantine
 from regimes.tasks.warehouse.working import Working
 
-PASSES = pl.col("reason").is_null()
+QUARANTINED_VALUES = {Dataset.PRICES: BAR_VALUES, Dataset.MACRO: ("realtime_start", "value")}
 # The engine holds one batch, so a worker's threads would judge each other's rows.
 _ONE_AT_A_TIME = threading.Lock()
 # Two fifths of the time that the import takes, for expectations about a whole column's distribution.
@@ -55,11 +56,20 @@ class Check:
 
 @dataclass(frozen=True)
 class Judged:
+    dataset: Dataset
     rows: pl.DataFrame
-    """With a column for each check, true where it failed, and `reason`: the first that rejects the row."""
+    """With a `ticker` and a `date`, a column for each check, true where it failed, and the first rejecting `reason`."""
     checks: Sequence[Check]
-    left_out: Outcome = field(default_factory=Outcome)
-    """The delivered rows that needed no judging: repeats, and those that are not due."""
+    outcome: Outcome
+    """How many of the delivered rows go no further."""
+
+    @cached_property
+    def passed(self) -> pl.DataFrame:
+        return self.rows.filter(pl.col("reason").is_null())
+
+    @property
+    def rejected(self) -> pl.DataFrame:
+        return self.rows.drop_nulls("reason")
 
 
 def expect(kind: str, **arguments: Any) -> Expectation:
@@ -111,21 +121,22 @@ def try_check(check: Check, sample: pl.DataFrame) -> None:
         raise BadInputError(f"expectations.{check.name.removeprefix('own_')}: {' '.join(str(error).split())}") from None
 
 
-def judge(rows: pl.DataFrame, checks: Sequence[Check], **measures: pl.Expr) -> Judged:
-    """The checks may ask about `measures` as about the rows' own columns."""
+def judge(
+    dataset: Dataset, rows: pl.DataFrame, checks: Sequence[Check], measures: Mapping[str, pl.Expr] = {}, **left_out: int
+) -> Judged:
+    """The checks may ask about `measures` as about columns. `left_out` counts the rows that needed no judging."""
     measured = rows.with_columns(**measures)
     rows = rows.with_columns(_failures(measured, check) for check in checks)
     rejections = [check.name for check in checks if check.severity is Severity.QUARANTINE and rows[check.name].any()]
     reason = pl.coalesce(*(pl.when(name).then(pl.lit(name)) for name in rejections), pl.lit(None, pl.String))
-    return Judged(rows.with_columns(reason=reason), checks)
+    rows = rows.with_columns(reason=reason)
+    return Judged(dataset, rows, checks, counted(dataset, **left_out, quarantined=rows["reason"].count()))
 
 
-def record_judgement(db: Working, dataset: Dataset, judged: Judged, values: Sequence[str]) -> pl.DataFrame:
-    """Returns the rows that pass. Each of the others goes to quarantine, by its `ticker` and `date`, with `values`."""
-    rows = judged.rows
+def record_judgement(db: Working, judged: Judged) -> None:
+    rows, dataset = judged.rows, judged.dataset
     add_results(db, dataset, len(rows), [(one.name, one.severity, int(rows[one.name].sum())) for one in judged.checks])
-    quarantine(db, dataset, rows.filter(~PASSES), values)
-    return rows.filter(PASSES)
+    quarantine(db, dataset, judged.rejected, QUARANTINED_VALUES.get(dataset) or dataset.schema.names())
 
 
 def _failures(rows: pl.DataFrame, check: Check) -> pl.Series:

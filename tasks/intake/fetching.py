@@ -11,13 +11,12 @@ from regimes.core.batches import in_batches
 from regimes.core.prose import listed
 from regimes.core.symbols import CONTEXT
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.intake.route import BatchPlan, Received, Route
+from regimes.tasks.intake.route import Fetched, Route
 from regimes.tasks.intake.series import is_replay
 from regimes.tasks.sources.errors import FetchError, NotAskedError, RateLimitedError, UnknownSymbolError
 from regimes.tasks.sources.interface import Dataset, Delivery, Provider, Wanted
 from regimes.tasks.warehouse.feeds import Feed, load_feeds
 from regimes.tasks.warehouse.prices import bars_since
-from regimes.tasks.warehouse.tickers import as_frame
 from regimes.tasks.warehouse.universe import members_on
 
 _HAS_EVENT = (pl.col("dividend") > 0) | (pl.col("split") > 0)
@@ -30,11 +29,11 @@ class NameByName(Route):
     covered: Set[str] = frozenset()
     """The symbols whose prices another provider has given."""
 
-    def plan(self) -> BatchPlan:
+    def plan(self) -> tuple[list[list[Wanted]], Outcome]:
         """A name that has long been unknown is reported, and asked for only now and then."""
         limits, is_prices = self.settings.fetch, self.dataset is Dataset.PRICES
         if self.dataset is Dataset.NEWS:
-            return BatchPlan([[Wanted(name) for name in limits.news_symbols]] if limits.news_symbols else [])
+            return [[Wanted(name) for name in limits.news_symbols]] if limits.news_symbols else [], Outcome()
         feeds = self._price_feeds() if is_prices else self._feeds(self._series_names())
         parked = dict.fromkeys(
             feed.name
@@ -44,16 +43,16 @@ class NameByName(Route):
             and not self.request.refetch
         )
         asked = {Wanted(feed.name): 1 for feed in feeds if feed.name not in parked}
-        batches = in_batches(asked, limits.batch_symbols if is_prices else len(asked))
-        return BatchPlan(batches, Outcome(unknown_symbols=tuple(parked)))
+        size = limits.batch_symbols if is_prices else len(asked)
+        return in_batches(asked, size), Outcome(unknown_symbols=tuple(parked))
 
-    def ask(self, wanted: list[Wanted]) -> Received:
+    def ask(self, wanted: list[Wanted]) -> Fetched:
         before = self.source.requests
         ask = {Dataset.PRICES: self._prices, Dataset.MACRO: self._series, Dataset.NEWS: self._news}[self.dataset]
-        received = ask([one.name for one in wanted if one.name])
+        fetched = ask([one.name for one in wanted if one.name])
         requests = Outcome({f"{self.source.name}_requests": self.source.requests - before})
-        has_failed = len(received.delivery.failures) == len(wanted)
-        return replace(received, has_failed=has_failed, outcome=received.outcome + requests)
+        has_failed = len(fetched.delivery.failures) == len(wanted)
+        return replace(fetched, has_failed=has_failed, outcome=fetched.outcome + requests)
 
     def _feeds(self, names: Sequence[str]) -> list[Feed]:
         return load_feeds(self.db, self.source.name, self.dataset, names)
@@ -74,13 +73,13 @@ class NameByName(Route):
         ]
         return sorted(wanted, key=lambda feed: (feed.delivered_for or dt.date.min, feed.name not in CONTEXT))
 
-    def _news(self, names: Sequence[str]) -> Received:
+    def _news(self, names: Sequence[str]) -> Fetched:
         delivery = self.source.deliver(Dataset.NEWS, [Wanted(name) for name in names])
         ticker = pl.when(pl.col("ticker").is_in(self.settings.fetch.watch_list)).then("ticker")
         failures = {"news": str(next(iter(delivery.failures.values())))} if delivery.failures else {}
-        return Received(replace(delivery, rows=delivery.rows.with_columns(ticker)), outcome=Outcome(failures=failures))
+        return Fetched(replace(delivery, rows=delivery.rows.with_columns(ticker)), outcome=Outcome(failures=failures))
 
-    def _series(self, names: Sequence[str]) -> Received:
+    def _series(self, names: Sequence[str]) -> Fetched:
         feeds, overlap = self._feeds(names), dt.timedelta(days=self.settings.fetch.overlap_days)
         wanted = [
             Wanted(feed.name, feed.delivered_for - overlap)
@@ -102,11 +101,11 @@ class NameByName(Route):
         cutoff = self.time.on(feed.delivered_for).cutoff
         return cutoff if is_replay(cutoff, feed.delivered_at) else feed.delivered_at
 
-    def _prices(self, names: Sequence[str]) -> Received:
+    def _prices(self, names: Sequence[str]) -> Fetched:
         """A short overlap as a rule; the whole history if it is new, asked for, or on another basis."""
         feeds = {feed.name: feed for feed in self._feeds(names)}
-        query = "SELECT ticker, first_date, last_date FROM tickers SEMI JOIN named USING (ticker) WHERE bars > 0"
-        spans = {ticker: span for ticker, *span in self.db.rows(query, named=as_frame(list(names)))}
+        query = "SELECT ticker, first_date, last_date FROM tickers WHERE ticker IN $names AND bars > 0"
+        spans = {ticker: span for ticker, *span in self.db.rows(query, names=list(names))}
         overlap = dt.timedelta(days=self.settings.fetch.overlap_days)
         short = {
             name: min(last, self.time.day) - overlap
@@ -139,9 +138,9 @@ class NameByName(Route):
         delivery = replace(delivery, details=delivery.details.with_columns(named))
         delivery, lost = self._without_lost_histories(delivery, {name: stored[name] for name in in_full})
         answered = feeds | {name: replace(feeds[name], history_from=starts[name]) for name in in_full}
-        received = self._with_feeds(delivery, list(feeds.values()), answered)
+        fetched = self._with_feeds(delivery, list(feeds.values()), answered)
         awaited = _awaited_closes(delivery.rows, self.time.day, self.source.title)
-        return replace(received, outcome=lost + awaited + received.outcome)
+        return replace(fetched, outcome=lost + awaited + fetched.outcome)
 
     def _deliver(self, starts: dict[str, dt.date]) -> tuple[Delivery, dict[str, pl.DataFrame]]:
         """The delivery, and the stored bars that it is to be compared with."""
@@ -181,7 +180,7 @@ class NameByName(Route):
         rows = delivery.rows.filter(~pl.col("ticker").is_in(list(failures)))
         return replace(delivery, rows=rows, failures=failures), noted(*notes)
 
-    def _with_feeds(self, delivery: Delivery, feeds: list[Feed], answered: dict[str, Feed]) -> Received:
+    def _with_feeds(self, delivery: Delivery, feeds: list[Feed], answered: dict[str, Feed]) -> Fetched:
         """Each feed's new state, and which failures count. `answered` is what a feed becomes if it came."""
         day, updated, outcome = self.time.day, [], Outcome()
         for feed in feeds:
@@ -202,7 +201,7 @@ class NameByName(Route):
             else:
                 undelivered = frozenset(() if is_unknown else [feed.name])
                 outcome += Outcome(failures={feed.name: str(error)}, undelivered=undelivered)
-        return Received(delivery, outcome=outcome, feeds=updated)
+        return Fetched(delivery, outcome=outcome, feeds=updated)
 
 
 def _follows(bars: pl.DataFrame, stored: pl.DataFrame) -> bool:

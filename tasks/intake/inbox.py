@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -73,23 +73,20 @@ class Inbox:
 
     @property
     def narrowed(self) -> RunRequest:
-        paths: dict[str, list[Path]] = defaultdict(list)
-        for dataset, path in self.changed:
-            paths[dataset].append(path)
-        chosen = {dataset.value: tuple(paths[dataset]) for dataset in Dataset}
-        return self.request.model_copy(
-            update={**chosen, "reading": self.request.reading if self.changed else ReadOptions()}
-        )
+        return self._naming({})
 
     def to_read(self, folder: Path) -> RunRequest:
         """`narrowed`, with a copy for each file whose last line waits. A copy's path is `folder`'s and then its own."""
-        request, copies = self.narrowed, {}
-        for path in self.shortened:
-            copies[path] = folder.joinpath(*path.resolve().parent.parts[1:], path.name)
+        copies = {path: folder.joinpath(*path.resolve().parent.parts[1:], path.name) for path in self.shortened}
+        for path, copy in copies.items():
             with suppress(FileNotFoundError):
-                unfinished.copy_whole_lines(path, copies[path])
-        paths = {one.value: tuple(copies.get(path, path) for path in getattr(request, one)) for one in Dataset}
-        return request.model_copy(update=paths)
+                unfinished.copy_whole_lines(path, copy)
+        return self._naming(copies)
+
+    def _naming(self, copies: dict[Path, Path]) -> RunRequest:
+        paths = {one.value: tuple(copies.get(path, path) for of, path in self.changed if of is one) for one in Dataset}
+        reading = self.request.reading if self.changed else ReadOptions()
+        return self.request.model_copy(update={**paths, "reading": reading})
 
     def hold_back_rewritten(self) -> bool:
         """Whether any file has been written to since it was picked. Those now wait."""

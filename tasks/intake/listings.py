@@ -6,8 +6,7 @@ import json
 import polars as pl
 
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.intake.names import name_tickers
-from regimes.tasks.intake.universe import DELISTED_AFTER, follow_whole_market
+from regimes.tasks.intake.universe import DELISTED_AFTER, follow_whole_market, name_tickers
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import BulkProvider
 from regimes.tasks.sources.shipped import load_first_days

@@ -7,8 +7,8 @@ import polars as pl
 
 from regimes.core.bars.adjust import adjust
 from regimes.core.bars.bad_prints import find_bad_prints, may_end_a_print
-from regimes.core.bars.doubts import may_be_in_doubt
 from regimes.core.bars.histories import KEY
+from regimes.core.bars.jumps import may_be_in_doubt
 from regimes.core.bars.left_out import rebased
 from regimes.core.bars.reconcile import InconsistentHistoryError, Reconciled, first_change, reconcile, seam_error
 from regimes.core.bars.tape import USUAL_BARS
@@ -71,8 +71,6 @@ def merge_bars(
     for stored in whole_batches(db, unusual, settings.compute.batch_bars):
         delivered = incoming.filter(pl.col("ticker").is_in(stored["ticker"].unique().implode()))
         outcome += _reconcile(db, stored, delivered, settings, units)
-    if unusual or replaced:
-        recount(db, [*unusual, *replaced])
     return outcome
 
 
@@ -171,10 +169,7 @@ def _reconcile(
         return outcome
     bars = pl.concat(merged, rechunk=True)
     hold(db, rebased(held_bars(db, bars["ticker"].unique().to_list()), stored, bars))
-    outcome += set_prints_aside(db, pl.concat(all_prints), bars)
-    # A stored bar is known for a bad print once the price has come back.
-    kept, withdrawn = without_bad_prints(db, bars, settings.bars, units)
-    return outcome + withdrawn + rewrite(db, stored, adjust(kept, settings.bars, units))
+    return outcome + set_prints_aside(db, pl.concat(all_prints), bars) + rewrite(db, stored, bars, settings.bars)[1]
 
 
 def _refuse(db: Working, stored: pl.DataFrame, delivered: pl.DataFrame, error: InconsistentHistoryError) -> Outcome:
@@ -201,8 +196,16 @@ def _reconcile_without_prints(
     return merged(delivered.join(prints, on="date", how="anti", maintain_order="left")), prints
 
 
-def rewrite(db: Working, stored: pl.DataFrame, adjusted: pl.DataFrame, cause: Cause | None = None) -> Outcome:
-    """Makes the `stored` rows of the tickers in `adjusted` into those, and queues the snapshots that may change."""
+def rewrite(
+    db: Working, stored: pl.DataFrame, bars: pl.DataFrame, settings: BarSettings, cause: Cause | None = None
+) -> tuple[pl.DataFrame, Outcome]:
+    """Puts whole histories of `SOURCE_BARS` in place of the `stored` ones, and queues the snapshots that may change.
+
+    Returns them as stored: adjusted, and without bad prints, which show only once the price has come back.
+    """
+    units = subunits(db, bars["ticker"].unique().to_list())
+    kept, outcome = without_bad_prints(db, bars, settings, units)
+    adjusted = adjust(kept, settings, units)
     histories, tails, firsts, work = stored.partition_by("ticker", as_dict=True), [], {}, []
     for (ticker,), new in adjusted.select(stored.columns).partition_by("ticker", as_dict=True).items():
         if (first := _first_difference(old := histories.get((ticker,), stored.clear()), new)) is None:
@@ -212,12 +215,12 @@ def rewrite(db: Working, stored: pl.DataFrame, adjusted: pl.DataFrame, cause: Ca
         if change := first_change(old, new):
             since, is_restated = change
             work.append((ticker, since, cause or (Cause.RESTATEMENT if is_restated else Cause.LATE_DATA)))
-    if not firsts:
-        return Outcome()
-    delete_tails(db, firsts)
-    db.insert("prices", by_year(pl.concat(tails)))
-    queue(db, work)
-    return report_repairs(db, adjusted.filter(pl.col("ticker").is_in(list(firsts))), are_whole=True)
+    if firsts:
+        delete_tails(db, firsts)
+        db.insert("prices", by_year(pl.concat(tails)))
+        recount(db, list(firsts))
+        queue(db, work)
+    return adjusted, outcome + report_repairs(db, adjusted, are_whole=True)
 
 
 def _first_difference(old: pl.DataFrame, new: pl.DataFrame) -> dt.date | None:
@@ -231,6 +234,11 @@ def _first_difference(old: pl.DataFrame, new: pl.DataFrame) -> dt.date | None:
 def set_aside(db: Working, tickers: list[str], reason: str) -> None:
     """Moves the tickers' stored bars to quarantine."""
     quarantine_bars(db, whole_histories(db, tickers), reason)
-    delete_bars(db, tickers)
     release(db, tickers)
-    queue(db, [(ticker, BEGINNING, Cause.RESTATEMENT) for ticker in tickers])
+    empty_histories(db, tickers, Cause.RESTATEMENT)
+
+
+def empty_histories(db: Working, tickers: list[str], cause: Cause) -> None:
+    delete_bars(db, tickers)
+    recount(db, tickers)
+    queue(db, [(ticker, BEGINNING, cause) for ticker in tickers])

@@ -7,19 +7,25 @@ import polars as pl
 from regimes.core.bars.validity import Present
 from regimes.core.calendars import INSTANT, NEW_YORK, new_york_instant
 from regimes.core.news.scoring import score_headlines, scorer_version
-from regimes.core.schemas import EVENTS, HEADLINES
+from regimes.core.schemas import EVENTS
 from regimes.tasks.home.outcome import Outcome, counted
-from regimes.tasks.intake.expectations import IS_READABLE, Judged, expect, judge, record_judgement, rejecting
+from regimes.tasks.intake.expectations import (
+    IS_READABLE,
+    CheckSettings,
+    Judged,
+    expect,
+    judge,
+    rejecting,
+)
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.sources.shipped import load_lexicon
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.working import Working
 
 _KEY = ["published_at", "ticker", "headline"]
 
 
-def check_headlines(rows: pl.DataFrame, time: RunTime) -> Judged:
+def check_headlines(rows: pl.DataFrame, settings: CheckSettings, time: RunTime) -> list[Judged]:
     has_words = expect("ExpectColumnValuesToMatchRegex", column="headline", regex=r"\S")
     is_out = expect("ExpectColumnValuesToBeBetween", column="published_at", max_value=_tonight(time))
     checks = [
@@ -28,12 +34,11 @@ def check_headlines(rows: pl.DataFrame, time: RunTime) -> Judged:
         rejecting("missing_headline", Present("headline"), has_words),
         rejecting("future_date", is_out),
     ]
-    return judge(rows.with_columns(date=pl.col("published_at").dt.date()), checks)
+    return [judge(Dataset.NEWS, rows.with_columns(date=pl.col("published_at").dt.date()), checks)]
 
 
-def store_headlines(db: Working, judged: Judged, time: RunTime, *, is_live: bool, is_replay: bool) -> Outcome:
+def store_headlines(db: Database, valid: pl.DataFrame, time: RunTime, *, is_live: bool, is_replay: bool) -> Outcome:
     """`is_replay` says that the user named the run's day."""
-    valid = record_judgement(db, Dataset.NEWS, judged, HEADLINES.names())
     # A provider lists only its newest headlines, so one left for a later night might never come again.
     due = valid.filter(pl.col("published_at") <= (_tonight(time) if is_live and not is_replay else _end_of(time.day)))
     known = db.frame("SELECT published_at, ticker, headline FROM headlines").cast({"published_at": INSTANT})
@@ -42,8 +47,7 @@ def store_headlines(db: Working, judged: Judged, time: RunTime, *, is_live: bool
     began = time.now if is_live else due["published_at"].min()
     if isinstance(began, dt.datetime):
         db.set_state("news_since", min(began, collected_since(db) or began).isoformat())
-    lost = {"quarantined": len(judged.rows) - len(valid), "deferred": len(valid) - len(due)}
-    return counted(Dataset.NEWS, stored=len(new), repeated=len(due) - len(new), **lost)
+    return counted(Dataset.NEWS, stored=len(new), repeated=len(due) - len(new), deferred=len(valid) - len(due))
 
 
 def collected_since(db: Database) -> dt.datetime | None:
@@ -58,21 +62,19 @@ def rescore_headlines(db: Database) -> None:
     _store_scored(db, stored)
 
 
-def check_events(rows: pl.DataFrame) -> Judged:
+def check_events(rows: pl.DataFrame, settings: CheckSettings, time: RunTime) -> list[Judged]:
     """Future events are the point."""
     checks = [IS_READABLE, rejecting("missing_date", Present("date"))]
-    return judge(rows.with_columns(ticker=pl.lit(None, pl.String)), checks)
+    return [judge(Dataset.EVENTS, rows.with_columns(ticker=pl.lit(None, pl.String)), checks)]
 
 
-def store_events(db: Working, judged: Judged) -> Outcome:
+def store_events(db: Database, valid: pl.DataFrame) -> Outcome:
     """The files are the whole list, so an event is cancelled by leaving it out."""
-    valid = record_judgement(db, Dataset.EVENTS, judged, EVENTS.names())
     events = valid.select(EVENTS.names()).unique(maintain_order=True)
     new = events.join(db.frame("FROM events").cast(EVENTS), on=EVENTS.names(), how="anti", nulls_equal=True)
     if not events.is_empty():
         db.replace("events", events)
-    quarantined = len(judged.rows) - len(valid)
-    return counted(Dataset.EVENTS, stored=len(new), repeated=len(valid) - len(new), quarantined=quarantined)
+    return counted(Dataset.EVENTS, stored=len(new), repeated=len(valid) - len(new))
 
 
 def _tonight(time: RunTime) -> dt.datetime:

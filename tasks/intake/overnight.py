@@ -13,9 +13,9 @@ from regimes.core.macro.known import BARS
 from regimes.core.news.scoring import SCORED_HEADLINES
 from regimes.core.symbols import exchange_of
 from regimes.tasks.home.outcome import Outcome
-from regimes.tasks.intake.choice import connect
 from regimes.tasks.intake.fetching import NameByName
-from regimes.tasks.intake.route import Received, check
+from regimes.tasks.intake.request import connect
+from regimes.tasks.intake.route import Fetched
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
@@ -49,10 +49,10 @@ def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) 
         recount(db, symbols)
         sources = connect(settings, Path(cache), time)
 
-        def take_in(dataset: Dataset, names: Sequence[str]) -> tuple[Received, Outcome]:
+        def take_in(dataset: Dataset, names: Sequence[str]) -> tuple[Fetched, Outcome]:
             route = NameByName(db, sources[dataset], dataset, RunRequest(), settings, time)
             fetched = route.fetch([Wanted(name) for name in names])
-            return fetched.received, route.store(fetched.received, check(fetched))
+            return fetched, route.store(fetched, fetched.check())
 
         bars, outcome = take_in(Dataset.PRICES, symbols)
         stories, _ = take_in(Dataset.NEWS, settings.fetch.news_symbols)

@@ -4,7 +4,6 @@ import json
 
 import polars as pl
 
-from regimes.core.bars.adjust import adjust
 from regimes.core.bars.filler import implied_exchanges, with_idleness
 from regimes.core.bars.histories import KEY
 from regimes.core.bars.left_out import without_events_of
@@ -17,16 +16,15 @@ from regimes.core.symbols import exchange_of
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.bar_checks import StoredPast, judge_bars
 from regimes.tasks.intake.bars import passed_events, record_checks
-from regimes.tasks.intake.expectations import CheckSettings
-from regimes.tasks.intake.merging import rewrite
+from regimes.tasks.intake.expectations import CheckSettings, record_judgement
+from regimes.tasks.intake.merging import empty_histories, rewrite
 from regimes.tasks.intake.renames import under_own_symbols
-from regimes.tasks.intake.repairs import report_repairs, without_bad_prints
 from regimes.tasks.settings import Settings
-from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
-from regimes.tasks.warehouse.prices import delete_bars, whole_histories
+from regimes.tasks.warehouse.pending import Cause
+from regimes.tasks.warehouse.prices import whole_histories
 from regimes.tasks.warehouse.quarantine import held_bars, hold, release
 from regimes.tasks.warehouse.renamed import joined_symbols
-from regimes.tasks.warehouse.tickers import as_frame, recount, set_exchanges, subunits
+from regimes.tasks.warehouse.tickers import as_frame, set_exchanges
 from regimes.tasks.warehouse.working import Working
 
 _STATE = "bars_judged_by"
@@ -55,7 +53,7 @@ def follow_rules(db: Working, settings: Settings) -> Outcome:
             batches = in_batches(chosen, settings.compute.batch_bars)
             outcome = sum((_rejudge(db, tickers, settings) for tickers in batches), Outcome())
         db.set_state(_STATE, json.dumps(_rules(db, settings)))
-    return outcome + renames.outcome
+    return outcome + noted(*renames)
 
 
 def _rules(db: Working, settings: Settings) -> dict[str, str]:
@@ -81,16 +79,12 @@ def _rejudge(db: Working, tickers: list[str], settings: Settings) -> Outcome:
     release(db, tickers)
     last = bars.select(pl.max("date")).item()
     judged = judge_bars(checkable, StoredPast(exchanges, stored.clear()), CheckSettings.of(settings), last, last)
+    record_judgement(db, judged)
     valid, rejected, outcome = record_checks(db, judged, stored.clear(), are_whole=True)
     hold(db, rejected)
-    units = subunits(db, tickers)
-    kept, printed = without_bad_prints(db, valid, settings.bars, units)
-    adjusted = adjust(kept.drop("line"), settings.bars, units)
-    outcome += printed + report_repairs(db, adjusted, are_whole=True) + rewrite(db, stored, adjusted, Cause.SETTINGS)
+    kept, rewritten = rewrite(db, stored, valid, settings.bars, Cause.SETTINGS)
     if emptied := sorted({*tickers} - {*kept["ticker"].unique()}):
-        delete_bars(db, emptied)
-        queue(db, [(ticker, BEGINNING, Cause.SETTINGS) for ticker in emptied])
-    recount(db, tickers)
+        empty_histories(db, emptied, Cause.SETTINGS)
     db.execute(
         "DELETE FROM quarantine WHERE dataset = 'prices' "
         "AND (ticker, date, reason) IN (FROM was EXCEPT SELECT ticker, date, reason FROM held_bars)",
@@ -100,9 +94,8 @@ def _rejudge(db: Working, tickers: list[str], settings: Settings) -> Outcome:
         "back from quarantine": kept.join(stored, on=KEY, how="anti"),
         "quarantined": stored.join(rejected, on=KEY, how="semi"),
     }
-    return outcome + noted(
-        *(f"{where} under today's settings: {_counts(rows)}" for where, rows in moves.items() if len(rows))
-    )
+    notes = [f"{where} under today's settings: {_counts(rows)}" for where, rows in moves.items() if len(rows)]
+    return outcome + rewritten + noted(*notes)
 
 
 def _place(db: Working, bars: pl.DataFrame, settings: Settings) -> pl.DataFrame:

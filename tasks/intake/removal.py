@@ -60,10 +60,10 @@ def remove_names(db: Working, names: Sequence[str], settings: Settings) -> Outco
     """A symbol goes with those that are stored under it. The rows stay in quarantine."""
     symbols = [*names, *(old for old, new in joined_symbols(db).items() if new in names)]
     with under_own_symbols(db, settings, symbols) as renames:
-        tickers = db.frame("SELECT ticker FROM tickers WHERE ticker IN $symbols", symbols=symbols)["ticker"].to_list()
+        tickers = db.column("SELECT ticker FROM tickers WHERE ticker IN $symbols", symbols=symbols)
         set_aside(db, tickers, "removed")
         for table in ("tickers", "universe_membership", "quality_warnings"):
             db.execute(f"DELETE FROM {table} WHERE ticker IN $symbols", symbols=symbols)
         db.execute("DELETE FROM feeds WHERE name IN $symbols", symbols=symbols)
         set_series_aside(db, list(names), "removed")
-    return noted(f"removed {', '.join(names)}; the rows are in quarantine") + renames.outcome
+    return noted(f"removed {', '.join(names)}; the rows are in quarantine", *renames)

@@ -7,7 +7,6 @@ they add up to. Whatever changes those symbols' inputs goes through `under_own_s
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -15,7 +14,7 @@ from regimes.core.bars.adjust import adjust
 from regimes.core.bars.reconcile import InconsistentHistoryError, reconcile
 from regimes.core.schemas import DETAILS, SOURCE_BARS
 from regimes.core.symbols import is_plain, normalise_symbol
-from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.news import rescore_headlines
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database
@@ -25,15 +24,12 @@ from regimes.tasks.warehouse.renamed import in_use, joined_symbols, keep_own_row
 from regimes.tasks.warehouse.tickers import describe, recount, set_exchanges, set_own_groups, subunits
 
 
-@dataclass
-class Renames:
-    outcome: Outcome = field(default_factory=Outcome)
-    """Those made and taken back, once the block has ended."""
-
-
 @contextmanager
-def under_own_symbols(db: Database, settings: Settings, symbols: Collection[str | None] | None) -> Iterator[Renames]:
-    """A transaction for work that touches only `symbols` (None for any), after which the store follows the renames."""
+def under_own_symbols(db: Database, settings: Settings, symbols: Collection[str | None] | None) -> Iterator[list[str]]:
+    """A transaction for work that touches only `symbols` (None for any), after which the store follows the renames.
+
+    The list then has a note for each rename that was made or taken back.
+    """
     with db.transaction():
         joined = joined_symbols(db)
         wanted = _wanted(db, joined, settings)
@@ -44,14 +40,14 @@ def under_own_symbols(db: Database, settings: Settings, symbols: Collection[str 
         parted = {new: whole_histories(db, [new]) for new in sorted(touched & {*joined.values()})}
         for new in parted:
             _part(db, new, [old for old in joined if joined[old] == new], settings)
-        yield (renames := Renames())
+        yield (notes := list[str]())
         groups = defaultdict(list)
         for old in sorted(in_use(db, list(wanted))):
             groups[wanted[old]].append(old)
         for new, olds in groups.items():
             _join(db, new, olds, parted.get(new), settings)
         if parted or groups:
-            renames.outcome = _follow_changes(db, joined, joined_symbols(db))
+            notes += _follow_changes(db, joined, joined_symbols(db))
 
 
 def refused_renames(db: Database, settings: Settings) -> Outcome:
@@ -71,7 +67,7 @@ def refused_renames(db: Database, settings: Settings) -> Outcome:
 def _wanted(db: Database, joined: dict[str, str], settings: Settings) -> dict[str, str]:
     """The first release stored `MSFT.` as it came, and later rows of it come as `MSFT`."""
     wanted = settings.universe.stored_as
-    stored = [*joined, *db.frame("SELECT ticker FROM tickers WHERE ticker LIKE '%.'")["ticker"]]
+    stored = [*joined, *db.column("SELECT ticker FROM tickers WHERE ticker LIKE '%.'")]
     return {old: wanted.get(new, new) for old in stored if (new := normalise_symbol(old)) != old} | wanted
 
 
@@ -141,10 +137,10 @@ def _store(db: Database, symbols: list[str], bars: pl.DataFrame) -> None:
     db.insert("prices", bars.drop("warning"))
 
 
-def _follow_changes(db: Database, before: dict[str, str], now: dict[str, str]) -> Outcome:
+def _follow_changes(db: Database, before: dict[str, str], now: dict[str, str]) -> list[str]:
     taken_back, made = sorted(before.items() - now.items()), sorted(now.items() - before.items())
     if not (symbols := sorted({symbol for pair in (*taken_back, *made) for symbol in pair})):
-        return Outcome()
+        return []
     queue(db, [(symbol, BEGINNING, Cause.SETTINGS) for symbol in symbols])
     gone = "{0} IN $symbols AND {0} NOT IN (SELECT ticker FROM {1})"
     db.execute(f"DELETE FROM feeds WHERE dataset = 'prices' AND {gone.format('name', 'tickers')}", symbols=symbols)
@@ -154,7 +150,7 @@ def _follow_changes(db: Database, before: dict[str, str], now: dict[str, str]) -
         "AND ticker IN (SELECT ticker FROM tickers WHERE bars > 0)",
         symbols=symbols,
     )
-    return noted(
+    return [
         *(f"{old} is no longer stored as {new}: each has its own history back" for old, new in taken_back),
         *(f"{old} is now stored as {new}" for old, new in made),
-    )
+    ]

@@ -36,7 +36,7 @@ def _unused_series(files: Files, settings: Settings) -> list[str]:
 
 
 def _unused_prices(db: Database, files: Files, settings: Settings) -> list[str]:
-    joined, with_bars = joined_symbols(db), {*db.frame("SELECT ticker FROM tickers WHERE bars > 0")["ticker"]}
+    joined, with_bars = joined_symbols(db), {*db.column("SELECT ticker FROM tickers WHERE bars > 0")}
     held = {joined.get(symbol, symbol) for symbol in files.contents(Dataset.PRICES) if symbol} & with_bars
     notes = [
         f'{symbol} does not feed the macro verdict. If it is {meant}, add "{symbol}" = "{meant}" '

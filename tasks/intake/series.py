@@ -11,11 +11,11 @@ from regimes.core.schemas import OBSERVATIONS
 from regimes.tasks.home.outcome import Outcome, counted, noted
 from regimes.tasks.intake.expectations import (
     IS_READABLE,
+    QUARANTINED_VALUES,
     CheckSettings,
     Judged,
     expect,
     judge,
-    record_judgement,
     rejecting,
 )
 from regimes.tasks.intake.timing import RunTime
@@ -27,7 +27,6 @@ from regimes.tasks.warehouse.pending import BEGINNING, Cause
 from regimes.tasks.warehouse.quarantine import quarantine
 from regimes.tasks.warehouse.working import Working
 
-_VALUES = ("realtime_start", "value")
 _LONGEST_WEEKEND = dt.timedelta(days=4)
 
 
@@ -40,7 +39,7 @@ def stored_observations(db: Database) -> pl.DataFrame:
     return db.frame("FROM macro_observations").cast(STORED).sort("series_id", "observation_date", "vintage_date")
 
 
-def check_observations(delivered: pl.DataFrame, settings: CheckSettings, today: dt.date) -> Judged:
+def check_observations(delivered: pl.DataFrame, settings: CheckSettings, time: RunTime) -> list[Judged]:
     rows = delivered.unique([*OBSERVATIONS, "unreadable"], keep="first", maintain_order=True)
     key = ["series_id", "observation_date", "vintage"]
     is_unique = expect("ExpectCompoundColumnsToBeUnique", column_list=key, ignore_row_if="any_value_is_missing")
@@ -53,19 +52,18 @@ def check_observations(delivered: pl.DataFrame, settings: CheckSettings, today: 
         rejecting("conflicting_repeat", is_unique),
         *settings.own(Dataset.MACRO),
     ]
-    judged = judge(
-        rows.with_columns(ticker="series_id", date="observation_date"),
-        checks,
-        days_ahead=(pl.max_horizontal("observation_date", "realtime_start") - today).dt.total_days(),
+    measures = {
+        "days_ahead": (pl.max_horizontal("observation_date", "realtime_start") - time.now.date()).dt.total_days(),
         # Two values conflict only if both are numbers. Latest values all share one vintage.
-        vintage=pl.when(pl.col("value").is_finite()).then(pl.col("realtime_start").fill_null(BEGINNING)),
-    )
-    return Judged(judged.rows, checks, counted(Dataset.MACRO, repeated=len(delivered) - len(rows)))
+        "vintage": pl.when(pl.col("value").is_finite()).then(pl.col("realtime_start").fill_null(BEGINNING)),
+    }
+    rows = rows.with_columns(ticker="series_id", date="observation_date")
+    return [judge(Dataset.MACRO, rows, checks, measures, repeated=len(delivered) - len(rows))]
 
 
 def store_observations(
     db: Working,
-    judged: Judged,
+    valid: pl.DataFrame,
     settings: Settings,
     time: RunTime,
     previous_fetches: Mapping[str, dt.datetime | None] | None,
@@ -76,8 +74,7 @@ def store_observations(
     # What a live fetch has seen is kept even if it came out after the day's row, so that its time is on record.
     seen_at = time.now if is_live else time.cutoff
     macro = settings.macro.with_delays(load_release_delays())
-    everything, valid = stored_observations(db), record_judgement(db, Dataset.MACRO, judged, _VALUES)
-    outcome = counted(Dataset.MACRO, quarantined=len(judged.rows) - len(valid))
+    everything, outcome = stored_observations(db), Outcome()
     for (series_id,), incoming in valid.partition_by("series_id", as_dict=True).items():
         stored = everything.filter(series_id=series_id)
         merged = merge_observations(
@@ -111,7 +108,7 @@ def set_series_aside(db: Working, series_ids: list[str], reason: str) -> None:
         reason=reason,
         series_ids=series_ids,
     )
-    quarantine(db, Dataset.MACRO, rows, _VALUES)
+    quarantine(db, Dataset.MACRO, rows, QUARANTINED_VALUES[Dataset.MACRO])
     db.execute("DELETE FROM macro_observations WHERE series_id IN $series_ids", series_ids=series_ids)
     db.set_state("macro_cause", Cause.RESTATEMENT)
 

@@ -1,18 +1,18 @@
-"""Brings the universe up to date. One that the user names is remembered; until then it is whatever has been loaded."""
+"""Who the members are, and their details. A universe that the user names is remembered; until then, all that came."""
 
 import polars as pl
 
 from regimes.core import prose
+from regimes.core.calendars import NYSE
 from regimes.core.schemas import DETAILS, UNIVERSE
 from regimes.core.symbols import CONTEXT_ONLY, QQQ, SPY, match_symbols, normalise_symbol
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.intake.names import spell_sectors_alike
 from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import NamedUniverse, RunRequest
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import Dataset, Source
-from regimes.tasks.sources.shipped import load_sp500, load_starter_universe
+from regimes.tasks.sources.shipped import load_first_days, load_sp500, load_starter_universe
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.published import published_date
@@ -42,7 +42,7 @@ def follow_whole_market(db: Database, listings: pl.DataFrame, prices: Source, se
     if not is_whole_market(db):
         return Outcome()
     shares = listings.filter("is_share", ~pl.col("ticker").is_in(list(settings.universe.stored_as)))
-    members = pl.concat([UNIVERSE.to_frame(), shares.select("ticker", "name", "sector", "end_date")], how="diagonal")
+    members = shares.match_to_schema(UNIVERSE, missing_columns="insert", extra_columns="ignore")
     return _update(db, members.unique(maintain_order=True), prices, settings)
 
 
@@ -64,13 +64,13 @@ def _update(db: Database, listed: pl.DataFrame | None, prices: Source | None, se
             _add(db, {*starter["ticker"], *(held - context)} - before)
         _add(db, always - before)
         queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for ticker in set(ever_in_universe(db)) - before - {SPY}])
-    spell_sectors_alike(db)
-    return outcome + renames.outcome
+    _spell_sectors_alike(db)
+    return outcome + noted(*renames)
 
 
 def _as_stored(db: Database, listed: pl.DataFrame, held: set[str]) -> tuple[pl.DataFrame, Outcome]:
     """Funds and brokers have their own spelling: `BRKB` is the stored `BRK-B`."""
-    known = {*held, *db.frame("SELECT ticker FROM tickers WHERE bars > 0")["ticker"]}
+    known = {*held, *db.column("SELECT ticker FROM tickers WHERE bars > 0")}
     if not (matched := match_symbols(listed["ticker"].unique().sort(), known)):
         return listed, Outcome()
     pairs = prose.listed(f"{symbol} as {stored}" for symbol, stored in matched.items())
@@ -80,11 +80,7 @@ def _as_stored(db: Database, listed: pl.DataFrame, held: set[str]) -> tuple[pl.D
 def _add(db: Database, tickers: set[str]) -> None:
     if tickers:
         register(db, sorted(tickers))
-        db.execute(
-            "INSERT INTO universe_membership (ticker) "
-            "SELECT ticker FROM named ANTI JOIN universe_membership USING (ticker)",
-            named=as_frame(sorted(tickers)),
-        )
+        db.insert("universe_membership", as_frame(sorted(tickers - {*ever_in_universe(db)})))
 
 
 def _replace(db: Database, listed: pl.DataFrame, kept: set[str]) -> Outcome:
@@ -102,3 +98,49 @@ def _replace(db: Database, listed: pl.DataFrame, kept: set[str]) -> Outcome:
     if unknown := sorted(name for name in listed["exchange"].drop_nulls().unique() if not exchange_code(name)):
         return noted(f"no calendar is known for {', '.join(unknown)}, so the symbols decide the exchange")
     return Outcome()
+
+
+def fill_in_details(db: Database) -> None:
+    """From the shipped lists. Elsewhere than in the US, a symbol is another company's."""
+    known = pl.concat([load_starter_universe(), load_sp500()]).select("ticker", "name", "sector")
+    query = "SELECT ticker FROM tickers WHERE exchange = $nyse AND coalesce(currency, 'USD') = 'USD'"
+    known = known.join(db.frame(query, nyse=NYSE), on="ticker", how="semi", maintain_order="left")
+    name_tickers(db, known.join(load_first_days(), on="ticker", how="left", maintain_order="left"))
+
+
+def name_tickers(db: Database, known: pl.DataFrame) -> None:
+    """Fills in what nothing else has given, and takes it off prices that end before the company's began.
+
+    A list knows a ticker only by its symbol, which may have been another company's.
+    `known` has `ticker`, `name`, `sector` and, where that day is known, `not_before`. A ticker's last row has the say.
+    """
+    known = known.with_row_index()
+    db.execute(
+        "UPDATE tickers SET name = NULL, sector = nullif(tickers.sector, known.sector) FROM known "
+        "WHERE known.ticker = tickers.ticker AND last_date < not_before AND "
+        "(tickers.name IS NULL OR tickers.name = known.name)",
+        known=known,
+    )
+    missing = db.frame(
+        "SELECT known.* FROM known JOIN tickers USING (ticker) WHERE coalesce(last_date >= not_before, true) "
+        "AND (tickers.name IS NULL AND known.name IS NOT NULL OR tickers.sector IS NULL AND known.sector IS NOT NULL) "
+        "ORDER BY index",
+        known=known,
+    )
+    describe(db, missing.match_to_schema(DETAILS, missing_columns="insert", extra_columns="ignore"), overrides=False)
+    _spell_sectors_alike(db)
+
+
+def _spell_sectors_alike(db: Database) -> None:
+    """Of spellings that differ in case or spaces, one with both capitals and small letters wins."""
+    db.execute(
+        r"""
+        UPDATE tickers SET sector = best FROM (
+            SELECT sector AS spelt, first(sector) OVER (
+                PARTITION BY lower(regexp_replace(sector, '\s', '', 'g'))
+                ORDER BY sector IN (lower(sector), upper(sector)), sector
+            ) AS best
+            FROM (SELECT DISTINCT sector FROM tickers)
+        ) WHERE sector = spelt AND spelt <> best
+        """
+    )

@@ -10,6 +10,7 @@ import polars as pl
 
 from regimes.core.bars.adjust import adjust
 from regimes.core.bars.bad_prints import find_bad_prints
+from regimes.core.bars.histories import KEY
 from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, naming
@@ -32,7 +33,7 @@ from regimes.tasks.settings.overrides import overridden
 from regimes.tasks.sources.shipped import load_release_delays
 from regimes.tasks.warehouse.database import identifier
 from regimes.tasks.warehouse.declarations import snapshot_columns
-from regimes.tasks.warehouse.prices import KEY, bars_since
+from regimes.tasks.warehouse.prices import bars_since
 from regimes.tasks.warehouse.quarantine import held_bars
 from regimes.tasks.warehouse.tickers import subunits
 

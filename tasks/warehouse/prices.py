@@ -10,8 +10,6 @@ from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING
 from regimes.tasks.warehouse.tickers import as_frame
 
-KEY = ["ticker", "date"]
-
 
 def whole_histories(db: Database, tickers: list[str]) -> pl.DataFrame:
     return bars_since(db, as_frame(tickers).unique().with_columns(pl.lit(dt.date.min).alias("from")))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from regimes.core.bars.histories import KEY
 from regimes.core.schemas import SOURCE_BARS
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.prices import KEY
 from regimes.tasks.warehouse.working import Working
 
 

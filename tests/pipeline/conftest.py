@@ -7,7 +7,7 @@ import pytest
 
 from regimes.core.symbols import CONTEXT_ONLY
 from regimes.flows import opening, steps
-from regimes.tasks.intake import choice
+from regimes.tasks.intake import request
 from regimes.tasks.intake.fetching import NameByName
 from regimes.tasks.publish.draft import publish_draft
 from regimes.tasks.sources.interface import Dataset
@@ -72,8 +72,8 @@ def in_memory(monkeypatch, tmp_path):
 @pytest.fixture
 def prices_alone(in_memory, monkeypatch):
     """In memory, with no provider asked for series, news or the markets that only the macro verdict reads."""
-    connect = choice.connect
+    connect = request.connect
     monkeypatch.setattr(
-        choice, "connect", lambda *given, first: {Dataset.PRICES: connect(*given, first)[Dataset.PRICES]}
+        request, "connect", lambda *given, first: {Dataset.PRICES: connect(*given, first)[Dataset.PRICES]}
     )
     monkeypatch.setattr(steps, "NameByName", lambda *given: NameByName(*given[:-1], given[-1] | {*CONTEXT_ONLY}))

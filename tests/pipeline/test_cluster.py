@@ -103,7 +103,7 @@ def test_a_cluster_is_reached_at_its_address(local, home):
 
 def test_a_worker_with_other_formulas_is_refused():
     with pytest.raises(RegimesError, match="install the same on both"):
-        cluster._on_a_like_worker(str, None, cluster._versions() | {"formulas": "0"})
+        cluster._on_a_like_worker(str, None, cluster._versions() | {"regimes": "0"})
 
 
 def test_a_worker_gets_no_secret(local):

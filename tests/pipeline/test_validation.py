@@ -10,6 +10,7 @@ from regimes.core.bars.validity import Between
 from regimes.core.errors import RegimesError
 from regimes.tasks.intake import bar_checks as price_intake
 from regimes.tasks.intake.expectations import Check, Expectation, Severity, _great_expectations, judge, rejecting
+from regimes.tasks.sources.interface import Dataset
 from support.bars import LAST_DAY, PRICES, assert_same, market, on, scaled, sessions, where
 from support.homes import configure, day, fates, query, regimes, run, table
 
@@ -172,7 +173,9 @@ def test_prices_alone_publish_with_unknown_macro_labels(loaded):
 def test_threads_judge_their_own_rows():
     def failed(place):
         rows = pl.DataFrame({"close": [-1.0 if row == place else 1.0 for row in range(8)]})
-        return set(judge(rows, [rejecting("negative", Between("close", 0))]).rows["negative"].arg_true())
+        return set(
+            judge(Dataset.PRICES, rows, [rejecting("negative", Between("close", 0))]).rows["negative"].arg_true()
+        )
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(failed, [*range(8)] * 4)) == [{place} for place in range(8)] * 4
@@ -192,7 +195,9 @@ def test_threads_judge_their_own_rows():
 )
 def test_an_expectation_fails_the_rows_that_great_expectations_own_validation_lists(kind, arguments):
     rows = pl.DataFrame({"ticker": [*"AABBB"], "close": [1.0, 3, 2, 2, 9], "volume": [1.0, None, 2, 1, 5]})
-    ours = judge(rows, [rejecting("own", Expectation(kind, arguments))]).rows["own"].arg_true().to_list()
+    ours = (
+        judge(Dataset.PRICES, rows, [rejecting("own", Expectation(kind, arguments))]).rows["own"].arg_true().to_list()
+    )
     gx, _ = _great_expectations()
     asset = gx.get_context(mode="ephemeral").data_sources.add_pandas("test").add_dataframe_asset("rows")
     batch = asset.add_batch_definition_whole_dataframe("batch").get_batch({"dataframe": rows.to_pandas()})

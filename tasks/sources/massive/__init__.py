@@ -1,6 +1,6 @@
 """Every US stock's bars from Massive, formerly Polygon.
 
-`api` asks, `archive` keeps the answers, `download` and `lists` decide what to ask within the `plan`, `holders` works
+`api` asks, `archive` keeps the answers, `download` and `lists` decide what to ask within the plan, `holders` works
 out which security traded under a symbol when, `splits` settles rival splits, and `bars` puts a history together.
 """
 
@@ -10,23 +10,42 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import polars as pl
+from pydantic import Field
 
 from regimes.core.bars.adjust import Basis
 from regimes.core.calendars import NEW_YORK, Calendars
 from regimes.core.errors import BadInputError
+from regimes.core.section import NonNegative
 from regimes.tasks.home.outcome import noted
 from regimes.tasks.sources.errors import FetchError
 from regimes.tasks.sources.interface import ORIGIN, BulkProvider, Dataset, Delivery, Download, Span, Wanted
-from regimes.tasks.sources.massive.settings import MassiveSettings
+from regimes.tasks.sources.settings import ProviderSettings
 
 if TYPE_CHECKING:
     from regimes.tasks.sources.massive.api import Api
     from regimes.tasks.sources.massive.bars import ArchivedMarket
 
 _KEY_VARIABLE = "MASSIVE_API_KEY"
+
+
+class MassiveSettings(ProviderSettings):
+    """The whole US market from Massive. The API key is not a setting: it comes from `MASSIVE_API_KEY`."""
+
+    throttle_seconds: NonNegative = 12.5
+    """The least time from one request to the next. The free plan allows five a minute; a paid one can have 0."""
+    retries: Annotated[int, Field(ge=0, le=8)] = 3
+    """How many more times to ask after a timeout, a server error, a malformed reply or a rate limit."""
+    rate_limit_backoff_seconds: NonNegative = 60
+    """The wait before the first retry when the provider has answered 429, Too Many Requests."""
+    history_days: Annotated[int, Field(ge=1, le=20_000)] = 730
+    """Calendar days that your plan reaches back. A first run asks for them all, unless `--start` says otherwise."""
+    lookups: Annotated[int, Field(ge=0)] = 30
+    """The most requests that a night spends on symbols that are new. The least traded wait for the next night."""
+    share_types: tuple[str, ...] = ("CS", "OS", "ADRC", "NYRS", "ETF", "ETV", "ETS")
+    """The ticker types that make up `--universe us`: common and ordinary shares, their receipts, and funds."""
 
 
 class Massive(BulkProvider):
@@ -80,9 +99,8 @@ class Massive(BulkProvider):
     def deliver(self, dataset: Dataset, wanted: Sequence[Wanted]) -> Delivery:
         assert self._market, "a download comes first"
         bars = self._market.since({one.name: one.since or dt.date.min for one in wanted if one.name})
-        shape = pl.Schema({**dataset.schema, **ORIGIN})
-        rows = pl.concat([shape.to_frame(), bars], how="diagonal").with_columns(source=pl.lit(self.name))
-        return Delivery(rows, self.basis)
+        rows = bars.match_to_schema({**dataset.schema, **ORIGIN}, missing_columns="insert")
+        return Delivery(rows.with_columns(source=pl.lit(self.name)), self.basis)
 
 
 def _key() -> str:

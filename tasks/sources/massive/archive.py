@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -26,6 +27,8 @@ SIGHTINGS = pl.Schema({**TICKERS, "first_seen": _DATE, "last_seen": _DATE})
 _LATE = pl.Schema({"symbol": _TEXT, "date": _DATE})
 _TABLES = {"splits": SPLITS, "dividends": DIVIDENDS, "delistings": DELISTINGS, "sightings": SIGHTINGS, "late": _LATE}
 DATED_BY = {"splits": "split_on", "dividends": "ex_date", "delistings": "delisted_on"}
+# Three days of two years, for a leap day, the service's time zone and a download that runs past midnight.
+_DAYS_A_SPARE_DAY = 200
 
 
 class Bookmarks(BaseModel):
@@ -48,6 +51,41 @@ class Bookmarks(BaseModel):
     """When every symbol was last listed."""
     unlisted: set[str] = set()
     """Symbols that had been trading for some days, although the list lacked them."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How far back the key's plan reaches. Its edge moves on every day, and the settings may have it wrong."""
+
+    marks: Bookmarks
+    history_days: int
+    today: dt.date
+    until: dt.date
+
+    @property
+    def now(self) -> dt.date:
+        """The day that it counts back from. A replay of the past needs a plan that reached as far then."""
+        return self.today if (self.today - self.until).days <= 7 else self.until
+
+    @property
+    def days(self) -> int:
+        return self.marks.plan_days or self.history_days
+
+    def reach(self, at_least_days: int = 0) -> dt.date:
+        """The oldest day that is safely within it."""
+        days = max(at_least_days, self.days)
+        return min(self.until, self.now - dt.timedelta(days=days - days // _DAYS_A_SPARE_DAY))
+
+    def reconsider(self, *, is_retried: bool) -> None:
+        """What has been found gives way to a changed setting. A plan that was found short may get another try."""
+        if self.marks.history_days != self.history_days or (is_retried and self.days < self.history_days):
+            self.marks.history_days, self.marks.plan_days = self.history_days, None
+
+    def covers(self, day: dt.date) -> None:
+        self.marks.plan_days = max(self.days, (self.now - day).days)
+
+    def ends_at(self, day: dt.date) -> None:
+        self.marks.plan_days = min(self.days, (self.now - day).days)
 
 
 class Archive:

@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from regimes.core.bars.histories import KEY
+from regimes.core.bars.left_out import with_totals
 from regimes.tasks.sources.interface import LISTINGS
 from regimes.tasks.sources.massive.archive import Archive
 from regimes.tasks.sources.massive.holders import Holder, find_holders, spelt
@@ -85,10 +86,16 @@ class ArchivedMarket:
         bars = self._as_traded(starts)
         days = bars.select(KEY).unique().sort(KEY)
         split, later = pl.col("split"), pl.col("later_splits")
-        events = days.join(_by_bar(self._splits, days, split.product()), on=KEY, how="left", maintain_order="left")
+        firsts = dict(days.group_by("ticker").min().rows())
+        first = pl.col("ticker").replace_strict(firsts, default=None, return_dtype=pl.Date)
+        splits, dividends = (
+            rows.filter(pl.col("date") >= first).sort("date", maintain_order=True)
+            for rows in (self._splits, self._dividends)
+        )
+        events = with_totals(with_totals(days, splits, split=split.product()), dividends, dividend=pl.sum("dividend"))
         events = events.with_columns(
             later_splits=split.fill_null(1).shift(-1, fill_value=1).cum_prod(reverse=True).over("ticker")
-        ).join(_by_bar(self._dividends, days, pl.sum("dividend")), on=KEY, how="left", maintain_order="left")
+        )
         # A first bar may hold an event from before it, so there no event is not known to be none.
         none = pl.when(~pl.col("ticker").is_first_distinct()).then(0.0)
         events = events.with_columns(pl.col("split", "dividend").fill_null(none))
@@ -115,16 +122,3 @@ class ArchivedMarket:
         holders = self._holders.select("ticker", symbol="theirs", date=since.otherwise("first_date")).sort("date")
         named = events.sort("date").join_asof(holders, on="date", by="symbol", check_sortedness=False)
         return named.drop_nulls("ticker").drop("symbol").unique().sort(pl.all())
-
-
-def _by_bar(events: pl.DataFrame, days: pl.DataFrame, total: pl.Expr) -> pl.DataFrame:
-    """Each event goes to the first bar on or after its day, since that bar's return spans it."""
-    firsts = days.group_by("ticker").agg(first=pl.min("date"))
-    return (
-        events.join(firsts, on="ticker", maintain_order="left")
-        .filter(pl.col("date") >= pl.col("first"))
-        .sort("date", maintain_order=True)
-        .join_asof(days.with_columns(bar="date"), on="date", by="ticker", strategy="forward", check_sortedness=False)
-        .group_by("ticker", date="bar")
-        .agg(total)
-    )

@@ -9,11 +9,10 @@ from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.home.progress import with_progress
 from regimes.tasks.sources.errors import FetchError
 from regimes.tasks.sources.interface import Span
+from regimes.tasks.sources.massive import MassiveSettings
 from regimes.tasks.sources.massive.api import Api, NotInPlanError, NotYetError
-from regimes.tasks.sources.massive.archive import Archive
+from regimes.tasks.sources.massive.archive import Archive, Plan
 from regimes.tasks.sources.massive.lists import Lists
-from regimes.tasks.sources.massive.plan import Plan
-from regimes.tasks.sources.massive.settings import MassiveSettings
 
 _DAY = dt.timedelta(days=1)
 _EMPTY_DAYS_AT_THE_EDGE = 5

@@ -10,8 +10,7 @@ from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.home.progress import with_progress
 from regimes.tasks.sources.errors import FetchError
 from regimes.tasks.sources.massive.api import Api, NotInPlanError
-from regimes.tasks.sources.massive.archive import DATED_BY, Archive
-from regimes.tasks.sources.massive.plan import Plan
+from regimes.tasks.sources.massive.archive import DATED_BY, Archive, Plan
 
 _DAY = dt.timedelta(days=1)
 # How far a night looks back for the dividends and delistings that were listed late.

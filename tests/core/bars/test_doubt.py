@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from regimes.core import Method, compute_snapshots, detect_regime
-from regimes.core.bars.doubts import likely_ratio
+from regimes.core.bars.jumps import likely_ratio
 from regimes.core.library import adjusted_bars
 from support.bars import assert_same, market, scaled, sessions, where
 from support.dirt import BARS, DATE, DAYS, listed, moved, unsplit

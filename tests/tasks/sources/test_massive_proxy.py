@@ -9,8 +9,8 @@ import pytest
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.sources.errors import OutageError
+from regimes.tasks.sources.massive import MassiveSettings
 from regimes.tasks.sources.massive.api import Api
-from regimes.tasks.sources.massive.settings import MassiveSettings
 from support.providers import KEY
 
 
