@@ -53,6 +53,16 @@ def move_over(source: Path, path: Path) -> None:
     source.unlink()
 
 
+def link_or_copy(source: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.hardlink_to(source)
+    except OSError:  # FAT and many network drives have no links
+        # Half a copy must not stand under that name.
+        shutil.copy2(source, new := path.with_name(f".{path.name}.draft"), follow_symlinks=False)
+        new.replace(path)
+
+
 def _sync(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())

@@ -1,13 +1,12 @@
 """The files that runs replaced, and those that were set aside. Keeping one copies nothing."""
 
-import shutil
 import stat
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
 from regimes.tasks.home import Home
-from regimes.tasks.home.atomic import PRIVATE_FILE, PRIVATE_FOLDER, move_over, replacing
+from regimes.tasks.home.atomic import PRIVATE_FILE, PRIVATE_FOLDER, link_or_copy, move_over
 from regimes.tasks.warehouse.database import log_of
 
 
@@ -20,7 +19,8 @@ def kept_files(home: Home) -> dict[int, Path]:
 def replace_published(home: Home, source: Path | None, keep_as: Path | None = None) -> None:
     """Renames a closed file into the published one's place, which is at no time empty. None leaves it empty."""
     if keep_as:
-        _link(home.published, keep_as)
+        keep_as.unlink(missing_ok=True)
+        link_or_copy(home.published, keep_as)
     # A client that had the old file open for writing may have left a log, which would replay onto this one.
     log_of(home.published).unlink(missing_ok=True)
     if source:
@@ -70,13 +70,3 @@ def keep_private(home: Home) -> None:
         with suppress(OSError):
             if not (home.published.exists() and path.samefile(home.published)):
                 path.chmod(PRIVATE_FILE)
-
-
-def _link(source: Path, target: Path) -> None:
-    target.parent.mkdir(exist_ok=True)
-    target.unlink(missing_ok=True)
-    try:
-        target.hardlink_to(source)
-    except OSError:  # exFAT and some network shares have no links
-        with replacing(target, is_private=True) as copy:
-            shutil.copyfile(source, copy)

@@ -169,6 +169,15 @@ def test_new_views_reach_a_home_with_nothing_computed_again(fresh, tmp_path):
     assert result.out == regimes("scan", "--home", fresh.upgraded).out
 
 
+def test_stored_settings_that_no_longer_work_give_way_to_todays(fresh, tmp_path):
+    home = shutil.copytree(fresh.upgraded, tmp_path / "home")
+    with Database(home / "regimes.duckdb") as db:
+        db.set_state("published_run", db.state("published_run").replace('"adx_period"', '"retired"'))
+        db.set_state("release", "0.2.0")
+    result = regimes("scan", "--home", home)
+    assert result.code == 0 and "today's take their place" in result.err
+
+
 def test_an_old_books_risk_comes_to_be_that_of_its_measured_part(tmp_path):
     configure(home := tmp_path / "home", '[portfolio]\nfile = "book.csv"')
     (home / "book.csv").write_text("ticker,value\nAAA,6000\nBBB,2000\nUNKNOWN,2000\n")
