@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from regimes.core.backtest.edge import Call, measure_edge
+from regimes.core.backtest.edge import AgainstRandom, measure_edge
 from regimes.core.backtest.market import MarketBars
-from regimes.core.backtest.rules import Rules
+from regimes.core.backtest.rules import TradingRules
 from regimes.core.backtest.trades import IS_OPEN, trade
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.settings import BarSettings
@@ -17,7 +17,12 @@ from regimes.tasks.queries import open_home
 from regimes.tasks.queries.scan.screens import BUILT_IN
 
 _TICKERS, _BARS, _SECTORS = 30, 1250, 3
-_RULES = (Rules(), Rules(stop=0.04), Rules(hold=21, short=True), Rules(hold=5, max_positions=3))
+_RULES = (
+    TradingRules(),
+    TradingRules(stop=0.04),
+    TradingRules(hold=21, short=True),
+    TradingRules(hold=5, max_positions=3),
+)
 
 
 def screens(home: str) -> None:
@@ -27,7 +32,7 @@ def screens(home: str) -> None:
         result = open_home(home).backtest(name, remember=False)
         edge, account = result.edge, result.performance.row(0, named=True)
         side = "both" if result.rules.short is None else result.side
-        interval = f" ({edge.low:+z.2%} to {edge.high:+z.2%})" if edge.call is not Call.TOO_FEW else ""
+        interval = f" ({edge.low:+z.2%} to {edge.high:+z.2%})" if edge.call is not AgainstRandom.TOO_FEW else ""
         print(
             f"| `{name}` | {side} | {edge.trades:,} | {edge.mean_return:+z.2%} | {edge.baseline_return:+z.2%} "
             f"| {edge.excess:+z.2%}{interval} | {edge.call} | {account['yearly_return']:+.1%} "

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.risk_cases import read_bars
-from regimes.core.evidence.exposure import exposure_record
+from regimes.core.evidence.accounts import exposure_record
 from regimes.core.risk.exposure import market_exposure
 from regimes.core.risk.settings import ExposureSettings
 from regimes.core.symbols import SPY

@@ -8,8 +8,8 @@ import typer
 
 from regimes.cli.figures import fields_of, print_tables
 from regimes.cli.options import Format, FormatOption, HomeOption, date_option
-from regimes.cli.output import err, out, print_findings, print_json, print_rows
-from regimes.core.backtest.rules import Rules
+from regimes.cli.output import err, out, print_heading, print_json, print_rows
+from regimes.core.backtest.rules import TradingRules
 from regimes.tasks.pages.results import backtest_tables
 from regimes.tasks.queries.published import read_published
 
@@ -21,12 +21,13 @@ _TRADE_COLUMNS = (
 
 
 def backtest(
+    context: typer.Context,
     screen: Annotated[str | None, typer.Argument(metavar="SCREEN", help="One from `regimes scan --list`.")] = None,
     home: HomeOption = None,
     where: Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "adx > 30".')] = None,
     start: Annotated[dt.date | None, date_option("--from", "The first day of signals.")] = None,
     end: Annotated[dt.date | None, date_option("--to", "The last day. Nothing after it is read.")] = None,
-    hold: Annotated[int, typer.Option(metavar="BARS", help="The longest that a trade lasts.")] = Rules.hold,
+    hold: Annotated[int, typer.Option(metavar="BARS", help="The longest that a trade lasts.")] = TradingRules.hold,
     exit_where: Annotated[str | None, typer.Option(metavar="SQL", help="Leave at the open after this holds.")] = None,
     stop: Annotated[str | None, typer.Option(metavar="LOSS", help="Leave at this loss: 8%, or 0.08.")] = None,
     short: Annotated[
@@ -36,7 +37,7 @@ def backtest(
     sort: Annotated[
         str | None, typer.Option(metavar="SQL", help="Which hits come first. Default: the screen's order.")
     ] = None,
-    cost_bp: Annotated[float, typer.Option(help="Cost of each side, in basis points.")] = Rules.cost_bp,
+    cost_bp: Annotated[float, typer.Option(help="Cost of each side, in basis points.")] = TradingRules.cost_bp,
     tradable: Annotated[
         bool | None, typer.Option("--tradable/--no-tradable", help="Only tickers that were liquid and not pinned.")
     ] = None,
@@ -51,28 +52,12 @@ def backtest(
         from regimes.tasks.pages.report import check_page_path, write_backtest
 
         check_page_path(html, "--html")
+    rules = {name: given for name, given in context.params.items() if name not in ("home", "trades", "html", "form")}
     with read_published(home) as published:
-        result = ask(
-            published,
-            screen,
-            where=where or (),
-            start=start,
-            end=end,
-            hold=hold,
-            exit_where=exit_where,
-            stop=stop,
-            short=short,
-            max_positions=max_positions,
-            sort=sort,
-            cost_bp=cost_bp,
-            tradable=tradable,
-        )
+        result = ask(published, **rules)
         if html:
             write_backtest(published, result, html)
-    console = out if form is Format.TABLE else err
-    console.print(result.verdict(), style="bold")
-    console.print(f"Tested: {result.title()}")
-    print_findings(cautions := result.cautions(), form)
+    print_heading(f"{result.verdict()}\nTested: {result.title()}", cautions := result.cautions(), form)
     if trades:
         print_rows(result.trades.select(_TRADE_COLUMNS), form)
     elif form is Format.JSON:
@@ -84,6 +69,6 @@ def backtest(
     elif len(result.trades):
         print_tables(backtest_tables(result))
     if len(result.open_trades):
-        console.print(f"\n{result.still_open()}")
+        (out if form is Format.TABLE else err).print(f"\n{result.still_open()}")
     if html:
         err.print(f"Wrote {html.resolve()}")

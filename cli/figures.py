@@ -9,7 +9,7 @@ import polars as pl
 from regimes.cli.options import Format
 from regimes.cli.output import out, print_rows
 from regimes.tasks.pages.headings import FORMATS, Form, TitledTable, heading
-from regimes.tasks.queries.glossary import Meaning
+from regimes.tasks.queries.glossary import ColumnMeaning
 
 Style = Callable[[float], str]
 
@@ -29,7 +29,9 @@ def styled(rows: pl.DataFrame, styles: Mapping[str, Style]) -> pl.DataFrame:
 def print_tables(tables: Iterable[TitledTable]) -> None:
     for table in tables:
         if len(rows := table.rows):
-            shown = [table.headings.get(name) or heading(name, kind, Meaning("")) for name, kind in rows.schema.items()]
+            shown = [
+                table.headings.get(name) or heading(name, kind, ColumnMeaning("")) for name, kind in rows.schema.items()
+            ]
             rows = rows.rename({name: each.title for name, each in zip(rows.columns, shown, strict=True)})
             out.print(f"\n{table.title}", style="bold")
             print_rows(

@@ -18,7 +18,7 @@ _DAYS_A_BAR = CALENDAR_YEAR / YEAR
 _DECIMALS = 9
 
 
-class Call(StrEnum):
+class AgainstRandom(StrEnum):
     BETTER = "better"
     WORSE = "worse"
     NO_EVIDENCE = "no evidence"
@@ -29,7 +29,7 @@ class Call(StrEnum):
 class Edge:
     """Returns are means a trade, after costs, as fractions."""
 
-    call: Call
+    call: AgainstRandom
     trades: int
     periods: float
     """Over how many equally filled blocks of dates the trades are spread."""
@@ -47,14 +47,14 @@ def measure_edge(trades: pl.DataFrame, settings: ScorecardSettings) -> Edge:
     """From closed trades. Whole blocks of dates are resampled, since trades overlap and tickers move together."""
     count = len(trades)
     if not count:
-        return Edge(Call.TOO_FEW, 0, 0, settings.confidence)
+        return Edge(AgainstRandom.TOO_FEW, 0, 0, settings.confidence)
     gain, baseline, date = pl.col("net_return"), pl.col("baseline_return"), pl.col("signal_date").to_physical()
     mean, usual = trades.select(gain.mean(), baseline.mean()).row(0)
     block_days = math.ceil(_DAYS_A_BAR * max(_SHORTEST_BLOCK_BARS, settings.block_horizons * _horizon(trades)))
     blocks = trades.group_by(block=(date - date.min()) // block_days).agg((gain - baseline).sum(), pl.len())
     sums, counts = (column.cast(pl.Float64).to_numpy() for column in blocks.sort("block").drop("block"))
     periods, excess = bootstrap.filled_blocks(counts), round(mean - usual, _DECIMALS) + 0.0
-    edge = Edge(Call.TOO_FEW, count, float(periods), settings.confidence, mean, usual, excess)
+    edge = Edge(AgainstRandom.TOO_FEW, count, float(periods), settings.confidence, mean, usual, excess)
     if count < FEWEST_TRADES or periods < settings.min_blocks:
         return edge
     sums, counts = bootstrap.resample(
@@ -63,7 +63,7 @@ def measure_edge(trades: pl.DataFrame, settings: ScorecardSettings) -> Edge:
     error = max((sums / counts).std(ddof=1), 10**-_DECIMALS)
     margin = float(error * bootstrap.reach(periods, settings.confidence))
     low, high = excess - margin, excess + margin
-    call = Call.BETTER if low > 0 else Call.WORSE if high < 0 else Call.NO_EVIDENCE
+    call = AgainstRandom.BETTER if low > 0 else AgainstRandom.WORSE if high < 0 else AgainstRandom.NO_EVIDENCE
     return replace(edge, call=call, low=low, high=high, p_value=bootstrap.p_value(excess / error, periods))
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from regimes.core.backtest.market import Flags, MarketBars, Places, by_day
-from regimes.core.backtest.rules import Rules
+from regimes.core.backtest.market import MarketBars, Places, by_day
+from regimes.core.backtest.rules import TradingRules
 from regimes.core.backtest.trades import IS_OPEN
-from regimes.core.figures.windows import Floats
+from regimes.core.figures.windows import Flags, Floats
 
 
-def equity_curve(market: MarketBars, trades: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+def equity_curve(market: MarketBars, trades: pl.DataFrame, rules: TradingRules) -> pl.DataFrame:
     """`date`, `equity` from 1, and the `positions` held at the close. Cash earns nothing, and a short pays no fee."""
     days = pl.Series(market.day).unique().sort().to_numpy()
     days = days[days >= market.day.min(where=market.is_member, initial=np.iinfo(np.int32).max)]
@@ -48,7 +48,7 @@ def equity_curve(market: MarketBars, trades: pl.DataFrame, rules: Rules) -> pl.D
     return pl.DataFrame({"date": pl.Series(days).cast(pl.Date), "equity": equity, "positions": positions})
 
 
-def _stakes(values: Floats, is_free: Flags, new: int, equity: float, rules: Rules) -> Floats:
+def _stakes(values: Floats, is_free: Flags, new: int, equity: float, rules: TradingRules) -> Floats:
     """What each open trade is to be worth, on a day when the last `new` of them begin.
 
     Nothing is borrowed, and a trade is not resized unless it `is_free` to trade at that day's open.

@@ -5,9 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from regimes.core.backtest.market import Flags, MarketBars, Places
-from regimes.core.backtest.rules import Rules
-from regimes.core.figures.windows import Floats
+from regimes.core.backtest.market import MarketBars, Places
+from regimes.core.backtest.rules import TradingRules
+from regimes.core.figures.windows import Flags, Floats
 
 # Against rounding: a low that is exactly at the stop touches it, however the prices were scaled.
 _TOUCH = 1e-12
@@ -34,7 +34,7 @@ class Exits:
 class ExitFinder:
     """A side is 1 for a long, and -1 for a short."""
 
-    def __init__(self, market: MarketBars, rules: Rules) -> None:
+    def __init__(self, market: MarketBars, rules: TradingRules) -> None:
         self.market, self.rules = market, rules
         self._exit_signals = np.append(np.flatnonzero(market.is_exit), len(market.day) + rules.hold)
         self._stop_bars = {side: self._first_touches(side) for side in rules.sides if rules.stop}

@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regimes.core.figures.windows import Floats
+from regimes.core.figures.windows import Flags, Floats
 from regimes.core.settings import BarSettings
 
 Places = NDArray[np.signedinteger]
-Flags = NDArray[np.bool_]
 _PRICES = ("open", "high", "low", "close")
-_FLAGS = ("is_at_close", "is_member", "is_exit", "is_short", "is_halted", "is_possible_split")
+_FLAGS = ("is_at_close", "is_member", "is_exit", "is_short", "is_halted", "is_split")
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class MarketBars:
             last=np.repeat(lasts, lengths),
             has_stopped=np.repeat(missed > settings.carry_sessions, lengths),
             next_fill=np.minimum.accumulate(places[::-1])[::-1],
-            possible_splits=np.append(np.flatnonzero(columns.pop("is_possible_split")), len(day)),
+            possible_splits=np.append(np.flatnonzero(columns.pop("is_split")), len(day)),
             **columns,
         )
 

@@ -12,7 +12,7 @@ _NEAREST_STOP = 0.0025
 
 
 @dataclass(frozen=True)
-class Rules:
+class TradingRules:
     hold: int = 10
     """Bars from the entry to the exit, unless the stop or the exit condition comes first."""
     stop: float | None = None

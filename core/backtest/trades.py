@@ -5,7 +5,7 @@ import polars as pl
 
 from regimes.core.backtest.exits import ExitFinder, ExitReason, Exits
 from regimes.core.backtest.market import MarketBars, Places, by_day
-from regimes.core.backtest.rules import Rules
+from regimes.core.backtest.rules import TradingRules
 from regimes.core.figures.windows import Floats
 
 EXIT_REASONS = pl.Enum([reason.name.lower() for reason in ExitReason])
@@ -13,7 +13,7 @@ IS_OPEN = pl.col("exit_reason") == ExitReason.STILL_OPEN.name.lower()
 _NEVER = np.iinfo(np.int32).max
 
 
-def trade(market: MarketBars, hits: Places, rules: Rules) -> tuple[pl.DataFrame, pl.DataFrame]:
+def trade(market: MarketBars, hits: Places, rules: TradingRules) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row for each trade, in order of entry, and for each possible split with the `trades` and `picks` it left out.
 
     `hits` are bars, with those of a day in the screen's order. A trade that is still open has its last close for an

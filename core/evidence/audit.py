@@ -4,14 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regimes.core.evidence.exposure import ALWAYS, RULE
-from regimes.core.evidence.forecasts import RIVALS
+from regimes.core.evidence.accounts import ALWAYS, RULE
+from regimes.core.evidence.forecasts import LAST_FITTED, RIVALS
 from regimes.core.findings import Finding, Kind
 from regimes.core.prose import many
-from regimes.core.risk.fitted import TRACK_RECORD
 from regimes.core.risk.terms import HORIZON
 
-_LAST_FITTED = TRACK_RECORD.fitted_years[1]
 _FEWEST_CASES = 1000
 _RIVAL_NAMES = {"trailing": "trailing volatility", "ewma": "an EWMA"}
 
@@ -37,10 +35,10 @@ class RiskAudit:
 
     def _forecast(self) -> list[str]:
         """It is judged only by the years after its fit."""
-        years = self.breaches.filter(pl.col("year") > _LAST_FITTED)
+        years = self.breaches.filter(pl.col("year") > LAST_FITTED)
         if years["cases"].sum() < _FEWEST_CASES:
-            return [f"There are too few cases after {_LAST_FITTED} to judge the risk forecast."]
-        is_later = pl.col("years").str.slice(0, 4).cast(pl.Int32) > _LAST_FITTED
+            return [f"There are too few cases after {LAST_FITTED} to judge the risk forecast."]
+        is_later = pl.col("years").str.slice(0, 4).cast(pl.Int32) > LAST_FITTED
         return [
             *map(_loss, self.losses.filter(is_later).iter_rows(named=True)),
             _odds(self.calibration.filter(is_later), self.fall),

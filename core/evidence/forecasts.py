@@ -10,9 +10,9 @@ RIVALS = ("trailing", "ewma")
 REALISED = (pl.col("adj_close").log().diff() ** 2).rolling_mean(HORIZON).shift(-HORIZON)
 _LOWEST_VARIANCE = LOWEST_VOLATILITY**2 / YEAR
 _KEYS = ("year", "tickers", "odds_from", "odds_to")
-_FIRST_FITTED, _LAST_FITTED = TRACK_RECORD.fitted_years
+_FIRST_FITTED, LAST_FITTED = TRACK_RECORD.fitted_years
 _YEAR, _CASES = pl.col("year"), pl.col("cases")
-_IS_FITTED = _YEAR.is_between(_FIRST_FITTED, _LAST_FITTED).alias("is_fitted")
+_IS_FITTED = _YEAR.is_between(_FIRST_FITTED, LAST_FITTED).alias("is_fitted")
 
 
 def outcomes(bars: pl.DataFrame) -> pl.DataFrame:
@@ -91,7 +91,7 @@ def breaches(tallies: pl.DataFrame) -> pl.DataFrame:
 
 def _in_periods(tallies: pl.DataFrame) -> pl.DataFrame:
     """Before, during and after the years that the coefficients were fitted on."""
-    period = (_YEAR >= _FIRST_FITTED).cast(pl.Int8) + (_YEAR > _LAST_FITTED)
+    period = (_YEAR >= _FIRST_FITTED).cast(pl.Int8) + (_YEAR > LAST_FITTED)
     first, last = _YEAR.min().over(period), _YEAR.max().over(period)
     years = pl.when(first < last).then(pl.format("{}-{}", first, last)).otherwise(first.cast(pl.String))
     return tallies.with_columns(_IS_FITTED, years=years)

@@ -2,17 +2,24 @@
 
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
+from regimes.core.errors import BadInputError
 from regimes.core.section import Section, Window
 
-HORIZONS = (5, 21, 63)
+_HORIZONS = (5, 21, 63)
+
+
+def checked_horizon(bars: int) -> int:
+    if bars not in _HORIZONS:
+        raise BadInputError(f"the horizon must be one of {', '.join(map(str, _HORIZONS))} bars")
+    return bars
 
 
 class ScorecardSettings(Section):
     """The evidence in `regimes scorecard` and in the report."""
 
-    horizon: int = 21
+    horizon: Annotated[int, AfterValidator(checked_horizon)] = 21
     """Bars over which the following return and volatility are measured: 5, 21 or 63."""
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     """Chance that all the intervals hold together."""
@@ -30,13 +37,6 @@ class ScorecardSettings(Section):
     """Cost of each trade in the audit of the exposure rule, in basis points of the amount traded."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Seed of the bootstrap and the random walks."""
-
-    @field_validator("horizon")
-    @classmethod
-    def _is_published(cls, horizon: int) -> int:
-        if horizon not in HORIZONS:
-            raise ValueError(f"the horizon must be one of {', '.join(map(str, HORIZONS))}")
-        return horizon
 
     @property
     def block_days(self) -> int:

@@ -3,19 +3,20 @@
 import datetime as dt
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
 from regimes.core.errors import BadInputError
-from regimes.core.portfolio.risk import Correlation, correlation, value_at_risk, volatility_and_shares
-from regimes.core.portfolio.tables import IS_LEFT_OUT, IS_MEASURED, PORTFOLIO_SNAPSHOTS, Status
+from regimes.core.portfolio.risk import Correlation, correlation, mean_of_pairs, value_at_risk, volatility_and_shares
+from regimes.core.portfolio.tables import IS_LEFT_OUT, IS_MEASURED, PORTFOLIO_SNAPSHOTS, HoldingStatus
 from regimes.core.risk.terms import HORIZON
 
-DECIMALS = 6
+BOOK_DECIMALS = 6
 # A book whose shorts nearly cancel its longs would otherwise have weights without bound.
 _LEAST_NET_SHARE = 0.1
 # Added to the longs and shorts, a margin loan would dilute their risk.
-_IS_DEBT = (pl.col("status") == Status.CASH.value) & (pl.col("value") < 0)
+_IS_DEBT = (pl.col("status") == HoldingStatus.CASH.value) & (pl.col("value") < 0)
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ class Book:
     """Whether the weights are of the longs and shorts added, since the net value is too small to divide by."""
 
 
+@dataclass(frozen=True)
+class CorrelatedGroup:
+    tickers: tuple[str, ...]
+    correlation: float
+    weight: float
+    risk_share: float
+
+
 def weigh(
     holdings: pl.DataFrame, closes: pl.DataFrame, day: dt.date, currency: str, bars: int, account: float | None = None
 ) -> Book:
@@ -71,7 +80,7 @@ def weigh(
     holdings = holdings.with_columns(
         date=pl.lit(day),
         weight=pl.col("value") / value,
-        status=pl.when(is_unrelated).then(pl.lit(Status.TOO_YOUNG.value)).otherwise("status"),
+        status=pl.when(is_unrelated).then(pl.lit(HoldingStatus.TOO_YOUNG.value)).otherwise("status"),
     )
     # The figures are those of the book without what cannot be measured, which would otherwise count as not moving.
     part, left_out = holdings.remove(IS_LEFT_OUT), holdings.filter(IS_LEFT_OUT)
@@ -84,21 +93,27 @@ def weigh(
     holdings = (
         holdings.join(shared, ["ticker", "status"], "left")
         .select(pl.col(column.name).cast(column.dtype) for column in PORTFOLIO_SNAPSHOTS.columns)
-        .with_columns(cs.float().round(DECIMALS))
-        .sort(-pl.col("risk_share"), -pl.col("weight").abs(), "ticker", nulls_last=True)
+        .with_columns(cs.float().round(BOOK_DECIMALS))
+        .pipe(by_risk)
     )
     beta = None if measured["beta"].null_count() else float(weights @ measured["beta"].to_numpy())
     figures = (volatility, *(value_at_risk(weights, forecasts, related.shrunk, bars) for bars in (1, HORIZON)), beta)
     # With nothing measured, a risk of 0 is true only of a book that is all cash.
     is_known = len(measured) or left_out.is_empty()
-    yearly, var_1d, var_21d, beta = (round(x, DECIMALS) if is_known and x is not None else None for x in figures)
-    unmeasured = round(float(left_out["weight"].abs().sum()), DECIMALS)
-    share = round(1 - unmeasured / max(float(holdings.remove(_IS_DEBT)["weight"].abs().sum()), unmeasured, 1), DECIMALS)
+    yearly, var_1d, var_21d, beta = (round(x, BOOK_DECIMALS) if is_known and x is not None else None for x in figures)
+    unmeasured = round(float(left_out["weight"].abs().sum()), BOOK_DECIMALS)
+    share = round(
+        1 - unmeasured / max(float(holdings.remove(_IS_DEBT)["weight"].abs().sum()), unmeasured, 1), BOOK_DECIMALS
+    )
     totals = Totals(
         day, currency, round(value, 2), yearly, var_1d, var_21d, beta, len(left_out), unmeasured,
         round(part_value, 2), share,
     )  # fmt: skip
     return Book(holdings, totals, related, is_gross=value != net)
+
+
+def by_risk(holdings: pl.DataFrame) -> pl.DataFrame:
+    return holdings.sort(-pl.col("risk_share"), -pl.col("weight").abs(), "ticker", nulls_last=True)
 
 
 def _base(holdings: pl.DataFrame, net: float) -> float:
@@ -115,5 +130,25 @@ def weight_by(holdings: pl.DataFrame, column: str) -> pl.DataFrame:
         .then(pl.lit("not measured"))
         .otherwise(pl.lit("cash"))
     )
-    sums = (pl.when(pl.col(part).count() > 0).then(pl.sum(part).round(DECIMALS)) for part in ("weight", "risk_share"))
+    sums = (
+        pl.when(pl.col(part).count() > 0).then(pl.sum(part).round(BOOK_DECIMALS)) for part in ("weight", "risk_share")
+    )
     return holdings.group_by(name.alias(column)).agg(sums).sort(-pl.col("weight").abs(), column, nulls_last=True)
+
+
+def moving_as_one(book: Book, lowest: float) -> tuple[CorrelatedGroup, ...]:
+    """Each group whose members' mean correlation is `lowest` or more, the largest share of risk first."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    tickers, observed, groups = np.array(book.correlation.tickers), book.correlation.observed, []
+    if len(tickers) < 2:
+        return ()
+    distances = np.maximum(1 - observed[np.triu_indices(len(tickers), 1)], 0)
+    numbers = fcluster(linkage(distances, "average"), 1 - lowest, "distance")
+    for number in np.flatnonzero(np.bincount(numbers) > 1):
+        is_in = numbers == number
+        members = book.holdings.drop_nulls("risk_share").filter(pl.col("ticker").is_in(tickers[is_in].tolist()))
+        mean = round(mean_of_pairs(observed[np.ix_(is_in, is_in)]), BOOK_DECIMALS)
+        shares = members.select(pl.sum("weight", "risk_share").round(BOOK_DECIMALS)).row(0)
+        groups.append(CorrelatedGroup(tuple(members["ticker"]), mean, *shares))
+    return tuple(sorted(groups, key=lambda group: -group.risk_share))

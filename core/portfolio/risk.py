@@ -42,12 +42,12 @@ def correlation(closes: pl.DataFrame, tickers: Sequence[str], bars: int) -> Corr
     standard = (returns - returns.mean(axis=0)) / np.where(deviations > 0, deviations, 1)
     observed, intensity = standard.T @ standard / len(standard), ledoit_wolf_shrinkage(standard)
     # Towards the mean of the pairs. The library's own target, 0, would understate the risk of any long book.
-    shrunk = (1 - intensity) * observed + intensity * _mean_of_pairs(observed)
+    shrunk = (1 - intensity) * observed + intensity * mean_of_pairs(observed)
     np.fill_diagonal(shrunk, 1)
     return Correlation(kept, observed, shrunk, len(returns))
 
 
-def _mean_of_pairs(matrix: Floats) -> float:
+def mean_of_pairs(matrix: Floats) -> float:
     return float(matrix[np.triu_indices(len(matrix), 1)].mean()) if len(matrix) > 1 else 0
 
 
@@ -69,22 +69,3 @@ def value_at_risk(weights: Floats, forecasts: Floats, matrix: Floats, bars: int)
     # What a short does apart from the book costs too, since a price rises further than it falls.
     rises = MODEL.rise_multiples[bars] * with_book + (spreads[is_short] ** 2 - with_book**2) / 2
     return max(float(shorts @ np.expm1(rises) - longs * np.expm1(-fall)), 0)
-
-
-def moving_as_one(of: Correlation, lowest: float) -> list[tuple[list[str], float]]:
-    """Each group whose members' mean correlation is `lowest` or more, with that mean."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-
-    if len(of.tickers) < 2:
-        return []
-    distances = np.maximum(1 - of.observed[np.triu_indices(len(of.tickers), 1)], 0)
-    numbers = fcluster(linkage(distances, "average"), 1 - lowest, "distance")
-    groups = (np.flatnonzero(numbers == number) for number in np.unique(numbers))
-    return [
-        (
-            [of.tickers[at] for at in group],
-            _mean_of_pairs(of.observed[np.ix_(group, group)]),
-        )
-        for group in groups
-        if len(group) > 1
-    ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regimes.core.portfolio.book import DECIMALS, Book
+from regimes.core.portfolio.book import BOOK_DECIMALS, Book
 from regimes.core.portfolio.tables import IS_MEASURED
 from regimes.core.symbols import SPY
 
@@ -46,9 +46,9 @@ def replay(episode: str, book: Book, returns: Mapping[str, float]) -> Stress:
     return Stress(
         episode,
         *EPISODES[episode],
-        book_return=None if parts.is_empty() or parts.null_count() else round(float(parts.sum()), DECIMALS),
-        spy_return=spy and round(spy, DECIMALS),
+        book_return=None if parts.is_empty() or parts.null_count() else round(float(parts.sum()), BOOK_DECIMALS),
+        spy_return=spy and round(spy, BOOK_DECIMALS),
         estimated=tuple(absent["ticker"]),
-        estimated_weight=round(float(absent["weight"].abs().sum()) / gross, DECIMALS),
+        estimated_weight=round(float(absent["weight"].abs().sum()) / gross, BOOK_DECIMALS),
         measured_share=book.totals.measured_share,
     )

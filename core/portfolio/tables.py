@@ -12,7 +12,7 @@ class AssetKind(Label):
     DERIVATIVE = "derivative"
 
 
-class Status(Label):
+class HoldingStatus(Label):
     MEASURED = "measured"
     CASH = "cash"
     STALE = "stale"
@@ -23,8 +23,8 @@ class Status(Label):
 
 
 # A stale holding is measured as of its last bar.
-IS_MEASURED = pl.col("status").is_in([Status.MEASURED.value, Status.STALE.value])
-IS_LEFT_OUT = ~IS_MEASURED & (pl.col("status") != Status.CASH.value)
+IS_MEASURED = pl.col("status").is_in([HoldingStatus.MEASURED.value, HoldingStatus.STALE.value])
+IS_LEFT_OUT = ~IS_MEASURED & (pl.col("status") != HoldingStatus.CASH.value)
 
 # `currency` is the position's own, and `value_currency` that of `value`: `$` for any dollar. Null is not stated.
 POSITIONS = pl.Schema(
@@ -49,7 +49,7 @@ PORTFOLIO_SNAPSHOTS = Table(
         Column("ticker", pl.String, "The symbol, or the file's own words for what has none", is_required=True),
         label(
             "status",
-            Status,
+            HoldingStatus,
             "How the holding counts",
             note="Only measured and stale ones count in the book's risk.",
             is_tracked=False,

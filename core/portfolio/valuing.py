@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from regimes.core.portfolio.currencies import is_same_money, quoted_in, worth
-from regimes.core.portfolio.tables import AssetKind, Status
+from regimes.core.portfolio.tables import AssetKind, HoldingStatus
 from regimes.core.symbols import is_plain
 
 CASH = "(cash)"
@@ -19,13 +19,15 @@ def valued(positions: pl.DataFrame, quotes: pl.DataFrame, currency: str) -> pl.D
     amounts = (pl.when(pl.col(name).is_not_null().all()).then(pl.sum(name)) for name in ("shares", "value"))
     holdings = pl.DataFrame(lots, schema, orient="row").group_by("ticker", "status", maintain_order=True).agg(amounts)
     # A holding with no current row shows none of an older one's figures.
-    current = quotes.filter(pl.col("status").is_in([Status.MEASURED.value, Status.STALE.value])).drop("status")
+    current = quotes.filter(pl.col("status").is_in([HoldingStatus.MEASURED.value, HoldingStatus.STALE.value])).drop(
+        "status"
+    )
     return holdings.join(current, "ticker", "left", maintain_order="left")
 
 
 def _lot(
     position: dict[str, Any], quote: dict[str, Any] | None, currency: str
-) -> tuple[str, Status, float | None, float | None]:
+) -> tuple[str, HoldingStatus, float | None, float | None]:
     ticker, shares, own = position["ticker"], position["shares"], position["currency"]
     quote = quote if position["kind"] == AssetKind.SECURITY else None
     # A symbol with no suffix says nothing of its currency until the home knows it.
@@ -38,15 +40,20 @@ def _lot(
     given = position["value"] * rate if rate and position["value"] is not None else None
     if position["kind"] == AssetKind.CASH:
         if given is None:
-            return f"(cash in {stated})", Status.OTHER_CURRENCY, None, None
-        return CASH, Status.CASH, None, given
+            return f"(cash in {stated})", HoldingStatus.OTHER_CURRENCY, None, None
+        return CASH, HoldingStatus.CASH, None, given
     if own and quote and not is_same_money(quoted, own):
         # T in Toronto is not T in New York, and must not show its figures.
-        return f"{ticker} (in {own})", Status.UNKNOWN if worth(own, currency) else Status.OTHER_CURRENCY, shares, given
+        return (
+            f"{ticker} (in {own})",
+            HoldingStatus.UNKNOWN if worth(own, currency) else HoldingStatus.OTHER_CURRENCY,
+            shares,
+            given,
+        )
     if quote is None and (not quoted or worth(quoted, currency)):
-        return ticker, Status.UNKNOWN, shares, given
+        return ticker, HoldingStatus.UNKNOWN, shares, given
     if quote is None or not (unit := worth(quoted, currency)) or (shares is None and given is None):
         # Unless the file says otherwise, a foreign holding's value may be in its own currency.
-        return ticker, Status.OTHER_CURRENCY, shares, given if stated else None
-    is_priced = shares is not None and quote["close"] is not None and quote["status"] != Status.NOT_TRADING
+        return ticker, HoldingStatus.OTHER_CURRENCY, shares, given if stated else None
+    is_priced = shares is not None and quote["close"] is not None and quote["status"] != HoldingStatus.NOT_TRADING
     return ticker, quote["status"], shares, shares * quote["close"] * unit if is_priced else given

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
+from regimes.core.columns import schema_of
 from regimes.core.errors import BadInputError
 from regimes.core.portfolio.book import Book, weigh
 from regimes.core.portfolio.tables import IS_LEFT_OUT, PORTFOLIO_SNAPSHOTS, PORTFOLIO_TOTALS
 from regimes.core.portfolio.valuing import valued
 from regimes.core.prose import listed
-from regimes.tasks.compute.positions import Positions, closes_on, read_positions
+from regimes.tasks.compute.positions import Positions, closes_on, match_positions
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.settings.portfolio import PortfolioSettings
 from regimes.tasks.warehouse.database import Database
@@ -70,11 +71,11 @@ def recent_closes(db: Database, tickers: list[str], day: dt.date, bars: int) -> 
 def store_portfolio(db: Database, path: Path, settings: PortfolioSettings, day: dt.date) -> Outcome:
     """Earlier dates keep the book that was held then. A file that cannot be read holds up no label."""
     try:
-        positions = read_positions(db, path, settings.read_options(), day, settings.currency)
+        positions = match_positions(db, path, settings.read_options(), day, settings.currency)
         book = assess(db, positions, day, settings)
     except BadInputError as error:
         return Outcome(failures={"portfolio": str(error)})
-    totals = pl.DataFrame([asdict(book.totals)], {column.name: column.dtype for column in PORTFOLIO_TOTALS.columns})
+    totals = pl.DataFrame([asdict(book.totals)], schema_of(PORTFOLIO_TOTALS.columns))
     with db.transaction():
         for table, rows in ((PORTFOLIO_SNAPSHOTS, book.holdings), (PORTFOLIO_TOTALS, totals)):
             db.execute(f"DELETE FROM {table.name} WHERE date = $day", day=day)

@@ -79,7 +79,7 @@ def pence_caution(tickers: list[str]) -> list[str]:
     return [words.format(listed(tickers))] if tickers else []
 
 
-def read_positions(db: Database, path: Path, options: ReadOptions, day: dt.date, currency: str) -> Positions:
+def match_positions(db: Database, path: Path, options: ReadOptions, day: dt.date, currency: str) -> Positions:
     """A book that is wholly in one currency is valued in that, and any other in `currency`."""
     # Imported here because it loads every reader of files, which a night with no book does not need.
     from regimes.tasks.sources.files import positions

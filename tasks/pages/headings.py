@@ -9,7 +9,7 @@ import polars as pl
 
 from regimes.core.columns import Unit
 from regimes.tasks.pages.words import prose, title
-from regimes.tasks.queries.glossary import Meaning
+from regimes.tasks.queries.glossary import ColumnMeaning
 
 
 class Form(StrEnum):
@@ -55,25 +55,25 @@ class TitledTable:
 
 
 _NAMED_FORMS = {
-    r"ticker": Form.TICKER,
     r"close": Form.PRICE,
     r"(dollar_)?volume": Form.LARGE,
     r"return_\w+|\w+_return|momentum_\dm|from_high|\w+_change|ema_\w+_gap": Form.CHANGE,
     r"fall_odds|volatility_forecast|market_exposure|\w+_share|weight": Form.PERCENT,
     r"band_position": Form.NUMBER,
+    r"relative_strength": Form.TENTHS,
 }
 _UNIT_FORMS = {Unit.FRACTION: Form.PERCENT, Unit.ZERO_TO_HUNDRED: Form.TENTHS, Unit.ONE_TO_NINETY_NINE: Form.TENTHS}
 _STORED_SCALE = re.compile(r", (as a fraction|0 to 1)\b")
 
 
-def heading(name: str, dtype: pl.DataType, meaning: Meaning) -> Heading:
+def heading(name: str, dtype: pl.DataType, meaning: ColumnMeaning) -> Heading:
     """For a column that has none of its own."""
     form = _form(name, dtype, meaning)
     text = _STORED_SCALE.sub("", meaning.comment) if form in (Form.PERCENT, Form.CHANGE) else meaning.comment
     return Heading(title(name), prose(text), form)
 
 
-def _form(name: str, dtype: pl.DataType, meaning: Meaning) -> Form:
+def _form(name: str, dtype: pl.DataType, meaning: ColumnMeaning) -> Form:
     if name == "ticker":
         return Form.TICKER
     if dtype == pl.Boolean:

@@ -1,4 +1,4 @@
-"""The tables of a backtest, a scorecard, an audit of risk and a portfolio, as the commands and the pages show them."""
+"""The tables of a backtest, a scorecard, an audit, a portfolio and groups, as the commands and the pages show them."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -7,11 +7,13 @@ import polars as pl
 
 from regimes.core.prose import listed
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
+from regimes.tasks.pages.words import words
 
 # A command waits for none of the other commands' questions to load.
 if TYPE_CHECKING:
     from regimes.core.evidence.audit import RiskAudit
     from regimes.tasks.queries.backtest.result import Backtest
+    from regimes.tasks.queries.groups import Groups
     from regimes.tasks.queries.portfolio import Portfolio
     from regimes.tasks.queries.scorecard import Scorecard
 
@@ -97,6 +99,19 @@ _STRESS = {
     "estimated_weight": Heading("Estimated", "Share of that part with no prices from then, by beta.", Form.PERCENT),
     "estimated": Heading("By beta", "The holdings that are estimated."),
 }
+_GROUPS = {
+    "uptrend_share": Heading("Uptrend", "Share of its tickers that trend up, volatile or not.", Form.SHARE),
+    "downtrend_share": Heading("Downtrend", "Share of its tickers that trend down, volatile or not.", Form.SHARE),
+    "volatile_share": Heading("Volatile", "Share of its tickers whose regime is volatile.", Form.SHARE),
+    "strength_change_1m": Heading("In a month", "Change in that strength over 21 trading days.", Form.TENTHS),
+}
+
+
+def groups_table(groups: "Groups") -> TitledTable:
+    *shares, change = _GROUPS
+    figures = ("return_1d", "return_1m", "return_3m", "return_12m", "relative_strength", change)
+    rows = groups.rows.select("group_name", "tickers", *shares, *figures)
+    return TitledTable(f"By {words(groups.grouped_by)}", rows, _GROUPS)
 
 
 def backtest_tables(result: "Backtest") -> list[TitledTable]:

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.settings import LabelSettings
 
-INPUTS = {
+INPUT_NAMES = {
     "SPY": "S&P 500 fund (SPY)", "QQQ": "Nasdaq 100 fund (QQQ)", "^VIX": "VIX", "^GSPC": "S&P 500",
     "DX-Y.NYB": "Dollar index", "JPY=X": "Yen per dollar", "^N225": "Nikkei 225", "^HSI": "Hang Seng",
     "^GDAXI": "DAX", "^FTSE": "FTSE 100", "DGS2": "2-year yield", "DGS10": "10-year yield", "DFF": "Fed funds rate",
@@ -24,8 +24,7 @@ _TITLES = {
     "vix_signal": "VIX", "yield_curve_signal": "Yield curve", "fed_stance_implied": "Fed stance",
     "dxy_direction": "Dollar direction", "z_score": "Z-score", "macd_histogram_pct": "MACD histogram",
     "yield_2y": "2-year yield", "yield_10y": "10-year yield", "yield_spread": "10-year less 2-year",
-    "cpi_yoy": "CPI inflation", "pce_yoy": "PCE inflation", "market_exposure": "Exposure", "uptrend_share": "Uptrend",
-    "downtrend_share": "Downtrend", "volatile_share": "Volatile", "group_name": "Group",
+    "cpi_yoy": "CPI inflation", "pce_yoy": "PCE inflation", "market_exposure": "Exposure", "group_name": "Group",
 }  # fmt: skip
 _CAPITALS = re.compile(r"\b(adx|atr|ema|macd|rsi|spy|qqq|vix|cpi|pce)\b")
 _JOINED = re.compile(r"(?<=[a-z])_(?=[a-z0-9])")
@@ -45,6 +44,10 @@ def title(column: str) -> str:
     return _TITLES.get(column) or plain[:1].upper() + plain[1:]
 
 
+def input_name(name: str) -> str:
+    return INPUT_NAMES.get(name, name)
+
+
 def number(value: float | None, form: str = ",") -> str:
     """A figure that rounds to zero has no sign."""
     if value is None:
@@ -58,8 +61,8 @@ def long_date(day: dt.date) -> str:
 
 
 def sentence(finding: Finding) -> str:
-    if finding.kind is Kind.OVERDUE_INPUTS:
-        return replace(finding, names=tuple(INPUTS.get(name, name) for name in finding.names)).sentence()
+    if finding.kind in (Kind.OVERDUE_INPUTS, Kind.FAILED):
+        return replace(finding, names=tuple(map(input_name, finding.names))).sentence()
     return (replace(finding, case="page") if finding.kind is Kind.NO_LABEL else finding).sentence()
 
 

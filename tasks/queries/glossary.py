@@ -7,17 +7,17 @@ from regimes.tasks.queries.published import Published
 
 
 @dataclass(frozen=True)
-class Meaning:
+class ColumnMeaning:
     comment: str
     unit: Unit | None = None
     is_label: bool = False
 
 
-def column_meanings(published: Published) -> dict[str, dict[str, Meaning]]:
+def column_meanings(published: Published) -> dict[str, dict[str, ColumnMeaning]]:
     """By table or view, then by column."""
-    meanings: dict[str, dict[str, Meaning]] = {}
+    meanings: dict[str, dict[str, ColumnMeaning]] = {}
     for row in published.db.frame("FROM data_dictionary").iter_rows(named=True):
         unit = Unit.__members__.get((row["unit"] or "").upper())
-        meaning = Meaning(row["comment"] or "", unit, bool(row["allowed_values"]))
+        meaning = ColumnMeaning(row["comment"] or "", unit, bool(row["allowed_values"]))
         meanings.setdefault(row["table_name"], {})[row["column_name"]] = meaning
     return meanings

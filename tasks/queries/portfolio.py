@@ -9,24 +9,24 @@ import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, naming
-from regimes.core.portfolio.book import DECIMALS, Book, Totals, weight_by
-from regimes.core.portfolio.risk import correlation, moving_as_one
+from regimes.core.portfolio.book import Book, CorrelatedGroup, Totals, by_risk, moving_as_one, weight_by
+from regimes.core.portfolio.risk import correlation
 from regimes.core.portfolio.stress import EPISODES, Stress, replay
-from regimes.core.portfolio.tables import IS_MEASURED, Status
+from regimes.core.portfolio.tables import IS_MEASURED, HoldingStatus
 from regimes.core.symbols import SPY
 from regimes.tasks.compute.portfolio import assess, recent_closes
-from regimes.tasks.compute.positions import Positions, read_positions
+from regimes.tasks.compute.positions import Positions, match_positions
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.sources.files.options import ReadOptions
 
 _FINDING_OF = {
-    Status.UNKNOWN: Kind.HOLDING_UNKNOWN,
-    Status.NOT_TRADING: Kind.HOLDING_NOT_TRADING,
-    Status.TOO_YOUNG: Kind.HOLDING_TOO_YOUNG,
-    Status.OTHER_CURRENCY: Kind.HOLDING_IN_OTHER_CURRENCY,
-    Status.STALE: Kind.HOLDING_STALE,
+    HoldingStatus.UNKNOWN: Kind.HOLDING_UNKNOWN,
+    HoldingStatus.NOT_TRADING: Kind.HOLDING_NOT_TRADING,
+    HoldingStatus.TOO_YOUNG: Kind.HOLDING_TOO_YOUNG,
+    HoldingStatus.OTHER_CURRENCY: Kind.HOLDING_IN_OTHER_CURRENCY,
+    HoldingStatus.STALE: Kind.HOLDING_STALE,
 }
 
 # A bar up to a week before an end stands for it. A symbol that passed to another company has a gap, and too few bars.
@@ -35,17 +35,6 @@ _EPISODE_RETURNS = """
     FROM prices WHERE ticker IN $tickers AND date BETWEEN $start - 7 AND $end
     GROUP BY ticker HAVING min(date) <= $start AND max(date) >= $end - 7 AND count(*) > ($end - $start) / 2
 """
-_HOLDINGS = """
-    FROM portfolio_snapshots WHERE date = $day ORDER BY risk_share DESC NULLS LAST, abs(weight) DESC NULLS LAST, ticker
-"""
-
-
-@dataclass(frozen=True)
-class CorrelatedGroup:
-    tickers: tuple[str, ...]
-    correlation: float
-    weight: float
-    risk_share: float
 
 
 @dataclass(frozen=True)
@@ -74,19 +63,16 @@ def portfolio(
     # Today's shares are the wrong count for a close from before a split that is not listed.
     doubts = doubts_on(published, published.date, book.holdings.drop_nulls("shares")["ticker"].to_list())
     later = doubt_findings(doubts.filter(pl.col("doubt_date") > day))
-    return _described(
-        published, book, home_findings(published, date) + later + positions.findings + holding_findings(book)
-    )
+    findings = home_findings(published, date) + later + positions.findings + holding_findings(book)
+    return _described(published, book, findings)
 
 
 def stored_portfolio(published: Published, day: dt.date) -> Portfolio | None:
     """The newest on or before `day`, if there is one."""
     db, bars = published.db, published.current_settings.portfolio.correlation_bars
-    newest = db.frame("FROM portfolio_totals WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)
-    if newest.is_empty():
+    if not (stored := db.row("FROM portfolio_totals WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)):
         return None
-    stored = newest.row(0, named=True)
-    holdings = db.frame(_HOLDINGS, day=stored["date"])
+    holdings = by_risk(db.frame("FROM portfolio_snapshots WHERE date = $day", day=stored["date"]))
     closes = recent_closes(db, holdings["ticker"].to_list(), stored["date"], bars)
     related = correlation(closes, holdings.filter(IS_MEASURED)["ticker"].to_list(), bars)
     is_gross = not math.isclose(stored["value"], holdings["value"].sum(), abs_tol=0.01)
@@ -97,7 +83,6 @@ def stored_portfolio(published: Published, day: dt.date) -> Portfolio | None:
 def _described(published: Published, book: Book, findings: list[Finding]) -> Portfolio:
     day, settings = book.totals.date, published.current_settings.portfolio
     holdings, tickers = book.holdings, [SPY, *book.correlation.tickers]
-    clusters = (_group(holdings, *group) for group in moving_as_one(book.correlation, settings.cluster_correlation))
     stresses = (
         replay(episode, book, dict(published.db.rows(_EPISODE_RETURNS, tickers=tickers, start=start, end=end)))
         for episode, (start, end) in EPISODES.items()
@@ -108,7 +93,7 @@ def _described(published: Published, book: Book, findings: list[Finding]) -> Por
         book.totals,
         weight_by(holdings, "regime"),
         weight_by(holdings, "sector"),
-        tuple(sorted(clusters, key=lambda cluster: -cluster.risk_share)),
+        moving_as_one(book, settings.cluster_correlation),
         tuple(stresses),
         book.correlation.bars,
         findings,
@@ -130,7 +115,7 @@ def held_positions(
     if file is None:
         file = settings.path(published.home.root)
         options = settings.read_options().model_copy(update=options.model_dump(exclude_none=True))
-    return read_positions(published.db, file, options, day, settings.currency) if file else None
+    return match_positions(published.db, file, options, day, settings.currency) if file else None
 
 
 def holding_findings(book: Book) -> list[Finding]:
@@ -142,9 +127,3 @@ def holding_findings(book: Book) -> list[Finding]:
         *naming(Kind.HOLDING_WITHOUT_VALUE, holdings.filter(pl.col("value").is_null())["ticker"]),
         *([Finding(Kind.GROSS_WEIGHTS)] if book.is_gross else []),
     ]
-
-
-def _group(holdings: pl.DataFrame, tickers: list[str], mean: float) -> CorrelatedGroup:
-    members = holdings.filter(pl.col("ticker").is_in(tickers), pl.col("risk_share").is_not_null())
-    weight, risk_share = members.select(pl.sum("weight", "risk_share").round(DECIMALS)).row(0)
-    return CorrelatedGroup(tuple(members["ticker"]), round(mean, DECIMALS), weight, risk_share)

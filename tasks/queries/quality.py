@@ -1,14 +1,10 @@
 """What is missing from the published data, and what failed a check."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from regimes.tasks.queries.published import Published
-
-# The most serious first: these can put a wrong price behind a label.
-_WARNINGS = [
-    "declared_split_unseen", "possible_split", "huge_move", "unit_jump", "split_jump",
-    "adj_close_jump", "impossible_adj_close", "gap", "filled_price", "outside_high_low", "flat_bar", "zero_volume",
-]  # fmt: skip
 
 
 def coverage(published: Published) -> pl.DataFrame:
@@ -30,8 +26,8 @@ def rejected_rows(published: Published) -> pl.DataFrame:
     )
 
 
-def odd_bars(published: Published) -> pl.DataFrame:
-    """The warnings by name and check, the most serious first. `is_expected`: no volume, where none is traded."""
+def odd_bars(published: Published, checks: Sequence[str]) -> pl.DataFrame:
+    """The warnings by name and check, in the order of `checks`. `is_expected`: no volume, where none is traded."""
     return published.db.frame(
         """
         SELECT ticker, check_name, count(*) AS rows, count(*) FILTER (run_id = $run) AS new_rows,
@@ -41,5 +37,5 @@ def odd_bars(published: Published) -> pl.DataFrame:
         ORDER BY list_position($order::VARCHAR[], check_name) NULLS FIRST, last_date DESC, ticker, check_name
         """,
         run=published.run.run_id,
-        order=_WARNINGS,
+        order=list(checks),
     )

@@ -5,15 +5,12 @@ import polars as pl
 from regimes.core.bars.histories import number_bars
 from regimes.core.calendars import IS_WEEKEND
 from regimes.core.evidence import forecasts
+from regimes.core.evidence.accounts import exposure_record
 from regimes.core.evidence.audit import RiskAudit
-from regimes.core.evidence.exposure import exposure_record
-from regimes.tasks.queries.past import IN_BATCH, batches, doubted_bars, of_batch, spy_closes
+from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, batches, of_batch, spy_closes
 from regimes.tasks.queries.published import Published
 
-_BARS = f"""
-    SELECT ticker, date, adj_close, splits.ticker IS NOT NULL AS is_split
-    FROM prices LEFT JOIN splits USING (ticker, date) WHERE {IN_BATCH}
-"""
+_BARS = f"SELECT ticker, date, adj_close, {IS_SPLIT} FROM prices WHERE {IN_BATCH}"
 _FORECASTS = f"""
     SELECT ticker, date, volatility_forecast, fall_odds, var_1d, var_21d, forecast_basis, is_liquid
     FROM member_snapshots WHERE {IN_BATCH} AND is_trading
@@ -24,24 +21,24 @@ _SPY = "SELECT date, adj_close, market_exposure FROM spy LEFT JOIN macro_snapsho
 def audit_risk(published: Published) -> RiskAudit:
     """The stored forecasts, odds, values at risk and exposure, each beside what followed."""
     db, cost_bp = published.db, published.current_settings.scorecard.cost_bp
-    tickers, splits = db.frame("SELECT ticker, bars FROM tickers ORDER BY ticker"), doubted_bars(published)
-    parts, left_out = zip(*(_tally(published, batch, splits) for batch in batches(tickers) or [tickers]), strict=True)
+    tickers = db.frame("SELECT ticker, bars FROM tickers ORDER BY ticker")
+    parts, left_out = zip(*(_tally(published, batch) for batch in batches(tickers) or [tickers]), strict=True)
     tallies = pl.concat(parts)
     return RiskAudit(
         forecasts.losses(tallies),
         forecasts.calibration(tallies),
         forecasts.breaches(tallies),
-        exposure_record(db.frame(_SPY, spy=spy_closes(published, splits)), cost_bp / 10_000),
+        exposure_record(db.frame(_SPY, spy=spy_closes(published)), cost_bp / 10_000),
         published.settings.risk.fall,
         cost_bp,
         sum(left_out),
     )
 
 
-def _tally(published: Published, batch: pl.DataFrame, splits: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+def _tally(published: Published, batch: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """With how many cases a possible split left out."""
     db, settings = published.db, published.settings
-    bars = db.frame(_BARS, splits=splits, **of_batch(batch)).sort("ticker", "date")
+    bars = db.frame(_BARS, **of_batch(batch)).sort("ticker", "date")
     bars = number_bars(bars, settings.bars.history_gap_days)
     days_a_year = settings.regime.bars_a_year(IS_WEEKEND.mean().over("ticker"))
     cases = forecasts.outcomes(bars).join(db.frame(_FORECASTS, **of_batch(batch)), ["ticker", "date"])

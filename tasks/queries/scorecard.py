@@ -15,13 +15,13 @@ from regimes.core.errors import BadInputError
 from regimes.core.evidence.audit import RiskAudit, about_left_out
 from regimes.core.evidence.conclusions import HABITS, Conclusions, conclude, judge
 from regimes.core.evidence.measures import TALLY, combined, measure
-from regimes.core.evidence.settings import HORIZONS
+from regimes.core.evidence.settings import checked_horizon
 from regimes.core.evidence.walks import choose_models, matched_walk
 from regimes.core.findings import Finding
 from regimes.core.symbols import SPY
 from regimes.tasks.compute.own_strategies import load_own_strategies
-from regimes.tasks.queries.past import IN_BATCH, about_votes, batches, days_short_of_votes, doubted_bars, of_batch
-from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, about_votes, batches, days_short_of_votes, of_batch
+from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.risk_audit import audit_risk
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database, identifier, literal
@@ -35,9 +35,8 @@ _MACRO_ROWS = f"FROM macro_snapshots JOIN (SELECT ticker, date FROM prices WHERE
 
 _STEPS = f"""
     SELECT ticker, date, adj_close, date - lag(date) OVER bars > $gap_days AS is_break,
-        CASE WHEN NOT is_break THEN adj_close / lag(adj_close) OVER bars - 1 END AS step,
-        splits.ticker IS NOT NULL AS is_split
-    FROM prices LEFT JOIN splits USING (ticker, date) WHERE {IN_BATCH}
+        CASE WHEN NOT is_break THEN adj_close / lag(adj_close) OVER bars - 1 END AS step, {IS_SPLIT}
+    FROM prices WHERE {IN_BATCH}
     WINDOW bars AS (PARTITION BY ticker ORDER BY date)
 """
 
@@ -74,6 +73,18 @@ _BY_LABEL = """
         sum(forward_volatility) AS volatility_sum, sum(volatility_above) AS volatility_above
     FROM labelled WHERE state_{n} <> 'unknown' GROUP BY state_{n}, date
 """
+# By a hash of the symbol, so the sample knows nothing of prices and hardly changes from night to night.
+_SAMPLE = """
+    SELECT ticker FROM tickers WHERE ticker IN (SELECT ticker FROM universe_membership)
+    QUALIFY sum(bars) OVER (ORDER BY md5(ticker)) - bars < $most
+"""
+_MEMBERS = "SELECT count(DISTINCT ticker) FROM universe_membership"
+# Only what the scorecard reads: all the columns would take longer than the judging.
+_READ = {
+    "member_snapshots": "ticker, date, COLUMNS('regime$|_signal$|^is_|_forecast$|^fall_odds$|^var_|_basis$')",
+    "prices": "ticker, date, adj_close, bar_doubt",
+    "tickers": "*",
+}
 
 
 @dataclass(frozen=True)
@@ -100,25 +111,22 @@ class Scorecard:
 
 def build_scorecard(published: Published, *, horizon: int | None = None) -> Scorecard:
     """What followed each label, beside random walks that are labelled as the file's own rows were."""
-    if horizon not in (None, *HORIZONS):
-        raise BadInputError(f"the horizon must be one of {', '.join(map(str, HORIZONS))} bars")
     db, options = published.db, published.current_settings.scorecard
-    options = options.model_copy(update={"horizon": horizon or options.horizon})
+    options = options if horizon is None else options.model_copy(update={"horizon": checked_horizon(horizon)})
     built_with = published.current_settings.model_copy(update=dict(published.settings) | {"scorecard": options})
     strategies = _own_strategies(published, built_with)
     signals = [column.name for column in snapshot_columns(db) if column.role == Role.SIGNAL]
     labels = list(dict.fromkeys([*_LEADING_LABELS, *signals]))
 
-    splits, members = doubted_bars(published), db.frame("SELECT DISTINCT ticker FROM member_snapshots")["ticker"]
-    universe, spy = (_profiles(db, built_with, tickers, splits) for tickers in (members.to_list(), [SPY]))
-    real = _tally(db, built_with, spy, _MACRO_ROWS, MACRO_LABELS, splits=splits)
+    members = db.column("SELECT DISTINCT ticker FROM member_snapshots")
+    universe, spy = (_profiles(db, built_with, tickers) for tickers in (members, [SPY]))
+    real = _tally(db, built_with, spy, _MACRO_ROWS, MACRO_LABELS)
     for batch in batches(universe):
-        real = combined(real, _tally(db, built_with, batch, _MEMBER_ROWS, labels, splits=splits))
+        real = combined(real, _tally(db, built_with, batch, _MEMBER_ROWS, labels))
 
     random, simulated = np.random.RandomState(options.seed), TALLY.to_frame()
     models = _models(universe, built_with)
     with Database(Path(":memory:")) as scratch:
-        scratch.execute("CREATE TABLE splits (ticker VARCHAR, date DATE)")
         for batch in batches(models):
             bars = _walks(db, batch, random)
             snapshots = compute_snapshots(bars, built_with, strategies=strategies)
@@ -150,6 +158,20 @@ def build_scorecard(published: Published, *, horizon: int | None = None) -> Scor
     )
 
 
+def sampled_scorecard(published: Published, most_bars: int) -> tuple[Scorecard, int | None]:
+    """Quick enough for a page: of whole tickers that have `most_bars` in all, with how many there were if not all."""
+    sample, members = published.db.frame(_SAMPLE, most=most_bars), published.db.value(_MEMBERS)
+    if len(sample) == members:
+        return build_scorecard(published), None
+    # Temporary tables hide the stored ones of their name, from this connection alone.
+    with read_published(published.home, published.now) as narrowed:
+        narrowed.current_settings, chosen = published.current_settings, sample["ticker"].to_list()
+        for table, columns in _READ.items():
+            statement = f"CREATE TEMP TABLE {table} AS SELECT {columns} FROM {table} WHERE ticker IN $tickers"
+            narrowed.db.execute(statement, tickers=chosen if table == "member_snapshots" else [SPY, *chosen])
+        return build_scorecard(narrowed), members
+
+
 def _own_strategies(published: Published, built_with: Settings) -> tuple[Strategy, ...]:
     """Their code is not in the file, so it must still be what the labels came from."""
     if not built_with.own_strategies:
@@ -162,7 +184,7 @@ def _own_strategies(published: Published, built_with: Settings) -> tuple[Strateg
     raise BadInputError(f"{file}: own_strategies have changed since the labels were published: `regimes run` first")
 
 
-def _profiles(db: Database, settings: Settings, tickers: list[str], splits: pl.DataFrame) -> pl.DataFrame:
+def _profiles(db: Database, settings: Settings, tickers: list[str]) -> pl.DataFrame:
     """Each ticker's number of bars, daily deviation and trading days in a year."""
     sizes = db.frame("SELECT ticker, bars FROM tickers").filter(pl.col("ticker").is_in(tickers)).sort("ticker")
     query = f"""
@@ -171,7 +193,7 @@ def _profiles(db: Database, settings: Settings, tickers: list[str], splits: pl.D
         FROM ({_STEPS}) SEMI JOIN batch USING (ticker) GROUP BY ticker HAVING deviation IS NOT NULL
     """
     parts = [
-        db.frame(query, splits=splits, gap_days=settings.bars.history_gap_days, **of_batch(batch))
+        db.frame(query, gap_days=settings.bars.history_gap_days, **of_batch(batch))
         for batch in batches(sizes) or [sizes]
     ]
     days_a_year = settings.regime.bars_a_year(pl.col("weekends"))
@@ -194,16 +216,11 @@ def _walks(db: Database, models: pl.DataFrame, random: np.random.RandomState) ->
         matched_walk(name, days[model,]["date"], deviation, random)
         for name, model, deviation in models.select("ticker", "model", "deviation").rows()
     ]
-    return pl.concat(walks).with_columns(adj_close="close")
+    return pl.concat(walks).with_columns(adj_close="close", bar_doubt=pl.lit(None, pl.String))
 
 
 def _tally(
-    db: Database,
-    settings: Settings,
-    batch: pl.DataFrame,
-    rows: str,
-    labels: Sequence[str],
-    **tables: pl.DataFrame,
+    db: Database, settings: Settings, batch: pl.DataFrame, rows: str, labels: Sequence[str], **tables: pl.DataFrame
 ) -> pl.DataFrame:
     states = (
         f"{identifier(label)}::VARCHAR AS state_{n}, lag({identifier(label)}::VARCHAR) OVER bars AS before_{n}"
@@ -216,6 +233,5 @@ def _tally(
         states=", ".join(states),
         by_label=" UNION ALL ".join(_BY_LABEL.format(name=literal(label), n=n) for n, label in enumerate(labels)),
     )
-    return (
-        db.frame(query, gap_days=settings.bars.history_gap_days, **tables, **of_batch(batch)).cast(TALLY).fill_null(0)
-    )
+    tally = db.frame(query, gap_days=settings.bars.history_gap_days, **tables, **of_batch(batch))
+    return tally.cast(TALLY).fill_null(0)

@@ -9,9 +9,9 @@ import polars as pl
 from regimes.core.calendars import ALWAYS_OPEN
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
-from regimes.core.portfolio.book import DECIMALS, Totals
+from regimes.core.portfolio.book import BOOK_DECIMALS, Totals
 from regimes.core.portfolio.currencies import worth
-from regimes.core.portfolio.sizing import position, stop_price, to_tick
+from regimes.core.portfolio.sizing import shares_for, stop_price, to_tick
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
 from regimes.core.spelling import number_or_percent
 from regimes.core.verdict.models import Row
@@ -98,16 +98,15 @@ def size(
     level = by_atr if stop is None else stop_price(stop, close, short)
     most_loss = account * percent / 100
     decimals = _COIN_DECIMALS if listing.exchange == ALWAYS_OPEN else 0
-    sized = position(close * unit, level * unit, most_loss, account * settings.max_weight, decimals)
+    shares, is_capped = shares_for(close * unit, level * unit, most_loss, account * settings.max_weight, decimals)
+    value = round(shares * (close * unit), 2)
 
-    added = pl.from_dicts(
-        [{"ticker": listing.ticker, "kind": AssetKind.SECURITY.value, "shares": sized.shares}], POSITIONS
-    )
+    added = pl.from_dicts([{"ticker": listing.ticker, "kind": AssetKind.SECURITY.value, "shares": shares}], POSITIONS)
     after = assess(db, replace(book, rows=pl.concat([book.rows, added])), day, settings, account)
-    share = abs(sized.shares) * close / row["dollar_volume"] if row["dollar_volume"] else None
+    share = abs(shares) * close / row["dollar_volume"] if row["dollar_volume"] else None
     flags = {
-        Kind.SIZE_CAPPED: sized.is_capped,
-        Kind.SIZE_ZERO: not sized.shares,
+        Kind.SIZE_CAPPED: is_capped,
+        Kind.SIZE_ZERO: not shares,
         Kind.PINNED: row["is_pinned"],
         Kind.HARD_TO_TRADE: row["is_liquid"] is False or (share or 0) > _LARGE_SHARE_OF_VOLUME,
     }
@@ -124,15 +123,15 @@ def size(
     return Size(
         ticker=listing.ticker,
         price_date=row["price_date"],
-        close=round(close, DECIMALS),
-        atr=round(atr, DECIMALS),
+        close=round(close, BOOK_DECIMALS),
+        atr=round(atr, BOOK_DECIMALS),
         stop=level,
-        shares=sized.shares,
+        shares=shares,
         currency=book.currency,
         account=account,
-        value=sized.value,
-        weight=round(sized.value / account, DECIMALS),
-        money_at_risk=sized.money_at_risk,
+        value=value,
+        weight=round(value / account, BOOK_DECIMALS),
+        money_at_risk=round(abs(shares * (close * unit - level * unit)), 2),
         share_of_volume=share,
         before=before.totals if before else None,
         after=after.totals,

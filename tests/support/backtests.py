@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 
 from regimes.core.backtest.market import MarketBars
-from regimes.core.backtest.rules import Rules
+from regimes.core.backtest.rules import TradingRules
 from regimes.core.backtest.trades import trade
 from regimes.core.settings import BarSettings
 
 
 def traded(bars, hit, *, is_exit=False, is_member=True, order="bar", end=None, **rules):
     """The market, its trades and the rules. `hit`, `is_exit` and `is_member` are expressions on `bars`."""
-    rules = Rules(**rules)
+    rules = TradingRules(**rules)
     rows = bars.with_row_index("bar").with_columns(
         hit=hit,
         is_exit=is_exit,

@@ -2,7 +2,9 @@
 
 import datetime as dt
 import shlex
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import duckdb
@@ -16,28 +18,66 @@ from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
 from regimes.tasks.pages.site.pages import PAGES, ticker
-from regimes.tasks.pages.site.reading import ReadingRoom
 from regimes.tasks.pages.site.render import assets, modules, render_document, render_page, render_problem
 from regimes.tasks.pages.site.visit import Visit, new_memory
+from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.verdict.tickers import known_tickers, similar_tickers
 from regimes.tasks.settings import load_settings
 
-Answer = Callable[[Visit, Request], Response]
+Handler = Callable[[Visit, Request], Response]
 
 _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
 _LONGEST_TICKER = 100
 _SUGGESTIONS = 6
+_MOST_READERS = 4
+
+
+class _Readers:
+    """DuckDB gives a process the file that it already has open, even after a run has replaced it.
+
+    With readers that overlap, that could last for ever. So once the file changes, newcomers wait for the rest to end.
+    """
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._turns = home, threading.Condition()
+        self._readers, self._open_file = 0, self._file()
+
+    @contextmanager
+    def published(self) -> Iterator[Published]:
+        with self._turns:
+            self._turns.wait_for(self._admits)
+            self._readers += 1
+        try:
+            with read_published(self._home) as published:
+                yield published
+        finally:
+            with self._turns:
+                self._readers -= 1
+                self._turns.notify_all()
+
+    def _admits(self) -> bool:
+        if not self._readers:
+            self._open_file = self._file()
+            return True
+        return self._readers < _MOST_READERS and self._open_file == self._file()
+
+    def _file(self) -> tuple[int, int] | None:
+        try:
+            status = self._home.published.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns
 
 
 def dashboard_app(home: Home) -> Starlette:
-    room, memory = ReadingRoom(home), new_memory()
+    readers, memory = _Readers(home), new_memory()
 
-    def respond(answer: Answer, request: Request) -> Response:
+    def respond(answer: Handler, request: Request) -> Response:
         if not home.published.exists():
             start = render_problem("No run yet", str(home.root), is_empty=True, flag=shlex.quote(str(home.root)))
             return _document(None, "No run yet", start, 503)
         try:
-            with room.published() as published:
+            with readers.published() as published:
                 published.current_settings = load_settings(home)
                 visit = partial(Visit, published, given=request.query_params, memory=memory)
                 try:
@@ -47,7 +87,7 @@ def dashboard_app(home: Home) -> Starlette:
         except (RegimesError, duckdb.Error, OSError) as error:
             return _document(None, "Error", render_problem("This home cannot be read", str(error)), 500)
 
-    def route(path: str, answer: Answer) -> Route:
+    def route(path: str, answer: Handler) -> Route:
         return Route(path, partial(respond, answer), name=path)
 
     routes = [

@@ -34,12 +34,11 @@ def modules() -> list[str]:
 def render_page(visit: Visit, template: str, contents: dict[str, Any]) -> Markup:
     """What goes inside `main`."""
     shared = {"visit": visit, "link": visit.link, "labels": words.label_meanings(visit.published.settings)}
-    return Markup(_environment().get_template(f"{template}.html").render(shared | contents))
+    return _render(template, shared | contents)
 
 
 def render_problem(title: str, message: str, *, is_empty: bool = False, **contents: Any) -> Markup:
-    template = _environment().get_template("problem.html")
-    return Markup(template.render(contents, title=title, message=message, is_empty=is_empty, link=address))
+    return _render("problem", contents | {"title": title, "message": message, "is_empty": is_empty, "link": address})
 
 
 def render_document(template: str, visit: Visit | None, **contents: Any) -> str:
@@ -58,7 +57,11 @@ def render_document(template: str, visit: Visit | None, **contents: Any) -> str:
                 "labels": words.label_meanings(published.settings),
             },
         }
-    return _environment().get_template(f"{template}.html").render(shared | contents, nonce=secrets.token_urlsafe())
+    return _render(template, shared | contents | {"nonce": secrets.token_urlsafe()})
+
+
+def _render(template: str, values: dict[str, Any]) -> Markup:
+    return Markup(_environment().get_template(f"{template}.html").render(values))
 
 
 @cache
@@ -71,7 +74,17 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    filters = (words.words, words.prose, words.number, words.long_date, words.sentence, words.linked, listed, many)
+    filters = (
+        words.words,
+        words.prose,
+        words.number,
+        words.long_date,
+        words.sentence,
+        words.linked,
+        words.input_name,
+        listed,
+        many,
+    )
     environment.filters |= {each.__name__: each for each in filters} | {"heading": words.title}
     environment.globals |= {"REGIMES": REGIMES, "MARKET_REGIMES": MARKET_REGIMES}
     return environment

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from urllib.parse import quote, urlencode
@@ -11,8 +11,10 @@ import polars as pl
 from cachetools import LRUCache, cached
 
 from regimes.core.errors import BadInputError
+from regimes.core.findings import Finding, Kind
 from regimes.tasks.pages.headings import Heading
 from regimes.tasks.pages.site.widgets import table
+from regimes.tasks.queries.freshness import behind
 from regimes.tasks.queries.glossary import column_meanings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.board import Board, scan_board
@@ -75,6 +77,12 @@ class Visit:
         """Columns are explained as their namesakes in the table or view `source`, or else in the scan."""
         meanings = self.ask(column_meanings)
         return table(rows, meanings["latest_scan"] | meanings.get(source, {}), **own)
+
+    def beyond_banners(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Those that the banners do not tell of. Theirs are the newest day's overdue inputs, not a past day's."""
+        told = (Kind.SIMULATED, Kind.OVERDUE_INPUTS) if self.day == self.published.date else (Kind.SIMULATED,)
+        age = behind(self.published)
+        return [each for each in findings if each.kind not in told and each not in age]
 
     def link(self, path: str, ticker: str | None = None, **values: object) -> str:
         """It keeps the day that is being looked at."""

@@ -8,7 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from regimes.tasks.pages.headings import FORMATS, Heading, heading
-from regimes.tasks.queries.glossary import Meaning
+from regimes.tasks.queries.glossary import ColumnMeaning
 
 REGIMES = ("trending_up", "mean_reverting", "sideways", "volatile", "trending_down")
 MARKET_REGIMES = ("risk_on", "neutral", "transitioning", "risk_off")
@@ -47,7 +47,7 @@ def _columns(chart: Chart) -> list[str]:
     return [*(trace.column for trace in chart.traces), *candles, *filter(None, [chart.shade])]
 
 
-def table(rows: pl.DataFrame, meanings: Mapping[str, Meaning], /, **own: Heading) -> dict[str, Any]:
+def table(rows: pl.DataFrame, meanings: Mapping[str, ColumnMeaning], /, **own: Heading) -> dict[str, Any]:
     """Each column needs a meaning, or a heading of its `own`, so that none goes unexplained."""
     headings = {name: own.get(name) or heading(name, dtype, meanings[name]) for name, dtype in rows.schema.items()}
     return {

@@ -13,17 +13,17 @@ from regimes.core.backtest import summary
 from regimes.core.backtest.edge import measure_edge
 from regimes.core.backtest.equity import equity_curve
 from regimes.core.backtest.market import MarketBars
-from regimes.core.backtest.rules import Rules, read_stop
+from regimes.core.backtest.rules import TradingRules, read_stop
 from regimes.core.backtest.trades import IS_OPEN, trade
 from regimes.core.errors import BadInputError
+from regimes.core.evidence.forecasts import LAST_FITTED
 from regimes.core.findings import Finding, Kind
-from regimes.core.vocabulary import Doubt
 from regimes.tasks.home import Home
 from regimes.tasks.queries.backtest.hindsight import checked_condition, checked_ranking
-from regimes.tasks.queries.backtest.history import TODAYS_DETAILS, Screening, past_columns, screen_history, universe
 from regimes.tasks.queries.backtest.result import Backtest
+from regimes.tasks.queries.backtest.screening import TODAYS_DETAILS, Screening, past_columns, screen_history, universe
 from regimes.tasks.queries.freshness import home_findings
-from regimes.tasks.queries.past import days_short_of_votes, doubted_bars, spy_closes
+from regimes.tasks.queries.past_days import days_short_of_votes, spy_closes
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.selection import Selection, Texts, is_tradable_by_default, select
@@ -31,7 +31,6 @@ from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.universe import members_on
 
 _FITTED = {"volatility_forecast", "forecast_change", "fall_odds", "var_1d", "var_21d"}
-_FITTED_UNTIL = dt.date(2009, 12, 31)
 _FROM_THE_MARKET = {"market_regime", "macro_stance", "conviction"}
 _IS_SHORT = {"long": False, "short": True}
 
@@ -43,13 +42,13 @@ def backtest(
     where: Texts = (),
     start: dt.date | None = None,
     end: dt.date | None = None,
-    hold: int = Rules.hold,
+    hold: int = TradingRules.hold,
     exit_where: str | None = None,
     stop: float | str | None = None,
     short: bool | None = None,
     max_positions: int | None = None,
     sort: str | None = None,
-    cost_bp: float = Rules.cost_bp,
+    cost_bp: float = TradingRules.cost_bp,
     tradable: bool | None = None,
     remember: bool = True,
 ) -> Backtest:
@@ -66,18 +65,18 @@ def backtest(
     if sort and not max_positions:
         raise BadInputError("--sort decides only when --max-positions limits the trades")
     short = _IS_SHORT.get(selection.screen.side) if short is None else short
-    rules = Rules(hold, read_stop(stop), short, max_positions, cost_bp)
+    rules = TradingRules(hold, read_stop(stop), short, max_positions, cost_bp)
     side = selection.screen.side_sql if short is None else "'short'" if short else "'long'"
     screening = _checked(db, selection, exit_where, side, selection.sort if max_positions else None)
     first, last = _period(published, start, end)
 
-    tickers, splits = universe(db), doubted_bars(published)
-    market, hits = screen_history(published, tickers, splits, screening, rules, first, last)
+    tickers = universe(db)
+    market, hits = screen_history(published, tickers, screening, rules, first, last)
     made, left_out = trade(market, hits, rules)
-    curve = summary.beside_spy(equity_curve(market, made, rules), spy_closes(published, splits))
+    curve = summary.beside_spy(equity_curve(market, made, rules), spy_closes(published))
     members, departed = _members_and_departures(db, market, tickers, last)
     del market
-    made = _described(published, made, tickers)
+    made = _described(db, made, tickers)
     closed, used = made.remove(IS_OPEN), {*screening.columns, *screening.ranking_columns}
     variant = asdict(rules) | {"first": first, "end": end, "tradable": tradable}
     variant |= {"where": screening.condition, "exit_where": screening.exit_condition, "sort": screening.ranking}
@@ -105,7 +104,7 @@ def backtest(
         variants=_count_tries(published.home, variant, remember=remember),
         todays_details=tuple(sorted(used.intersection(TODAYS_DETAILS))),
         names_tickers=not {"ticker", "name"}.isdisjoint(screening.columns),
-        fitted_columns=tuple(sorted(used & _FITTED)) if first <= _FITTED_UNTIL else (),
+        fitted_columns=tuple(sorted(used & _FITTED)) if first.year <= LAST_FITTED else (),
         days_short_of_votes=days_short_of_votes(published, first, last),
         findings=[
             *home_findings(published, end),
@@ -162,7 +161,7 @@ def _members_and_departures(db: Database, market: MarketBars, tickers: pl.DataFr
     return len(members), int((market.has_stopped[final_bars] | ~has_stayed).sum())
 
 
-def _described(published: Published, trades: pl.DataFrame, tickers: pl.DataFrame) -> pl.DataFrame:
+def _described(db: Database, trades: pl.DataFrame, tickers: pl.DataFrame) -> pl.DataFrame:
     """With their tickers' names, and the regimes, `is_liquid` and doubt of the signal's day.
 
     A trade with no doubt there is `repaired` if such a bar comes before it ends.
@@ -172,21 +171,15 @@ def _described(published: Published, trades: pl.DataFrame, tickers: pl.DataFrame
         WITH market AS (
             SELECT days.date, market_regime FROM (SELECT DISTINCT date FROM signals) AS days
             ASOF JOIN macro_snapshots ON days.date >= macro_snapshots.date
+        ), repairs AS (
+            SELECT place, min(bar.date) AS repaired_on, any_value(bar_doubt) AS repair
+            FROM signals JOIN prices AS bar USING (ticker)
+            WHERE bar_doubt = 'repaired' AND bar.date BETWEEN entry_date AND exit_date GROUP BY place
         )
-        SELECT place, regime, market_regime, is_liquid, doubt, doubt_date
+        SELECT regime, market_regime, is_liquid, coalesce(doubt, repair) AS doubt,
+            coalesce(doubt_date, repaired_on) AS doubt_date
         FROM signals JOIN regime_snapshots USING (ticker, date) LEFT JOIN market USING (date)
+        LEFT JOIN repairs USING (place) ORDER BY place
     """
-    states = published.db.frame(query, signals=trades.select("ticker", date="signal_date").with_row_index("place"))
-    repairs, repair = doubted_bars(published, Doubt.REPAIRED), pl.col("date")
-    is_repaired = pl.col("doubt").is_null() & (repair <= pl.col("exit_date"))
-    return (
-        trades.hstack(states.sort("place").drop("place"))
-        .join_asof(
-            repairs, left_on="entry_date", right_on="date", by="ticker", strategy="forward", check_sortedness=False
-        )
-        .with_columns(
-            doubt=pl.when(is_repaired).then(pl.lit(Doubt.REPAIRED.value)).otherwise("doubt"),
-            doubt_date=pl.when(is_repaired).then(repair).otherwise("doubt_date"),
-        )
-        .drop("date")
-    )
+    signals = trades.select("ticker", "entry_date", "exit_date", date="signal_date").with_row_index("place")
+    return trades.hstack(db.frame(query, signals=signals))

@@ -5,23 +5,24 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regimes.core.backtest.edge import FEWEST_TRADES, Call, Edge
-from regimes.core.backtest.rules import Rules
+from regimes.core.backtest.edge import FEWEST_TRADES, AgainstRandom, Edge
+from regimes.core.backtest.rules import TradingRules
 from regimes.core.calendars import CALENDAR_YEAR
+from regimes.core.evidence.forecasts import LAST_FITTED
 from regimes.core.findings import Finding, Kind
 from regimes.core.prose import listed, many
 from regimes.tasks.queries.doubt import doubt_findings
-from regimes.tasks.queries.past import about_votes
+from regimes.tasks.queries.past_days import about_votes
 
 # A real market loses several in a hundred of its listings each year.
 _FEWEST_DEPARTURES_A_YEAR = 0.01
 _MOST_ILLIQUID_SHARE = 0.05
 _OPENINGS = {"long": "bought", "short": "sold short"}
 _CALLS = {
-    Call.BETTER: "Better than random picks",
-    Call.WORSE: "Worse than random picks",
-    Call.NO_EVIDENCE: "No evidence that this beats random picks",
-    Call.TOO_FEW: "Too few trades to judge",
+    AgainstRandom.BETTER: "Better than random picks",
+    AgainstRandom.WORSE: "Worse than random picks",
+    AgainstRandom.NO_EVIDENCE: "No evidence that this beats random picks",
+    AgainstRandom.TOO_FEW: "Too few trades to judge",
 }
 
 
@@ -30,7 +31,7 @@ class Backtest:
     screen: str | None
     condition: str
     exit_condition: str | None
-    rules: Rules
+    rules: TradingRules
     side: str
     """`long`, `short`, or the screen's SQL that gives each hit one of those."""
     is_tradable_only: bool
@@ -97,7 +98,7 @@ class Backtest:
             f"{many(edge.trades, 'trade')} made {edge.mean_return:+z.2%} each after costs, "
             f"against {edge.baseline_return:+z.2%} for picks from the universe on the same days."
         )
-        if edge.call is not Call.TOO_FEW:
+        if edge.call is not AgainstRandom.TOO_FEW:
             interval = f"{100 * edge.confidence:g}% interval {edge.low:+z.2%} to {edge.high:+z.2%}"
             return f"{found} The difference is {edge.excess:+z.2%} a trade ({interval})."
         if edge.trades < FEWEST_TRADES:
@@ -112,7 +113,7 @@ class Backtest:
     def cautions(self) -> list[Finding]:
         """The `findings`, and then whatever may flatter the result."""
         stopped = int((self.trades["exit_reason"] == "stopped_trading").sum())
-        is_better, fitted = self.edge.call is Call.BETTER, listed(self.fitted_columns)
+        is_better, fitted, later = self.edge.call is AgainstRandom.BETTER, listed(self.fitted_columns), LAST_FITTED + 1
         of_the_result = {
             "It still lost money after costs.": is_better and (self.edge.mean_return or 0) <= 0,
             "The account lost everything.": (self.equity["equity"] == 0).any(),
@@ -125,7 +126,7 @@ class Backtest:
             "With one ticker in the universe, a random pick is the same trade.": self.tickers == 1,
             f"Ended at a last close, since the ticker stopped trading: {many(stopped, 'trade')}.": stopped,
             f"Today's {listed(self.todays_details)} stands in for the past's.": self.todays_details,
-            f"The model behind {fitted} was fitted on years before 2010: try --from 2010-01-01.": fitted,
+            f"The model behind {fitted} was fitted on years before {later}: try --from {later}-01-01.": fitted,
             "Shorts pay no borrowing fee here, and shares to borrow are always found.": self._has_shorts(),
         }
         return [
@@ -170,7 +171,7 @@ class Backtest:
         edge, tried = self.edge, f"You have now tried {many(self.variants, 'variant')} on this home."
         if self.variants == 1:
             return tried
-        if edge.call in (Call.BETTER, Call.WORSE):
+        if edge.call in (AgainstRandom.BETTER, AgainstRandom.WORSE):
             stands = (edge.p_value or 0) * self.variants < 1 - edge.confidence
             return f"{tried} Allowing for all of them, this result {'still stands' if stands else 'could be luck'}."
         return f"{tried} About 1 in {2 / (1 - edge.confidence):.0f} looks better than random by luck alone."

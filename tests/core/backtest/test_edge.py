@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from regimes.core.backtest.edge import Call, measure_edge
+from regimes.core.backtest.edge import AgainstRandom, measure_edge
 from regimes.core.backtest.trades import IS_OPEN
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.simulation import bars_from_closes
@@ -29,7 +29,7 @@ def edge(bars, hit=HAS_FALLEN, **rules):
     return measure_edge(traded(bars, hit, **rules)[1].remove(IS_OPEN), SETTINGS)
 
 
-@pytest.mark.parametrize(("short", "call"), [(False, Call.BETTER), (True, Call.WORSE)])
+@pytest.mark.parametrize(("short", "call"), [(False, AgainstRandom.BETTER), (True, AgainstRandom.WORSE)])
 def test_a_planted_edge_is_found(short, call):
     assert [edge(walks(seed, planted=0.015), short=short).call for seed in range(3)] == [call] * 3
 
@@ -43,14 +43,14 @@ def test_random_walks_seldom_show_an_edge():
         calls.append(measure_edge(trades, SETTINGS).call)
         excess = trades["net_return"] - trades["baseline_return"]
         naive += abs(excess.mean()) > 1.96 * excess.std() / len(excess) ** 0.5
-    assert Call.TOO_FEW not in calls
-    assert calls.count(Call.BETTER) <= 6
-    assert calls.count(Call.BETTER) + calls.count(Call.WORSE) <= 10 < naive
+    assert AgainstRandom.TOO_FEW not in calls
+    assert calls.count(AgainstRandom.BETTER) <= 6
+    assert calls.count(AgainstRandom.BETTER) + calls.count(AgainstRandom.WORSE) <= 10 < naive
 
 
 def test_buying_everything_is_no_edge():
     found = edge(walks(0), pl.lit(True))
-    assert (found.call, found.excess) == (Call.NO_EVIDENCE, 0)
+    assert (found.call, found.excess) == (AgainstRandom.NO_EVIDENCE, 0)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_buying_everything_is_no_edge():
 )
 def test_few_trades_or_one_episode_get_no_verdict(hit):
     found = edge(walks(0, planted=0.1), hit)
-    assert (found.call, found.low, found.high) == (Call.TOO_FEW, None, None)
+    assert (found.call, found.low, found.high) == (AgainstRandom.TOO_FEW, None, None)
 
 
 def test_many_quick_stops_do_not_make_a_few_long_trades_independent():
@@ -69,5 +69,5 @@ def test_many_quick_stops_do_not_make_a_few_long_trades_independent():
         net_return=pl.when(is_long).then(1.0).otherwise(-0.01),
         baseline_return=0.0,
     )
-    assert measure_edge(trades, SETTINGS).call is Call.TOO_FEW
-    assert measure_edge(trades.with_columns(bars=6), SETTINGS).call is Call.BETTER
+    assert measure_edge(trades, SETTINGS).call is AgainstRandom.TOO_FEW
+    assert measure_edge(trades.with_columns(bars=6), SETTINGS).call is AgainstRandom.BETTER

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from regimes.core.backtest.equity import equity_curve
-from regimes.core.backtest.rules import Rules, read_stop
+from regimes.core.backtest.rules import TradingRules, read_stop
 from regimes.core.backtest.summary import beside_spy, by_year, performance
 from regimes.core.errors import BadInputError
 from support.backtests import traded
@@ -136,7 +136,7 @@ def test_spy_is_compared_on_the_days_that_it_has():
 )
 def test_impossible_rules_are_refused(given):
     with pytest.raises(BadInputError, match=f"--{next(iter(given)).replace('_', '-')}"):
-        Rules(**given)
+        TradingRules(**given)
 
 
 def test_a_stop_is_a_percentage_or_a_fraction():

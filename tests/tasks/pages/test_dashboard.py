@@ -19,13 +19,14 @@ import pytest
 from regimes.core.findings import Finding, Kind
 from regimes.core.simulation import random_walks
 from regimes.tasks.pages.site.pages import PAGES
+from regimes.tasks.pages.site.render import render_page
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.words import number
 from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
 from regimes.tasks.queries.published import read_published
-from regimes.tasks.queries.sampled_scorecard import sampled_scorecard
 from regimes.tasks.queries.scan.board import scan_board
 from regimes.tasks.queries.scan.search import scan_universe
+from regimes.tasks.queries.scorecard import sampled_scorecard
 from support.homes import configure, fingerprint, query, regimes, run
 from support.pages import DAYS, ODD_TICKERS, embedded, odd_bars, serving
 
@@ -108,6 +109,15 @@ def test_data_names_what_was_rejected_and_puts_the_serious_first(site):
         ["CCC"], ["non_positive_price"], [str(DAYS[-100])],
     )  # fmt: skip
     assert odd["check_name"] == ["huge_move", "gap", "zero_volume"] and set(odd["ticker"]) == {"CCC"}
+
+
+def test_data_says_what_failed_and_how_to_declare_a_closure(odd_home):
+    with read_published(odd_home) as published:
+        published.run.failures = {"DGS2": "it timed out"}
+        published.run.coverage = published.run.coverage.model_copy(update={"possible_closures": {"XLON": DAYS[-3]}})
+        visit = Visit(published)
+        page = html.unescape(render_page(visit, "data", PAGES["data"].contents(visit)))
+    assert "Failed: 2-year yield: it timed out." in page and f'[calendars.closures]\n"XLON" = [{DAYS[-3]}]' in page
 
 
 def test_the_forecast_is_set_against_the_next_21_returns(odd_home, site):

@@ -19,7 +19,7 @@ from regimes.core.findings import Kind
 from regimes.core.portfolio.tables import POSITIONS
 from regimes.core.portfolio.valuing import valued
 from regimes.core.simulation import bars_from_closes
-from regimes.tasks.compute.portfolio import read_positions
+from regimes.tasks.compute.portfolio import match_positions
 from regimes.tasks.queries.portfolio import portfolio
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.size import size
@@ -174,7 +174,7 @@ def test_shares_from_across_a_split_are_questioned(published, file):
 def test_a_value_in_pounds_is_not_taken_for_a_split_of_a_price_in_pence(published, file, bars):
     def cautions(value):
         path = file(f"ticker,shares,value\nVOD.L,100,{value:.2f}\n")
-        return read_positions(published.db, path, ReadOptions(), LAST, "GBP").findings
+        return match_positions(published.db, path, ReadOptions(), LAST, "GBP").findings
 
     pounds = closes(bars, "VOD.L")[-1]
     assert not cautions(pounds) and "is far" in cautions(2 * pounds)[0].message

@@ -9,10 +9,9 @@ import polars as pl
 import pytest
 
 from regimes.core.evidence import forecasts
+from regimes.core.evidence.accounts import exposure_record
 from regimes.core.evidence.audit import RiskAudit
-from regimes.core.evidence.exposure import exposure_record
 from regimes.tasks.queries import risk_audit
-from regimes.tasks.queries.past import doubted_bars
 from regimes.tasks.queries.published import read_published
 from support.homes import day, regimes
 
@@ -25,7 +24,7 @@ def audit(demo):
 
 
 def tallied(demo, first, last):
-    return risk_audit._tally(demo, pl.DataFrame({"ticker": [first, last]}), doubted_bars(demo))[0]
+    return risk_audit._tally(demo, pl.DataFrame({"ticker": [first, last]}))[0]
 
 
 def cases_of(demo, ticker):

@@ -9,7 +9,7 @@ import pytest
 
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.simulation import bars_from_closes, random_walks
-from regimes.tasks.queries import past
+from regimes.tasks.queries import past_days
 from support.homes import configure, query, regimes, run
 
 DAYS = Calendars().sessions(NYSE, dt.date(2014, 1, 1), dt.date(2023, 12, 29))["date"]
@@ -134,7 +134,7 @@ def test_walks_are_labelled_with_the_files_settings_not_todays(patchy_csv):
 
 def test_the_seed_alone_decides_the_result_whatever_the_batches(patchy_home, patchy_csv, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(past, "_BATCH_BARS", 2500)
+        patch.setattr(past_days, "_BATCH_BARS", 2500)
         assert regimes("scorecard", "--home", patchy_home, "--format", "csv").out == patchy_csv.out
     monkeypatch.setenv("REGIMES_SCORECARD__SEED", "1")
     assert regimes("scorecard", "--home", patchy_home, "--format", "csv").out != patchy_csv.out

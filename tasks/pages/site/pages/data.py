@@ -4,11 +4,13 @@ from typing import Any
 
 import polars as pl
 
+from regimes.core.findings import Kind
 from regimes.tasks.home.journal import Run, recent_runs
+from regimes.tasks.home.summary import run_findings
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.pages import market
 from regimes.tasks.pages.site.visit import Visit
-from regimes.tasks.pages.words import INPUTS, words
+from regimes.tasks.pages.words import INPUT_NAMES, words
 from regimes.tasks.queries.quality import coverage, odd_bars, rejected_rows
 
 _MOST_ROWS = 2000
@@ -29,17 +31,18 @@ _CHECKS = {
     "holiday_filler": "Nothing: the exchange was shut, and the bar only repeats the last close.",
     "superseded_repeat": "Nothing: the day came twice with one close, and the better row was kept.",
     "bad_print": f"The price leapt and came back on little volume. If that was real, {_DENY}.",
-    "possible_split": f"A jump like a split was kept. If it is one, {_DECLARE}; if not, {_DENY}.",
+    # Those that keep the bar, the most serious first: they can put a wrong price behind a label.
     "declared_split_unseen": "The prices do not show this entry of [bars.splits]. Check its day and its ratio.",
+    "possible_split": f"A jump like a split was kept. If it is one, {_DECLARE}; if not, {_DENY}.",
+    "huge_move": f"Compare it with another source. If it is a split that is not listed, {_DECLARE}.",
     "unit_jump": f"A hundredfold jump was taken for a change of unit, and taken out. If it was real, {_DENY}.",
     "split_jump": f"A jump was taken for a listed split, and taken out. If it was real, {_DENY}.",
     "adj_close_jump": "The adjusted close jumped without the close, so the close's return was used. Check the source.",
     "impossible_adj_close": "The adjusted close was 0 or less, so its neighbours' adjustment was used.",
-    "filled_price": "An open, high or low was blank, 0 or nearly 0, and was filled from the bar's other prices.",
-    "huge_move": f"Compare it with another source. If it is a split that is not listed, {_DECLARE}.",
-    "gap": "Trading days are missing. Supply them, unless it was halted.",
-    "outside_high_low": "The open or close lies outside the day's range. Small cases are harmless.",
     "far_high_low": "The high or low is far from the open and close. If wrong, it bends the ADX and ATR: correct it.",
+    "gap": "Trading days are missing. Supply them, unless it was halted.",
+    "filled_price": "An open, high or low was blank, 0 or nearly 0, and was filled from the bar's other prices.",
+    "outside_high_low": "The open or close lies outside the day's range. Small cases are harmless.",
     "flat_bar": "The high equals the low. Nothing, if it hardly traded.",
     "zero_volume": "No shares traded. Nothing, unless it is usually liquid.",
 }
@@ -68,7 +71,7 @@ _RUN_HEADINGS = {
 
 def contents(visit: Visit) -> dict[str, Any]:
     run, known = visit.published.run, visit.ask(coverage)
-    members, odd, rejected = known.filter("is_member"), visit.ask(odd_bars), visit.ask(rejected_rows)
+    members, odd, rejected = known.filter("is_member"), visit.ask(odd_bars, tuple(_CHECKS)), visit.ask(rejected_rows)
     behind = members.filter(pl.col("status") != "current").sort(
         pl.col("status").replace_strict(list(_STATUSES), range(len(_STATUSES)), default=0), maintain_order=True
     )
@@ -90,16 +93,16 @@ def contents(visit: Visit) -> dict[str, Any]:
             reason=Heading("Why", "Why it has no label from the published day's bar.", Form.SENTENCE),
             advice=_ADVICE,
         ),
-        "failures": {INPUTS.get(name, name): cause for name, cause in run.failures.items()},
+        "failures": [each for each in run_findings(run) if each.kind in (Kind.FAILED, Kind.POSSIBLE_CLOSURE)],
         "rejected": _checks(visit, rejected.filter(has_page).drop("dataset")),
         "rejected_others": _checks(
             visit,
-            rejected.remove(has_page).with_columns(pl.col("ticker").replace(INPUTS)),
+            rejected.remove(has_page).with_columns(pl.col("ticker").replace(INPUT_NAMES)),
             ticker=Heading("Name", "The series or symbol, if the row had one."),
         ),
         "rejected_rows": rejected["rows"].sum(),
         "odd": _checks(visit, odd.remove("is_expected").drop("is_expected")),
-        "expected": [INPUTS.get(name, name) for name in odd.filter("is_expected")["ticker"].unique().sort()],
+        "expected": odd.filter("is_expected")["ticker"].unique().sort().replace(INPUT_NAMES).to_list(),
         "inputs": macro and market.inputs(visit, macro),
         "runs": visit.table(pl.DataFrame([_run(runs[n]) for n in sorted(runs, reverse=True)]), **_RUN_HEADINGS),
     }

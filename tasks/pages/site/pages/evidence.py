@@ -11,7 +11,7 @@ from regimes.tasks.pages.results import IS_FOUND, audit_tables, outcome_rows, sc
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.widgets import values
 from regimes.tasks.pages.words import title, words
-from regimes.tasks.queries.sampled_scorecard import sampled_scorecard
+from regimes.tasks.queries.scorecard import sampled_scorecard
 
 _CHARTED = tuple(map(title, ("regime", "technical_signal", "market_regime", "vix_signal")))
 

@@ -8,9 +8,10 @@ import polars as pl
 from regimes.core.symbols import SPY
 from regimes.core.verdict.models import MacroVerdict
 from regimes.tasks.pages.headings import Form, Heading
+from regimes.tasks.pages.results import groups_table
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.widgets import REGIMES, Chart, Trace, charts
-from regimes.tasks.pages.words import INPUTS, title
+from regimes.tasks.pages.words import input_name, title
 from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.groups import group_rotation, groupings
 from regimes.tasks.queries.history import breadth, macro_history
@@ -82,11 +83,6 @@ _INPUT_HEADINGS = {
     ),
     "is_estimated": Heading("Estimated", "Whether the time of its release is an estimate.", Form.FLAG),
 }
-_GROUP_SHARES = {
-    "uptrend": "that trend up, volatile or not",
-    "downtrend": "that trend down, volatile or not",
-    "volatile": "whose regime is volatile",
-}
 _VOTERS = (
     "spy_direction", "qqq_direction", "vix_signal", "dxy_direction", "yield_curve_signal", "inflation_trend",
     "fed_stance_implied", "asia_sentiment", "europe_sentiment", "news_sentiment",
@@ -111,18 +107,7 @@ def _groups(visit: Visit) -> dict[str, Any]:
     if not visit.published.macro_row(visit.day):
         return {"groups": None}
     groups = visit.ask(group_rotation, visit.given.get("by") or "sector", date=visit.day)
-    shares = {
-        f"{name}_share": Heading(title(name), f"Share of its tickers {meaning}.", Form.SHARE)
-        for name, meaning in _GROUP_SHARES.items()
-    }
-    change = Heading("In a month", "Change in that strength over 21 trading days.", Form.TENTHS)
-    figures = ("return_1d", "return_1m", "return_3m", "return_12m", "relative_strength", "strength_change_1m")
-    rows = groups.rows.select("group_name", "tickers", *shares, *figures)
-    return {
-        "groups": groups,
-        "groupings": visit.ask(groupings),
-        "rotation": visit.table(rows, "group_rotation", strength_change_1m=change, **shares),
-    }
+    return {"groups": groups, "groupings": visit.ask(groupings), "rotation": groups_table(groups)}
 
 
 def verdict_on(visit: Visit) -> MacroVerdict | None:
@@ -138,7 +123,7 @@ def history(published: Published, day: dt.date) -> pl.DataFrame:
 def inputs(visit: Visit, macro: MacroVerdict) -> dict[str, Any]:
     """The overdue first, then the oldest."""
     rows = [
-        dict(each) | {"input": INPUTS.get(each.input, each.input), "state": _state(each.freshness, each.is_overdue)}
+        dict(each) | {"input": input_name(each.input), "state": _state(each.freshness, each.is_overdue)}
         for each in sorted(macro.inputs, key=lambda each: (not each.is_overdue, -each.age_days))
     ]
     return visit.table(pl.DataFrame(rows, list(_INPUT_HEADINGS)), **_INPUT_HEADINGS)

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from regimes.core.findings import Kind
-from regimes.core.portfolio.tables import Status
+from regimes.core.portfolio.tables import HoldingStatus
 from regimes.tasks.pages.results import holding_headings, portfolio_tables
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.widgets import marked
@@ -42,8 +42,8 @@ def holdings(visit: Visit, book: Portfolio, *columns: str) -> dict[str, Any]:
         "price_date",
         "doubt",
         "doubt_date",
-        is_unlinked=~is_known | (status == Status.UNKNOWN.value),
-        is_stale=status == Status.STALE.value,
-        is_trading=status != Status.NOT_TRADING.value,
+        is_unlinked=~is_known | (status == HoldingStatus.UNKNOWN.value),
+        is_stale=status == HoldingStatus.STALE.value,
+        is_trading=status != HoldingStatus.NOT_TRADING.value,
     )
     return marked(table, marks)

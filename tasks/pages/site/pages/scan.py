@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from regimes.core.findings import Finding, Kind
 from regimes.core.spelling import known_name
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.words import prose, title
@@ -15,7 +14,6 @@ _EVERYONE = (
     "return_1m", "regime", "technical_signal", "conviction", "rsi", "relative_strength", "volatility_forecast",
     "sector", "doubt",
 )  # fmt: skip
-_SAID_ELSEWHERE = (Kind.SIMULATED, Kind.OUT_OF_DATE)
 
 
 def contents(visit: Visit) -> dict[str, Any]:
@@ -52,11 +50,5 @@ def contents(visit: Visit) -> dict[str, Any]:
         "tradable": board.tradable,
         "has_splits": not board.rows.filter(IS_POSSIBLE_SPLIT).is_empty(),
         "sectors": board.rows["sector"].drop_nulls().unique().sort().to_list(),
-        "findings": ticker_findings(visit),
+        "findings": visit.beyond_banners(board.findings),
     }
-
-
-def ticker_findings(visit: Visit) -> list[Finding]:
-    """With the overdue inputs of a past day, which no banner tells of."""
-    said = (*_SAID_ELSEWHERE, Kind.OVERDUE_INPUTS) if visit.day == visit.published.date else _SAID_ELSEWHERE
-    return [finding for finding in visit.board.findings if finding.kind not in said]

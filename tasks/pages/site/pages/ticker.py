@@ -16,7 +16,6 @@ from regimes.tasks.pages.site.widgets import Chart, Trace, charts
 from regimes.tasks.pages.words import number, title
 from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.freshness import behind
 from regimes.tasks.queries.quality import coverage
 from regimes.tasks.queries.verdict.explain import explain
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, known_tickers, row_on
@@ -27,8 +26,6 @@ FIGURES = (
     "fall_odds", "var_21d", "beta", "rsi", "rsi_signal", "technical_signal", "direction", "macro_stance", "conviction",
 )  # fmt: skip
 TESTED = {"volatility": "volatility", "adx": "ADX", "cumulative_return": "the return", "hurst": "Hurst"}
-# The banners say these, and name the inputs in words.
-_IN_BANNERS = (Kind.SIMULATED, Kind.OVERDUE_INPUTS, Kind.ESTIMATED_RELEASES)
 _STRATEGY_HEADINGS = {
     "strategy": Heading("Strategy", "One of the strategies that vote on the signal."),
     "signal": Heading("View", "Its own view of the ticker.", Form.LABEL),
@@ -54,7 +51,7 @@ def contents(visit: Visit, text: str, most_bars: int | None = None) -> dict[str,
         "bar": known.row(0, named=True) if len(known) else None,
         "why": why,
         "no_label": no_label,
-        "warnings": [each for each in findings if each.kind not in _IN_BANNERS and each not in behind(published)],
+        "warnings": [each for each in visit.beyond_banners(findings) if each.kind is not Kind.ESTIMATED_RELEASES],
         "reason": why and reason(list(why.path)),
         "tested": TESTED,
         "figure": figure,

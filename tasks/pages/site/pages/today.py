@@ -7,10 +7,9 @@ import polars as pl
 from regimes.core.findings import Kind
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.pages.headings import Form, Heading
-from regimes.tasks.pages.site.pages import market, portfolio, scan
+from regimes.tasks.pages.site.pages import market, portfolio
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.widgets import charts, marked
-from regimes.tasks.pages.words import INPUTS
 from regimes.tasks.publish.alerts.digest import stored_alerts
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.history import latest_headlines
@@ -40,11 +39,10 @@ def contents(visit: Visit) -> dict[str, Any]:
     days = visit.ask(market.history, visit.day).filter(pl.col("date") <= visit.day)
     watch_list = list(dict.fromkeys(map(normalise_symbol, visit.published.current_settings.fetch.watch_list)))
     watched = rows.filter(pl.col("ticker").is_in(watch_list)).sort("ticker")
-    book = visit.ask(stored_portfolio, visit.day)
+    book, findings = visit.ask(stored_portfolio, visit.day), visit.beyond_banners(visit.board.findings)
     return {
         "macro": macro,
         "changes": visit.ask(latest_changes, visit.published.row_time(visit.day)),
-        "inputs": INPUTS,
         "book": book,
         "holdings": book and portfolio.holdings(visit, book, "weight", "risk_share", "return_1d", "regime"),
         "alerts": _alerts(visit),
@@ -64,7 +62,7 @@ def contents(visit: Visit) -> dict[str, Any]:
         if macro
         else [],
         # The verdict's own card tells of its votes.
-        "findings": [each for each in scan.ticker_findings(visit) if each.kind is not Kind.MOST_VOTES_MISSING],
+        "findings": [each for each in findings if each.kind is not Kind.MOST_VOTES_MISSING],
     }
 
 

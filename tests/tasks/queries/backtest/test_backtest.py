@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from regimes.core.backtest.edge import Call
+from regimes.core.backtest.edge import AgainstRandom
 from regimes.core.errors import BadInputError
-from regimes.tasks.queries import open_home, past
-from regimes.tasks.queries.backtest import history
+from regimes.tasks.queries import open_home, past_days
+from regimes.tasks.queries.backtest import screening
 from regimes.tasks.queries.backtest.question import backtest
 from regimes.tasks.queries.scan import selection
 from support.backtests import cautions
@@ -77,14 +77,14 @@ def test_only_that_days_members_are_bought_whatever_the_batches(homes, monkeypat
     ]
     assert (result.tickers, result.departed) == (7, 2)
     assert "survivors" not in cautions(result)
-    monkeypatch.setattr(past, "_BATCH_BARS", 900)
+    monkeypatch.setattr(past_days, "_BATCH_BARS", 900)
     assert_frame_equal(open_home(homes[0]).backtest(**ask).trades, result.trades)
 
 
 def test_a_condition_sees_what_a_scan_saw_on_that_day(demo):
     day = demo.db.value("SELECT date FROM macro_snapshots ORDER BY date DESC LIMIT 1 OFFSET 30")
     scan = demo.db.frame("FROM scan_as_of($day) WHERE NOT is_stale AND date = $day", day=day).drop("close", "volume")
-    assert set(scan.columns) <= set(history.past_columns(demo.db))
+    assert set(scan.columns) <= set(screening.past_columns(demo.db))
     joined = [name for name in scan.columns if name not in demo.db.connection.table("regime_snapshots").columns]
     fingerprint = f"md5(concat_ws('|', ticker, date, rsi, {', '.join(joined)}))"
     seen = demo.db.value(f"SELECT list({fingerprint}) FROM scan", scan=scan)
@@ -134,7 +134,7 @@ def test_the_verdict_owns_up_to_named_tickers_and_unmatched_risk(homes):
     assert ["names tickers" in cautions(each) for each in (named, plain)] == [True, False]
     better, unproven = (
         replace(plain, edge=replace(plain.edge, call=call, excess=-1e-6, low=-0.01, high=0.01))
-        for call in (Call.BETTER, Call.NO_EVIDENCE)
+        for call in (AgainstRandom.BETTER, AgainstRandom.NO_EVIDENCE)
     )
     assert ["not matched for risk" in cautions(each) for each in (better, unproven)] == [True, False]
     assert "The difference is +0.00% a trade" in unproven.verdict()

@@ -7,12 +7,12 @@ import polars as pl
 from regimes.core.batches import in_batches
 from regimes.core.findings import Finding, Kind
 from regimes.core.symbols import SPY
-from regimes.core.vocabulary import Doubt
 from regimes.tasks.queries.published import Published
 
 _BATCH_BARS = 500_000
 # BETWEEN lets DuckDB skip the other batches' rows. Where a batch has gaps, a join with `batch` does the choosing.
 IN_BATCH = "ticker BETWEEN $first_ticker AND $last_ticker"
+IS_SPLIT = "bar_doubt IS NOT DISTINCT FROM 'possible_split' AS is_split"
 
 
 def batches(tickers: pl.DataFrame) -> list[pl.DataFrame]:
@@ -25,17 +25,11 @@ def of_batch(batch: pl.DataFrame) -> dict[str, object]:
     return {"batch": batch, "first_ticker": batch["ticker"].first(), "last_ticker": batch["ticker"].last()}
 
 
-def doubted_bars(published: Published, doubt: Doubt = Doubt.POSSIBLE_SPLIT) -> pl.DataFrame:
-    """Their `ticker` and `date`."""
-    query = "SELECT ticker, date FROM prices WHERE bar_doubt = $doubt ORDER BY ALL"
-    return published.db.frame(query, doubt=doubt.value)
-
-
-def spy_closes(published: Published, splits: pl.DataFrame) -> pl.DataFrame:
-    """Its `date` and `adj_close`, as a benchmark: the return of a bar among `splits` is left out."""
-    bars = published.db.frame("SELECT date, adj_close FROM prices WHERE ticker = $spy ORDER BY date", spy=SPY)
-    price, is_split = pl.col("adj_close"), pl.col("date").is_in(splits.filter(ticker=SPY)["date"].to_list())
-    return bars.with_columns(price / pl.when(is_split).then(price / price.shift()).otherwise(1.0).cum_prod())
+def spy_closes(published: Published) -> pl.DataFrame:
+    """Its `date` and `adj_close`, as a benchmark: the return of a possible split is left out."""
+    query = f"SELECT date, adj_close, {IS_SPLIT} FROM prices WHERE ticker = $spy ORDER BY date"
+    bars, price = published.db.frame(query, spy=SPY), pl.col("adj_close")
+    return bars.select("date", price / pl.when("is_split").then(price / price.shift()).otherwise(1.0).cum_prod())
 
 
 def days_short_of_votes(published: Published, first: dt.date | None, last: dt.date | None) -> int:

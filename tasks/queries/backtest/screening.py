@@ -9,10 +9,10 @@ import polars as pl
 
 from regimes.core.backtest.fills import fillable
 from regimes.core.backtest.market import MarketBars, Places
-from regimes.core.backtest.rules import Rules
+from regimes.core.backtest.rules import TradingRules
 from regimes.core.bars.histories import number_bars
 from regimes.core.errors import BadInputError
-from regimes.tasks.queries.past import IN_BATCH, batches, of_batch
+from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, batches, of_batch
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.database import Database, identifier
 from regimes.tasks.warehouse.published import user_query
@@ -23,18 +23,16 @@ _BY_TICKER_AND_DATE = pl.col("ticker").cast(pl.Int64) * 2**32 + pl.col("date").t
 _IN_BATCH = f"{IN_BATCH} AND date BETWEEN $since AND $last"
 _BARS = """
     SELECT batch.number AS ticker, date, open, high, low, close, adj_close / close AS factor, adj_close, volume,
-        snapshot.is_trading, filled.ticker IS NOT NULL AS is_filled,
-        splits.ticker IS NOT NULL AS is_possible_split,
+        snapshot.is_trading, filled.ticker IS NOT NULL AS is_filled, is_split,
         snapshot.ticker IS NOT NULL AS is_labelled,
         is_labelled AND stay.ticker IS NOT NULL AND date >= $first AS is_member,
         struct_pack(date := date {stored}) AS figures
-    FROM (SELECT ticker, date, open, high, low, close, adj_close, volume FROM prices WHERE {in_batch}) AS bar
+    FROM (SELECT *, {is_split} FROM prices WHERE {in_batch}) AS bar
     JOIN batch USING (ticker)
     LEFT JOIN (FROM regime_snapshots WHERE {in_batch} AND NOT is_stale) AS snapshot USING (ticker, date)
     LEFT JOIN (
         SELECT DISTINCT ticker, date FROM quality_warnings WHERE check_name IN ('filled_price', 'stand_in_close')
     ) AS filled USING (ticker, date)
-    LEFT JOIN splits USING (ticker, date)
     LEFT JOIN member_spells AS stay ON stay.ticker = bar.ticker AND date BETWEEN stay.start_date AND stay.end_date
 """
 
@@ -69,9 +67,8 @@ def universe(db: Database) -> pl.DataFrame:
 def screen_history(
     published: Published,
     tickers: pl.DataFrame,
-    splits: pl.DataFrame,
     screening: Screening,
-    rules: Rules,
+    rules: TradingRules,
     first: dt.date,
     last: dt.date,
 ) -> tuple[MarketBars, Places]:
@@ -83,9 +80,7 @@ def screen_history(
             CASE WHEN is_hit THEN {screening.side}::VARCHAR END AS side
         FROM scan
     """
-    for bars, rows in _batches(
-        published, tickers, splits, {*screening.columns, *screening.ranking_columns}, first, last
-    ):
+    for bars, rows in _batches(published, tickers, {*screening.columns, *screening.ranking_columns}, first, last):
         found, none = _asked(db, tests, rows), pl.repeat(False, len(bars), eager=True)
         _check_sides(found.filter("is_hit")["side"], screening.side)
         is_member, is_hit, is_exit, is_short = (
@@ -115,19 +110,20 @@ def _check_sides(sides: pl.Series, sql: str) -> None:
 
 
 def _batches(
-    published: Published, tickers: pl.DataFrame, splits: pl.DataFrame, wanted: set[str], first: dt.date, last: dt.date
+    published: Published, tickers: pl.DataFrame, wanted: set[str], first: dt.date, last: dt.date
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """A batch's adjusted bars, and for each labelled one its place `bar`, `is_member` and the `wanted` columns."""
     db, gap_days = published.db, published.settings.bars.history_gap_days
     needed = wanted - {"ticker", "date"}
     stored = [identifier(name) for name in db.connection.table("regime_snapshots").columns if name in needed]
-    query = _BARS.format(stored="".join(f", {name} := snapshot.{name}" for name in stored), in_batch=_IN_BATCH)
+    fields = "".join(f", {name} := snapshot.{name}" for name in stored)
+    query = _BARS.format(stored=fields, in_batch=_IN_BATCH, is_split=IS_SPLIT)
     days = {"first": first, "last": last, "since": first - dt.timedelta(days=gap_days)}
     verdicts = db.frame("SELECT date, market_regime FROM macro_snapshots ORDER BY date")
     strength = _strength(db, tickers, first, last) if "relative_strength" in wanted else None
     details = {name: pl.lit(tickers[name]).gather("number") for name in wanted & {"ticker", *TODAYS_DETAILS}}
     for batch in batches(tickers.select("ticker", "number", "bars")):
-        bars = db.frame(query, splits=splits, **of_batch(batch), **days)
+        bars = db.frame(query, **of_batch(batch), **days)
         bars = number_bars(bars.sort(_BY_TICKER_AND_DATE), gap_days)
         rows = bars.with_row_index("bar").filter("is_labelled")
         rows = rows.select("bar", "is_member", "figures", number="ticker").unnest("figures").with_columns(**details)
