@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, Field, ValidationError, create_model
+from pydantic import BaseModel, ValidationError, create_model
 
 from regimes.core.bars.coverage import GateSettings
 from regimes.core.bars.reconcile import RestatementSettings
@@ -16,7 +16,7 @@ from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.macro.settings import MacroSettings, WildCardSettings
 from regimes.core.method import Method
 from regimes.core.news.settings import NewsSettings
-from regimes.core.section import Section
+from regimes.core.section import OwnName, Section
 from regimes.tasks.home import Home
 from regimes.tasks.home.limits import MAX_FILE_BYTES, TOO_DEEP, breaches, parse_toml
 from regimes.tasks.home.text import decode
@@ -34,13 +34,12 @@ from regimes.tasks.sources import providers
 from regimes.tasks.sources.settings import FetchSettings
 
 PREFIX, NESTING = "REGIMES_", "__"
-_OwnName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
 class LabelSettings(Method):
     """The settings behind stored labels. Changing one rebuilds the history."""
 
-    own_strategies: dict[_OwnName, OwnStrategySettings] = {}
+    own_strategies: dict[OwnName, OwnStrategySettings] = {}
     calendars: Calendars = Calendars()
     macro: MacroSettings = MacroSettings()
     news: NewsSettings = NewsSettings()
@@ -65,7 +64,7 @@ class Settings(_ProviderTables, LabelSettings):
     fetch: FetchSettings = FetchSettings()
     universe: UniverseSettings = UniverseSettings()
     quality: QualitySettings = QualitySettings()
-    expectations: dict[_OwnName, OwnExpectation] = {}
+    expectations: dict[OwnName, OwnExpectation] = {}
     restatements: RestatementSettings = RestatementSettings()
     gate: GateSettings = GateSettings()
     compute: ComputeSettings = ComputeSettings()

@@ -16,7 +16,7 @@ from pyarrow.parquet import ParquetWriter
 from pydantic import TypeAdapter, ValidationError
 
 from regimes.core.errors import BadInputError, RegimesError
-from regimes.tasks.home.atomic import PRIVATE_FOLDER, copy_access, replacing
+from regimes.tasks.home.atomic import PRIVATE_FOLDER, copy_access, link_or_copy, replacing
 from regimes.tasks.publish.csv_text import flattened
 from regimes.tasks.publish.export.owner import Owner
 from regimes.tasks.publish.export.table import Exported, Options, PublishedTable, Sent
@@ -166,7 +166,8 @@ def _put_in_place(folder: Path, drafts: Path, changed: set[str]) -> None:
     for path in (path for name in names for path in (folder / name).rglob("*")):
         within = path.relative_to(folder)
         if within.as_posix() not in changed and (path.is_file() or path.is_symlink()):
-            _link(path, drafts / within)
+            # A file that has not changed, or one of the user's own.
+            link_or_copy(path, drafts / within)
     for name in names:
         live, draft = folder / name, drafts / name
         if not draft.exists():
@@ -178,15 +179,6 @@ def _put_in_place(folder: Path, drafts: Path, changed: set[str]) -> None:
             # No folder can be renamed onto another, so the table is absent for an instant. It is never a mixture.
             live.rename(drafts / f"{name}.old")
         draft.replace(live)
-
-
-def _link(live: Path, draft: Path) -> None:
-    """Gives a draft folder a file that has not changed, or one of the user's own."""
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        draft.hardlink_to(live)
-    except OSError:  # FAT and many network drives have no links
-        shutil.copy2(live, draft, follow_symlinks=False)
 
 
 def _clear(drafts: Path) -> None:
