@@ -1,17 +1,10 @@
 """FRED's API, which needs a key, through fredapi."""
 
 import datetime as dt
-import io
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from email.message import Message
 from functools import partial
 from http import HTTPStatus
-from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import quote_plus
-from xml.etree.ElementTree import ParseError
+from xml.etree import ElementTree
 
 import fredapi
 import polars as pl
@@ -24,8 +17,6 @@ _EARLIEST, _LATEST = dt.date(1776, 7, 4), dt.date.max
 _VINTAGES_PER_WINDOW = 1990
 _RELEASES = pl.Schema({"observation_date": pl.Date(), "realtime_start": pl.Date(), "value": pl.Float64()})
 
-_Release = tuple[dt.date, dt.date | None, float | None]
-
 
 class _NoVintagesError(FetchError):
     """FRED has the series, but its archive of vintages does not."""
@@ -36,91 +27,54 @@ class Api(fredapi.Fred):  # type: ignore[misc]
 
     def __init__(self, session: PacedSession, key: str) -> None:
         # Not fredapi's own, which under a proxy replaces urllib's opener for the whole process.
-        self.api_key, self._session = quote_plus(key), session
+        self._session, self._key = session, quote_plus(key)
 
     def observations(self, series_id: str, since: dt.date | None, today: dt.date) -> pl.DataFrame:
         try:
-            windows = self._windows(series_id, since, today)
-            rows = [row for window in windows for row in self._releases(series_id, *window)]
+            rows = [
+                (row.date.date(), row.realtime_start.date(), row.value if isinstance(row.value, float) else None)
+                for window in self._windows(series_id, since, today)
+                for row in self.get_series_all_releases(series_id, *window).itertuples()
+            ]
         except _NoVintagesError:
-            pages = self._pages(lambda: self.get_series(series_id))
-            rows = [(day.date(), None, value) for page in pages for day, value in page.items()]
+            rows = [(day.date(), None, value) for day, value in self.get_series(series_id).items()]
         return pl.DataFrame(rows, _RELEASES, orient="row").sort("observation_date", "realtime_start")
 
     def _windows(self, series_id: str, since: dt.date | None, today: dt.date) -> list[tuple[dt.date, dt.date]]:
+        """Each opens on the day before its first vintage, as the rows of its opening day are dropped."""
         # FRED refuses a date later than its own, so the last window is left open and the first is held back.
         after = _EARLIEST if since is None else min(since - dt.timedelta(days=1), today)
         cuts: list[dt.date] = []
         if (today - after).days > _VINTAGES_PER_WINDOW:
-            pages = self._pages(lambda: self.get_series_vintage_dates(series_id))
-            dates = [day.date() for page in pages for day in page if day.date() > after]
+            dates = [day.date() for day in self.get_series_vintage_dates(series_id) if day.date() > after]
             cuts = dates[_VINTAGES_PER_WINDOW - 1 : -1 : _VINTAGES_PER_WINDOW]
         return list(zip([after, *cuts], [*cuts, _LATEST], strict=True))
 
-    def _releases(self, series_id: str, after: dt.date, until: dt.date) -> list[_Release]:
-        """Values first published or revised later than `after`, and no later than `until`.
-
-        FRED stamps every older value with the window's first day. So the window opens on `after` itself, and whatever
-        carries that date is dropped: early, as it is a daily series' whole history, and fredapi parses slowly.
-        """
-        older = f'<observation [^>]*realtime_start="{after}"[^>]*/>'
-        pages = self._pages(lambda: self.get_series_all_releases(series_id, after, until), without=older)
-        return [
-            (row.date.date(), row.realtime_start.date(), row.value if isinstance(row.value, float) else None)
-            for page in pages
-            for row in page.itertuples()
-            if row.realtime_start.date() != after
-        ]
-
-    def _pages(self, call: Callable[[], Any], without: str = "^$") -> list[Any]:
-        """What `call` makes of each page, until the pages hold as many rows as FRED counts."""
-        pages, offset, count = [], 0, 1
-        while offset < count:
-            page = _Page(self._session, offset, without)
-            pages.append(self._session.retrying(partial(page.read_by, call)))
-            if offset and page.count != count:
+    def _Fred__fetch_data(self, url: str) -> list[ElementTree.Element]:
+        """Overrides `__fetch_data`, which all of fredapi's requests go through, with the rows of every page."""
+        rows: list[ElementTree.Element] = []
+        count = 1
+        while len(rows) < count:
+            page = self._session.retrying(partial(self._page, url, len(rows)))
+            if rows and int(page.attrib["count"]) != count:
                 raise FetchError("the series changed between two pages of the reply")
-            offset, count = offset + page.rows, page.count
-        return pages
+            rows, count = [*rows, *page], int(page.attrib["count"])
+        # FRED stamps every older value with the window's opening day. That is a daily series' whole history,
+        # so it goes before fredapi, which parses slowly, sees it.
+        return [row for row in rows if f"realtime_start={row.get('realtime_start')}&" not in url]
 
-
-@dataclass
-class _Page:
-    """Stands in for fredapi's `urlopen` during one call."""
-
-    session: PacedSession
-    offset: int
-    without: str
-    """A pattern for the rows that fredapi need not see."""
-    rows: int = 0
-    count: int = 0
-    """The rows of all pages, by FRED's word."""
-    status: int = 0
-
-    def read_by(self, call: Callable[[], Any]) -> Any:
-        own, fredapi.fred.urlopen = fredapi.fred.urlopen, self._open
+    def _page(self, url: str, offset: int) -> ElementTree.Element:
+        reply = self._session.request_data("GET", f"{url}&api_key={self._key}&offset={offset}")
         try:
-            return call()
-        except (ValueError, ParseError) as error:
-            if isinstance(error, ParseError) or error.args == (None,):
-                raise OutageError(f"the reply is not FRED's XML (HTTP {self.status})") from None
-            if self.status == HTTPStatus.OK:
-                raise
-            raise _refusal(" ".join(str(error).split()), self.status) from None
-        finally:
-            fredapi.fred.urlopen = own
-
-    def _open(self, url: str) -> io.StringIO:
-        reply = self.session.request_data("GET", f"{url}&offset={self.offset}")
-        self.status = reply.status_code
-        if self.status != HTTPStatus.OK:
-            raise HTTPError(url, self.status, "", Message(), io.BytesIO(reply.content))
-        count = re.search(r'\scount="(\d+)"', reply.text)
-        self.rows = len(re.findall(r"<observation\s|<vintage_date>", reply.text))
-        if not (count and self.rows and f'offset="{self.offset}"' in reply.text):
-            raise OutageError(f"the reply holds no data (HTTP {self.status})")
-        self.count = int(count[1])
-        return io.StringIO(re.sub(self.without, "", reply.text))
+            page = ElementTree.fromstring(reply.content)
+        except ElementTree.ParseError:
+            raise OutageError(f"the reply is not FRED's XML (HTTP {reply.status_code})") from None
+        if reply.status_code == HTTPStatus.OK:
+            if len(page) and page.get("count") and page.get("offset") == str(offset):
+                return page
+        elif message := page.get("message"):
+            raise _refusal(" ".join(message.split()), reply.status_code)
+        raise OutageError(f"the reply holds no data (HTTP {reply.status_code})")
 
 
 def _refusal(message: str, status: int) -> FetchError:

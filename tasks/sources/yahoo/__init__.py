@@ -11,8 +11,7 @@ from regimes.tasks.sources.errors import FetchError
 from regimes.tasks.sources.interface import Dataset, Reply, Wanted
 from regimes.tasks.sources.settings import ProviderSettings
 from regimes.tasks.sources.web import WebProvider
-from regimes.tasks.sources.yahoo.headlines import read_headlines
-from regimes.tasks.sources.yahoo.prices import read_prices
+from regimes.tasks.sources.yahoo.replies import ask_headlines, ask_prices
 
 if TYPE_CHECKING:
     from regimes.tasks.sources.yahoo.session import YahooSession
@@ -42,9 +41,9 @@ class Yahoo(WebProvider):
     def fetch(self, dataset: Dataset, name: str, wanted: Wanted) -> Reply:
         symbol, session = normalise_symbol(name), self.session
         if dataset is Dataset.NEWS:
-            subject, read = "headlines", partial(read_headlines, session, self.settings.headlines_per_symbol)
+            subject, read = "headlines", partial(ask_headlines, session, self.settings.headlines_per_symbol)
         else:
-            subject, read = "prices", partial(read_prices, session, wanted)
+            subject, read = "prices", partial(ask_prices, session, wanted)
         try:
             return session.ask(symbol, read, is_chart=dataset is Dataset.PRICES)
         except FetchError as error:

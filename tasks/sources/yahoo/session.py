@@ -5,6 +5,7 @@ import logging
 import re
 import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -91,7 +92,8 @@ class YahooSession(PacedSession):
         except FetchError:
             raise
         except Exception as error:  # an odd reply surfaces from yfinance as almost any exception
-            if self._data_reply is not None and not _is_from_sqlite(error):
+            is_from_cache = any(isinstance(one, sqlite3.Error) for one in (error, error.__context__))
+            if self._data_reply is not None and not is_from_cache:
                 raise self._fault_in(self._data_reply) from error
             if not may_rebuild:
                 raise FetchError(f"yfinance fails even with a new cache in {self._cache_folder}: {error!r}") from error
@@ -102,22 +104,12 @@ class YahooSession(PacedSession):
         if reply.status_code != HTTPStatus.OK:
             cookie = [f"no cookie: {no_reply(*failed)}" for failed in self._unreachable.items()]
             return OutageError(", with ".join([f"HTTP {reply.status_code}", *cookie[:1]]))
-        if _holds_no_bars(reply):
-            return UnknownSymbolError("the reply holds no bars; it may be misspelt, renamed or delisted")
+        with suppress(ValueError, LookupError, TypeError):
+            chart = reply.json()["chart"]["result"][0]
+            # A well-formed chart of nothing is how Yahoo answers for many a dead symbol.
+            if "meta" in chart and not chart.get("timestamp"):
+                return UnknownSymbolError("the reply holds no bars; it may be misspelt, renamed or delisted")
         return OutageError("the reply is empty or malformed")
-
-
-def _holds_no_bars(reply: Response) -> bool:
-    """Whether it is a well-formed chart of nothing, which is how Yahoo answers for many a dead symbol."""
-    try:
-        chart = reply.json()["chart"]["result"][0]
-        return "meta" in chart and not chart.get("timestamp")
-    except (ValueError, LookupError, TypeError):
-        return False
-
-
-def _is_from_sqlite(error: BaseException) -> bool:
-    return isinstance(error, sqlite3.Error) or isinstance(error.__context__, sqlite3.Error)
 
 
 def _refusal(url: str, reply: Response) -> FetchError:

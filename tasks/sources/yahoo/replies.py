@@ -1,4 +1,4 @@
-"""A symbol's daily bars, with their dividends and splits."""
+"""What is made of Yahoo's replies: a symbol's headlines, and its daily bars with their dividends and splits."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from regimes.core.calendars import ALWAYS_OPEN, FOREX, NYSE
-from regimes.tasks.sources.errors import UnknownSymbolError
+from regimes.core.calendars import ALWAYS_OPEN, FOREX, INSTANT, NYSE
+from regimes.core.schemas import HEADLINES
+from regimes.tasks.sources.errors import OutageError, UnknownSymbolError
 from regimes.tasks.sources.interface import QUOTE, Reply, Wanted
 
 if TYPE_CHECKING:
@@ -38,7 +39,28 @@ _QUOTED = {"high": "regularMarketDayHigh", "low": "regularMarketDayLow", "volume
 _LAST_TRADE_SECONDS = 30 * 60
 
 
-def read_prices(session: "YahooSession", wanted: Wanted, ticker: Any) -> Reply:
+def ask_headlines(session: "YahooSession", count: int, ticker: Any) -> Reply:
+    """Empty only if Yahoo says there are none. What an article lacks is null, so that the checks can name it."""
+    articles = ticker.get_news(count=count)
+    # yfinance returns an empty list for an error, and for items that Yahoo listed but could not serve.
+    reply = session.last_json()
+    if not articles and (reply.get("errors") or reply["data"]["lightyearList"]["main"]["edges"] != []):
+        raise OutageError("the news service reports an error")
+    rows = [
+        {
+            "published_at": content["pubDate"],
+            "ticker": ticker.ticker,
+            "headline": content["title"],
+            "publisher": (content["provider"] or {}).get("displayName"),
+            "url": (content["canonicalUrl"] or {}).get("url"),
+        }
+        for content in (article["content"] for article in articles)
+    ]
+    texts = pl.DataFrame(rows, schema=dict.fromkeys(HEADLINES, pl.String))
+    return Reply(texts.with_columns(pl.col("published_at").str.strptime(INSTANT, "%+", strict=False)))
+
+
+def ask_prices(session: "YahooSession", wanted: Wanted, ticker: Any) -> Reply:
     """Bars up to now. The last may be of a market that is still open."""
     # With `end` left open, the prices and the events are on one split basis.
     span = {"period": "max"} if wanted.since is None else {"start": wanted.since - _LEAD_IN}
