@@ -23,7 +23,7 @@ from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.home.progress import with_progress
 from regimes.tasks.intake import unfinished
 from regimes.tasks.settings.request import RunRequest
-from regimes.tasks.sources.files.listing import list_files
+from regimes.tasks.sources.files.names import list_files
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.interface import Dataset, Source
 from regimes.tasks.warehouse.database import Database
@@ -214,7 +214,7 @@ def _listed(given: Sequence[Path]) -> list[Path]:
     files = []
     for path in given:
         try:
-            files += list_files([path])
+            files += list_files(path)
         except BadInputError:
             if not (path.is_dir() and os.access(path, os.R_OK)):
                 raise

@@ -1,4 +1,4 @@
-"""A row of cells as text, and what a cell looks like before its column is known."""
+"""A file's rows and columns as text, and what a cell looks like before its field is known."""
 
 import re
 from collections import Counter
@@ -24,7 +24,7 @@ _LED_BY_SYMBOL = re.compile(r"[A-Z]{1,5}([-.][A-Z]+)?\s.*|[a-z]{1,5}( [a-z]{1,5}
 _TITLE_WORD = re.compile(r"(list|stocks|members|tickers|symbols|portfolio)\b", re.IGNORECASE)
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -36,8 +36,31 @@ class Row(NamedTuple):
         return self.cells[index] if index < len(self.cells) else ""
 
 
-def rows_of(grid: pl.DataFrame) -> list[Row]:
-    return [Row(line, list(map(str.strip, cells))) for line, cells in grid.rows()]
+class FileColumn(NamedTuple):
+    at: int
+    label: str
+    field: str | None = None
+    owner: str | None = None
+    """The ticker that the header puts this column under."""
+    sample: tuple[str, ...] = ()
+    """Its cells in the first rows of data."""
+
+    @property
+    def holds(self) -> str:
+        """Mostly a `date`, a `time`, a `number`, a `text` of one word, `words`, or `nothing`."""
+        held = Counter(_what_cell_holds(cell) for cell in self.sample if cell not in ("", "."))
+        if self.at and held["words"] * 4 > held["text"] > 0:  # some names are a single word
+            held["words"] += held.pop("text")
+        if self.at > 1 and held["number"] and held["date"]:  # some volumes are shaped like a date
+            held["number"] += held.pop("date")
+        return held.most_common(1)[0][0] if held else "nothing"
+
+    def named(self, field: str | None) -> "FileColumn":
+        return self._replace(field=field)
+
+
+def rows_of(grid: pl.DataFrame) -> list[FileRow]:
+    return [FileRow(line, list(map(str.strip, cells))) for line, cells in grid.rows()]
 
 
 def is_null_like(cell: pl.Expr) -> pl.Expr:
@@ -52,26 +75,17 @@ def is_date(cell: str) -> bool:
     """Whether the cell can only be a date or a Unix time. Six digits are more often a number."""
     if cell.isascii() and cell.isdigit():
         is_unix_time = len(cell) in (10, 13) or (len(cell) in (9, 12) and int(cell) % 60 == 0)
-        return is_unix_time or (len(cell) > 6 and parse_stamp(cell) is not None)
-    return parse_stamp(cell) is not None
+        return is_unix_time or (len(cell) > 6 and bool(parse_stamp(cell)))
+    return bool(parse_stamp(cell))
 
 
-def is_dated(row: Row) -> bool:
+def is_dated(row: FileRow) -> bool:
     return any(is_date(cell) for cell in row.cells[:20])
 
 
 def may_be_ticker(cell: str) -> bool:
     is_led = _LED_BY_SYMBOL.fullmatch(cell) and not _TITLE_WORD.search(cell)
     return bool(LISTED_SYMBOL.fullmatch(cell) or is_led)
-
-
-def what_column_holds(rows: list[Row], index: int) -> str:
-    held = Counter(_what_cell_holds(row.cell(index)) for row in rows if row.cell(index) not in ("", "."))
-    if index and held["words"] * 4 > held["text"] > 0:  # some names are a single word
-        held["words"] += held.pop("text")
-    if index > 1 and held["number"] and held["date"]:  # some volumes are shaped like a date
-        held["number"] += held.pop("date")
-    return held.most_common(1)[0][0] if held else "nothing"
 
 
 def _what_cell_holds(cell: str) -> str:

@@ -3,18 +3,32 @@
 import datetime as dt
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import get_args
 
 import dateutil.parser
 
 from regimes.tasks.sources.files.options import DateOrder
 from regimes.tasks.sources.files.vocabulary import fold
 
-ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
+# A cell's moment under each order in which it is a real date, with its offset if it gives one. Empty if it is no date.
+Stamp = dict[DateOrder, dt.datetime]
+# Each place's abbreviations, with the hours ahead of UTC of those that fix them. CST and IST each have several places.
+# New York's fix none: people write EST all year round.
+ZONES: dict[str, dict[str, int | None]] = {
+    "UTC": {"z": 0, "utc": 0, "gmt": 0},
+    "America/New_York": {"et": None, "est": None, "edt": None},
+    "America/Chicago": {"ct": None, "cdt": -5},
+    "America/Los_Angeles": {"pt": None, "pst": -8, "pdt": -7},
+    "Europe/London": {"bst": 1},
+    "Europe/Berlin": {"cet": 1, "cest": 2},
+    "Asia/Hong_Kong": {"hkt": 8, "sgt": 8},
+    "Asia/Tokyo": {"jst": 9},
+}
 
 _YEARS = range(1700, 3000)
 _SECONDS_A_YEAR = 31_556_952
-_UNIX_ZERO, _SPREADSHEET_ZERO = dt.date(1970, 1, 1), dt.date(1899, 12, 30)
+_UNIX_ZERO, _SPREADSHEET_ZERO = dt.datetime(1970, 1, 1, tzinfo=dt.UTC), dt.datetime.fromisoformat("1899-12-30")
 _YEARS_AHEAD = 10  # a two-digit year is the latest that is no further ahead than this
 _MONTH_NAMES = (
     "january januar janvier enero gennaio janeiro januari janner",
@@ -37,14 +51,10 @@ _MONTHS = {
     for length in range(3, len(name) + 1)
     if name[:length] != "jui"  # French for both June and July
 }
-# New York's own abbreviations are left without an offset: people write EST all year round.
-_ZONE_HOURS = {
-    "z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "hkt": 8, "sgt": 8, "jst": 9, "cdt": -5,
-    "pst": -8, "pdt": -7, "et": None, "est": None, "edt": None,
-}  # fmt: skip
+_ZONE_HOURS = {short: hours for shorts in ZONES.values() for short, hours in shorts.items() if hours is not None}
 _CLOCK = re.compile(
     r"(?:^|(?<=\d)t|\s+at\s+|[\s,]+)(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]\.?m\b\.?)?)"
-    rf"\s*(?:(?P<zone>{'|'.join(_ZONE_HOURS)})\b)?\s*(?P<offset>[+-][01]?\d(?::?[0-5]\d)?)?(?=\s|$)"
+    rf"\s*(?:(?P<zone>{'|'.join(_ZONE_HOURS)}|e[sd]?t)\b)?\s*(?P<offset>[+-][01]?\d(?::?[0-5]\d)?)?(?=\s|$)"
 )
 _COMPACT_TIME = re.compile(r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)?(z?)$")
 _FILLER = re.compile(r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?|\b(?:of|de)\b")
@@ -68,74 +78,61 @@ _PERIODS = (
 )
 
 
-class Stamp(NamedTuple):
-    days: dict[DateOrder, dt.date]
-    """The day under each order in which the text is a real date."""
-    time: dt.time = dt.time()
-    offset: dt.timedelta | None = None
-
-
-def _on_day(day: dt.date | None) -> Stamp | None:
-    return Stamp(dict.fromkeys(ORDERS, day)) if day else None
-
-
 @lru_cache(maxsize=2**16)
-def parse_stamp(text: str) -> Stamp | None:
+def parse_stamp(text: str) -> Stamp:
     if not 6 <= len(text) <= 64:
-        return None
+        return {}
     text = _COMPACT_TIME.sub(lambda m: f"{m[1]} {m[2]}:{m[3]}:{m[4] or '00'}{m[5]}", fold(text).lstrip("'"))
-    clock = _CLOCK.search(text)
-    if clock:
+    if clock := _CLOCK.search(text):
         text = f"{text[: clock.start()]} {text[clock.end() :]}"
     days = _days(" ".join(_ORDINAL.sub("", _FILLER.sub("", text)).split()).strip(" ,"))
-    if not days:
-        return None
     try:
-        return Stamp(days, *_clock(*clock.groups(""))) if clock else Stamp(days)
+        return _stamp(days, _clock(*clock.groups("")) if clock and days else dt.time())
     except ValueError:
-        return None
+        return {}
 
 
-def parse_period(text: str) -> Stamp | None:
+def parse_period(text: str) -> Stamp:
     """A month, quarter or year, as its first day."""
-    for pattern in _PERIODS:
-        if match := pattern.fullmatch(fold(text)):
-            part = match.groupdict()
-            if part.get("name"):
-                return _on_day(_day(part["year"], _MONTHS.get(part["name"], 0), 1))
-            month = int(part["quarter"]) * 3 - 2 if part["quarter"] else part["month"] or 1
-            return _on_day(_day(part["year"], month, 1))
-    return None
+    if not (match := _first_match(_PERIODS, fold(text))):
+        return {}
+    name, quarter, month = map(match.groupdict().get, ("name", "quarter", "month"))
+    first_month = _MONTHS.get(name, 0) if name else int(quarter) * 3 - 2 if quarter else month or 1
+    return _stamp([_day(match["year"], first_month, 1)] * len(ORDERS), dt.time())
 
 
-def parse_epoch(text: str, per_second: int) -> Stamp | None:
+def parse_epoch(text: str, per_second: int) -> Stamp:
     match = re.fullmatch(r"(-?\d{1,19})(\.0*)?", text)
-    return _counted(_UNIX_ZERO, int(match[1]) // per_second, dt.timedelta()) if match else None
+    return _counted(_UNIX_ZERO, int(match[1]) // per_second) if match else {}
 
 
-def parse_serial(text: str) -> Stamp | None:
+def parse_serial(text: str) -> Stamp:
     """A spreadsheet's day number."""
-    return _counted(_SPREADSHEET_ZERO, round(float(text) * 86400)) if re.fullmatch(r"\d{5}(\.\d+)?", text) else None
+    return _counted(_SPREADSHEET_ZERO, round(float(text) * 86400)) if re.fullmatch(r"\d{5}(\.\d+)?", text) else {}
 
 
-def _counted(zero: dt.date, seconds: int, offset: dt.timedelta | None = None) -> Stamp | None:
-    if zero.year + seconds // _SECONDS_A_YEAR not in _YEARS:
-        return None
-    moment = dt.datetime.combine(zero, dt.time()) + dt.timedelta(seconds=seconds)
-    return Stamp(dict.fromkeys(ORDERS, moment.date()), moment.time(), offset)
+def _counted(zero: dt.datetime, seconds: int) -> Stamp:
+    is_in_range = zero.year + seconds // _SECONDS_A_YEAR in _YEARS
+    return dict.fromkeys(ORDERS, zero + dt.timedelta(seconds=seconds)) if is_in_range else {}
 
 
-def _days(text: str) -> dict[DateOrder, dt.date]:
-    # Libraries guess another order when a date does not fit the one asked for, so each is tried here.
-    readings: list[dt.date | None] = [None] * len(ORDERS)
-    if match := next(filter(None, (pattern.fullmatch(text) for pattern in _NUMERIC)), None):
+def _stamp(days: list[dt.date | None], time: dt.time) -> Stamp:
+    return {order: dt.datetime.combine(day, time) for order, day in zip(ORDERS, days, strict=False) if day}
+
+
+def _first_match(patterns: tuple[re.Pattern[str], ...], text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(text) for pattern in patterns)), None)
+
+
+def _days(text: str) -> list[dt.date | None]:
+    """Under each of the `ORDERS`. Libraries guess another when a date does not fit the one asked for."""
+    if match := _first_match(_NUMERIC, text):
         first, _, second, third = match.groups()
         year_first = _day(first, second, third) if len(third) <= 2 else None
         year_last = [year_first] * 2 if len(first) == 4 else [_day(third, second, first), _day(third, first, second)]
-        readings = [*year_last, year_first]
-    elif match := next(filter(None, (pattern.fullmatch(text) for pattern in _NAMED)), None):
-        readings = [_day(match["year"], _MONTHS.get(match["month"], 0), match["day"])] * len(ORDERS)
-    return {order: day for order, day in zip(ORDERS, readings, strict=True) if day}
+        return [*year_last, year_first]
+    match = _first_match(_NAMED, text)
+    return [_day(match["year"], _MONTHS.get(match["month"], 0), match["day"])] * len(ORDERS) if match else []
 
 
 def _day(year: str, month: str | int, day: str | int) -> dt.date | None:
@@ -150,8 +147,9 @@ def _day(year: str, month: str | int, day: str | int) -> dt.date | None:
 
 
 @lru_cache(maxsize=2**12)
-def _clock(time: str, zone: str, offset: str) -> tuple[dt.time, dt.timedelta | None]:
+def _clock(time: str, zone: str, offset: str) -> dt.time:
     offset = offset.zfill(5) if len(offset) == 4 else offset  # +530
     # The zone's name is kept from dateutil, which would read GMT+2 as two hours behind.
-    read, hours = dateutil.parser.parse(f"{time} {offset}"), _ZONE_HOURS.get(zone)
-    return read.time(), read.utcoffset() if offset or hours is None else dt.timedelta(hours=hours)
+    read: dt.datetime = dateutil.parser.parse(f"{time} {offset}")
+    ahead = dt.timedelta(hours=_ZONE_HOURS[zone]) if zone in _ZONE_HOURS and not offset else read.utcoffset()
+    return read.time().replace(tzinfo=None if ahead is None else dt.timezone(ahead))

@@ -10,39 +10,23 @@ import polars as pl
 
 from regimes.core.calendars import INSTANT
 from regimes.core.errors import BadInputError
+from regimes.tasks.sources.files import date_spellings as spellings
 from regimes.tasks.sources.files.cells import NULL_SPELLINGS
-from regimes.tasks.sources.files.date_spellings import (
-    ORDERS,
-    Stamp,
-    parse_epoch,
-    parse_period,
-    parse_serial,
-    parse_stamp,
-)
+from regimes.tasks.sources.files.date_spellings import ORDERS, ZONES, Stamp
 from regimes.tasks.sources.files.options import DateOrder
-from regimes.tasks.sources.files.table import Table
-from regimes.tasks.sources.files.vocabulary import PRICES
+from regimes.tasks.sources.files.table import FileTable
+from regimes.tasks.sources.files.vocabulary import PRICE_FILE
 
 _EPOCH = re.compile(r"-?\d{9,19}(\.0*)?")
 _YEAR_AND_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])")
 _WALL = pl.Datetime("us")
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-# Over a whole column, a winter or summer abbreviation stands for the place. CST and IST each have several.
-_PLACES = {
-    "UTC": "UTC GMT Z",
-    "America/New_York": "ET EST EDT",
-    "America/Chicago": "CT CDT",
-    "America/Los_Angeles": "PT PST PDT",
-    "Europe/London": "BST",
-    "Europe/Berlin": "CET CEST",
-    "Asia/Hong_Kong": "HKT SGT",
-    "Asia/Tokyo": "JST",
-}
-_ZONES = {short: place for place, shorts in _PLACES.items() for short in shorts.split()}
+# Over a whole column, a winter or summer abbreviation stands for the place.
+_PLACES = {short: place for place, shorts in ZONES.items() for short in shorts}
 _ZONE_IN_HEADING = re.compile(r"\(([A-Z]{1,3}T)\)|(?i:(utc|gmt))")
 
 
-class Moments(NamedTuple):
+class DateColumn(NamedTuple):
     wall: pl.Expr
     """The day, or the day and time, as written."""
     instant: pl.Expr | None = None
@@ -54,22 +38,22 @@ class Moments(NamedTuple):
         return self.wall.cast(pl.Date)
 
 
-def read_dates(table: Table, fields: Sequence[str], *, periods: bool = False) -> dict[str, Moments]:
+def read_dates(table: FileTable, fields: Sequence[str], *, periods: bool = False) -> dict[str, DateColumn]:
     """Those of `fields` that the table has. With `periods`, a month, quarter or year is its first day."""
-    moments: dict[str, Moments] = {}
+    moments: dict[str, DateColumn] = {}
     stamps: dict[str, dict[str, Stamp]] = {}
     for field in (field for field in fields if field in table.types):
         column, kind = pl.col(field), table.types[field]
         if isinstance(kind, pl.Datetime):
             instant = column.dt.convert_time_zone("UTC").cast(INSTANT) if kind.time_zone else None
-            moments[field] = Moments(column.dt.replace_time_zone(None).cast(_WALL), instant, True)
+            moments[field] = DateColumn(column.dt.replace_time_zone(None).cast(_WALL), instant, True)
         elif kind in (pl.Date, pl.Null):
-            moments[field] = Moments(column.cast(pl.Date))
-        elif kind == pl.String and _is_iso(table.distinct(field)):
-            moments[field] = Moments(column.str.to_date("%Y-%m-%d", cache=False))
+            moments[field] = DateColumn(column.cast(pl.Date))
+        elif _is_iso(texts := table.distinct(field)) and kind == pl.String:
+            moments[field] = DateColumn(column.str.to_date("%Y-%m-%d", cache=False))
             table.notes.setdefault("dates", "YYYY-MM-DD")
         else:
-            stamps[field] = _parse_column(table, table.distinct(field).to_list(), periods)
+            stamps[field] = _parse_column(table, texts.to_list(), periods)
     order = _choose_order(table, {text: s for column in stamps.values() for text, s in column.items()})
     for field, read in stamps.items():
         moments[field] = _look_up(field, read, order)
@@ -77,7 +61,7 @@ def read_dates(table: Table, fields: Sequence[str], *, periods: bool = False) ->
     return {field: _in_stated_zone(table, field, read) for field, read in moments.items()}
 
 
-def _in_stated_zone(table: Table, field: str, moments: Moments) -> Moments:
+def _in_stated_zone(table: FileTable, field: str, moments: DateColumn) -> DateColumn:
     """A zone may stand beside the times: in a column of its own, or in their heading."""
     if not moments.has_times:
         return moments
@@ -99,83 +83,73 @@ def _is_iso(texts: pl.Series) -> bool:
     return is_shaped and not texts.str.to_date("%Y-%m-%d", strict=False, cache=False).has_nulls()
 
 
-def _parse_column(table: Table, texts: list[str], periods: bool) -> dict[str, Stamp]:
-    stamps = {text: parse_stamp(text) for text in texts}
-    unread = [text for text, stamp in stamps.items() if stamp is None]
+def _parse_column(table: FileTable, texts: list[str], periods: bool) -> dict[str, Stamp]:
+    stamps = {text: spellings.parse_stamp(text) for text in texts}
+    unread = [text for text, stamp in stamps.items() if not stamp]
     epochs = sorted(abs(float(text)) for text in unread if _EPOCH.fullmatch(text))
-    if periods and texts and all(map(_YEAR_AND_MONTH.fullmatch, texts)):  # 201001 could pass for a day
+    if periods and all(map(_YEAR_AND_MONTH.fullmatch, texts)):  # 201001 could pass for a day
         unread = texts
+    form = ""
     if len(epochs) * 2 > len(texts):
         per_second = next(unit for unit in (1, 10**3, 10**6, 10**9) if epochs[len(epochs) // 2] < unit * 1e10)
-        stamps, form = {text: parse_epoch(text, per_second) for text in texts}, "Unix time, "
-    elif sum(parse_serial(text) is not None for text in unread) * 2 > len(texts):
-        stamps, form = stamps | {text: parse_serial(text) for text in unread}, "spreadsheet day numbers, "
+        stamps, form = {text: spellings.parse_epoch(text, per_second) for text in texts}, "Unix time, "
+    elif sum(bool(spellings.parse_serial(text)) for text in unread) * 2 > len(texts):
+        stamps, form = stamps | {text: spellings.parse_serial(text) for text in unread}, "spreadsheet day numbers, "
     elif periods and len(unread) * 2 > len(texts):
-        stamps, form = stamps | {text: parse_period(text) for text in unread}, "periods, "
-    else:
-        form = ""
-    read = {text: stamp for text, stamp in stamps.items() if stamp}
-    if read:
+        stamps, form = stamps | {text: spellings.parse_period(text) for text in unread}, "periods, "
+    if read := {text: stamp for text, stamp in stamps.items() if stamp}:
         table.notes["dates"] = f"{form}like {next(iter(read))}"
     return read
 
 
-def _choose_order(table: Table, stamps: dict[str, Stamp]) -> DateOrder:
-    open_to_order = {
-        text: stamp.days
-        for text, stamp in stamps.items()
-        if len(stamp.days) < len(ORDERS) or len(set(stamp.days.values())) > 1
-    }
+def _choose_order(table: FileTable, stamps: dict[str, Stamp]) -> DateOrder:
+    open_to_order = {text: stamp for text, stamp in stamps.items() if len(set(map(stamp.get, ORDERS))) > 1}
     if not open_to_order:
         return "ymd"
-    fitting = [order for order in ORDERS if all(order in days for days in open_to_order.values())]
+    fitting = [order for order in ORDERS if all(order in stamp for stamp in open_to_order.values())]
     named = table.file.options.date_order
-    if not fitting and named is None:
-        first, second = _contradiction(open_to_order)
-        raise BadInputError(
-            f"{first!r} and {second!r} cannot be in the same order of day, month and year: "
-            "correct the file, or pass --date-order to quarantine the rows that do not fit"
-        )
     if named and (named in fitting or not fitting):
         order = named
-    else:
-        order, *rivals = _likely(fitting, list(open_to_order.values()), table.kind is PRICES)
-        for text, days in open_to_order.items():
-            if rival := next((rival for rival in rivals if days[rival] != days[order]), None):
+    elif fitting:
+        order, *rivals = _likely(fitting, list(open_to_order.values()), table.kind is PRICE_FILE)
+        for text, stamp in open_to_order.items():
+            if rival := next((rival for rival in rivals if stamp[rival] != stamp[order]), None):
                 raise BadInputError(
-                    f"the date {text!r} could be {days[order]} or {days[rival]}, and no other date "
+                    f"the date {text!r} could be {stamp[order].date()} or {stamp[rival].date()}, and no other date "
                     f"settles it: pass --date-order {order} or --date-order {rival}"
                 )
+    else:
+        narrowest = min(open_to_order, key=lambda text: len(stamps[text]))
+        other = next(text for text in open_to_order if next(iter(stamps[narrowest])) not in stamps[text])
+        raise BadInputError(
+            f"{narrowest!r} and {other!r} cannot be in the same order of day, month and year: "
+            "correct the file, or pass --date-order to quarantine the rows that do not fit"
+        )
     table.notes["dates"] += f", {_ORDER_NAMES[order]}"
     return order
 
 
-def _contradiction(readings: dict[str, dict[DateOrder, dt.date]]) -> tuple[str, str]:
-    narrowest = min(readings, key=lambda text: len(readings[text]))
-    order = next(iter(readings[narrowest]))
-    return narrowest, next(text for text, days in readings.items() if order not in days)
-
-
-def _likely(orders: list[DateOrder], readings: list[dict[DateOrder, dt.date]], daily: bool) -> list[DateOrder]:
+def _likely(orders: list[DateOrder], stamps: list[Stamp], daily: bool) -> list[DateOrder]:
     """Taking a day for a two-digit year spreads the dates over decades, which tells the two apart."""
     year_last: list[DateOrder] = [order for order in orders if order != "ymd"]
     if not year_last or year_last == orders:
         return orders
-    first, last = (len({days[order].year for days in readings}) for order in ("ymd", year_last[0]))
+    first, last = (len({stamp[order].year for stamp in stamps}) for order in ("ymd", year_last[0]))
     if first > 2 * last:
         return year_last
     return ["ymd"] if daily and last > 2 * first else orders
 
 
-def _look_up(field: str, stamps: dict[str, Stamp], order: DateOrder) -> Moments:
+def _look_up(field: str, stamps: dict[str, Stamp], order: DateOrder) -> DateColumn:
     def mapped(values: dict[str, dt.datetime]) -> pl.Expr:
         old, new = pl.Series(list(values), dtype=pl.String), pl.Series(list(values.values()), dtype=_WALL)
         return pl.col(field).cast(pl.String).replace_strict(old, new, default=None, return_dtype=_WALL)
 
-    walls = {t: dt.datetime.combine(s.days[order], s.time) for t, s in stamps.items() if order in s.days}
-    instants = {t: wall - offset for t, wall in walls.items() if (offset := stamps[t].offset) is not None}
-    instant = mapped(instants).dt.replace_time_zone("UTC") if instants else None
-    return Moments(mapped(walls), instant, any(stamp.time != dt.time() for stamp in stamps.values()))
+    moments = {text: stamp[order] for text, stamp in stamps.items() if order in stamp}
+    walls = {text: moment.replace(tzinfo=None) for text, moment in moments.items()}
+    instants = {t: walls[t] - offset for t, moment in moments.items() if (offset := moment.utcoffset()) is not None}
+    has_times = any(moment.time() != dt.time() for stamp in stamps.values() for moment in stamp.values())
+    return DateColumn(mapped(walls), mapped(instants).dt.replace_time_zone("UTC") if instants else None, has_times)
 
 
 def in_zone(wall: pl.Expr, zone: str) -> pl.Expr:
@@ -187,8 +161,8 @@ def in_zone(wall: pl.Expr, zone: str) -> pl.Expr:
 
 
 def _zone(name: str) -> str:
-    if name.upper() in _ZONES or ("/" in name and name in available_timezones()):
-        return _ZONES.get(name.upper(), name)
+    if name.lower() in _PLACES or ("/" in name and name in available_timezones()):
+        return _PLACES.get(name.lower(), name)
     raise BadInputError(
         f"the time zone {name[:40]!r} is unknown or ambiguous: write each time with its offset, as in 09:30-06:00, "
         "and remove the zone"

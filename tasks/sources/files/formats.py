@@ -9,47 +9,96 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.home.text import ANY_BYTES, decode
 from regimes.tasks.sources.files import limits
-from regimes.tasks.sources.files.cells import HEAD_ROWS, Row, is_dated, rows_of
+from regimes.tasks.sources.files.cells import HEAD_ROWS, FileColumn, FileRow, is_dated, rows_of
 from regimes.tasks.sources.files.header import fields_named, main_row
-from regimes.tasks.sources.files.vocabulary import STATEMENT, UNIVERSE, Kind
-
-# Numbered by the scan itself, which lets a filter still reach it, under a name that no column has.
-PARQUET_LINE = "\x1fline"
+from regimes.tasks.sources.files.vocabulary import POSITIONS_FILE, SEPARATORS, UNIVERSE_FILE, FileKind
 
 _CELL_BREAK = "\x1f"
 _BATCH_ROWS = 100_000
-_SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a" + _CELL_BREAK
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # text and padding in a number format
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_UNPACKED_BYTES))
 
 
-class Sheet(NamedTuple):
+@dataclass
+class Sheet:
+    """An opened file."""
+
     grid: pl.DataFrame
     """`line` and `cells`, without blank rows."""
     notes: dict[str, str]
     separator: str | None = None
     """None in a workbook."""
 
+    def scan(self) -> pl.LazyFrame:
+        """`line`, and whatever `cell` and `whole_row` need."""
+        return self.grid.lazy()
 
-def open_file(path: Path, kind: Kind, sheet: str | None) -> Sheet | pl.LazyFrame:
+    def cell(self, column: FileColumn) -> pl.Expr:
+        return pl.col("cells").list.get(column.at, null_on_oob=True).str.strip_chars().replace("", None)
+
+    def whole_row(self) -> pl.Expr:
+        return pl.col("cells").list.join(self.separator or ",")
+
+
+class ParquetSheet(Sheet):
+    """Stays on disk, with its types. Its `grid` has only the first rows, and its text reads as between commas."""
+
+    def __init__(self, path: Path) -> None:
+        # Numbered by the scan itself, which lets a filter still reach it, under a name that no column has.
+        line = "\x1fline"
+        scan = pl.scan_parquet(path, glob=False, hive_partitioning=False, row_index_name=line, row_index_offset=1)
+        self.types = scan.drop(line).collect_schema()
+        limits.check_limit(len(self.types), limits.MAX_COLUMNS, "columns")
+        limits.check_limit(scan.select(pl.len().cast(pl.Int64)).collect().item(), limits.MAX_PARQUET_ROWS, "rows")
+        self._scan = scan.rename({label: str(at) for at, label in enumerate(self.types)} | {line: "line"})
+        self._held = self.types.dtypes()
+        # Every column keeps its place, though one that cannot be shown as text stays blank.
+        shown = (pl.col(str(at)) if _is_flat(held) else pl.lit("") for at, held in enumerate(self._held))
+        self._texts = [cell.cast(pl.String).fill_null("") for cell in shown]
+        head = self._scan.head(HEAD_ROWS).select("line", cells=pl.concat_list(self._texts))
+        super().__init__(head.collect(), {"format": "Parquet"}, ",")
+
+    def scan(self) -> pl.LazyFrame:
+        return self._scan
+
+    def cell(self, column: FileColumn) -> pl.Expr:
+        cell, held = pl.col(str(column.at)), self._held[column.at]
+        if held in (pl.List(pl.String), pl.List(pl.Null)):
+            return cell.cast(pl.List(pl.String)).list.join(",")
+        if not (_is_flat(held) or column.field):
+            return pl.lit(None, pl.String)
+        if held.is_nested():
+            raise BadInputError(f"the {self.types.names()[column.at]} column holds {held}, not single values")
+        return cell.cast(pl.String) if held in (pl.Categorical, pl.Enum, pl.Binary) else cell
+
+    def whole_row(self) -> pl.Expr:
+        return pl.concat_str(self._texts, separator=",")
+
+
+def _is_flat(held: pl.DataType) -> bool:
+    return not held.is_nested() and held not in (pl.Binary, pl.Duration)
+
+
+def open_file(path: Path, kind: FileKind, sheet: str | None) -> Sheet:
     if not path.is_file():
         raise BadInputError("it is not a regular file" if path.exists() else "there is no such file")
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PAR1":
-        return _open_parquet(path.absolute())
+        return ParquetSheet(path.absolute())
     limits.check_limit(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
     if magic == b"\xd0\xcf\x11\xe0":
         raise BadInputError("it is an old or password-protected Excel workbook: save it as plain xlsx or CSV")
@@ -58,14 +107,7 @@ def open_file(path: Path, kind: Kind, sheet: str | None) -> Sheet | pl.LazyFrame
     return _open_text(path, kind, is_packed=magic.startswith(b"\x1f\x8b"))
 
 
-def _open_parquet(path: Path) -> pl.LazyFrame:
-    frame = pl.scan_parquet(path, glob=False, hive_partitioning=False, row_index_name=PARQUET_LINE, row_index_offset=1)
-    limits.check_limit(len(frame.collect_schema()) - 1, limits.MAX_COLUMNS, "columns")
-    limits.check_limit(frame.select(pl.len().cast(pl.Int64)).collect().item(), limits.MAX_PARQUET_ROWS, "rows")
-    return frame
-
-
-def _open_text(path: Path, kind: Kind, is_packed: bool) -> Sheet:
+def _open_text(path: Path, kind: FileKind, is_packed: bool) -> Sheet:
     with gzip.open(path, "rt", encoding=ANY_BYTES) if is_packed else path.open(encoding=ANY_BYTES) as file:
         limits.check_text(file)
         file.seek(0)
@@ -80,7 +122,7 @@ def _open_text(path: Path, kind: Kind, is_packed: bool) -> Sheet:
     if head and head[0].lstrip().lower().startswith(("<!doctype", "<html", "<?xml", "{", "[{")):
         raise BadInputError("it is a web page, XML or JSON, not a table")
     separator = _choose_separator(head, kind)
-    notes = {"format": f"text in {encoding.replace('_', '-')}", "separator": _SEPARATORS[separator]}
+    notes = {"format": f"text in {encoding.replace('_', '-')}", "separator": SEPARATORS.get(separator, "space")}
     return Sheet(_text_grid(lines, separator), notes, separator)
 
 
@@ -104,16 +146,16 @@ def _text_grid(lines: list[str], separator: str) -> pl.DataFrame:
     return _grid_of(records, starts)
 
 
-def _choose_separator(lines: list[str], kind: Kind) -> str:
+def _choose_separator(lines: list[str], kind: FileKind) -> str:
     """The one that yields the best header, then the most dates, then the most split lines."""
     sample = "".join(lines)
-    present = [separator for separator in _SEPARATORS if separator != " " and separator in sample]
+    present = [separator for separator in SEPARATORS if separator in sample]
     if len(present) == 1 and (not kind.is_numeric or all(present[0] in line for line in lines[:3])):
         return present[0]
 
     def merit(separator: str) -> tuple[int, int, int]:
         # Each line by itself, so that a wrong trial cannot fail.
-        rows = [Row(0, list(map(str.strip, next(_split([line], separator))))) for line in lines]
+        rows = [FileRow(0, list(map(str.strip, next(_split([line], separator))))) for line in lines]
         header, split = main_row(rows, kind), [row for row in rows[:40] if len(row.cells) > 1]
         return len(fields_named(header, kind)) if header else 0, sum(map(is_dated, split)), len(split)
 
@@ -165,11 +207,11 @@ def _unmistakable(number: str) -> str:
     return re.sub(r"\.\d{3}$", r"\g<0>0", number)
 
 
-def _choose_sheet(grids: dict[str, pl.DataFrame], kind: Kind, wanted: str | None) -> Sheet:
+def _choose_sheet(grids: dict[str, pl.DataFrame], kind: FileKind, wanted: str | None) -> Sheet:
     heads = {name: rows_of(grid.head(HEAD_ROWS)) for name, grid in grids.items()}
     names = [name for name in grids if wanted and name.casefold() == wanted.casefold()]
     tables = [name for name, head in heads.items() if main_row(head, kind)]
-    if kind not in (UNIVERSE, STATEMENT):
+    if kind not in (UNIVERSE_FILE, POSITIONS_FILE):
         tables = [name for name in tables if sum(map(is_dated, heads[name])) * 2 >= len(heads[name])] or tables
     names = names or tables or list(grids)
     if not names:

@@ -3,39 +3,29 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files.cells import Row, is_dated, is_number
+from regimes.tasks.sources.files.cells import FileColumn, FileRow, is_dated, is_number
 from regimes.tasks.sources.files.names import is_symbol
-from regimes.tasks.sources.files.vocabulary import PRICES, Kind
+from regimes.tasks.sources.files.vocabulary import PRICE_FILE, FileKind
 
 _MOST_EXTRA_LINES = 3
 
 
-@dataclass(frozen=True)
-class Column:
-    index: int
-    label: str
-    field: str | None = None
-    owner: str | None = None
-    """The ticker that the header puts this column under."""
-
-
-@dataclass(frozen=True)
-class Header:
-    rows: list[Row]
+class Header(NamedTuple):
+    rows: list[FileRow]
     """The header's own lines, the main one first. Empty when there are none."""
-    columns: list[Column]
+    columns: list[FileColumn]
     first_data_line: int
     is_inferred: bool = False
 
 
-def fields_named(row: Row, kind: Kind) -> set[str]:
+def fields_named(row: FileRow, kind: FileKind) -> set[str]:
     return {field for cell in row.cells if (field := kind.field(cell))}
 
 
-def main_row(rows: Iterable[Row], kind: Kind) -> Row | None:
+def main_row(rows: Iterable[FileRow], kind: FileKind) -> FileRow | None:
     """The row above the data that names the most fields."""
     best, most, dated = None, (0, False), 0
     for row in rows:
@@ -47,7 +37,7 @@ def main_row(rows: Iterable[Row], kind: Kind) -> Row | None:
                 break
             continue
         dated, fields = 0, fields_named(row, kind)
-        if kind is PRICES and _is_ticker_line(row) and all(map(is_symbol, row.filled[1:])):
+        if kind is PRICE_FILE and _is_ticker_line(row) and all(map(is_symbol, row.filled[1:])):
             continue  # C, V and LOW are tickers here
         if len(fields) < 2 and "date" not in fields and sum(map(is_number, row.cells)) > len(fields):
             continue  # a row of data, with a ticker such as T
@@ -59,7 +49,7 @@ def main_row(rows: Iterable[Row], kind: Kind) -> Row | None:
     return best
 
 
-def find_header(head: list[Row], kind: Kind) -> Header | None:
+def find_header(head: list[FileRow], kind: FileKind) -> Header | None:
     main = main_row(head, kind) or (_unknown_header(head) if kind.is_numeric else None)
     if main is None:
         return None
@@ -70,22 +60,22 @@ def find_header(head: list[Row], kind: Kind) -> Header | None:
     below = _rows_below(head[at + 1 : at + 1 + _MOST_EXTRA_LINES]) if kind.is_numeric else []
     above = head[at - 1] if at and _is_upper_line(head[at - 1], main) else None
     columns = [_name_column(index, main, above, below, kind) for index in range(len(main.cells))]
-    owners = _owner_row(columns, above, below) if kind is PRICES else None
+    owners = _owner_row(columns, above, below) if kind is PRICE_FILE else None
     if owners:
         columns = _under_owners(columns, owners)
-    is_used = above and (above is owners or any(c.label != main.cells[c.index] for c in columns))
+    is_used = above and (above is owners or any(c.label != main.cells[c.at] for c in columns))
     rows = [main, *below, *([above] if above and is_used else [])]
     return Header(rows, columns, max(row.line for row in rows) + 1)
 
 
-def _is_detail(row: Row) -> bool:
+def _is_detail(row: FileRow) -> bool:
     """A label and its value, as titles have them: `Date Range: 1962 to 2024`, or `Stock,-`."""
     cells = row.filled
     is_labelled = any(cell.endswith(":") for cell in cells[:2]) and not cells[-1].endswith(":")
     return is_labelled or (cells[1:] == ["-"] and not is_dated(row))
 
 
-def _unknown_header(head: list[Row]) -> Row | None:
+def _unknown_header(head: list[FileRow]) -> FileRow | None:
     """A row of words just above the first date, such as `,DGS10`."""
     at = next((at for at, row in enumerate(head) if is_dated(row)), 0)
     if not at:
@@ -95,11 +85,11 @@ def _unknown_header(head: list[Row]) -> Row | None:
     return row if has_words and len(row.cells) == len(data.cells) and row.cell(1) else None
 
 
-def _is_ticker_line(row: Row) -> bool:
-    return PRICES.field(row.cells[0]) == "ticker"
+def _is_ticker_line(row: FileRow) -> bool:
+    return PRICE_FILE.field(row.cells[0]) == "ticker"
 
 
-def _rows_below(rows: list[Row]) -> list[Row]:
+def _rows_below(rows: list[FileRow]) -> list[FileRow]:
     """Further header lines: units, tickers, or the rest of a name."""
     below = []
     for row in rows:
@@ -110,12 +100,12 @@ def _rows_below(rows: list[Row]) -> list[Row]:
     return below
 
 
-def _is_upper_line(row: Row, main: Row) -> bool:
+def _is_upper_line(row: FileRow, main: FileRow) -> bool:
     is_title = len(row.filled) == 1 and bool(row.cells[0])
     return row.line == main.line - 1 and len(row.cells) <= len(main.cells) and not is_title
 
 
-def _name_column(index: int, main: Row, above: Row | None, below: list[Row], kind: Kind) -> Column:
+def _name_column(index: int, main: FileRow, above: FileRow | None, below: list[FileRow], kind: FileKind) -> FileColumn:
     own = main.cells[index]
     lower = [row for row in below[:1] if row.cell(index) and not _is_ticker_line(row)]
     joined = [f"{own} {row.cell(index)}".strip() for row in lower]
@@ -123,14 +113,14 @@ def _name_column(index: int, main: Row, above: Row | None, below: list[Row], kin
         joined.append(f"{above.cell(index)} {own}".strip())
     # A lone letter above or below is a ticker, though `C` and `V` can also name a field.
     label = next((label for label in joined if len(label) > 1 and kind.field(label)), own)
-    return Column(index, label, kind.field(label))
+    return FileColumn(index, label, kind.field(label))
 
 
-def _owner_row(columns: list[Column], above: Row | None, below: list[Row]) -> Row | None:
+def _owner_row(columns: list[FileColumn], above: FileRow | None, below: list[FileRow]) -> FileRow | None:
     """The header line that gives each column's ticker, and not its unit or a title's details."""
     counts = Counter(column.field for column in columns[1:] if column.field not in (None, "date", "time"))
     has_repeats = any(n > 1 for n in counts.values())
-    volume = next((column.index for column in columns if column.field == "volume"), None)
+    volume = next((column.at for column in columns if column.field == "volume"), None)
     for row in [*below, *([above] if above else [])]:
         symbols = {cell for cell in row.cells[1:] if cell}
         if not symbols or (counts and not has_repeats and len(symbols) > 1):
@@ -144,11 +134,11 @@ def _owner_row(columns: list[Column], above: Row | None, below: list[Row]) -> Ro
     return None
 
 
-def _under_owners(columns: list[Column], owners: Row) -> list[Column]:
+def _under_owners(columns: list[FileColumn], owners: FileRow) -> list[FileColumn]:
     # The first column holds the names of the header's own lines, so its `Price` is no close.
     first = columns[0]
-    owned, owner = [first if first.field in ("date", "time") else replace(first, field=None)], None
+    owned, owner = [first if first.field in ("date", "time") else first.named(None)], None
     for column in columns[1:]:
-        owner = owners.cell(column.index) or owner  # a merged cell is written once
-        owned.append(column if column.field in ("date", "time") else replace(column, owner=owner))
+        owner = owners.cell(column.at) or owner  # a merged cell is written once
+        owned.append(column if column.field in ("date", "time") else column._replace(owner=owner))
     return owned

@@ -5,6 +5,7 @@ import zipfile
 from typing import BinaryIO, cast
 
 from regimes.core.errors import BadInputError
+from regimes.tasks.sources.files.vocabulary import SEPARATORS
 
 MAX_FILE_BYTES = 2**30  # text and workbooks; Parquet is scanned, and bounded by its rows
 MAX_UNPACKED_BYTES = 2**30
@@ -56,7 +57,7 @@ def check_sheet(rows: int, cells: int) -> None:
 
 def _separators(text: str) -> int:
     """The separator is not known yet, so the commonest is counted."""
-    return max((text.count(mark) for mark in "\t;|," if mark in text), default=0)
+    return max((text.count(mark) for mark in SEPARATORS if mark in text), default=0)
 
 
 def _cells(text: str) -> int:

@@ -1,18 +1,22 @@
-"""Tickers and series ids in the names of files and columns."""
+"""What names say: which files in a folder hold data, and the ticker or series of a file or a column."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from stat import S_ISDIR
 from urllib.parse import unquote
 
 from regimes.core.errors import BadInputError
 from regimes.core.symbols import normalise_symbol
-from regimes.tasks.sources.files.listing import DATA_SUFFIX
 from regimes.tasks.sources.files.options import ReadOptions
-from regimes.tasks.sources.files.vendors import TICKER_IN_NAME
-from regimes.tasks.sources.files.vocabulary import CURRENCIES
+from regimes.tasks.sources.files.vocabulary import CURRENCIES, TICKER_IN_NAME
 
+# .xls and .ods are listed so that they are refused aloud, and not passed over.
+_DATA_SUFFIX = re.compile(r"\.((csv|tsv|tab|psv|txt)(\.gz)?|parquet|pq|xlsx|xlsm|xls|ods)$", re.IGNORECASE)
+_NOT_DATA = re.compile(r"\.|~\$|(readme|licen[cs]e|notes)\.txt$", re.IGNORECASE)
 _SYMBOL = re.compile(r"\^?[A-Z0-9][A-Z0-9&]{0,19}(-[A-Z]{1,4}){0,2}(\.[A-Z]{1,3})?(=[XF])?|[A-Z]{1,2}\.")
 _COPY_MARK = re.compile(r"^copy of |( ?\(\d+\)| - (copy|kopie)| copy( \d+)?)+$", re.IGNORECASE)
 _DATE_OR_PERIOD = re.compile(r"(19|20)\d\d(\d{4})?|\d[DY]|\d\dY|[QHV]\d")
@@ -21,6 +25,7 @@ _ALSO_TICKERS = frozenset(("ALL", "BAR", "DAY", "OUT", "US30", "US100", "US500")
 _PUBLISHERS = frozenset(("BBC", "CNBC", "CNN", "FED", "FOMC", "FT", "REUTERS", "RSS", "WSJ"))
 _LONGEST_WORD = 5  # a longer word is more likely a word than a ticker
 _MOST = 0.9
+_HEADER_BYTES = 1000
 _GENERIC = frozenset((
     "adj", "alfred", "all", "amex", "ask", "backup", "bar", "bars", "bid", "book", "chart", "close", "com",
     "copy", "csv", "daily", "data", "date", "day", "download", "eod", "etf", "etfs", "export", "file",
@@ -33,7 +38,8 @@ _GENERIC = frozenset((
 ))  # fmt: skip
 
 
-class InputFile(NamedTuple):
+@dataclass(frozen=True)
+class InputFile:
     """A file to read, with what the run's flags and its other files mean for it."""
 
     path: Path
@@ -42,6 +48,32 @@ class InputFile(NamedTuple):
     """Its name is a word too, but stands among files that are named for tickers."""
     is_flag_taken: bool = False
     """`--ticker` was given, and is for another kind of file."""
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.is_file() else 0
+
+    @cached_property
+    def first_line(self) -> bytes:
+        # A pipe can be read only once, and a file that cannot be opened is the reader's to report.
+        with suppress(OSError):
+            if self.path.is_file():
+                with self.path.open("rb") as file:
+                    return file.readline(_HEADER_BYTES)
+        return b""
+
+
+def list_files(path: Path) -> list[Path]:
+    """The file itself, or the data files directly in a folder."""
+    try:
+        if not S_ISDIR(path.stat().st_mode):
+            return [path]
+        named = (one for one in path.iterdir() if _DATA_SUFFIX.search(one.name) and not _NOT_DATA.match(one.name))
+        if files := sorted(one for one in named if not one.is_dir()):
+            return files
+    except OSError as error:
+        raise BadInputError(f"{path}: {error.strerror}") from error
+    raise BadInputError(f"{path}: no CSV, TSV, Parquet or xlsx file is directly in this folder")
 
 
 def is_symbol(text: str) -> bool:
@@ -88,7 +120,7 @@ def names_a_subject(path: Path) -> bool:
 
 
 def _stem(path: Path) -> str:
-    return _COPY_MARK.sub("", unquote(DATA_SUFFIX.sub("", path.name))).strip()
+    return _COPY_MARK.sub("", unquote(_DATA_SUFFIX.sub("", path.name))).strip()
 
 
 def _whole_name(stem: str, is_series: bool) -> str | None:
@@ -104,13 +136,12 @@ def _whole_name(stem: str, is_series: bool) -> str | None:
 
 def _part_of_name(stem: str) -> str | None:
     """The one word in capitals, as in `investing_com_AAPL`."""
-    words = [word for word in re.split(r"[_ ,()]+|-(?=[a-z\d]|[A-Z][a-z])|(?<=[a-z])-", stem) if word]
-    words = [word for word in words if word in _ALSO_TICKERS or word.lower() not in _GENERIC]
-    words = [word for word in words if not _DATE_OR_PERIOD.fullmatch(word)]
-    words = [word for word in words if not re.fullmatch(r"\d\d?", word)]
-    capitals = [word for word in words if word.isupper() or word.isdigit()]
     if stem.startswith("_"):  # what some programs make of ^
         return None
+    words = re.split(r"[_ ,()]+|-(?=[a-z\d]|[A-Z][a-z])|(?<=[a-z])-", stem)
+    words = [word for word in words if word in _ALSO_TICKERS or word.lower() not in _GENERIC]
+    words = [word for word in words if not re.fullmatch(rf"\d{{0,2}}|{_DATE_OR_PERIOD.pattern}", word)]
+    capitals = [word for word in words if word.isupper() or word.isdigit()]
     if len(capitals) != 1 or capitals[0].isdigit() or not is_symbol(capitals[0]):
         return None
     # Beside another word, one or two letters may be a share class or an exchange: `bmw_DE`.

@@ -7,7 +7,7 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.tasks.sources.files.cells import is_null_like
 from regimes.tasks.sources.files.options import DecimalMark
-from regimes.tasks.sources.files.table import Table
+from regimes.tasks.sources.files.table import FileTable
 from regimes.tasks.sources.files.vocabulary import CURRENCIES
 
 _CURRENCY = rf"(?:[a-z]{{0,2}}\p{{Sc}}|{'|'.join(sorted(CURRENCIES))}|kr\.?|rs\.?|zł)"
@@ -21,7 +21,7 @@ _EVIDENCE_CELLS = 200_000  # spread over a large file; a cell that disagrees wit
 _STRAY_RATIO = 20  # evidence this outnumbered by doubtful cells may be a typing slip
 
 
-def read_numbers(table: Table, fields: Sequence[str], *, percent: bool = False) -> dict[str, pl.Expr]:
+def read_numbers(table: FileTable, fields: Sequence[str], *, percent: bool = False) -> dict[str, pl.Expr]:
     """Those of `fields` that the table has. With `percent`, `3.95%` is 3.95."""
     present = [field for field in fields if field in table.types]
     written = [field for field in present if table.types[field] == pl.String]
@@ -33,7 +33,7 @@ def read_numbers(table: Table, fields: Sequence[str], *, percent: bool = False) 
         return numbers
     columns = table.collect(table.frame.select(written)).get_columns()
     cells = pl.concat(columns).drop_nulls()
-    if _is_plain(cells, table.layout.favours_point):
+    if _is_plain(cells, table.sheet.separator):
         table.notes["numbers"] = "decimal point"
         return numbers
     mark = _choose_mark(table, cells.gather_every(len(cells) // _EVIDENCE_CELLS + 1), percent)
@@ -42,18 +42,18 @@ def read_numbers(table: Table, fields: Sequence[str], *, percent: bool = False) 
     return numbers | {field: table.expect(field, pl.col(f"{field} read")) for field in written}
 
 
-def _is_plain(cells: pl.Series, favours_point: bool) -> bool:
+def _is_plain(cells: pl.Series, separator: str | None) -> bool:
     """The usual case, which a cast reads."""
     others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
     if len(others) and not pl.select(is_null_like(pl.lit(others)).all()).item():
         return False
-    if favours_point:
+    if separator == ",":
         return True
     pointed = cells.filter(cells.str.contains(".", literal=True) & (cells != "."))
     return pointed.is_empty() or not pointed.str.contains(_COULD_BE_THOUSANDS).all()
 
 
-def _choose_mark(table: Table, cells: pl.Series, percent: bool) -> DecimalMark:
+def _choose_mark(table: FileTable, cells: pl.Series, percent: bool) -> DecimalMark:
     bare = _bare(pl.col("cell"), percent)
     marked = (
         cells.to_frame("cell")
@@ -69,7 +69,7 @@ def _choose_mark(table: Table, cells: pl.Series, percent: bool) -> DecimalMark:
     as_thousands = int((~doubtful.str.contains(mark, literal=True)).sum())
     if doubtful.is_empty() or max(for_point, for_comma) * _STRAY_RATIO > as_thousands:
         return mark
-    if table.layout.favours_point and not doubtful.str.contains(",").any():
+    if table.sheet.separator == "," and not doubtful.str.contains(",").any():
         return "."
     if table.file.options.decimal:
         return table.file.options.decimal
@@ -95,10 +95,9 @@ def _bare(cell: pl.Expr, percent: bool) -> pl.Expr:
 
 def _grammar(mark: DecimalMark) -> str:
     group = _THOUSANDS_MARKS[mark]
-    # Groups of three, or India's groups of two before the last three.
-    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-    if mark == ",":
-        whole = whole.rpartition("|")[0]
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+"
+    if mark == ".":  # India's groups of two before the last three
+        whole += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
     scale = rf"e[+-]?[0-9]{{1,3}}|\s*(?:{'|'.join(_SCALES)})"
     return rf"^-?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:{scale})?$"
 

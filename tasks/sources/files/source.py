@@ -1,8 +1,8 @@
 """The user's files as a source. All are read before anything changes, so that one bad file stops the load."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -14,20 +14,18 @@ from regimes.core.macro.settings import BUILT_IN_SERIES
 from regimes.core.prose import listed
 from regimes.tasks.home.progress import with_progress
 from regimes.tasks.home.refusals import raise_if_no_room
-from regimes.tasks.sources.files.listing import list_files
-from regimes.tasks.sources.files.names import InputFile, is_named, words_among_tickers
+from regimes.tasks.sources.files.names import InputFile, is_named, list_files, words_among_tickers
 from regimes.tasks.sources.files.news import read_events, read_headlines
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.prices import read_prices
 from regimes.tasks.sources.files.prices.plain import PlainHeader
 from regimes.tasks.sources.files.series import read_series
-from regimes.tasks.sources.files.table import Reader, Reading, damage_in
+from regimes.tasks.sources.files.table import Reader, damage_in
 from regimes.tasks.sources.files.universe import read_universe
 from regimes.tasks.sources.interface import Dataset, Delivery, Source, Wanted
 
 # With more price files than this still to read, the problems found so far are reported without them.
 _QUICKLY_READ = 200
-_HEADER_BYTES = 1000
 # Price files are read and written in groups of up to this size. A small file counts as more, for the sake of progress.
 _GROUP_BYTES, _LEAST_BYTES = 16_000_000, 50_000
 _READERS = {Dataset.MACRO: read_series, Dataset.NEWS: read_headlines, Dataset.EVENTS: read_events}
@@ -55,7 +53,6 @@ class Files(Source):
         self._copies: dict[str | None, list[Path]] = defaultdict(list)
         self._bars = Counter[str | None]()
         self._rows: dict[Dataset, pl.DataFrame] = {}
-        self._first_lines: dict[Path, bytes] = {}
         self._plain: dict[bytes, PlainHeader] = {}
         self._is_flag_taken = False
         found = {dataset: self._list(paths[dataset]) for dataset in self.datasets}
@@ -107,13 +104,18 @@ class Files(Source):
     def _scan(self, tickers: Sequence[str | None]) -> pl.LazyFrame:
         return pl.scan_parquet(sorted({path for ticker in tickers for path in self._copies[ticker]}), glob=False)
 
+    @contextmanager
+    def _noting_a_refusal(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInputError as error:
+            self._problems.append(str(error))
+
     def _list(self, given: Sequence[Path]) -> list[Path]:
         paths = []
         for path in given:
-            try:
-                paths += list_files([path])
-            except BadInputError as error:
-                self._problems.append(str(error))
+            with self._noting_a_refusal():
+                paths += list_files(path)
         return paths
 
     def _input(self, path: Path, dataset: Dataset | None) -> InputFile:
@@ -123,25 +125,19 @@ class Files(Source):
         options = self._options.model_copy(update={"ticker": flag})
         return InputFile(path, options, path in self._words, is_flag_taken=bool(self._options.ticker and not flag))
 
-    def _read(self, file: InputFile, reader: Reader) -> Reading | None:
-        try:
-            return reader.read_file(file)
-        except BadInputError as error:
-            self._problems.append(str(error))
-            return None
-
-    def _note(self, path: Path, reading: Reading) -> None:
-        self._is_flag_taken |= reading.took_the_flag
-        self.understood.append((path, reading.understood))
-        for caution in reading.cautions:
+    def _note(self, path: Path, understood: dict[str, str], cautions: Sequence[str]) -> None:
+        self.understood.append((path, understood))
+        for caution in cautions:
             self._cautions[caution].append(path.name)
 
     def _read_whole(self, paths: Sequence[Path], reader: Reader, dataset: Dataset | None = None) -> list[pl.DataFrame]:
         frames = []
         for path in with_progress("Read the files", paths):
-            if reading := self._read(self._input(path, dataset), reader):
-                self._note(path, reading)
-                frames.append(reading.rows.with_columns(source=pl.lit(path.name)).collect())
+            with self._noting_a_refusal():
+                read = reader.read_file(self._input(path, dataset))
+                self._is_flag_taken |= read.table.took_the_flag
+                self._note(path, read.understood, read.cautions)
+                frames.append(read.rows.with_columns(source=pl.lit(path.name)).collect())
         return frames
 
     def _stage_doubtful_prices(self, paths: Sequence[Path]) -> dict[int, InputFile]:
@@ -149,69 +145,57 @@ class Files(Source):
         rest, good_lines = {}, set()
         for number, path in enumerate(with_progress("Check the price files", paths)):
             file, problems = self._input(path, Dataset.PRICES), len(self._problems)
-            line = self._first_lines[path] = _first_line(path)
-            needs_no_name = line in self._plain and self._plain[line].has_tickers
-            if line in good_lines and (needs_no_name or file.is_among_tickers or is_named(path)):
+            needs_no_name = (plain := self._plain.get(file.first_line)) and plain.has_tickers
+            if file.first_line in good_lines and (needs_no_name or file.is_among_tickers or is_named(path)):
                 rest[number] = file
                 continue
-            self._stage({number: file}, {})
+            self._stage({number: file})
             if len(self._problems) == problems:
-                good_lines.add(line)
+                good_lines.add(file.first_line)
         return rest
 
     def _stage_in_groups(self, files: Mapping[int, InputFile]) -> None:
-        sizes = {number: max(_size(file.path), _LEAST_BYTES) for number, file in files.items()}
+        sizes = {number: max(file.size, _LEAST_BYTES) for number, file in files.items()}
         groups = {group[0]: group for group in in_batches(sizes, _GROUP_BYTES)}
         for first in with_progress("Read the price files", files):
             if first in groups:
-                self._stage({number: files[number] for number in groups[first]}, self._plain)
+                self._stage({number: files[number] for number in groups[first]})
 
-    def _stage(self, files: Mapping[int, InputFile], plain: Mapping[bytes, PlainHeader]) -> None:
-        """Writes their bars to one Parquet file. Those under a `plain` header are read together where they can be."""
-        frames, readings = list[pl.LazyFrame](), dict[int, Reading]()
-        for line in plain.keys() & {self._first_lines[file.path] for file in files.values()}:
-            bars, found = plain[line].read(
-                {n: file for n, file in files.items() if self._first_lines[file.path] == line}
-            )
-            frames, readings = frames + bars, readings | found
-        for number, file in files.items():
-            if number not in readings and (reading := self._read(file, read_prices)):
-                readings[number], line = reading, self._first_lines[file.path]
-                frames.append(reading.rows.with_columns(source=pl.lit(file.path.name), file=number))
-                if line not in self._plain and (header := PlainHeader.of(file, line, reading)):
-                    self._plain[line] = header
-        if not readings:
+    def _stage(self, files: Mapping[int, InputFile]) -> None:
+        """Writes their bars to one Parquet file. Several under a plain header are read together where they can be."""
+        frames, notes = [], dict[int, tuple[dict[str, str], Sequence[str]]]()
+        for line in self._plain.keys() & {file.first_line for file in files.values() if len(files) > 1}:
+            plain = self._plain[line]
+            bars = plain.read({number: file for number, file in files.items() if file.first_line == line})
+            notes |= {number: (plain.understood(files[number]), plain.cautions) for number in bars["file"].unique()}
+            frames.append(bars.lazy())
+        for number in sorted(files.keys() - notes.keys()):
+            with self._noting_a_refusal():
+                read = read_prices.read_file(file := files[number])
+                self._is_flag_taken |= read.table.took_the_flag
+                notes[number] = read.understood, read.cautions
+                frames.append(read.rows.with_columns(source=pl.lit(file.path.name), file=number))
+                if file.first_line not in self._plain and (header := PlainHeader.of(read)):
+                    self._plain[file.first_line] = header
+        if not notes:
             return
-        copy = self._folder / f"{min(readings):06}.parquet"
+        copy = self._folder / f"{min(notes):06}.parquet"
         try:
             pl.concat(frames).sink_parquet(copy, compression="uncompressed", row_group_size=100_000)
         except pl.exceptions.PolarsError as error:
             raise_if_no_room(copy)
             # Damage inside a Parquet file shows only now, and one by one tells whose it is.
-            for number in sorted(readings):
-                if len(readings) > 1:
-                    self._stage({number: files[number]}, {})
+            for number in sorted(notes):
+                if len(notes) > 1:
+                    self._stage({number: files[number]})
                 else:
                     self._problems.append(damage_in(files[number].path, error))
             return
-        for number in sorted(readings):
-            self._note(files[number].path, readings[number])
-        for ticker, bars in pl.scan_parquet(copy, glob=False).group_by("ticker").len().collect().rows():
-            self._bars[ticker] += bars
+        for number in sorted(notes):
+            self._note(files[number].path, *notes[number])
+        for ticker, count in pl.scan_parquet(copy, glob=False).group_by("ticker").len().collect().rows():
+            self._bars[ticker] += count
             self._copies[ticker].append(copy)
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.is_file() else 0
-
-
-def _first_line(path: Path) -> bytes:
-    # A pipe can be read only once, and a file that cannot be opened is the reader's to report.
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.readline(_HEADER_BYTES)
-    return b""
 
 
 def _universe_problems(universe: pl.DataFrame) -> list[str]:

@@ -2,9 +2,10 @@
 
 import re
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
 import polars as pl
@@ -12,73 +13,61 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.core.prose import listed, many
 from regimes.core.symbols import normalise_symbol
-from regimes.tasks.sources.files.cells import is_null_like
-from regimes.tasks.sources.files.columns import Arrange
-from regimes.tasks.sources.files.formats import Sheet, open_file
-from regimes.tasks.sources.files.header import Column
-from regimes.tasks.sources.files.layout import Layout, layout_of_parquet, layout_of_sheet
+from regimes.tasks.sources.files import limits
+from regimes.tasks.sources.files.body import MISALIGNED, keep_the_body
+from regimes.tasks.sources.files.cells import HEAD_ROWS, FileColumn, is_null_like, rows_of
+from regimes.tasks.sources.files.columns import Arrange, settle_columns
+from regimes.tasks.sources.files.formats import ParquetSheet, Sheet, open_file
+from regimes.tasks.sources.files.header import Header, find_header
 from regimes.tasks.sources.files.names import InputFile, name_of_file
 from regimes.tasks.sources.files.options import ReadOptions
-from regimes.tasks.sources.files.vocabulary import PRICES, Kind
+from regimes.tasks.sources.files.vocabulary import PRICE_FILE, FileKind
 
 _FOOTNOTE_OR_DEBRIS = re.compile(r"""[\x00-\x1f\[\]{}*"]""")
-_MISALIGNED = "is_misaligned"
 _COMMON_SHARE = 0.05  # above this, and from three rows on, it is the reading that is wrong and not the rows
 
 
-@dataclass(frozen=True)
-class Reading:
-    rows: pl.LazyFrame
-    """The kind's schema, with `line` and, for a row with a cell that could not be read, `unreadable`."""
-    understood: dict[str, str]
-    cautions: tuple[str, ...] = ()
-    """What was left out that the user may have meant to load. A run reports these."""
-    took_the_flag: bool = False
-    """Whether `--ticker` named its rows."""
-    columns: Sequence[Column] = ()
-
-
-class Table:
+class FileTable:
     """Columns with an owner are stacked: each owner gets a row of its own, and is named in `owner`."""
 
-    def __init__(self, file: InputFile, kind: Kind, layout: Layout) -> None:
-        self.file, self.kind, self.layout = file, kind, layout
+    def __init__(self, file: InputFile, kind: FileKind, sheet: Sheet, header: Header) -> None:
+        self.file, self.kind, self.sheet, self.header = file, kind, sheet, header
+        self.is_in_memory, self.took_the_flag = not isinstance(sheet, ParquetSheet), False
         self.cautions: list[str] = []
-        self.faults: dict[str, pl.Expr] = {}
+        self.faults = {MISALIGNED: pl.col(MISALIGNED)} if MISALIGNED in sheet.grid.columns else {}
         """For a field that is read as text, the rows in which it makes no sense."""
-        self._took_the_flag = False
-        self._distinct: dict[str, pl.Series] = {}
-        used = _best_columns(layout.columns, kind)
+        self.formulas: dict[str, pl.Expr] = {}
+        """How `finish` has made each column of its schema."""
+        self.used = used = _best_columns(header.columns, kind)
         self.labels = {field: column.label for (field, _), column in used.items()}
         self.owners = list(dict.fromkeys(owner for _, owner in used if owner))
-        read = {one.index: f"{one.label or f'column {one.index + 1}'} as {one.field}" for one in used.values()}
-        self.notes = layout.notes | {"columns": listed(dict.fromkeys(read.values()))}
-        self.ignored = [one.label for one in layout.columns if one.index not in read and one.label.strip("-")]
-        self.notes["ignored"] = listed(dict.fromkeys(self.ignored))
-        self.frame = self._select(used)
-        self.types = self.frame.collect_schema()
-
-    def _select(self, used: dict[tuple[str, str | None], Column]) -> pl.LazyFrame:
-        layout = self.layout
-        cells = {field: layout.cell(column.index) for (field, owner), column in used.items() if not owner}
+        read = {one.at: f"{one.label or f'column {one.at + 1}'} as {one.field}" for one in used.values()}
+        self.notes = sheet.notes | {"columns": listed(dict.fromkeys(read.values()))}
+        self.ignored = dict.fromkeys(one.label for one in header.columns if one.at not in read and one.label.strip("-"))
+        self.notes["ignored"] = listed(self.ignored)
+        cells = {field: sheet.cell(column) for (field, owner), column in used.items() if not owner}
         stacked = list(dict.fromkeys(field for field, owner in used if owner))
         for field in stacked:
             columns = (used.get((field, owner)) for owner in self.owners)
-            cells[field] = pl.concat_list(layout.cell(c.index) if c else pl.lit(None) for c in columns)
+            cells[field] = pl.concat_list(sheet.cell(column) if column else pl.lit(None) for column in columns)
+        frame = sheet.scan().select("line", *self.faults, **cells)
         if stacked:
-            cells["owner"] = pl.lit(self.owners, pl.List(pl.String))
-        if layout.is_misaligned is not None:
-            cells[_MISALIGNED], self.faults[_MISALIGNED] = layout.is_misaligned, pl.col(_MISALIGNED)
-        frame = layout.frame.select("line", **cells)
-        frame = frame.explode("owner", *stacked) if stacked else frame
-        return self.collect(frame).lazy() if layout.is_in_memory else frame
+            frame = frame.with_columns(owner=pl.lit(self.owners, pl.List(pl.String))).explode("owner", *stacked)
+        self.frame = self.settled(frame)
+
+    @property
+    def types(self) -> pl.Schema:
+        return self.frame.collect_schema()
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
-        return query.collect(engine="in-memory" if self.layout.is_in_memory else "streaming")
+        return query.collect(engine="in-memory" if self.is_in_memory else "streaming")
+
+    def settled(self, query: pl.LazyFrame) -> pl.LazyFrame:
+        """Worked out once, unless the file is one that stays on disk."""
+        return self.collect(query).lazy() if self.is_in_memory else query
 
     def rewrite(self, **cells: pl.Expr) -> None:
         self.frame = self.frame.with_columns(**cells)
-        self.types = self.frame.collect_schema()
 
     def skip_empty_owners(self, fields: Sequence[str], why: str) -> None:
         """Side by side, a blank is no row. One stays for a line that is all blank, so that none vanishes."""
@@ -89,19 +78,18 @@ class Table:
         self.notes["blanks"] = why
 
     def distinct(self, field: str) -> pl.Series:
-        if field not in self._distinct:
-            values = pl.col(field).drop_nulls().unique(maintain_order=True).cast(pl.String)
-            self._distinct[field] = self.collect(self.frame.select(values)).to_series()
-        return self._distinct[field]
+        values = pl.col(field).drop_nulls().unique(maintain_order=True).cast(pl.String)
+        return self.collect(self.frame.select(values)).to_series()
 
     def text(self, field: str) -> pl.Expr:
-        cell = pl.col(field).cast(pl.String).str.strip_chars()
+        """Null where it is blank, or the file lacks the field."""
+        cell = (pl.col(field) if field in self.types else pl.repeat(None, pl.len())).cast(pl.String).str.strip_chars()
         return pl.when(~is_null_like(cell)).then(cell)
 
     def name_from_outside(self, topic: str) -> pl.Expr:
         """The `ticker` or `series` of a file that names none inside."""
         name, self.notes[topic] = name_of_file(self.file, topic)
-        self._took_the_flag = bool((self.file.options.ticker or "").strip())
+        self.took_the_flag = bool((self.file.options.ticker or "").strip())
         return pl.lit(name)
 
     def leave_out(self, is_left_out: pl.Expr, label: pl.Expr, why: str) -> None:
@@ -110,7 +98,6 @@ class Table:
         labels = self.collect(self.frame.filter(is_left_out).select(label.fill_null("no name"))).to_series()
         if len(labels):
             self.frame = self.frame.filter(~is_left_out)
-            self._distinct.clear()
             rows = many(len(labels), "row")
             self.cautions.append(f"left out {rows}, as {why}: {listed(labels.unique(maintain_order=True))}")
 
@@ -122,7 +109,7 @@ class Table:
     def symbols(self, field: str, respell: Callable[[str], str] = str) -> pl.Expr:
         column = pl.col(field).cast(pl.String)
         is_float = self.types[field].is_float()
-        symbols = {text: _clean_symbol(text.removesuffix(".0") if is_float else text) for text in self.distinct(field)}
+        symbols = {text: clean_symbol(text.removesuffix(".0") if is_float else text) for text in self.distinct(field)}
         symbols = self._without_stray_stops(field, {text: one and respell(one) for text, one in symbols.items()})
         odd = [text for text, symbol in symbols.items() if _FOOTNOTE_OR_DEBRIS.search(symbol or "")]
         if odd:
@@ -135,29 +122,23 @@ class Table:
     def _without_stray_stops(self, field: str, symbols: dict[str, str | None]) -> dict[str, str | None]:
         """`BA.` is a ticker in London. Beside `BA`, it is a slip unless the two have a bar on the same day."""
         plain = set(symbols.values())
-        doubtful = {
-            text: symbol[:-1]
-            for text, symbol in symbols.items()
-            if symbol and symbol[-1] == "." and symbol[:-1] in plain
-        }
-        if not doubtful or field != "ticker" or self.kind is not PRICES:
+        doubtful = {text: one[:-1] for text, one in symbols.items() if one and one[-1] == "." and one[:-1] in plain}
+        if not doubtful or field != "ticker" or self.kind is not PRICE_FILE:
             return symbols
         days = self.frame.select("date", symbol=pl.col(field).cast(pl.String).replace(symbols)).unique()
         shared = days.group_by("date", pl.col("symbol").str.strip_suffix(".")).len().filter(pl.col("len") > 1)
         apart = set(self.collect(shared)["symbol"])
         return symbols | {text: symbol for text, symbol in doubtful.items() if symbol not in apart}
 
-    def finish(self, schema: pl.Schema, values: Mapping[str, pl.Expr]) -> Reading:
+    def finish(self, schema: pl.Schema, **values: pl.Expr) -> pl.LazyFrame:
+        """With `line`, and `unreadable`. A field that is not among the `values` is the file's text, or null."""
+        values = {name: self.text(name) for name in schema if name in self.types} | values
         typed = {name: values.get(name, pl.lit(None)).cast(kind) for name, kind in schema.items()}
-        if _MISALIGNED in self.faults:
-            typed |= {n: pl.when(~pl.col(_MISALIGNED)).then(typed[n]) for n in typed if schema[n] == pl.Float64}
+        if MISALIGNED in self.faults:
+            typed |= {n: pl.when(~pl.col(MISALIGNED)).then(typed[n]) for n in typed if schema[n] == pl.Float64}
+        self.formulas = typed
         rows = self.frame.select(**typed, line=pl.col("line").cast(pl.Int64), unreadable=self._unreadable())
-        rows = self.collect(rows).lazy() if self.layout.is_in_memory else rows
-        understood = self.understood(note="; ".join(self.cautions))
-        return Reading(rows, understood, tuple(self.cautions), self._took_the_flag, self.layout.columns)
-
-    def understood(self, **more: str) -> dict[str, str]:
-        return {topic: note for topic, note in (self.notes | more).items() if note}
+        return self.settled(rows)
 
     def _unreadable(self) -> pl.Expr:
         """Each faulty row, as it came. Refuses the file when they are common."""
@@ -167,67 +148,85 @@ class Table:
             return pl.lit(None, pl.String)
         row, total = bad.row(0, named=True), self.collect(self.frame.select(pl.len())).item()
         first = f"line {row['line']} has {str(row[row['failed']])[:60]!r} as its {row['failed']}"
-        if row["failed"] == _MISALIGNED:
-            first = f"line {row['line']} does not have the header's {len(self.layout.columns)} cells"
+        if row["failed"] == MISALIGNED:
+            first = f"line {row['line']} does not have the header's {len(self.header.columns)} cells"
         if bad.height > total * _COMMON_SHARE and (bad.height > 2 or bad.height * 2 > total):
             raise BadInputError(f"{bad.height:,} of {total:,} rows cannot be read: {first}")
         self.notes["unreadable"] = f"{many(bad.height, 'row')}; {first}"
         line = pl.col("line")
-        raw = self.collect(
-            self.layout.frame.filter(line.is_in(bad["line"].implode())).select(line, raw=self.layout.raw)
-        )
+        rows = self.sheet.scan().filter(line.is_in(bad["line"].implode()))
+        raw = self.collect(rows.select(line, raw=self.sheet.whole_row()))
         return pl.when(failed.is_not_null()).then(line.replace_strict(raw["line"], raw["raw"], default=None))
+
+
+class ReadFile(NamedTuple):
+    rows: pl.LazyFrame
+    """The kind's schema, with `line` and, for a row with a cell that could not be read, `unreadable`."""
+    understood: dict[str, str]
+    cautions: tuple[str, ...]
+    """What was left out that the user may have meant to load. A run reports these."""
+    table: FileTable
 
 
 @dataclass(frozen=True)
 class Reader:
     """Reads one kind of file. Whatever is wrong with a file comes out as a refusal that names it."""
 
-    kind: Kind
+    kind: FileKind
     arrange: Arrange
-    read: Callable[[Table], Reading]
+    read: Callable[[FileTable], pl.LazyFrame]
     tidy: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     """Makes one table of a sheet that is laid out otherwise. `--columns` takes the sheet as it is."""
 
-    def __call__(self, path: Path, options: ReadOptions) -> Reading:
+    def __call__(self, path: Path, options: ReadOptions) -> ReadFile:
         return self.read_file(InputFile(path, options))
 
-    def read_file(self, file: InputFile) -> Reading:
+    def read_file(self, file: InputFile) -> ReadFile:
         try:
-            return self.read(Table(file, self.kind, self._layout(file.path, file.options)))
+            rows = self.read(table := self._open(file))
         except BadInputError as error:
             raise BadInputError(f"{file.path}: {error}") from error
         except (OSError, EOFError, zlib.error, pl.exceptions.ComputeError) as error:
             raise BadInputError(damage_in(file.path, error)) from error
+        notes = table.notes | {"note": "; ".join(table.cautions)}
+        return ReadFile(rows, {topic: note for topic, note in notes.items() if note}, tuple(table.cautions), table)
 
-    def _layout(self, path: Path, options: ReadOptions) -> Layout:
-        opened = open_file(path, self.kind, options.sheet)
-        if not isinstance(opened, Sheet):
-            return layout_of_parquet(opened, self.kind, options, self.arrange)
-        if self.tidy and not options.columns:
-            opened = opened._replace(grid=self.tidy(opened.grid))
-        return layout_of_sheet(opened, self.kind, options, self.arrange)
+    def _open(self, file: InputFile) -> FileTable:
+        kind, flag = self.kind, file.options.columns or ""
+        sheet = open_file(file.path, kind, file.options.sheet)
+        if isinstance(sheet, ParquetSheet):
+            found = Header([], [FileColumn(at, label, kind.field(label)) for at, label in enumerate(sheet.types)], 1)
+            return FileTable(file, kind, sheet, settle_columns(found, rows_of(sheet.grid), kind, flag, self.arrange))
+        if self.tidy and not flag:
+            sheet.grid = self.tidy(sheet.grid)
+        if sheet.grid.is_empty():
+            raise BadInputError("it is empty")
+        limits.check_limit(sheet.grid.select(pl.col("cells").list.len().max()).item(), limits.MAX_COLUMNS, "columns")
+        head = rows_of(sheet.grid.head(HEAD_ROWS))
+        header = settle_columns(find_header(head, kind), head, kind, flag, self.arrange)
+        keep_the_body(sheet, head, header, kind)
+        return FileTable(file, kind, sheet, header)
 
 
 def damage_in(path: Path, error: Exception) -> str:
     return f"{path}: it cannot be read ({str(error).splitlines()[0]})"
 
 
-def _clean_symbol(text: str) -> str | None:
+def clean_symbol(text: str) -> str | None:
     """Without the marks that keep a cell as text in a spreadsheet. `NA` is a ticker, and `N/A` is none."""
     symbol = normalise_symbol(re.sub(r"""^="(.*)"$|^'(.*?)'?$""", r"\1\2", normalize("NFKC", text).strip()))
     return None if symbol in ("", "-", "N-A", "#N/A", "NULL") else symbol
 
 
-def _best_columns(columns: list[Column], kind: Kind) -> dict[tuple[str, str | None], Column]:
-    best: dict[tuple[str, str | None], Column] = {}
+def _best_columns(columns: list[FileColumn], kind: FileKind) -> dict[tuple[str, str | None], FileColumn]:
+    best: dict[tuple[str, str | None], FileColumn] = {}
     for column in sorted(columns, key=lambda column: kind.rank(column.label)):
         if column.field is None:
             continue
         rival = best.setdefault((column.field, column.owner), column)
         if rival is not column and kind.rank(rival.label) == kind.rank(column.label):
             raise BadInputError(
-                f"columns {rival.index + 1} and {column.index + 1} are both the {column.field} "
+                f"columns {rival.at + 1} and {column.at + 1} are both the {column.field} "
                 f"({column.label!r}): rename or remove one"
             )
-    return dict(sorted(best.items(), key=lambda item: item[1].index))
+    return dict(sorted(best.items(), key=lambda item: item[1].at))

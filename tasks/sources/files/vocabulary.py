@@ -1,10 +1,11 @@
-"""What people call each column."""
+"""What people call each column, and what particular vendors write. Brokers are in `positions/brokers.py`."""
 
 import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma"}
 CURRENCIES = frozenset((
     "usd", "eur", "gbp", "gbx", "jpy", "chf", "cad", "aud", "nzd", "hkd", "sgd", "cny", "inr", "krw", "sek",
     "nok", "dkk", "pln", "brl", "mxn", "zar",
@@ -13,20 +14,20 @@ _UNITS = CURRENCIES | {
     "in", "us", "pts", "points", "000", "000s", "thousands", "millions", "utc", "gmt", "et", "yyyy", "mm",
     "dd", "yyyymmdd", "iso",
 }  # fmt: skip
-
-
 # A number, a time zone, or the sentence of help that comes along when a web page's table is pasted.
 _AROUND_A_NAME = re.compile(r"^\d\. |\([A-Z]{1,3}T\)|(?<=[a-z]) [A-Z][a-z]+( [a-z/]+){3,}\.$")
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class FileKind:
     """A kind of file. Of two columns for one field, the one whose name comes earlier is read."""
 
     synonyms: dict[str, str]
     keys: tuple[str, ...]
     """A row that names one of these fields may be the header."""
     needs: str
+    without_header: dict[str, tuple[str, ...]]
+    """By what a column holds, the fields that such columns are in turn."""
     is_numeric: bool = False
 
     @cached_property
@@ -64,7 +65,7 @@ _DATE = "date tradedate tradingdate pricedate asofdate datadate datum fecha data
 _TICKER = "ticker symbol tickersymbol stocksymbol stockticker tickers symbols tic sym simbolo symbole"
 _TIME = "time timestamp uhrzeit zeit heure hora"
 
-PRICES = Kind(
+PRICE_FILE = FileKind(
     {
         "ticker": f"{_TICKER} code stockcode tscode instrument stock ric tckrsymb 股票代码",
         "series": "series sctysrs",
@@ -94,9 +95,10 @@ PRICES = Kind(
     },
     keys=("close", "adj_close", "date", "time"),
     needs="a date and a close column",
+    without_header={"date": ("date",), "time": ("time",), "text": ("ticker",)},
     is_numeric=True,
 )
-SERIES = Kind(
+SERIES_FILE = FileKind(
     {
         "series_id": f"seriesid series seriescode {_TICKER} code indicator variable id",
         "date": f"observationdate periodstartdate obsdate {_DATE} timeperiod period day month quarter year "
@@ -107,9 +109,10 @@ SERIES = Kind(
     },
     keys=("date", "value"),
     needs="one date column and a value column",
+    without_header={"date": ("date",), "text": ("series_id",), "number": ("value",)},
     is_numeric=True,
 )
-UNIVERSE = Kind(
+UNIVERSE_FILE = FileKind(
     {
         "ticker": f"{_TICKER} actsymbol code stockcode instrument stock stocks holdingticker",
         "name": "name companyname securityname longname shortname security company description",
@@ -123,8 +126,9 @@ UNIVERSE = Kind(
     },
     keys=("ticker",),
     needs="a ticker column",
+    without_header={"text": ("ticker",), "number": ("ticker",), "words": ("name",)},
 )
-STATEMENT = Kind(
+POSITIONS_FILE = FileKind(
     {
         "ticker": f"{_TICKER} symbolcusip securitysymbol financialinstrument financialinstrumentdescription "
         "instrument code stock holding",
@@ -148,8 +152,9 @@ STATEMENT = Kind(
     },
     keys=("ticker",),
     needs="a ticker column, and shares or a value",
+    without_header={},
 )
-HEADLINES = Kind(
+NEWS_FILE = FileKind(
     {
         "date": f"publishedat published timepublished pubdate publishtime providerpublishtime datetime "
         f"publisheddate publishdate publicationdate createdat {_DATE.removesuffix(' datetime')}",
@@ -162,8 +167,9 @@ HEADLINES = Kind(
     },
     keys=("headline",),
     needs="a date and a headline column",
+    without_header={"date": ("date",), "time": ("time",), "text": ("ticker",), "words": ("headline",)},
 )
-EVENTS = Kind(
+EVENTS_FILE = FileKind(
     {
         "date": f"eventdate {_DATE} day when startdate",
         "kind": "kind type eventtype category",
@@ -172,4 +178,27 @@ EVENTS = Kind(
     },
     keys=("date",),
     needs="a date column",
+    without_header={"date": ("date",), "text": ("kind",), "words": ("description",)},
 )
+
+# In a file's name: a pattern's group is the ticker.
+TICKER_IN_NAME = {
+    "MetaTrader's currency pair, with its minutes to the bar": r"(?:^|_)([A-Z]{6})1440$",
+    "a share class": r"^([A-Z]+[_ ][ABC])$",
+    "Stooq's American ticker": r"^([a-z-]+)(?:_us_d|\.us)$",
+    "the same after other words": r"_([a-z-]{3,})_us_d$",
+}
+# A label that holds both the ticker and the field, by example. The first that fits reads it.
+TICKER_IN_LABEL = {
+    "('Close', 'AAPL')": r"\('(?P<name>.+)', '(?P<owner>.*)'\)",
+    "('AAPL', 'Close')": r"\('(?P<owner>.*)', '(?P<name>.+)'\)",
+    "AAPL.Adj.Close": r"(?P<owner>[^\s_]+)[._ ](?P<name>(?i:adj.*))",
+    "AAPL.Close": r"(?P<owner>[^\s_]+)[._ ](?P<name>.{3,})",
+    "Close_AAPL": r"(?P<name>.{3,})[_ ](?P<owner>[^\s_]+)",
+}
+CRSP_SIGNED_CLOSE = "PRC"  # its minus sign marks a quote on a day without trades
+NSE_EQUITY_SERIES = ("EQ", "BE", "BZ", "SM", "ST", "SZ")  # the usual market first
+NSE_BOND_SERIES = r"^[NYZ][0-9A-Z]$"
+ALFRED_VINTAGE = r"^(.+)_((?:19|20)[0-9]{6})$"  # CPIAUCSL_20240213
+TREASURY_MATURITY = r"(?i)(?:BC_)?(\d+)[ _-]?(?:(mo|month)|yr|year)s?"
+TRADINGVIEW_TITLE, TRADINGVIEW_SYMBOL = "^###", r"^[A-Za-z_]+:\S+$"

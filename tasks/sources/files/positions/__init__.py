@@ -12,18 +12,19 @@ from regimes.core.portfolio.tables import POSITIONS, AssetKind
 from regimes.core.prose import listed
 from regimes.core.symbols import is_plain, listed_on, without_prefix
 from regimes.tasks.sources.files import limits
-from regimes.tasks.sources.files.cells import is_date, is_number
-from regimes.tasks.sources.files.columns import LEFT_OUT, NAME_THE_COLUMNS
-from regimes.tasks.sources.files.header import Column
+from regimes.tasks.sources.files.cells import FileColumn, is_date, is_number
+from regimes.tasks.sources.files.columns import NAME_THE_COLUMNS, UNUSED
 from regimes.tasks.sources.files.numbers import read_numbers
 from regimes.tasks.sources.files.positions.columns import arrange_positions, may_be_money
 from regimes.tasks.sources.files.positions.statements import holdings_of
 from regimes.tasks.sources.files.positions.totals import check_totals
-from regimes.tasks.sources.files.table import Reader, Reading, Table
-from regimes.tasks.sources.files.vocabulary import CURRENCIES, STATEMENT
+from regimes.tasks.sources.files.table import FileTable, Reader
+from regimes.tasks.sources.files.vocabulary import CURRENCIES, POSITIONS_FILE
 
-_TEXTS = ("name", "asset_class", "side", "currency", "value_currency", "exchange", "country", "detail")
+_TEXTS = ("ticker", "name", "asset_class", "side", "currency", "value_currency", "exchange", "country", "detail")
 _AMOUNTS = ("shares", "value", "price", "multiplier")
+_WRITTEN = {"value": "written_value", "price": "written_price"}  # with any sign of a currency
+_ROWS = pl.Schema(dict.fromkeys((*_TEXTS, *_WRITTEN.values()), pl.String) | dict.fromkeys(_AMOUNTS, pl.Float64))
 _TOTAL = r"(?i)^\W*((account|positions?|portfolio|grand|sub|net)[ -]?)?(totals?|summe|gesamt(summe|wert)?)\b"
 _OWN_TOTAL = r"(?i)\w (sub)?totals?\W*$"
 _SECTION_TOTAL = rf"(?i)^\W*sub[ -]?total|{_OWN_TOTAL}|^total cash\W*$"
@@ -47,7 +48,7 @@ _LARGEST = 1e15
 _WORDS = pl.coalesce("ticker", "name")
 
 
-def _read_positions(table: Table) -> Reading:
+def _read_positions(table: FileTable) -> pl.LazyFrame:
     rows = _rows(table)
     # A broker can list a position once as a whole, and again lot by lot.
     detail = pl.col("detail").str.to_lowercase()
@@ -60,11 +61,11 @@ def _read_positions(table: Table) -> Reading:
     is_blank = pl.all_horizontal(pl.col("shares", "value").is_null())
     blanks = rows.filter(is_blank)
     cash = [row["line"] for row in blanks.to_dicts() if _is_cash(row)]
-    _refuse_stray_money(table, cash, [column for column in table.layout.columns if column.label != LEFT_OUT])
-    spare = [column for column in table.layout.columns if may_be_money(column) and "value" not in table.labels]
+    _refuse_stray_money(table, cash, [column for column in table.header.columns if column.label != UNUSED])
+    spare = [column for column in table.header.columns if may_be_money(column) and "value" not in table.labels]
     _refuse_stray_money(table, [*totals["line"], *blanks["line"]], spare)
 
-    labelled = {field: _currency_in(table.labels.get(field, "")) for field in ("value", "price")}
+    labelled = {field: _currency_in(table.labels.get(field, "")) for field in _WRITTEN}
     schema = POSITIONS | {"line": pl.Int64, "is_future": pl.Boolean}
     held = pl.from_dicts([_position(row, labelled) for row in rows.remove(is_blank).to_dicts()], schema)
     if held.is_empty():
@@ -72,32 +73,29 @@ def _read_positions(table: Table) -> Reading:
     check_totals(held, totals)
     # A future's stated value is what it controls, which is no part of the account's worth.
     held = held.with_columns(value=pl.when(~pl.col("is_future")).then("value")).select(POSITIONS.names())
-    cautions = tuple(
-        f"line {line} ({name}) has neither shares nor a value, and is left out"
-        for line, name in blanks.select("line", _WORDS).rows()
-    )
-    unplaced = dict.fromkeys(repr(column.label[:30]) for _, column, _ in _numbers(table, list(rows["line"]), spare))
-    return Reading(held.lazy(), table.understood(unplaced=listed(unplaced)), cautions)
+    for line, name in blanks.select("line", _WORDS).rows():
+        table.cautions.append(f"line {line} ({name}) has neither shares nor a value, and is left out")
+    unplaced = (repr(column.label[:30]) for _, column, _ in _numbers(table, list(rows["line"]), spare))
+    table.notes["unplaced"] = listed(dict.fromkeys(unplaced))
+    return held.lazy()
 
 
-def _rows(table: Table) -> pl.DataFrame:
+def _rows(table: FileTable) -> pl.DataFrame:
     limits.check_limit(table.collect(table.frame.select(pl.len())).item(), limits.MAX_POSITIONS, "positions")
-    table.rewrite(**{field: pl.lit(None, pl.String) for field in _TEXTS if field not in table.types})
     # Some brokers star a symbol for a footnote.
     table.rewrite(ticker=pl.col("ticker").cast(pl.String).str.strip_chars("* ").replace("--", None))
     numbers = read_numbers(table, _AMOUNTS)
     for field in ("price", "multiplier"):  # they only stand in for a value, and a holding without one is named
         table.faults.pop(field, None)
-    amounts = {field: numbers[field].fill_nan(None) if field in numbers else pl.lit(None) for field in _AMOUNTS}
-    cells = {"ticker": table.symbols("ticker", without_prefix), **{f: table.text(f) for f in _TEXTS}, **amounts}
-    cells |= {f"written_{field}": pl.col(field) if field in numbers else pl.lit(None) for field in ("value", "price")}
+    cells = {field: number.fill_nan(None) for field, number in numbers.items()}
+    cells["asset_class"] = table.text("asset_class").fill_null("")
+    cells |= {written: pl.col(field) for field, written in _WRITTEN.items() if field in numbers}
     # The sum of a holding's lots may keep its ticker, and say what it is in a column that is not read.
-    unread = [table.layout.cell(column.index).cast(pl.String) for column in table.layout.columns if not column.field]
+    unread = [table.sheet.cell(column).cast(pl.String) for column in table.header.columns if not column.field]
     says_total = pl.any_horizontal(False, *(cell.str.contains(r"(?i)^(sub)?totals?:?$") for cell in unread))
-    is_sum = pl.col("line").is_in(table.collect(table.layout.frame.filter(says_total))["line"].to_list())
-    cells["ticker"] = pl.when(is_sum).then(cells["ticker"] + " TOTAL").otherwise(cells["ticker"])
-    schema = pl.Schema({name: pl.Float64 if name in amounts else pl.String for name in cells})
-    rows = table.finish(schema, cells).rows.collect()
+    is_sum = pl.col("line").is_in(table.collect(table.sheet.scan().filter(says_total))["line"].to_list())
+    ticker = table.symbols("ticker", without_prefix)
+    rows = table.finish(_ROWS, ticker=pl.when(is_sum).then(ticker + " TOTAL").otherwise(ticker), **cells).collect()
     is_absurd = pl.any_horizontal(pl.col(_AMOUNTS).abs() > _LARGEST)
     if len(bad := rows.filter(pl.col("unreadable").is_not_null() | is_absurd)):
         # Without it every other weight would be wrong.
@@ -120,15 +118,15 @@ def _apart_from_totals(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     return rows.remove(is_total), totals
 
 
-def _numbers(table: Table, lines: list[int], columns: list[Column]) -> list[tuple[int, Column, str]]:
+def _numbers(table: FileTable, lines: list[int], columns: list[FileColumn]) -> list[tuple[int, FileColumn, str]]:
     """Those that stand on these lines in these columns."""
-    cells = {str(at): table.layout.cell(column.index).cast(pl.String) for at, column in enumerate(columns)}
-    rows = table.collect(table.layout.frame.filter(pl.col("line").is_in(lines)).select("line", **cells)).rows()
+    cells = {str(at): table.sheet.cell(column).cast(pl.String) for at, column in enumerate(columns)}
+    rows = table.collect(table.sheet.scan().filter(pl.col("line").is_in(lines)).select("line", **cells)).rows()
     found = ((line, column, cell) for line, *row in rows for column, cell in zip(columns, row, strict=True))
     return [one for one in found if one[2] and is_number(one[2]) and "%" not in one[2] and re.search("[1-9]", one[2])]
 
 
-def _refuse_stray_money(table: Table, lines: list[int], columns: list[Column]) -> None:
+def _refuse_stray_money(table: FileTable, lines: list[int], columns: list[FileColumn]) -> None:
     if found := _numbers(table, lines, columns):
         line, column, cell = found[0]
         raise BadInputError(
@@ -142,12 +140,13 @@ def _position(row: dict[str, Any], labelled: dict[str, str | None]) -> dict[str,
     ticker, shares, value, asset_class = row["ticker"] or row["name"], row["shares"], row["value"], row["asset_class"]
     if re.search(r"\d[-/.]\w+[-/.]\d", ticker) and is_date(ticker):
         raise BadInputError(f"line {row['line']} has a date as its ticker: export the positions without their lots")
-    in_value, in_price = (_currency_in(row[f"written_{field}"] or "") or labelled[field] for field in labelled)
+    in_value, in_price = (_currency_in(row[_WRITTEN[field]] or "") or labelled[field] for field in labelled)
     stated, own = _code(row, "value_currency") or in_value, _code(row, "currency")
     own = own or (in_price if in_price != "$" else None)
-    is_future = bool(re.fullmatch(r"(?i)fut(ures?)?", asset_class or "")) or ticker.startswith("/")
-    is_derivative = is_future or _DERIVATIVE.search(asset_class or "") or re.match(r"(?i)(call|put) ", row["name"])
-    is_by_share = not is_derivative and _PRICED_BY_THE_SHARE.fullmatch(ticker) and not _is_bond(row)
+    is_future = bool(re.fullmatch(r"(?i)fut(ures?)?", asset_class)) or ticker.startswith("/")
+    is_derivative = is_future or _DERIVATIVE.search(asset_class) or re.match(r"(?i)(call|put) ", row["name"])
+    is_bond = re.fullmatch(r"(?i)bonds?|bills?", asset_class)
+    is_by_share = not (is_derivative or is_bond) and _PRICED_BY_THE_SHARE.fullmatch(ticker)
     size = row["multiplier"] or (1 if is_by_share else None)
     if shares and row["price"] and size:
         by_price = shares * abs(row["price"]) * size
@@ -180,7 +179,7 @@ def _position(row: dict[str, Any], labelled: dict[str, str | None]) -> dict[str,
 def _listing(row: dict[str, Any], own: str | None) -> tuple[str, str | None]:
     """The symbol where it trades, and the currency: T on the TSX is not AT&T, and the coin BTC is not the fund."""
     ticker, venue = row["ticker"], row["exchange"]
-    if re.match(r"(?i)crypto", row["asset_class"] or "") and is_plain(ticker):
+    if re.match(r"(?i)crypto", row["asset_class"]) and is_plain(ticker):
         return f"{ticker}-{own or 'USD'}", own
     if venue in (None, "SMART") or " " in ticker:  # a way to route an order, and no place
         return ticker, own
@@ -197,10 +196,6 @@ def _listing(row: dict[str, Any], own: str | None) -> tuple[str, str | None]:
     )
 
 
-def _is_bond(row: dict[str, Any]) -> bool:
-    return bool(re.fullmatch(r"(?i)bonds?|bills?", row["asset_class"] or ""))
-
-
 def _is_cash(row: dict[str, Any]) -> bool:
     """CASH and USD are tickers too, and a fund's name may speak of cash, but their shares are not worth 1 each."""
     ticker, shares, value = row["ticker"], row["shares"], row["value"]
@@ -210,7 +205,7 @@ def _is_cash(row: dict[str, Any]) -> bool:
         return True
     is_described = _CASH_WORDS.search(f"{row['name']} {row['asset_class']}")
     is_at_par = bool(shares) and value is not None and math.isclose(shares, value, rel_tol=0.01)
-    return bool(is_described and (not ticker or is_at_par or (row["asset_class"] or "").lower().startswith("cash")))
+    return bool(is_described and (not ticker or is_at_par or row["asset_class"].lower().startswith("cash")))
 
 
 def _code(row: dict[str, Any], field: str) -> str | None:
@@ -228,4 +223,4 @@ def _currency_in(text: str) -> str | None:
     return next((code for sign, code in _SIGNS.items() if re.search(sign, text)), None)
 
 
-read_positions = Reader(STATEMENT, arrange_positions, _read_positions, holdings_of)
+read_positions = Reader(POSITIONS_FILE, arrange_positions, _read_positions, holdings_of)

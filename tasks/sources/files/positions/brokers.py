@@ -7,7 +7,7 @@ ROW, TABLE = "whole row", "its header"
 
 
 @dataclass(frozen=True)
-class Rule:
+class RowRule:
     when: Mapping[str, str]
     """A pattern that must fit the whole of each of these: a field, a column, or the `ROW` or header of its `TABLE`."""
     gives: Mapping[str, str] | None = field(default_factory=dict)
@@ -28,11 +28,11 @@ class Broker:
     """Found in some row of this layout alone."""
     header: str
     """Found in each row that begins a table."""
-    rules: tuple[Rule, ...]
+    rules: tuple[RowRule, ...]
     """The first that fits a row reads it. A row with numbers that none fits refuses the file."""
 
 
-_AS_IT_IS, _NO_HOLDING = Rule({}), Rule({}, None)
+_AS_IT_IS, _NO_HOLDING = RowRule({}), RowRule({}, None)
 _AMOUNT = r"(?P<amount>[^|]*\d[^|]*)"
 _CASH = {"ticker": "Cash", "name": "", "shares": "", "price": "", "value": "{amount}", "exchange": ""}
 _SYMBOL = r"(?P<symbol>/?[A-Z\d][A-Z\d./:$-]{0,11})"
@@ -44,15 +44,15 @@ BROKERS = (
         mark=r"^[^|]*open positions\|header\|",
         header=r"^[^|]+\|header\|",
         rules=(
-            Rule({ROW: r"[^|]*open positions\|data\|.*"}),
-            Rule({ROW: r"[^|]*open positions\|total\|.*"}, {"ticker": "Subtotal", "shares": ""}),
-            Rule({"Field Name": "Base Currency", "Field Value": "(?P<base>.*)"}, None),
-            Rule(
+            RowRule({ROW: r"[^|]*open positions\|data\|.*"}),
+            RowRule({ROW: r"[^|]*open positions\|total\|.*"}, {"ticker": "Subtotal", "shares": ""}),
+            RowRule({"Field Name": "Base Currency", "Field Value": "(?P<base>.*)"}, None),
+            RowRule(
                 {"Currency Summary": "Ending Cash", "Currency": "Base Currency Summary", "Total": _AMOUNT},
                 _CASH | {"currency": "{base}"},
                 is_heading=True,
             ),
-            Rule({"Currency Summary": "Ending Cash", "Total": _AMOUNT}, _CASH, is_part=True),
+            RowRule({"Currency Summary": "Ending Cash", "Total": _AMOUNT}, _CASH, is_part=True),
             _NO_HOLDING,
         ),
     ),
@@ -61,26 +61,26 @@ BROKERS = (
         mark=r"(^|\|)financial instrument( description)?\|",
         header=r"financial instrument|^cash balances$",
         rules=(
-            Rule(
+            RowRule(
                 {TABLE: "cash balances", ROW: rf"(\w+\|)?(?P<code>[A-Z]{{3}})\|{_AMOUNT}(\|(?P=code))?"},
                 _CASH | {"currency": "{code}"},
             ),
-            Rule({TABLE: "cash balances", ROW: r"(\w+\|)?total\b.*"}, None),
+            RowRule({TABLE: "cash balances", ROW: r"(\w+\|)?total\b.*"}, None),
             # A record of past trades in a currency, whose money is in the cash balances.
-            Rule({"ticker": r"[A-Z]{3}\.[A-Z]{3}\b.*"}, None),
-            Rule(
+            RowRule({"ticker": r"[A-Z]{3}\.[A-Z]{3}\b.*"}, None),
+            RowRule(
                 {"ticker": r"(?-i:(?P<symbol>[A-Z\d.]+( [ABC])?) (?!CASH)(?P<venue>[A-Z][A-Z\d.]{2,}))"},
                 {"ticker": "{symbol}", "exchange": "{venue}"},
             ),
-            Rule({"ticker": r"(?P<contract>[^[]*)\[.*\]"}, {"ticker": "{contract}"}),
-            Rule({"ticker": ".*"}),
+            RowRule({"ticker": r"(?P<contract>[^[]*)\[.*\]"}, {"ticker": "{contract}"}),
+            RowRule({"ticker": ".*"}),
         ),
     ),
     Broker(
         "Vanguard",
         mark=r"^plan number\|",
         header=r"^\w+ number\|",
-        rules=(Rule({"Total Value": ".*"}), _NO_HOLDING),
+        rules=(RowRule({"Total Value": ".*"}), _NO_HOLDING),
     ),
     Broker(
         "Fidelity's statement",
@@ -88,7 +88,7 @@ BROKERS = (
         header="symbol/cusip",
         rules=(
             # A row with no description, as cash is, has its cells one column early.
-            Rule(
+            RowRule(
                 {"name": f"(?P<count>{_COUNT})", "shares": "(?P<each>.*)", "Beginning Value": _AMOUNT},
                 {"name": "", "shares": "{count}", "price": "{each}", "value": "{amount}"},
             ),
@@ -99,7 +99,7 @@ BROKERS = (
         "Fidelity's positions",
         mark=r"last price change\|current value",
         header="current value",
-        rules=(Rule({ROW: rf".*pending activity\|{_AMOUNT}"}, _CASH), _AS_IT_IS),
+        rules=(RowRule({ROW: rf".*pending activity\|{_AMOUNT}"}, _CASH), _AS_IT_IS),
     ),
     Broker(
         "E*TRADE",
@@ -107,9 +107,9 @@ BROKERS = (
         header=r"price paid \$",
         rules=(
             # A lot of the position above, under the day on which it was bought.
-            Rule({"ticker": r"\d+[-/.]\w+[-/.]\d+.*|-*|various"}, None),
-            Rule({ROW: rf"cash\|{_AMOUNT}"}, _CASH),
-            Rule({ROW: rf"total\|(.*\|)?{_AMOUNT}", "value": ""}, _CASH | {"ticker": "Total"}),
+            RowRule({"ticker": r"\d+[-/.]\w+[-/.]\d+.*|-*|various"}, None),
+            RowRule({ROW: rf"cash\|{_AMOUNT}"}, _CASH),
+            RowRule({ROW: rf"total\|(.*\|)?{_AMOUNT}", "value": ""}, _CASH | {"ticker": "Total"}),
             _AS_IT_IS,
         ),
     ),
@@ -118,19 +118,19 @@ BROKERS = (
         mark=r"^position statement for |instrument\|qty\|days\|",
         header=r"(^|\|)instrument\|",
         rules=(
-            Rule({ROW: rf"cash & sweep vehicle\|{_AMOUNT}"}, _CASH),
-            Rule({ROW: r"(subtotals?|overall|bp adjustment|overnight futures|available dollars)\b.*"}, None),
-            Rule({ROW: rf"net liq[^|]*\|{_AMOUNT}"}, _CASH | {"ticker": "Total"}),
+            RowRule({ROW: rf"cash & sweep vehicle\|{_AMOUNT}"}, _CASH),
+            RowRule({ROW: r"(subtotals?|overall|bp adjustment|overnight futures|available dollars)\b.*"}, None),
+            RowRule({ROW: rf"net liq[^|]*\|{_AMOUNT}"}, _CASH | {"ticker": "Total"}),
             # A symbol stands above its shares, which go by the company's name, and its options.
-            Rule({"ticker": _SYMBOL, "shares": ""}, notes={"below": "summary"}, is_heading=True),
-            Rule({"ticker": _SYMBOL}, {"detail": "summary"}, notes={"below": "lot"}),
-            Rule({"shares": "0"}, None, is_part=True),
-            Rule(
+            RowRule({"ticker": _SYMBOL, "shares": ""}, notes={"below": "summary"}, is_heading=True),
+            RowRule({"ticker": _SYMBOL}, {"detail": "summary"}, notes={"below": "lot"}),
+            RowRule({"shares": "0"}, None, is_part=True),
+            RowRule(
                 {"ticker": r"(?P<option>((?P<size>\d+) )?.*\d (call|put))"},
                 {"ticker": "{symbol} {option}", "asset_class": "option", "multiplier": "{size}"},
                 is_part=True,
             ),
-            Rule(
+            RowRule(
                 {"ticker": "(?P<name>.+)", "shares": _COUNT},
                 {"ticker": "{symbol}", "name": "{name}", "detail": "{below}"},
                 is_part=True,

@@ -1,13 +1,11 @@
 """Which columns of a file of positions hold its money, currencies and exchanges, where no usual name says."""
 
 import re
-from dataclasses import replace
 
 from regimes.core.errors import BadInputError
 from regimes.core.symbols import listed_on
-from regimes.tasks.sources.files.cells import NULL_SPELLINGS, Row, is_number
-from regimes.tasks.sources.files.columns import LEFT_OUT, NAME_THE_COLUMNS
-from regimes.tasks.sources.files.header import Column
+from regimes.tasks.sources.files.cells import NULL_SPELLINGS, FileColumn, is_number
+from regimes.tasks.sources.files.columns import NAME_THE_COLUMNS, UNUSED
 from regimes.tasks.sources.files.vocabulary import CURRENCIES, squash
 
 # Parts of a squashed label, for a column that has none of the usual names. The first field that fits wins.
@@ -25,32 +23,32 @@ _NOT_ITS_WORTH = (
 _NOT_ITS_CURRENCY = "account|base|report|value|cost|book|gain|return"
 
 
-def arrange_positions(columns: list[Column], data: list[Row]) -> list[Column] | None:
+def arrange_positions(columns: list[FileColumn]) -> list[FileColumn] | None:
     fields = {column.field for column in columns}
     if "trade" in fields:
         raise BadInputError("it lists trades, not positions: export the positions instead")
-    spare = {column: _cells(column, data) for column in columns if not column.field and column.label != LEFT_OUT}
-    placed: dict[Column, str | None] = {}
-    meanings = {c: _meaning(c) for c, cells in spare.items() if may_be_money(c) and any(map(is_number, cells))}
+    spare = [column for column in columns if not column.field and column.label != UNUSED]
+    placed: dict[FileColumn, str | None] = {}
+    money = [column for column in spare if may_be_money(column) and any(map(is_number, _cells(column)))]
     for field in _MONEY_WORDS.keys() - fields:
-        if len(named := [column for column, meaning in meanings.items() if meaning == field]) == 1:
+        if len(named := [column for column in money if _meaning(column) == field]) == 1:
             placed[named[0]] = field
     # A price is only a stand-in for a value, so two that cannot be told apart are done without.
     prices = [squash(column.label) for column in columns if column.field == "price"]
     placed |= {c: None for c in columns if c.field == "price" and prices.count(squash(c.label)) > 1}
     if "exchange" not in fields:
-        placed |= dict.fromkeys([c for c, cells in spare.items() if _holds_venues(c, cells)][:1], "exchange")
+        placed |= dict.fromkeys([*filter(_holds_venues, spare)][:1], "exchange")
     if "side" not in fields:
-        placed |= dict.fromkeys([c for c in columns if _holds_sides(c, _cells(c, data))][:1], "side")
+        placed |= dict.fromkeys([*filter(_holds_sides, columns)][:1], "side")
     if "currency" not in fields:
-        coded = [column for column, cells in spare.items() if _holds_currencies(column, cells)]
+        coded = list(filter(_holds_currencies, spare))
         own = [column for column in coded if not re.search(_NOT_ITS_CURRENCY, squash(column.label))]
-        if len({tuple(spare[column]) for column in own or coded}) > 1 and (own or "value_currency" not in fields):
-            labels = " and ".join(repr(column.label[:30]) for column in (own or coded)[:3])
+        rivals = own or ([] if "value_currency" in fields else coded)
+        if len(set(map(_cells, rivals))) > 1:
+            labels = " and ".join(repr(column.label[:30]) for column in rivals[:3])
             raise BadInputError(f"{labels} could each be the holdings' currency: {NAME_THE_COLUMNS}")
-        if own or (coded and "value_currency" not in fields):
-            placed[(own or coded)[0]] = "currency" if own else "value_currency"
-    columns = [replace(column, field=placed.get(column, column.field)) for column in columns]
+        placed |= dict.fromkeys(rivals[:1], "currency" if own else "value_currency")
+    columns = [column.named(placed.get(column, column.field)) for column in columns]
     fields = {column.field for column in columns}
     if "price" in fields and [squash(c.label) for c in columns if c.field in ("shares", "value")] == ["amount"]:
         raise BadInputError("its amount may be a count of shares or their value: rename that column shares or value")
@@ -59,30 +57,32 @@ def arrange_positions(columns: list[Column], data: list[Row]) -> list[Column] | 
     return columns if "ticker" in fields and fields & {"shares", "value"} else None
 
 
-def may_be_money(column: Column) -> bool:
+def may_be_money(column: FileColumn) -> bool:
     """Whether a column that is not read could say what a holding is worth."""
-    return not column.field and column.label != LEFT_OUT and not re.search(_NOT_ITS_WORTH, squash(column.label))
+    return not column.field and column.label != UNUSED and not re.search(_NOT_ITS_WORTH, squash(column.label))
 
 
-def _cells(column: Column, data: list[Row]) -> list[str]:
-    return [cell for row in data if (cell := row.cell(column.index)) not in NULL_SPELLINGS and cell != column.label]
+def _cells(column: FileColumn) -> tuple[str, ...]:
+    return tuple(cell for cell in column.sample if cell not in NULL_SPELLINGS and cell != column.label)
 
 
-def _meaning(column: Column) -> str | None:
+def _meaning(column: FileColumn) -> str | None:
     return next((field for field, words in _MONEY_WORDS.items() if re.search(words, squash(column.label))), None)
 
 
-def _holds_venues(column: Column, cells: list[str]) -> bool:
+def _holds_venues(column: FileColumn) -> bool:
+    cells = _cells(column)
     is_named = re.search("exchange|venue", squash(column.label)) and cells and not any(map(is_number, cells))
     return bool(is_named) or sum(listed_on("T", cell) is not None for cell in cells) * 2 >= max(len(cells), 1)
 
 
-def _holds_sides(column: Column, cells: list[str]) -> bool:
+def _holds_sides(column: FileColumn) -> bool:
     """A lot's term, for tax, is long or short too."""
     is_named = re.fullmatch("(pos(ition)?)?(type|side)?|long(or)?short.*", squash(column.label))
-    return bool(is_named) and {cell.lower() for cell in cells} - {"long", "cash"} == {"short"}
+    return bool(is_named) and {cell.lower() for cell in _cells(column)} - {"long", "cash"} == {"short"}
 
 
-def _holds_currencies(column: Column, cells: list[str]) -> bool:
+def _holds_currencies(column: FileColumn) -> bool:
+    cells = _cells(column)
     is_named = re.search("currency|ccy", squash(column.label)) and cells and not any(map(is_number, cells))
     return bool(is_named) or sum(cell.lower() in CURRENCIES for cell in cells) * 2 > len(cells)

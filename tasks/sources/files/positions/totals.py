@@ -11,6 +11,7 @@ from regimes.core.portfolio.currencies import is_same_money
 from regimes.core.portfolio.tables import AssetKind
 
 _TOLERANCE = 0.01
+_IS_CASH = pl.col("kind") == AssetKind.CASH.value
 
 
 def check_totals(held: pl.DataFrame, totals: pl.DataFrame) -> None:
@@ -30,12 +31,8 @@ def check_totals(held: pl.DataFrame, totals: pl.DataFrame) -> None:
     totals = totals.remove(~pl.col("currency").str.to_uppercase().is_in(money) & bool(codes))
     if (codes and not money) or totals.is_empty() or held["value"].null_count() == len(held):
         return
-    value, is_cash, is_future = (
-        pl.col("value").fill_null(0),
-        pl.col("kind") == AssetKind.CASH.value,
-        pl.col("is_future"),
-    )
-    ways = held.select(all=value, a=value * ~is_future, b=value * ~is_cash, c=value * ~is_cash * ~is_future)
+    value, is_future = pl.col("value").fill_null(0), pl.col("is_future")
+    ways = held.select(all=value, a=value * ~is_future, b=value * ~_IS_CASH, c=value * ~_IS_CASH * ~is_future)
     if is_short_row:
         ways = ways.hstack(held.select(pl.col("shares").fill_null(0), d=pl.coalesce("shares", "value")))
     running = [list(accumulate(way, initial=0.0)) for way in ways]
@@ -60,8 +57,7 @@ def check_totals(held: pl.DataFrame, totals: pl.DataFrame) -> None:
 
 def _refuse_unnamed_total(held: pl.DataFrame) -> None:
     """`Equities` or `Balance`, with no shares and the very sum of the holdings next to it, would count them twice."""
-    is_cash = pl.col("kind") == AssetKind.CASH.value
-    rows = held.with_columns(is_bare=pl.col("shares").is_null() & ~is_cash, cash=pl.col("value") * is_cash)
+    rows = held.with_columns(is_bare=pl.col("shares").is_null() & ~_IS_CASH, cash=pl.col("value") * _IS_CASH)
     rows = rows.with_columns(run=pl.col("is_bare").cum_sum())
     runs = rows.remove("is_bare").group_by("run").agg(pl.sum("value", "cash"), count=pl.count("shares"))
     sums = {run: (value, value - cash) for run, value, cash, _ in runs.filter(pl.col("count") > 0).rows()}

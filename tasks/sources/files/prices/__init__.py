@@ -11,14 +11,13 @@ from regimes.tasks.sources.files.dates import read_dates
 from regimes.tasks.sources.files.numbers import read_numbers
 from regimes.tasks.sources.files.prices.columns import STOOD_IN_FOR, arrange_prices
 from regimes.tasks.sources.files.prices.trading_days import require_daily, trading_day
-from regimes.tasks.sources.files.table import Reader, Reading, Table
-from regimes.tasks.sources.files.vendors import CRSP_SIGNED_CLOSE, NSE_BOND_SERIES, NSE_EQUITY_SERIES
-from regimes.tasks.sources.files.vocabulary import PRICES
+from regimes.tasks.sources.files.table import FileTable, Reader
+from regimes.tasks.sources.files.vocabulary import CRSP_SIGNED_CLOSE, NSE_BOND_SERIES, NSE_EQUITY_SERIES, PRICE_FILE
 
 _VOLUME_UNITS = {r"000\W?000|millions": 1e6, r"000|thousands": 1e3}
 
 
-def _read_bars(table: Table) -> Reading:
+def _read_bars(table: FileTable) -> pl.LazyFrame:
     if len(table.owners) > 1:
         table.skip_empty_owners(BAR_VALUES, "a ticker with no value on a line has no bar that day")
     if "series" in table.types:
@@ -27,14 +26,13 @@ def _read_bars(table: Table) -> Reading:
     moments = read_dates(table, ["date"])["date"]
     require_daily(table, moments, ticker)
     numbers = read_numbers(table, BAR_VALUES)
-    values = {"ticker": ticker, "date": trading_day(table, moments, ticker), **complete_bars(table, numbers)}
-    reading = table.finish(BARS, values)
-    if table.layout.is_inferred and "open" in numbers:
-        _check_assumed_order(reading.rows)
-    return reading
+    rows = table.finish(BARS, ticker=ticker, date=trading_day(table, moments, ticker), **_completed(table, numbers))
+    if table.header.is_inferred and "open" in numbers:
+        _check_assumed_order(rows)
+    return rows
 
 
-def _keep_the_equity_series(table: Table) -> None:
+def _keep_the_equity_series(table: FileTable) -> None:
     """India's exchanges list a company's bonds, warrants and block deals under the symbol of its shares."""
     series = table.text("series").str.to_uppercase()
     rank = series.replace_strict(NSE_EQUITY_SERIES, range(len(NSE_EQUITY_SERIES)), default=None, return_dtype=pl.Int8)
@@ -45,7 +43,7 @@ def _keep_the_equity_series(table: Table) -> None:
     table.leave_out(is_beside_shares | is_a_bond | is_second_best, series, "their series is not the shares' own")
 
 
-def _ticker(table: Table) -> pl.Expr:
+def _ticker(table: FileTable) -> pl.Expr:
     if "ticker" in table.types:
         table.notes["ticker"] = f"from the {table.labels['ticker']} column"
         return table.symbols("ticker")
@@ -56,11 +54,9 @@ def _ticker(table: Table) -> pl.Expr:
     return table.name_from_outside("ticker")
 
 
-def complete_bars(table: Table, numbers: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
+def _completed(table: FileTable, numbers: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
     """A bar's values, from those that the file has."""
-    values = {
-        field: value.fill_nan(None) if table.types[field] == pl.String else value for field, value in numbers.items()
-    }
+    values = {f: value.fill_nan(None) if table.types[f] == pl.String else value for f, value in numbers.items()}
     if "close" not in values:
         values["close"] = values["adj_close"]
         table.notes["close"] = "the adjusted close, as there is no other"
@@ -100,4 +96,4 @@ def _check_assumed_order(rows: pl.LazyFrame) -> None:
         )
 
 
-read_prices = Reader(PRICES, arrange_prices, _read_bars)
+read_prices = Reader(PRICE_FILE, arrange_prices, _read_bars)

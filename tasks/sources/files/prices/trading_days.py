@@ -9,25 +9,25 @@ from regimes.core.bars.spacing import refuse_longer_than_daily
 from regimes.core.calendars import ALWAYS_OPEN, FOREX
 from regimes.core.errors import BadInputError
 from regimes.core.symbols import exchange_of, is_plain
-from regimes.tasks.sources.files.dates import Moments
-from regimes.tasks.sources.files.table import Table
+from regimes.tasks.sources.files.dates import DateColumn
+from regimes.tasks.sources.files.table import FileTable
 
 _FRIDAY, _SATURDAY, _SUNDAY = 5, 6, 7
 _EARLIEST_EVE = 10  # midnight in Auckland is 11:00 UTC
 _MOST_TIMES = 3  # a daily bar's stamp moves with the clocks, and a live bar may stand beside it
 
 
-def require_daily(table: Table, moments: Moments, ticker: pl.Expr) -> None:
+def require_daily(table: FileTable, moments: DateColumn, ticker: pl.Expr) -> None:
     clock = {"clock": moments.wall.dt.time()} if moments.has_times else {}
     if "time" in table.types:
         clock["time"] = pl.col("time")
     bars = table.frame.select(ticker=ticker, date=moments.day, **clock).drop_nulls(["ticker", "date"])
     if clock:
         _refuse_intraday(table, bars, list(clock))
-    refuse_longer_than_daily(table.collect(bars) if table.layout.is_in_memory else bars)
+    refuse_longer_than_daily(table.collect(bars) if table.is_in_memory else bars)
 
 
-def _refuse_intraday(table: Table, bars: pl.LazyFrame, clock: list[str]) -> None:
+def _refuse_intraday(table: FileTable, bars: pl.LazyFrame, clock: list[str]) -> None:
     """Cheap totals pick the tickers whose every day needs a look."""
     date, times, several = pl.col("date"), pl.col("times"), pl.col("several")
     is_crowded = pl.business_day_count(date.min(), date.max()) + 1 < pl.len()
@@ -45,7 +45,7 @@ def _refuse_intraday(table: Table, bars: pl.LazyFrame, clock: list[str]) -> None
         raise BadInputError(f"it holds intraday bars for {ticker}, up to {most} a day: export daily bars")
 
 
-def trading_day(table: Table, moments: Moments, ticker: pl.Expr) -> pl.Expr:
+def trading_day(table: FileTable, moments: DateColumn, ticker: pl.Expr) -> pl.Expr:
     """The day as written, unless the stamp is in another zone than the exchange's or on the session's eve."""
     wall, instant = moments.wall, moments.instant
     if not moments.has_times:

@@ -3,8 +3,12 @@ import sys
 
 import pytest
 
+from regimes.core.bars.adjust import Basis
 from regimes.core.errors import BadInputError
-from regimes.tasks.sources.files.listing import list_files
+from regimes.tasks.sources.files.names import list_files
+from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.source import Files
+from regimes.tasks.sources.interface import Dataset
 
 BAR = "Date,Close\n2024-01-02,1\n"
 
@@ -44,13 +48,14 @@ def test_a_folder_stands_for_the_data_files_directly_in_it(tmp_path, write):
     for name in ("b.csv", "a.XLSX", "c.csv.gz", ".hidden.csv", "~$a.xlsx", "README.txt", "chart.png"):
         write("", name)
     (tmp_path / "nested.csv").mkdir()
-    found = list_files([tmp_path, tmp_path / "b.csv", tmp_path / "chart.png"])
+    found = list_files(tmp_path) + list_files(tmp_path / "chart.png")
     assert [path.name for path in found] == ["a.XLSX", "b.csv", "c.csv.gz", "chart.png"]
 
 
 def test_every_bad_path_is_named(tmp_path):
+    paths = {Dataset.PRICES: [tmp_path / "gone.csv", tmp_path]}
     with pytest.raises(BadInputError, match=r"(?s)gone.csv: No such file.*no CSV, TSV"):
-        list_files([tmp_path / "gone.csv", tmp_path])
+        Files(paths, None, ReadOptions(), basis=Basis.AS_GIVEN, folder=tmp_path)
 
 
 def test_the_options_import_without_polars():

@@ -103,6 +103,15 @@ def test_a_header_is_understood_once(write, load, monkeypatch, header):
     assert opened == paths[:1]
 
 
+@pytest.mark.parametrize("header", HEADERS)
+@pytest.mark.parametrize("order", ["odd plain plain", "plain odd odd"])
+def test_a_file_with_a_bad_date_speaks_for_no_other(write, load, header, order):
+    cells = HEADERS[header]
+    texts = {"plain": text(header, cells), "odd": text(header, cells, middle=cells.format(date="2024-02-30", close=2))}
+    paths = [write(texts[which], f"T{at}X.csv") for at, which in enumerate(order.split())]
+    assert load(paths).understood == [(path, read_prices(path, ReadOptions()).understood) for path in paths]
+
+
 def test_an_unknown_column_is_judged_by_each_files_own_numbers(write, load):
     counts, highs = (text("Date,Close,Top", f"{{date}},2,{top}") for top in (900, 2.1))
     with pytest.raises(BadInputError, match=r"^\S*BBB.csv: column 3 \('Top'\) holds prices"):

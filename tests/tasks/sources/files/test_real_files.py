@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from regimes.core.schemas import BARS
-from regimes.tasks.sources.files.listing import list_files
+from regimes.tasks.sources.files.names import list_files
 from regimes.tasks.sources.files.news import read_headlines
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.prices import read_prices
@@ -50,14 +50,14 @@ def test_old_and_new_fred_files_give_the_same_rows(real_data):
 
 
 def test_series_match_a_plain_reading(real_data):
-    for path in list_files([real_data / "market/fred", real_data / "market/fred/vintages"]):
+    for path in list_files(real_data / "market/fred") + list_files(real_data / "market/fred/vintages"):
         series = rows(read_series, path)
         assert series["series_id"].unique().to_list() == [path.stem]
         assert series["value"].to_list() == pl.read_csv(path, infer_schema_length=None)[:, -1].to_list()
 
 
 def test_long_parquet_comes_through_unchanged(real_data):
-    for path in list_files([real_data / "market/prices"]):
+    for path in list_files(real_data / "market/prices"):
         assert_frame_equal(rows(read_prices, path).select(BARS.names()), pl.read_parquet(path).cast(BARS))
 
 
@@ -70,7 +70,7 @@ def test_universes(real_data):
 
 
 def test_headlines(real_data):
-    google, yahoo = (rows(read_headlines, path) for path in list_files([real_data / "market/news"]))
+    google, yahoo = (rows(read_headlines, path) for path in list_files(real_data / "market/news"))
     local_time = pl.col("published_at").dt.convert_time_zone("America/New_York").dt.time()
     ends_the_day = local_time == dt.time(23, 59, 59)
     assert (google.filter(ends_the_day).height, google["publisher"][0]) == (10273, "Bloomberg")
