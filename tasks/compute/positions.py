@@ -109,7 +109,7 @@ def match_positions(db: Database, path: Path, options: ReadOptions, day: dt.date
     rows, doubts = _after_splits(db, rows, prices, saved_on)
     unsettled = [ticker for ticker in assumed if ticker not in prices.drop_nulls("price")["ticker"]]
     cautions = (*reading.cautions, *assumptions, *doubts, *pence_caution(unsettled))
-    findings = [Finding(Kind.FILE_CAUTION, cause=f"In {path.name}, {caution}") for caution in cautions]
+    findings = [Finding(Kind.FILE_CAUTION, text=f"In {path.name}, {caution}") for caution in cautions]
     return Positions(rows, currency, quoted, findings)
 
 

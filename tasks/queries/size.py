@@ -116,7 +116,7 @@ def size(
         *home_findings(published, date),
         *about_bar,
         *doubt_findings(doubts),
-        *(Finding(Kind.FILE_CAUTION, cause=one) for one in pence_caution(unsettled)),
+        *(Finding(Kind.FILE_CAUTION, text=one) for one in pence_caution(unsettled)),
         *(held.findings + holding_findings(before) if held and before else []),
         *(Finding(kind, (listing.ticker,)) for kind, holds in flags.items() if holds),
     ]

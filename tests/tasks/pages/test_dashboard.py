@@ -144,7 +144,7 @@ def test_the_portfolio_is_the_commands_without_reading_its_file(odd_home, tmp_pa
 
 def test_the_portfolio_repeats_the_runs_cautions_about_its_file_and_no_other_note(odd_home):
     with read_published(odd_home) as published:
-        published.run.findings = [Finding(Kind.FILE_CAUTION, cause="an odd row"), Finding(Kind.NOTE, text="a note")]
+        published.run.findings = [Finding(Kind.FILE_CAUTION, text="an odd row"), Finding(Kind.NOTE, text="a note")]
         newest, past = (PAGES["portfolio"].contents(Visit(published, day))["findings"] for day in (None, DAYS[-4]))
     assert [each for each in newest if each not in past] == published.run.findings[:1]
 
