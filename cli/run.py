@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from regimes.cli.options import DirectOption, HomeOption, date_option
+from regimes.cli.options import DirectOption, HomeOption, comma_separated, date_option
 from regimes.cli.output import caution, err, out, progress
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
@@ -128,7 +128,7 @@ def _named_universe(universe: Path | None, tickers: str | None) -> NamedUniverse
 
 
 def _symbols(text: str | None, flag: str) -> tuple[str, ...]:
-    symbols = tuple(normalise_symbol(part) for part in (text or "").split(",") if part.strip())
+    symbols = tuple(map(normalise_symbol, comma_separated([text or ""])))
     if text is not None and not symbols:
         raise typer.BadParameter("it names no ticker", param_hint=flag)
     return symbols

@@ -183,7 +183,7 @@ def _write_report(home: Home, settings: Settings) -> None:
 
 
 def _export(home: Home, settings: Settings) -> Outcome:
-    return noted(*send(home, settings.export, settings.compute.database_memory_mb).cautions)
+    return noted(*send(home, settings.export, settings.compute.database_memory_mb).findings)
 
 
 def _recorded(run: OpenRun, carry_out: CarryOut, progress: Progress) -> CarryOut:

@@ -3,16 +3,14 @@
 import datetime as dt
 import math
 from dataclasses import dataclass, field
-from typing import Annotated
 
 import polars as pl
-from pydantic import Field
 
 from regimes.core.bars.adjust import adjust
 from regimes.core.bars.validity import EVENT_COLUMNS, OHLC
 from regimes.core.errors import RegimesError
 from regimes.core.schemas import SOURCE_BARS
-from regimes.core.section import Count, Positive, Section, Share
+from regimes.core.section import Count, Positive, Ratio, Section, Share
 from regimes.core.settings import BarSettings
 
 _MOVED_EVENT_DAYS = 10
@@ -34,7 +32,7 @@ class RestatementSettings(Section):
     """The most bars in a row that can be corrections."""
     correction_share: Share = 0.34
     """The largest share of an overlap that can be corrections."""
-    seam_jump: Annotated[float, Field(gt=1)] = 1.4
+    seam_jump: Ratio = 1.4
     """Corrections at either end of an overlap may not open a jump of this ratio."""
 
 

@@ -2,12 +2,10 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Annotated
 
 import polars as pl
-from pydantic import Field
 
-from regimes.core.section import Count, Section, Share
+from regimes.core.section import Count, Ratio, Section, Share
 
 OHLC = ("open", "high", "low", "close")
 EVENT_COLUMNS = ("dividend", "split")
@@ -25,11 +23,11 @@ _MEASURES = {
 class QualitySettings(Section):
     """The checks on incoming bars."""
 
-    huge_move: Annotated[float, Field(gt=1)] = 1.5
+    huge_move: Ratio = 1.5
     """A close this many times the one before, or as small a part of it, gets a warning."""
-    mixed_units: Annotated[float, Field(gt=1)] = 50
+    mixed_units: Ratio = 50
     """A bar whose prices span this ratio mixes two units, and is quarantined."""
-    far_high_low: Annotated[float, Field(gt=1)] = 2
+    far_high_low: Ratio = 2
     """A high this many times both the open and the close, or a low as small a part of both, gets a warning."""
     off_calendar_bars: Count = 2
     """A plain symbol is not NYSE's once it has really traded on this many days when NYSE was shut."""

@@ -49,8 +49,6 @@ class Exported:
     def findings(self) -> list[Finding]:
         return naming(Kind.TABLES_NOT_UPDATED, self.unlisted)
 
-    cautions = findings
-
 
 @dataclass(frozen=True)
 class PublishedTable:
