@@ -80,8 +80,8 @@ class ParquetSheet(Sheet):
             return cell.cast(pl.List(pl.String)).list.join(",")
         if not (_is_flat(held) or column.field):
             return pl.lit(None, pl.String)
-        if held.is_nested():
-            raise BadInputError(f"the {self.types.names()[column.at]} column holds {held}, not single values")
+        if held.is_nested() or held == pl.Duration:
+            raise BadInputError(f"the {self.types.names()[column.at]} column holds {held}, not numbers, dates or text")
         return cell.cast(pl.String) if held in (pl.Categorical, pl.Enum, pl.Binary) else cell
 
     def whole_row(self) -> pl.Expr:

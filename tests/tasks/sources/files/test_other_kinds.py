@@ -1,8 +1,11 @@
+import datetime as dt
+
 import polars as pl
 import pytest
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.sources.files.news import read_events, read_headlines
+from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.series import read_series
 from regimes.tasks.sources.files.universe import read_universe
 
@@ -190,3 +193,11 @@ def test_events(read):
     assert as_text(read(text, read_events), "date", "kind", "description", "announced_at") == [
         ("2020-03-15", "fed", "Emergency cut", "2020-03-15 21:00:00"), ("2020-11-03", None, "Election", None),
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize(("reader", "column"), [(read_series, "value"), (read_headlines, "headline")])
+@pytest.mark.parametrize("held", [dt.timedelta(days=1), [1.5]])
+def test_a_parquet_column_of_durations_or_lists_is_refused_by_name(tmp_path, reader, column, held):
+    pl.DataFrame({"date": [dt.date(2024, 1, 2)], column: [held]}).write_parquet(path := tmp_path / "DGS10.parquet")
+    with pytest.raises(BadInputError, match=f"the {column} column holds"):
+        reader(path, ReadOptions()).rows.collect()
