@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
+from regimes.cli.answers import print_page, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.cli.output import caution, out, print_findings, print_rows
+from regimes.cli.output import err, out
 from regimes.core.alerts import digest_lines
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.home import Home
 from regimes.tasks.publish.alerts import send_sample
-from regimes.tasks.publish.alerts.digest import digest_problem
 from regimes.tasks.queries.alerts import alerts_on
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.settings import load_settings
@@ -28,16 +28,8 @@ def alerts(
         return
     with read_published(home) as published:
         found = alerts_on(published, date)
-    print_findings(found.findings)
-    if problem := digest_problem(published.home):
-        caution(f"After the last run: {problem}.")
-    if found.waiting and not published.is_simulated:
-        caution(f"Waiting to be sent by the next run: {found.waiting:,}.")
-    if form is not Format.TABLE:
-        print_rows(found.rows, form)
-        return
-    for line in digest_lines(found.alerts) or [f"No alerts for {found.day}."]:
-        out.print(line)
+    print_page(found.findings, err)
+    show(form, found.rows, digest_lines(found.alerts) or [f"No alerts for {found.day}."])
 
 
 def _test(home: Home) -> None:

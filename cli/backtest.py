@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.figures import fields_of, print_tables
+from regimes.cli.answers import fields_of, show
 from regimes.cli.options import Format, FormatOption, HomeOption, date_option
-from regimes.cli.output import err, out, print_heading, print_json, print_rows
+from regimes.cli.output import err, out
 from regimes.core.backtest.rules import TradingRules
 from regimes.tasks.pages.results import backtest_tables
 from regimes.tasks.queries.published import read_published
@@ -57,17 +57,16 @@ def backtest(
         result = ask(published, **rules)
         if html:
             write_backtest(published, result, html)
-    print_heading(f"{result.verdict()}\nTested: {result.title()}", cautions := result.cautions(), form)
+    title, cautions = f"{result.verdict()}\nTested: {result.title()}", result.cautions()
     if trades:
-        print_rows(result.trades.select(_TRADE_COLUMNS), form)
-    elif form is Format.JSON:
-        said = {"verdict": result.verdict(), "cautions": [each.sentence() for each in cautions]}
+        closed = result.trades.select(_TRADE_COLUMNS)
+        show(form, closed, [closed], title=title, findings=cautions)
+    else:
         # The closed trades and the daily equity can run to millions of rows.
-        print_json(said | fields_of(result, "trades", "equity", "findings") | {"is_checked_for_splits": True})
-    elif form is Format.CSV:
-        print_rows(result.by_year, form)
-    elif len(result.trades):
-        print_tables(backtest_tables(result))
+        fields = fields_of(result, "trades", "equity", "findings") | {"is_checked_for_splits": True}
+        data = {"verdict": result.verdict(), "cautions": cautions} | fields
+        tables = backtest_tables(result) if len(result.trades) else []
+        show(form, data, tables, title=title, findings=cautions, csv=result.by_year)
     if len(result.open_trades):
         (out if form is Format.TABLE else err).print(f"\n{result.still_open()}")
     if html:

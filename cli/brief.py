@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.answers import FullOption, TickerOption, print_answer
-from regimes.cli.options import Format, FormatOption, HomeOption
+from regimes.cli.answers import highlighted, show
+from regimes.cli.options import Format, FormatOption, FullOption, HomeOption, TickerOption
 from regimes.cli.output import progress
 from regimes.core.findings import Kind
 from regimes.tasks.home import Home
@@ -34,6 +34,6 @@ def brief(
         with progress() as report:
             report(Step("Fetch the overnight markets and news"))
             verdict = brief_verdict(place, load_settings(place), dt.datetime.now(dt.UTC), ticker)
-    print_answer(verdict, verdict_text(verdict, in_full=full), form)
+    show(form, verdict, highlighted(verdict_text(verdict, in_full=full)))
     if any(finding.kind is Kind.FETCH_FAILED for finding in verdict.warnings):
         raise typer.Exit(3)

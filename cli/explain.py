@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.answers import FullOption, print_answer
-from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
+from regimes.cli.answers import highlighted, show
+from regimes.cli.options import DateOption, Format, FormatOption, FullOption, HomeOption
 
 
 def explain(
@@ -20,4 +20,4 @@ def explain(
     from regimes.tasks.verdict import explain_ticker
 
     explanation = explain_ticker(ticker, home, date=date)
-    print_answer(explanation, explanation_text(explanation, in_full=full), form)
+    show(form, explanation, highlighted(explanation_text(explanation, in_full=full)))

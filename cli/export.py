@@ -7,8 +7,9 @@ import polars as pl
 import typer
 from pydantic import SecretStr
 
-from regimes.cli.options import Format, HomeOption
-from regimes.cli.output import caution, out, print_rows
+from regimes.cli.answers import print_page
+from regimes.cli.options import HomeOption
+from regimes.cli.output import caution, out
 from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
 from regimes.tasks.publish.export import export_folder, send
@@ -33,7 +34,7 @@ def export(
     settings = load_settings(place)
     wanted = settings.export.model_copy(update=_overrides(settings.export, to, form))
     done = send(place, wanted, settings.compute.database_memory_mb, Options(full, prune, take_over))
-    print_rows(pl.DataFrame(done.sent), Format.TABLE)
+    print_page([pl.DataFrame(done.sent)])
     is_postgres = wanted.format is ExportFormat.POSTGRES
     target = f"the PostgreSQL schema {wanted.postgres_schema}" if is_postgres else export_folder(place, wanted)
     out.print(f"Sent {sum(each.rows_sent for each in done.sent):,} rows to {target}.")

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.answers import FullOption, TickerOption, print_answer
-from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, date_option
-from regimes.cli.output import print_findings, print_json, print_rows
+from regimes.cli.answers import highlighted, show
+from regimes.cli.options import DateOption, Format, FormatOption, FullOption, HomeOption, TickerOption, date_option
 from regimes.core.errors import BadInputError
 from regimes.tasks.queries.published import read_published
 
@@ -48,14 +47,12 @@ def macro(
         raise BadInputError("--from goes with --to or --date, and --at goes with neither")
     with read_published(home) as published:
         answer = verdict(published, date=date or end, at=at, ticker=ticker)
-        changed = changes(published, start=start, end=date or end) if start or end else None
-        if changed and form is Format.CSV:
-            days = macro_history(published, start=changed.start, end=date or end)
-            print_findings(days.findings, form)
-            print_rows(days.rows, form)
-        elif changed and form is Format.JSON:
-            print_json(answer.model_dump(mode="json") | {"changes": changed.model_dump(mode="json")})
-        else:
-            if form is Format.TABLE:
-                changed = changed or latest_changes(published, answer.as_of)
-            print_answer(answer, verdict_text(answer, changed, is_stored=at is None, in_full=full), form)
+        data, changed = answer.model_dump(mode="json"), None
+        if start or end:
+            data["changes"] = changed = changes(published, start=start, end=date or end)
+            if form is Format.CSV:
+                days = macro_history(published, start=changed.start, end=date or end)
+                return show(form, days.rows, (), findings=days.findings)
+        elif form is Format.TABLE:
+            changed = latest_changes(published, answer.as_of)
+    return show(form, data, highlighted(verdict_text(answer, changed, is_stored=at is None, in_full=full)))

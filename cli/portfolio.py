@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import polars as pl
 import typer
+from rich.text import Text
 
-from regimes.cli.figures import fields_of, print_tables
+from regimes.cli.answers import Page, fields_of, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.cli.output import out, print_findings, print_json, print_rows
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.pages.headings import TitledTable
@@ -41,30 +41,23 @@ def portfolio(
     options = ReadOptions.model_validate({"decimal": decimal, "columns": columns, "sheet": sheet})
     with read_published(home) as published:
         book = ask(published, file, date=date, options=options)
-    if form is Format.TABLE:
-        _print_page(book)
-        return
-    print_findings(book.findings, form)
-    if form is Format.CSV:
-        print_rows(book.holdings, form)
-    else:
-        warnings = [finding.sentence() for finding in book.findings]
-        print_json(fields_of(book.totals) | fields_of(book, "totals", "findings") | {"warnings": warnings})
+    data = fields_of(book.totals) | fields_of(book, "totals", "findings") | {"warnings": book.findings}
+    show(form, data, _page(book), findings=() if form is Format.TABLE else book.findings, csv=book.holdings)
 
 
-def _print_page(book: "Portfolio") -> None:
+def _page(book: "Portfolio") -> Page:
     totals = book.totals
     gross = ", longs and shorts added" if Finding(Kind.GROSS_WEIGHTS) in book.findings else ""
-    out.print(f"Portfolio on {totals.date}: {totals.value:,.0f} {totals.currency}{gross}", style="bold")
-    out.print(totals.risk())
+    yield Text(f"Portfolio on {totals.date}: {totals.value:,.0f} {totals.currency}{gross}", "bold")
+    yield totals.risk()
     if totals.volatility is not None:
         beta = "not known" if totals.beta is None else f"{totals.beta:.2f}"
-        out.print(f"Beta to SPY {beta}. The correlations are from {book.correlation_bars} days.")
+        yield f"Beta to SPY {beta}. The correlations are from {book.correlation_bars} days."
     for one in book.clusters:
         shares = f"{one.weight:.0%} of the book and {one.risk_share:.0%} of its risk"
-        out.print(f"{', '.join(one.tickers)} move as one (correlation {one.correlation:.2f}): {shares}.")
-    print_findings(book.findings, Format.TABLE)
-    print_tables([_holdings(book), *portfolio_tables(book)])
+        yield f"{', '.join(one.tickers)} move as one (correlation {one.correlation:.2f}): {shares}."
+    yield from book.findings
+    yield from (_holdings(book), *portfolio_tables(book))
 
 
 def _holdings(book: "Portfolio") -> TitledTable:

@@ -1,28 +1,25 @@
 """`regimes scan`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import polars as pl
 import typer
 
-from regimes.cli.figures import change, money, percent, styled
+from regimes.cli.answers import Page, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, comma_separated
-from regimes.cli.output import err, out, print_heading, print_rows
-from regimes.core.macro.labels import regime_in_words
+from regimes.cli.output import err
 from regimes.core.prose import listed
-from regimes.tasks.queries.published import read_published
+from regimes.core.verdict.wording import market_call
+from regimes.tasks.pages.headings import TitledTable, heading
+from regimes.tasks.queries.glossary import ColumnMeaning, column_meanings
+from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.scan.screens import BUILT_IN, all_screens
 from regimes.tasks.queries.scan.search import Scan, scan_universe
 
 _TABLE_ROWS = 25
 _SCREENS = "\n\n".join(f"{name}: {screen.description}" for name, screen in BUILT_IN.items())
-_STYLES = {
-    **dict.fromkeys(("return_1d", "return_1m", "return_3m", "return_6m", "return_12m"), change),
-    **dict.fromkeys(("from_high", "forecast_change"), change),
-    **dict.fromkeys(("volatility_forecast", "fall_odds", "var_1d", "var_21d"), percent),
-    **dict.fromkeys(("volume", "dollar_volume"), money),
-}
 _NOTES = {
     "doubt": pl.col("doubt").cast(pl.String),
     "is_stale": pl.when("is_stale").then(pl.lit("stale")),
@@ -59,7 +56,7 @@ def scan(
         if list_screens:
             screens = [(name, each.description, each.where) for name, each in all_screens(published).items()]
             listing = pl.DataFrame(screens, ["screen", "description", "where"], orient="row")
-            print_rows(listing.drop("where") if form is Format.TABLE else listing, form)
+            show(form, listing, [listing.drop("where")])
             return
         found = scan_universe(
             published,
@@ -74,21 +71,16 @@ def scan(
             watchlist=watchlist,
             tradable=tradable,
         )
-    print_heading(_title(found), found.findings, form)
-    if form is Format.TABLE:
-        _print_table(found, limit or _TABLE_ROWS, is_chosen=bool(columns))
-    else:
-        if not found.misses.is_empty():
-            err.print(f"No ticker matches. The nearest misses: {listed(found.misses['ticker'])}.")
-        print_rows(found.rows[:limit], form)
+        page = _page(published, found, limit or _TABLE_ROWS, is_chosen=bool(columns))
+        show(form, found.rows[:limit], page, title=_title(found), findings=found.findings)
+    if form is not Format.TABLE and len(found.misses):
+        err.print(f"No ticker matches. The nearest misses: {listed(found.misses['ticker'])}.")
 
 
 def _title(found: Scan) -> str:
     macro, call = found.macro, "no macro verdict"
     if macro and macro["market_regime"]:
-        earlier = f" (on {macro['date']})" if macro["date"] != found.day else ""
-        regime = regime_in_words(macro["market_regime"], macro["transition_from"], macro["transition_to"])
-        call = f"market {regime}, confidence {macro['confidence']:.0f}{earlier}"
+        call = f"market {market_call(macro)}" + (f" (on {macro['date']})" if macro["date"] != found.day else "")
     what = f"Screen {found.screen}" if found.screen else "Scan"
     return f"{what}{' of tradable tickers' if found.is_tradable_only else ''} on {found.day}: {call}"
 
@@ -102,15 +94,21 @@ def _condensed(rows: pl.DataFrame, found: Scan) -> pl.DataFrame:
     return rows.drop("date") if not found.screen and (rows["date"] == found.day).all() else rows
 
 
-def _print_table(found: Scan, limit: int, is_chosen: bool) -> None:
-    matched = len(found.rows)
+def _page(published: Published, found: Scan, limit: int, is_chosen: bool) -> Page:
+    matched, rows = len(found.rows), found.rows.head(limit)
     if matched:
-        rows = found.rows.head(limit) if is_chosen else _condensed(found.rows.head(limit), found)
-        print_rows(styled(rows, _STYLES), Format.TABLE, decimals=2)
+        yield _table(published, rows if is_chosen else _condensed(rows, found))
         rest = f"; these are the first {limit:,}, and --limit shows more" if matched > limit else ""
-        out.print(f"{matched:,} of {found.tickers:,} tickers match{rest}.")
+        yield f"{matched:,} of {found.tickers:,} tickers match{rest}."
     elif found.misses.is_empty():
-        out.print("No ticker matches." if found.tickers else "No ticker in the universe has a label on this day.")
+        yield "No ticker matches." if found.tickers else "No ticker in the universe has a label on this day."
     else:
-        out.print(f"No ticker matches {found.condition}. The nearest misses:")
-        print_rows(styled(found.misses, _STYLES), Format.TABLE, decimals=2)
+        yield f"No ticker matches {found.condition}. The nearest misses:"
+        yield _table(published, found.misses)
+
+
+def _table(published: Published, rows: pl.DataFrame) -> TitledTable:
+    """The columns keep their names, which are what --where and --sort take."""
+    meanings = column_meanings(published)["latest_scan"] | {"note": ColumnMeaning("")}
+    headings = {name: replace(heading(name, dtype, meanings[name]), title=name) for name, dtype in rows.schema.items()}
+    return TitledTable("", rows, headings)

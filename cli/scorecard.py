@@ -4,16 +4,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import polars as pl
 import typer
+from rich.text import Text
 
-from regimes.cli.figures import fields_of, print_tables
+from regimes.cli.answers import Page, fields_of, print_page, show
 from regimes.cli.options import Format, FormatOption, HomeOption
-from regimes.cli.output import out, print_findings, print_heading, print_json, print_rows
+from regimes.cli.output import err
 from regimes.tasks.pages.results import audit_tables, score_tables
 from regimes.tasks.queries.freshness import simulated
 from regimes.tasks.queries.published import read_published
 
 if TYPE_CHECKING:
     from regimes.core.evidence.audit import RiskAudit
+    from regimes.tasks.queries.scorecard import Scorecard
 
 
 def scorecard(
@@ -29,37 +31,30 @@ def scorecard(
     from regimes.tasks.queries.scorecard import build_scorecard
 
     with read_published(home) as published:
-        print_findings(simulated(published))
+        print_page(simulated(published), err)
         if risk:
-            _print_audit(audit_risk(published), form)
+            _show_audit(audit_risk(published), form)
             return
         card = build_scorecard(published, horizon=horizon)
-    print_heading("\n".join(card.conclusions.sentences()), card.cautions(), form)
-    if form is Format.JSON:
-        said = {"conclusions": card.conclusions.sentences(), "cautions": [one.sentence() for one in card.cautions()]}
-        print_json(fields_of(card) | {"risk": _audit_fields(card.risk)} | said)
-    elif form is Format.CSV:
-        print_rows(card.scores, form)
-    else:
-        out.print("\nThe audit of risk, whose tables --risk prints", style="bold")
-        out.print("\n".join(card.risk.sentences()))
-        if len(card.scores):
-            span = f"{card.first_date} to {card.last_date}"
-            out.print(f"\n{card.tickers:,} tickers from {span}, beside {card.walks:,} random walks.")
-            print_tables(score_tables(card).values())
+    conclusions, cautions = card.conclusions.sentences(), card.cautions()
+    data = fields_of(card) | {"risk": _audit_fields(card.risk), "conclusions": conclusions, "cautions": cautions}
+    show(form, data, _page(card), title="\n".join(conclusions), findings=cautions, csv=card.scores)
+
+
+def _page(card: "Scorecard") -> Page:
+    yield Text("\nThe audit of risk, whose tables --risk prints", "bold")
+    yield from card.risk.sentences()
+    if len(card.scores):
+        span = f"{card.first_date} to {card.last_date}"
+        yield f"\n{card.tickers:,} tickers from {span}, beside {card.walks:,} random walks."
+        yield from score_tables(card).values()
 
 
 def _audit_fields(audit: "RiskAudit") -> dict[str, object]:
     return fields_of(audit) | {"conclusions": audit.sentences()}
 
 
-def _print_audit(audit: "RiskAudit", form: Format) -> None:
-    if form is Format.JSON:
-        print_json(_audit_fields(audit))
-        return
-    print_heading("\n".join(audit.sentences()), (), form)
-    if form is Format.TABLE:
-        print_tables(audit_tables(audit))
-    else:
-        parts = (table.select(pl.lit(name).alias("audit"), pl.all()) for name, table in audit.tables().items())
-        print_rows(pl.concat(parts, how="diagonal"), form)
+def _show_audit(audit: "RiskAudit", form: Format) -> None:
+    parts = (table.select(pl.lit(name).alias("audit"), pl.all()) for name, table in audit.tables().items())
+    title = "" if form is Format.JSON else "\n".join(audit.sentences())
+    show(form, _audit_fields(audit), audit_tables(audit), title=title, csv=pl.concat(parts, how="diagonal"))

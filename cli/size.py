@@ -3,13 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import polars as pl
 import typer
 
-from regimes.cli.answers import flat
-from regimes.cli.figures import fields_of
+from regimes.cli.answers import fields_of, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.cli.output import out, print_heading, print_json, print_rows
 from regimes.tasks.queries.published import read_published
 
 if TYPE_CHECKING:
@@ -38,16 +35,10 @@ def size(
 
     with read_published(home) as published:
         sized = ask(published, ticker, account=account, risk=risk, stop=stop, short=short, file=portfolio, date=date)
-    fields = fields_of(sized, "findings") | {"warnings": [finding.sentence() for finding in sized.findings]}
     shares = f"{abs(sized.shares):,f}".rstrip("0").rstrip(".")
     title = f"{sized.ticker}: {shares} shares {'short' if short else 'long'}, at the close of {sized.price_date}"
-    print_heading(title, sized.findings, form)
-    if form is Format.JSON:
-        print_json(fields)
-    elif form is Format.CSV:
-        print_rows(pl.DataFrame([flat(fields)]), form)
-    else:
-        out.print("\n".join(f"{title:<12}{text}" for title, text in _lines(sized).items()))
+    page = (f"{margin:<12}{text}" for margin, text in _lines(sized).items())
+    show(form, fields_of(sized, "findings") | {"warnings": sized.findings}, page, title=title, findings=sized.findings)
 
 
 def _lines(sized: "Size") -> dict[str, str]:

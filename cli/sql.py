@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from regimes.cli.answers import show
 from regimes.cli.options import Format, FormatOption, HomeOption
-from regimes.cli.output import print_rows
 from regimes.tasks.home import Home
 from regimes.tasks.publish.door import open_up_to_date
 from regimes.tasks.warehouse.published import user_query
@@ -19,4 +19,4 @@ def sql(
     """Run a read-only query on the published file."""
     with open_up_to_date(Home.locate(home)) as db:
         rows = user_query(db, query)
-    print_rows(rows, form)
+    show(form, rows, [rows])

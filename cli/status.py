@@ -5,13 +5,16 @@ from typing import Annotated
 
 import polars as pl
 import typer
+from rich.text import Text
 
+from regimes.cli.answers import Page, show
 from regimes.cli.options import Format, FormatOption, HomeOption
-from regimes.cli.output import caution, out, print_findings, print_json, print_rows
+from regimes.cli.output import caution
 from regimes.core.prose import listed
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.home.summary import facts, run_findings
+from regimes.tasks.pages.headings import TitledTable
 from regimes.tasks.queries.health import Health, check_health
 
 _RUNS_SHOWN = 5
@@ -27,37 +30,29 @@ def status(
     """The last runs, coverage, and anything stale or overdue. Works during a run."""
     place = Home.locate(home)
     health = check_health(place, dt.datetime.now(dt.UTC), reads_all=check)
-    if form is Format.JSON:
-        runs = [run.model_dump(mode="json", exclude=_NOT_IN_JSON) for run in reversed(health.runs)]
-        published = health.published and health.published.model_dump(mode="json", exclude=_NOT_IN_JSON)
-        problems = list(map(str, health.problems))
-        print_json({"home": place.root, "problems": problems, "published": published, "runs": runs})
-    elif form is Format.CSV:
-        print_rows(_run_rows(health.runs), form)
+    runs = [run.model_dump(mode="json", exclude=_NOT_IN_JSON) for run in reversed(health.runs)]
+    published = health.published and health.published.model_dump(mode="json", exclude=_NOT_IN_JSON)
+    data = {"home": place.root, "problems": list(map(str, health.problems)), "published": published, "runs": runs}
+    show(form, data, _page(place, health), csv=_run_rows(health.runs))
+    if form is Format.CSV:
         for problem in health.problems:
             caution(f"Problem: {problem}")
-    else:
-        _describe(place, health)
     if check and health.problems:
         raise typer.Exit(1)
 
 
-def _describe(home: Home, health: Health) -> None:
+def _page(home: Home, health: Health) -> Page:
     if published := health.published:
         market = " (a simulated market)" if published.is_simulated else ""
-        out.print(f"Published as of {published.as_of} in {home.root}{market}", style="bold")
-    for problem in health.problems:
-        out.print(f"Problem: {problem}", style="red")
+        yield Text(f"Published as of {published.as_of} in {home.root}{market}", "bold")
+    yield from (Text(f"Problem: {problem}", "red") for problem in health.problems)
     if last := health.last_ended:
-        print_findings(run_findings(last), Format.TABLE)
+        yield from run_findings(last)
         if published and published.stale_inputs:
-            out.print(f"Inputs that count for less because of their age: {listed(published.stale_inputs)}.")
-        out.print(f"\nRun {last.run_id}", style="bold")
-        for line in facts(last):
-            out.print(line)
-    if health.runs:
-        out.print()
-        print_rows(_run_rows(health.runs).head(_RUNS_SHOWN), Format.TABLE, decimals=1)
+            yield f"Inputs that count for less because of their age: {listed(published.stale_inputs)}."
+        yield Text(f"\nRun {last.run_id}", "bold")
+        yield from facts(last)
+    yield TitledTable("The last runs", _run_rows(health.runs).head(_RUNS_SHOWN), {})
 
 
 def _run_rows(runs: list[Run]) -> pl.DataFrame:

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from functools import partial
 from itertools import groupby
+from typing import Any
 
 import polars as pl
 
@@ -106,47 +108,35 @@ class Alert:
 
 
 @dataclass(frozen=True)
-class Standing:
-    """A ticker's, on its last bar."""
-
-    confirmed_regime: str | None
-    volatility_forecast: float | None
-    forecast_change: float | None
-
-
-@dataclass(frozen=True)
 class State:
     day: dt.date
-    market: Mapping[AlertKind, str | None]
-    tickers: Mapping[str, Standing]
-    """Every one with a label."""
-    hits: Mapping[str, list[str]]
-    """By screen, in its order."""
+    market: Mapping[str, Any]
+    """Its row of `macro_snapshots`, or nothing."""
+    tickers: Mapping[str, Mapping[str, Any]]
+    """The row of every one with a label, as on its last bar."""
 
 
-def changes(
-    before: State, after: State, followed: list[str], risk_jump: float, enters: set[str], leaves: set[str]
-) -> Iterator[Alert]:
+def changes(before: State, after: State, followed: list[str], risk_jump: float) -> Iterator[Alert]:
     """A ticker without a label on either side has no news: it was only added, or is no longer there."""
-    days, known = (after.day, before.day), before.tickers.keys() & after.tickers.keys()
-    for kind, new in after.market.items():
-        if (old := before.market[kind]) and new and old != new:
-            yield Alert(*days, kind, old_value=old, new_value=new)
+    alert, known = partial(Alert, after.day, before.day), before.tickers.keys() & after.tickers.keys()
+    for kind, form in ((AlertKind.MARKET_REGIME, ""), (AlertKind.MARKET_EXPOSURE, ".2f")):
+        old, new = (None if row.get(kind) is None else f"{row[kind]:{form}}" for row in (before.market, after.market))
+        if old and new and old != new:
+            yield alert(kind, old_value=old, new_value=new)
     for ticker in filter(known.__contains__, followed):
         then, now = before.tickers[ticker], after.tickers[ticker]
-        if then.confirmed_regime and now.confirmed_regime not in (None, then.confirmed_regime):
-            yield Alert(*days, AlertKind.CONFIRMED_REGIME, None, ticker, then.confirmed_regime, now.confirmed_regime)
-        if (forecast := now.volatility_forecast) and (rise := now.forecast_change or 0) >= risk_jump > (
-            then.forecast_change or 0
-        ):
-            yield Alert(*days, AlertKind.RISK_JUMP, None, ticker, f"{forecast / (1 + rise):.4f}", f"{forecast:.4f}")
-    for kind, screens, has, lacks in (
-        (AlertKind.ENTERS, enters, after, before),
-        (AlertKind.LEAVES, leaves, before, after),
-    ):
-        for screen in sorted(screens):
-            moved = known - set(lacks.hits[screen])
-            yield from (Alert(*days, kind, screen, ticker) for ticker in has.hits[screen] if ticker in moved)
+        if (old := then["confirmed_regime"]) and (new := now["confirmed_regime"]) and old != new:
+            yield alert(AlertKind.CONFIRMED_REGIME, None, ticker, old, new)
+        forecast, rise = now["volatility_forecast"], now["forecast_change"] or 0
+        if forecast and rise >= risk_jump > (then["forecast_change"] or 0):
+            yield alert(AlertKind.RISK_JUMP, None, ticker, f"{forecast / (1 + rise):.4f}", f"{forecast:.4f}")
+
+
+def crossings(before: State, after: State, kind: AlertKind, screen: str, hits: list[list[str]]) -> list[Alert]:
+    """Those that entered a screen, or left it, from its `hits` in either state."""
+    has, lacks = hits if kind is AlertKind.LEAVES else reversed(hits)
+    moved = (before.tickers.keys() & after.tickers.keys()) - set(lacks)
+    return [Alert(after.day, before.day, kind, screen, ticker) for ticker in has if ticker in moved]
 
 
 def moves(

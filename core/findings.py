@@ -51,7 +51,7 @@ class Kind(StrEnum):
     MISSING_BAR = auto(), "No valid bar came for the last session of {all_names}."
     RESTATED = auto(), "The provider has restated {all_names}; this brief uses its new basis."
     NOT_REFRESHED = auto(), {
-        None: "The economic series and the tickers' labels are as published, up to {known:%Y-%m-%d %H:%M} New York.",
+        "brief": "The economic series and the tickers' labels are as published, up to {known:%Y-%m-%d %H:%M} New York.",
         "offline": "Nothing was fetched: every figure and headline is as published, "
         "up to {known:%Y-%m-%d %H:%M} New York.",
     }  # fmt: skip
@@ -89,16 +89,16 @@ class Kind(StrEnum):
         "RSI's thresholds differ by regime, and this condition names none. "
         "Add a regime, or use rsi_signal, which allows for it."
     )  # fmt: skip
-    WATCHLIST_CAUTION = auto(), "In {file}, {cause}"
     NOT_IN_UNIVERSE = auto(), "Listed, but not in that day's universe: {names}."
     NOT_TRADABLE = auto(), "Listed, but left out as not tradable: {names}."
     NOT_COUNTED = auto(), "Not counted, for want of a label or of trades that day: {names}."
     UNGROUPED = auto(), "No ticker has a {names}: give `regimes run` a --universe file with that column."
     NOT_FOLLOWED = auto(), "Followed, but with no label, so they can raise no alert: {names}."
     NO_HOLDINGS = auto(), "No holdings are stored to follow: set portfolio.file, and run `regimes run`."
+    BROKEN_RULE = auto()
 
     # Holdings and sizes
-    FILE_CAUTION = auto(), "{cause}"
+    FILE_CAUTION = auto()
     HOLDING_UNKNOWN = auto(), "Not in this home's universe, or a derivative, so left out of the risk: {names}."
     HOLDING_NOT_TRADING = auto(), "No recent trades, so left out of the risk: {names}."
     HOLDING_TOO_YOUNG = auto(), "Too few bars by that day, so left out of the risk: {names}."
@@ -133,8 +133,8 @@ class Kind(StrEnum):
     LATER_RUN_FAILED = auto(), "A later run ({run_id}) ended as {status}: {cause}"
     PARTIAL_RUN = auto(), "This run is partial: nothing usable came for {names}."
     BAD_SETTINGS = auto(), "no run can start with these settings: {cause}"
-    UNREADABLE_FILE = auto(), "{cause}"
-    UNDELIVERED_ALERT = auto(), "{cause}"
+    UNREADABLE_FILE = auto()
+    UNDELIVERED_ALERT = auto()
 
 
 @dataclass(frozen=True)

@@ -45,10 +45,11 @@ def find_alerts(db: Database, home: Home, settings: Settings, run: Run) -> list[
         alerts = [each for each in found.alerts if not is_backfill or each.kind in (AlertKind.MOVE, AlertKind.DOUBT)]
         store_alerts(db, run.run_id, alerts, new.date)
     except Exception as error:
-        return [Finding(Kind.UNDELIVERED_ALERT, cause=f"no alerts could be worked out: {message_of(error)}")]
-    run.add(noted(*(replace(finding, text=f"alerts: {finding}") for finding in found.findings)))
-    cause = f"some alerts could not be worked out: {'; '.join(map(str, found.problems))}"
-    return [Finding(Kind.UNDELIVERED_ALERT, cause=cause)] if found.problems else []
+        return [Finding(Kind.UNDELIVERED_ALERT, text=f"no alerts could be worked out: {message_of(error)}")]
+    broken = [finding for finding in found.findings if finding.kind is Kind.BROKEN_RULE]
+    run.add(noted(*(replace(each, text=f"alerts: {each}") for each in found.findings if each not in broken)))
+    said = f"some alerts could not be worked out: {'; '.join(map(str, broken))}"
+    return [Finding(Kind.UNDELIVERED_ALERT, text=said)] if broken else []
 
 
 def send_alerts(home: Home, settings: Settings, day: dt.date, problems: list[Finding]) -> None:

@@ -46,9 +46,10 @@ def _brief(home: Home) -> State[Any]:
     path = home.root / "brief.txt"
 
     def write() -> str:
-        from regimes.tasks.queries.verdict.brief import brief_text
+        from regimes.core.verdict.wording import verdict_text
+        from regimes.tasks.queries.verdict.brief import brief_verdict
 
-        text = brief_text(home, load_settings(home), dt.datetime.now(dt.UTC))
+        text = verdict_text(brief_verdict(home, load_settings(home), dt.datetime.now(dt.UTC)))
         with replacing(path) as draft:
             draft.write_text(text, encoding="utf-8")
         return text

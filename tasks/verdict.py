@@ -2,8 +2,7 @@
 
 import datetime as dt
 
-from regimes.core.verdict.explanation import Explanation
-from regimes.core.verdict.models import MacroVerdict
+from regimes.core.verdict.models import Explanation, MacroVerdict
 from regimes.tasks.queries.published import HomeLike, read_published
 from regimes.tasks.queries.verdict.explain import explain
 from regimes.tasks.queries.verdict.macro import verdict

@@ -1,7 +1,7 @@
-"""The macro verdict as a typed object. Its docstrings are the descriptions in the JSON Schema."""
+"""The macro verdict, a ticker's explanation and what changed, as typed objects. Docstrings go into the JSON Schema."""
 
 import datetime as dt
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
@@ -10,7 +10,20 @@ from regimes.core.findings import Finding, Kind
 from regimes.core.macro import labels as macro
 from regimes.core.macro.wild_cards import WildCardKind
 from regimes.core.news.sentiment import NewsSentiment
-from regimes.core.vocabulary import Alignment, Direction, Doubt, Linkage, MarketRegime, Signal, Stance
+from regimes.core.risk.model import Driver
+from regimes.core.risk.terms import ForecastBasis
+from regimes.core.vocabulary import (
+    Advice,
+    Alignment,
+    Direction,
+    Doubt,
+    Linkage,
+    MarketRegime,
+    Playbook,
+    Signal,
+    Stance,
+    TrendDirection,
+)
 
 Row = dict[str, Any]
 """Of a table of snapshots."""
@@ -19,6 +32,7 @@ Row = dict[str, Any]
 class Answer(BaseModel):
     model_config = ConfigDict(
         frozen=True,
+        defer_build=True,
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
@@ -199,3 +213,244 @@ class MacroVerdict(Answer):
     overdue_inputs: tuple[str, ...]
     is_estimated: bool
     """Whether an input in use has an estimated release time."""
+
+
+class TreeTest(Answer):
+    """One test in the regime tree."""
+
+    figure: str
+    value: float | None
+    comparison: Literal[">", "<"]
+    threshold: float
+    holds: bool
+
+
+class Boundary(Answer):
+    """A figure that would change the label by crossing its threshold, if the others stayed as they are."""
+
+    regime: MarketRegime
+    figure: str
+    value: float
+    threshold: float
+    distance: float
+    """The threshold less the value."""
+    typical_moves: float | None
+    """The distance in the figure's mean daily changes over the regime's window."""
+
+
+class RegimeRun(Answer):
+    """The unbroken run of bars with this regime."""
+
+    since: dt.date
+    bars: int
+    previous_regime: MarketRegime | None
+
+
+class RsiReading(Answer):
+    """What one regime's rule makes of the ticker's RSI."""
+
+    regime: MarketRegime
+    period: int
+    oversold: float
+    overbought: float
+    signal: Advice | None
+    confidence: float | None
+
+
+class Rsi(Answer):
+    value: float | None
+    applied: RsiReading
+    elsewhere: tuple[RsiReading, ...]
+    """The same number under the other regimes' rules."""
+
+
+class StrategyShare(StrategyView):
+    weight: float
+    share: float | None
+    """Its part of the ensemble's total of weight times confidence."""
+    contribution: float | None
+    """`share`, signed by the signal. The contributions add up to the score."""
+
+
+class MarketDay(Answer):
+    date: dt.date
+    market_regime: macro.RiskRegime | None
+    transition_from: macro.RiskRegime | None
+    transition_to: macro.RiskRegime | None
+
+
+class MarketView(MarketDay):
+    """The ticker against the market."""
+
+    confidence: float
+    direction: Direction | None
+    macro_stance: Stance | None
+    conviction: float | None
+    cross_asset_alignment: Alignment | None
+    intermarket_divergence: Linkage | None
+    beta: float | None
+    market_correlation: float | None
+    stale_inputs: tuple[str, ...]
+
+
+class PriceView(Answer):
+    """As in `latest_scan`."""
+
+    close: float
+    return_1d: float | None
+    return_1m: float | None
+    return_3m: float | None
+    return_6m: float | None
+    return_12m: float | None
+    from_high: float | None
+    relative_strength: int | None
+    dollar_volume: float | None
+    is_liquid: bool | None
+    is_pinned: bool | None
+
+
+class OddsRecord(Answer):
+    """How odds from `lowest` to `highest` fared on liquid US stocks, in years that the model was not fitted on."""
+
+    first_year: int
+    last_year: int
+    lowest: float
+    highest: float
+    cases: int
+    mean_odds: float
+    came_true: float
+
+
+class RiskView(Answer):
+    """The forecast for the next 21 bars, taken apart."""
+
+    volatility_forecast: float
+    volatility: float
+    """The trailing figure, for comparison."""
+    var_1d: float
+    var_21d: float
+    short_var_1d: float
+    short_var_21d: float
+    """The same two for a short, whose loss is a rise."""
+    fall: float
+    fall_odds: float
+    forecast_basis: ForecastBasis
+    usual: float | None
+    """The forecast on a typical day for this ticker. Times all of `drivers`, it is `volatility_forecast`."""
+    drivers: dict[Driver, float]
+    """Strongest first; 1.2 raises the forecast by a fifth."""
+    record: OddsRecord | None
+    """Null if `fall` is not the size that the shipped record is about."""
+
+
+class Explanation(Answer):
+    """Why a ticker has its label on a day, and how near it is to another."""
+
+    ticker: str
+    name: str | None
+    date: dt.date
+    price_date: dt.date
+    is_stale: bool
+    stale_sessions: int
+    is_trading: bool
+    doubt: Doubt | None
+    doubt_date: dt.date | None
+    published_as_of: dt.date
+    is_out_of_date: bool
+    is_simulated: bool
+    warnings: Warnings
+    regime: MarketRegime
+    confirmed_regime: MarketRegime | None
+    trend_direction: TrendDirection | None
+    is_trend_from_fall: bool | None
+    strategy: Playbook
+    path: tuple[TreeTest, ...]
+    hurst_percentile: float | None
+    next_labels: tuple[Boundary, ...]
+    """Nearest first."""
+    spell: RegimeRun
+    rsi: Rsi
+    technical_signal: Signal | None
+    technical_score: float | None
+    technical_confidence: float | None
+    signal_threshold: float
+    strategies: dict[str, StrategyShare]
+    macro: MarketView
+    signals_disagree: bool
+    """Whether the RSI's signal and `direction` point opposite ways."""
+    price: PriceView
+    risk: RiskView | None
+    """Null for a ticker that is not trading."""
+
+
+class LabelChange(Answer):
+    """A label of `macro_snapshots` that differs between the two days."""
+
+    label: str
+    before: str | None
+    after: str | None
+
+
+class FigureChange(Answer):
+    before: float | None
+    after: float | None
+
+
+class Turn(MarketDay):
+    """A day on which the market's regime or the exposure changed."""
+
+    market_exposure: float | None
+    missing_vote_share: float | None
+
+
+class Release(Answer):
+    """A monthly series' new observation."""
+
+    input: str
+    observation_date: dt.date
+
+
+class RegimeChange(Answer):
+    ticker: str
+    before: MarketRegime
+    after: MarketRegime
+
+
+class TickerChange(Answer):
+    ticker: str
+    change: float
+    """As a fraction of the earlier figure."""
+
+
+class InDoubt(Answer):
+    ticker: str
+    doubt: Doubt
+    doubt_date: dt.date
+
+
+class Changes(Answer):
+    """From the end of one US trading day to the end of a later one."""
+
+    start: dt.date
+    end: dt.date
+    labels: tuple[LabelChange, ...]
+    spy_return: float | None
+    vix: FigureChange
+    market_exposure: FigureChange
+    uptrend_share: FigureChange
+    downtrend_share: FigureChange
+    turns: tuple[Turn, ...]
+    new_wild_cards: tuple[WildCard, ...]
+    """Those of `end` whose kind was not raised on `start`."""
+    releases: tuple[Release, ...]
+    tickers: int
+    """How many in the universe have a fresh row on both days. Only those are compared."""
+    regime_changes: tuple[RegimeChange, ...]
+    """The most traded first."""
+    doubts: tuple[InDoubt, ...]
+    """Those whose figures may be wrong, if tradable or in a new regime. The next three omit a `possible_split`."""
+    risers: tuple[TickerChange, ...]
+    """The largest returns among tradable tickers."""
+    fallers: tuple[TickerChange, ...]
+    risk_rising: tuple[TickerChange, ...]
+    """The largest rises in `volatility_forecast` among tradable tickers, of a tenth or more."""

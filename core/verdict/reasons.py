@@ -1,7 +1,7 @@
 """Works out a ticker's part of an answer from its rows. Every outcome comes from the code that labels."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -12,8 +12,16 @@ from regimes.core.labels.market import MACRO_COLUMNS, market_signs, with_verdict
 from regimes.core.labels.regime import regime, trend_direction
 from regimes.core.labels.signals import with_signals
 from regimes.core.settings import MarketSettings, RegimeSettings, SignalSettings
-from regimes.core.verdict.explanation import Boundary, RegimeRun, Rsi, RsiReading, StrategyShare, TreeTest
-from regimes.core.verdict.models import Row, StrategyView, Technical
+from regimes.core.verdict.models import (
+    Boundary,
+    RegimeRun,
+    Row,
+    Rsi,
+    RsiReading,
+    StrategyShare,
+    StrategyView,
+    TreeTest,
+)
 from regimes.core.vocabulary import MarketRegime, Signal, TrendDirection
 
 _SIGNS = {Signal.BULLISH: 1, Signal.NEUTRAL: 0, Signal.BEARISH: -1}
@@ -127,20 +135,6 @@ def shares(strategies: Mapping[str, StrategyView], weights: Mapping[str, float])
 
 def _has_signals(row: Row) -> bool:
     return bool(row["is_trading"]) and not row["is_stale"]
-
-
-def technical_view(row: Row, metrics: Mapping[str, Sequence[str]]) -> Technical:
-    """`metrics` names each strategy's further columns."""
-    strategies = {
-        name: StrategyView(
-            signal=row[f"{name}_signal"],
-            confidence=row[f"{name}_confidence"],
-            metrics={column: row[column] for column in columns},
-        )
-        for name, columns in metrics.items()
-    }
-    ensemble = {name: row[f"technical_{name}"] for name in ("signal", "score", "confidence")}
-    return Technical.model_validate(row | ensemble | {"strategies": strategies})
 
 
 def against_market(row: Row, macro: Row, settings: MarketSettings) -> Row:

@@ -1,10 +1,9 @@
-"""Price, risk and exposure in words. Each function gives whole sentences or lines, for a terminal or a page."""
+"""Risk, exposure and an explanation's cautions as whole sentences, for a terminal or a page."""
 
 from regimes.core.risk.exposure import ExposureSettings
 from regimes.core.risk.model import Driver
 from regimes.core.risk.terms import HORIZON
-from regimes.core.verdict.explanation import Explanation, PriceView, RiskView
-from regimes.core.verdict.models import Row
+from regimes.core.verdict.models import Explanation, RiskView, Row
 
 _LEAST_PUSH = 0.03
 _DRIVERS = {
@@ -24,58 +23,32 @@ _LACKING = {
 }
 
 
-def price_lines(price: PriceView) -> list[str]:
-    spans = {"1 month": price.return_1m, "6 months": price.return_6m, "12 months": price.return_12m}
-    standing = {
-        f"{-(price.from_high or 0) + 0.0:.1%} below its high of the year": price.from_high is not None,
-        f"relative strength {price.relative_strength} of 99": price.relative_strength is not None,
-    }
-    trading = f"{price.dollar_volume or 0:,.0f} traded on a usual day: {'' if price.is_liquid else 'not '}liquid"
-    lines = [
-        f"close {price.close:,g}" + ("" if price.return_1d is None else f", {price.return_1d:+.1%} on the day"),
-        ", ".join(f"{gain:+.1%} in {span}" for span, gain in spans.items() if gain is not None),
-        ", ".join(words for words, is_known in standing.items() if is_known),
-        "" if price.dollar_volume is None else trading,
-        "pinned, as under a cash takeover: the forecast cannot see the risk that this ends" if price.is_pinned else "",
-    ]
-    return [line for line in lines if line]
-
-
 def risk_sentences(risk: RiskView) -> list[str]:
     """What the forecast is, what drives it, and how often such odds came true."""
-    lacking = [words for part, words in _LACKING.items() if part in risk.forecast_basis]
-    return [
+    sentences = [
         f"Expect volatility of {risk.volatility_forecast:.0%} a year over the next {HORIZON} bars; lately it was "
-        f"{risk.volatility:.0%}. That is the size of moves, not their direction.",
-        *_drivers(risk),
+        f"{risk.volatility:.0%}. That is the size of moves, not their direction."
+    ]
+    if risk.usual is not None:
+        strong = {driver: factor for driver, factor in risk.drivers.items() if abs(factor - 1) >= _LEAST_PUSH}
+        pushes = [f"{factor - 1:+.0%} for {_DRIVERS[driver][factor < 1]}" for driver, factor in strong.items()]
+        moved = f"then {'; '.join(pushes)}" if pushes else "and nothing moves it much today"
+        sentences.append(f"It starts from this ticker's usual {risk.usual:.0%}, {moved}.")
+    fared = "`regimes scorecard` shows how often such odds came true."
+    if record := risk.record:
+        fared = (
+            f"In {record.first_year}-{record.last_year}, odds of {100 * record.lowest:g} to {record.highest:.0%} "
+            f"averaged {record.mean_odds:.1%} and came true {record.came_true:.1%} of the time, in {record.cases:,} "
+            "cases of US stocks that survived."
+        )
+    sentences += [
         f"One time in 20, expect to lose over {risk.var_1d:.1%} in a day, or {risk.var_21d:.1%} in {HORIZON} bars. "
         f"Held short, that is {risk.short_var_1d:.1%} or {risk.short_var_21d:.1%}.",
         f"The odds of a close {100 * risk.fall:g}% or more lower within {HORIZON} bars are {risk.fall_odds:.1%}. "
-        + _record(risk),
-        *([f"It was made with {'; '.join(reversed(lacking))}."] if lacking else []),
+        + fared,
     ]
-
-
-def _drivers(risk: RiskView) -> list[str]:
-    if risk.usual is None:
-        return []
-    pushes = [
-        f"{factor - 1:+.0%} for {_DRIVERS[driver][factor < 1]}"
-        for driver, factor in risk.drivers.items()
-        if abs(factor - 1) >= _LEAST_PUSH
-    ]
-    moved = f"then {'; '.join(pushes)}" if pushes else "and nothing moves it much today"
-    return [f"It starts from this ticker's usual {risk.usual:.0%}, {moved}."]
-
-
-def _record(risk: RiskView) -> str:
-    if (record := risk.record) is None:
-        return "`regimes scorecard` shows how often such odds came true."
-    return (
-        f"In {record.first_year}-{record.last_year}, odds of {100 * record.lowest:g} to {record.highest:.0%} averaged "
-        f"{record.mean_odds:.1%} and came true {record.came_true:.1%} of the time, in {record.cases:,} cases of US "
-        "stocks that survived."
-    )
+    lacking = "; ".join(words for part, words in reversed(_LACKING.items()) if part in risk.forecast_basis)
+    return [*sentences, f"It was made with {lacking}."] if lacking else sentences
 
 
 def disagreement(why: Explanation) -> list[str]:

@@ -2,30 +2,30 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 
 import polars as pl
 
-from regimes.core.alerts import Alert, AlertKind, Standing, State, changes, moves
+from regimes.core.alerts import Alert, AlertKind, State, changes, crossings, moves
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.spelling import known_name
-from regimes.core.symbols import match_symbols, normalise_symbol
 from regimes.core.vocabulary import Doubt
-from regimes.tasks.publish.alerts.digest import as_frame, stored_alerts, unsent
+from regimes.tasks.publish.alerts.digest import as_frame, digest_problem, stored_alerts, unsent
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import home_findings, market_doubts
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.scan.selection import select
-from regimes.tasks.queries.scan.watchlist import named_tickers
+from regimes.tasks.queries.scan.watchlist import as_stored, named_tickers
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 
 _STANDINGS = """
-    SELECT ticker, is_stale, price_date, confirmed_regime, volatility_forecast, forecast_change FROM scan_as_of($day)
+    SELECT ticker, is_stale, price_date, confirmed_regime, volatility_forecast, forecast_change, $day AS read_on
+    FROM scan_as_of($day)
 """
 # From the bars and not the labels, which a young ticker lacks. A longer gap than this starts a new history.
 _RETURNS = """
@@ -41,6 +41,12 @@ _WITH_FORECASTS = f"""
         WHERE ticker IN (FROM followed) AND date BETWEEN $since - 365 AND $day AND forecast IS NOT NULL
     ) AS known ON bars.ticker = known.ticker AND bars.date > known.date
 """
+# A day before the first stored book is tried with that book.
+_HELD = """
+    SELECT ticker FROM portfolio_snapshots WHERE status <> 'cash'
+        AND date = (SELECT coalesce(max(date) FILTER (date <= $day), min(date)) FROM portfolio_snapshots)
+    ORDER BY abs(weight) DESC, ticker
+"""
 
 
 @dataclass(frozen=True)
@@ -49,42 +55,37 @@ class Alerts(Rows):
 
     alerts: list[Alert]
     day: dt.date
-    problems: list[str]
-    """Why a screen or the watchlist was passed over."""
-    waiting: int = 0
-    """How many of the stored alerts the next run will try to send again."""
 
 
 def alerts_on(published: Published, date: dt.date | None = None) -> Alerts:
     """What a run for `date` would send under today's settings, had the trading day before been published."""
-    day = date or published.date
+    day, home = date or published.date, published.home
     published.require_published(day)
     if not published.current_settings.alerts.has_rules:
-        file = published.home.settings_file
-        raise BadInputError(f'no alerts are set: under [alerts] in {file}, try market = true or enters = ["dips"]')
+        advice = 'try market = true or enters = ["dips"]'
+        raise BadInputError(f"no alerts are set: under [alerts] in {home.settings_file}, {advice}")
     published.require_macro_row(day)
     found = alerts_between(published, published.require_macro_row(day - dt.timedelta(days=1))["date"], published, day)
-    if found.problems:
-        raise BadInputError("; ".join(found.problems))
-    findings = [
-        *home_findings(published, date),
-        *found.findings,
-        *doubt_findings(found.rows.drop_nulls("ticker").unique("ticker", maintain_order=True)),
-    ]
-    waiting = unsent(published.home, stored_alerts(published.db, published.date))
-    return replace(found, findings=findings, waiting=len(waiting))
+    if broken := [each.message for each in found.findings if each.kind is Kind.BROKEN_RULE]:
+        raise BadInputError("; ".join(broken))
+    doubts = doubt_findings(found.rows.drop_nulls("ticker").unique("ticker", maintain_order=True))
+    findings = home_findings(published, date) + found.findings + doubts
+    if problem := digest_problem(home):
+        findings.append(Finding(Kind.UNDELIVERED_ALERT, text=f"After the last run: {problem}."))
+    if (waiting := unsent(home, stored_alerts(published.db, published.date))) and not published.is_simulated:
+        findings.append(Finding(Kind.UNDELIVERED_ALERT, text=f"Waiting to be sent by the next run: {len(waiting):,}."))
+    return replace(found, findings=findings)
 
 
 def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt.date) -> Alerts:
     """The two may be one file. The rules are the later one's, and one that is broken silences no other."""
-    rules, problems = later.current_settings.alerts, list[str]()
-    followed, findings = _followed(later, day, problems)
+    rules = later.current_settings.alerts
+    followed, findings = _followed(later, day)
     # What the user was last told is the measure, so that a late bar is not missed. But labels from another
     # method differ for no reason in the market.
     is_comparable = all(earlier.db.state(key) == later.db.state(key) for key in ("method", "blueprint"))
-    enters, leaves = (_screens(later, names, problems) for names in (rules.enters, rules.leaves))
-    before = _state(earlier if is_comparable else later, since, enters | leaves, problems)
-    after = _state(later, day, {*before.hits}, problems)
+    labelled = earlier if is_comparable else later
+    before, after = _state(labelled, since), _state(later, day)
 
     names = pl.DataFrame({"ticker": followed}, {"ticker": pl.String})
     seen = earlier.db.frame(_RETURNS, followed=names, since=since, day=since)
@@ -96,26 +97,18 @@ def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt
     alerts = [
         *moves(seen, bars, since, day, rules.large_move, rules.unusual_move),
         *(Alert(day, since, AlertKind.DOUBT, ticker=ticker) for ticker in new_doubts),
-        *changes(before, after, followed, rules.risk_jump, enters & {*after.hits}, leaves & {*after.hits}),
+        *changes(before, after, followed, rules.risk_jump),
     ]
-    alerts = list(_marked(later, day, alerts))
-    return Alerts(as_frame(alerts), findings, alerts, day, list(dict.fromkeys(problems)))
-
-
-@contextmanager
-def _noting(problems: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except BadInputError as error:
-        problems.append(str(error))
-
-
-def _screens(published: Published, names: tuple[str, ...], problems: list[str]) -> set[str]:
-    found = set()
-    for name in names:
-        with _noting(problems):
-            found.add(known_name("screen", name, all_screens(published)))
-    return found
+    hits = cache(lambda screen: [_hits(labelled, before, screen), _hits(later, after, screen)])
+    for kind, screens in ((AlertKind.ENTERS, rules.enters), (AlertKind.LEAVES, rules.leaves)):
+        for name in sorted(screens):
+            try:
+                screen = known_name("screen", name, all_screens(later))
+                alerts += crossings(before, after, kind, screen, hits(screen))
+            except BadInputError as error:
+                findings.append(Finding(Kind.BROKEN_RULE, text=str(error)))
+    alerts = list(_marked(later, day, list(dict.fromkeys(alerts))))
+    return Alerts(as_frame(alerts), list(dict.fromkeys(findings)), alerts, day)
 
 
 def _marked(published: Published, day: dt.date, alerts: list[Alert]) -> Iterator[Alert]:
@@ -133,59 +126,37 @@ def _marked(published: Published, day: dt.date, alerts: list[Alert]) -> Iterator
         yield replace(alert, **mark)
 
 
-def _state(published: Published, day: dt.date, screens: set[str], problems: list[str]) -> State:
+def _state(published: Published, day: dt.date) -> State:
     """A ticker that has missed its bar stands as it did on its last one, so that a gap in a feed is no news."""
-    rows = published.db.frame(_STANDINGS, day=day).with_columns(
-        read_on=pl.when("is_stale").then("price_date").otherwise(pl.lit(day))
-    )
-    tickers: dict[str, Standing] = {}
-    hits: dict[str, list[str]] = {screen: [] for screen in screens}
-    for (date,), part in sorted(rows.partition_by("read_on", as_dict=True).items(), reverse=True):
-        own = set(part["ticker"])
-        figures = part if date == day else published.db.frame(_STANDINGS, day=date)
-        standings = figures.select("ticker", "confirmed_regime", "volatility_forecast", "forecast_change").rows()
-        tickers |= {ticker: Standing(*rest) for ticker, *rest in standings if ticker in own}
-        for screen in sorted(hits):
-            chosen, so_far = all_screens(published)[screen], hits.pop(screen)
-            # A screen of stale rows is about the gap itself.
-            on = day if chosen.include_carried else date
-            # A number in its ranking counts its columns.
-            columns = [name for name in (*chosen.columns, "ticker") if name not in DOUBT_COLUMNS]
-            with _noting(problems):
-                found = scan_universe(published, screen, date=on, columns=columns).rows
-                hits[screen] = so_far + [ticker for ticker in found["ticker"] if ticker in own]
-    return State(day, _market(published, day), tickers, hits)
+    db, rows = published.db, published.db.frame(_STANDINGS, day=day)
+    stale = rows.filter("is_stale").group_by("price_date")
+    earlier = (db.frame(_STANDINGS, day=date).join(part, on="ticker", how="semi") for (date,), part in stale)
+    tickers = pl.concat([rows.remove("is_stale"), *earlier]).rows_by_key("ticker", named=True, unique=True)
+    market = published.macro_row(day) if published.current_settings.alerts.market else None
+    return State(day, market or {}, tickers)
 
 
-def _market(published: Published, day: dt.date) -> dict[AlertKind, str | None]:
-    if not published.current_settings.alerts.market:
-        return {}
-    row = published.macro_row(day) or {}
-    exposure = row.get("market_exposure")
-    return {
-        AlertKind.MARKET_REGIME: row.get("market_regime"),
-        AlertKind.MARKET_EXPOSURE: None if exposure is None else f"{exposure:.2f}",
-    }
+def _hits(published: Published, state: State, name: str) -> list[str]:
+    """Each ticker as on the day that the state has it from. But a screen of stale rows is about the gap itself."""
+    screen, read_on = all_screens(published)[name], {ticker: row["read_on"] for ticker, row in state.tickers.items()}
+    # A number in its ranking counts its columns.
+    columns = [each for each in (*screen.columns, "ticker") if each not in DOUBT_COLUMNS]
+    hits = []
+    for date in sorted({*read_on.values()}, reverse=True):
+        found = scan_universe(published, name, date=state.day if screen.include_carried else date, columns=columns)
+        hits += [ticker for ticker in found.rows["ticker"] if read_on.get(ticker) == date]
+    return hits
 
 
-def _followed(published: Published, day: dt.date, problems: list[str]) -> tuple[list[str], list[Finding]]:
+def _followed(published: Published, day: dt.date) -> tuple[list[str], list[Finding]]:
     """The holdings, and then the watched tickers."""
-    db, rules = published.db, published.current_settings.alerts
-    held: list[str] = []
-    if rules.holdings:
-        # A day before the first stored book is tried with that book.
-        query = """
-            SELECT ticker FROM portfolio_snapshots WHERE status <> 'cash' AND date = (
-                SELECT coalesce(max(date) FILTER (date <= $day), min(date)) FROM portfolio_snapshots
-            ) ORDER BY abs(weight) DESC, ticker
-        """
-        held = db.column(query, day=day)
-    watchlist = rules.watchlist and published.home.root / rules.watchlist.expanduser()
-    listed, findings = list[str](), list[Finding]()
-    with _noting(problems):
+    rules = published.current_settings.alerts
+    held = published.db.column(_HELD, day=day) if rules.holdings else []
+    try:
+        watchlist = rules.watchlist and published.home.root / rules.watchlist.expanduser()
         listed, findings = named_tickers(published, (), watchlist)
-    named = list(map(normalise_symbol, rules.tickers))
-    respelt = match_symbols(named, {*db.column("SELECT ticker FROM tickers")})
+    except BadInputError as error:
+        listed, findings = [], [Finding(Kind.BROKEN_RULE, text=str(error))]
     if rules.holdings and not held:
         findings.append(Finding(Kind.NO_HOLDINGS))
-    return list(dict.fromkeys([*held, *(respelt.get(name, name) for name in named), *listed])), findings
+    return list(dict.fromkeys([*held, *as_stored(published, rules.tickers), *listed])), findings

@@ -72,14 +72,11 @@ def market_findings(published: Published, macro: Row) -> list[Finding]:
 
 
 def ticker_findings(published: Published, row: Row, macro: Row) -> list[Finding]:
+    ticker, last_bar = (row["ticker"],), row["price_date"]
     doubts = doubt_findings(pl.DataFrame([row])) if row["doubt"] else []
-    return _age_findings(published, row, macro) + doubts
-
-
-def _age_findings(published: Published, row: Row, macro: Row) -> list[Finding]:
-    if not row["is_stale"] and not nights_after(published, row["price_date"], macro):
-        return [] if row["is_trading"] else [Finding(Kind.STALE_TICKER, (row["ticker"],), case="not trading")]
-    return [Finding(Kind.STALE_TICKER, (row["ticker"],), row["price_date"], case=None if row["is_stale"] else "older")]
+    if row["is_stale"] or nights_after(published, last_bar, macro):
+        return [Finding(Kind.STALE_TICKER, ticker, last_bar, case=None if row["is_stale"] else "older"), *doubts]
+    return doubts if row["is_trading"] else [Finding(Kind.STALE_TICKER, ticker, case="not trading"), *doubts]
 
 
 def nights_after(published: Published, day: dt.date, macro: Row) -> int:

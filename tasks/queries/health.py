@@ -47,11 +47,11 @@ def check_health(home: Home, now: dt.datetime, *, reads_all: bool = False) -> He
     try:
         published = _checked_run(home, reads_all)
     except RegimesError as error:
-        problems.append(Finding(Kind.UNREADABLE_FILE, cause=str(error)))
+        problems.append(Finding(Kind.UNREADABLE_FILE, text=str(error)))
     health = Health(published, _reconciled(home, runs, published) if published else runs, problems)
     problems += _problems_of_runs(health, settings, now)
     if undelivered := undelivered_alert(home):
-        problems.append(Finding(Kind.UNDELIVERED_ALERT, cause=undelivered))
+        problems.append(Finding(Kind.UNDELIVERED_ALERT, text=undelivered))
     return health
 
 

@@ -18,7 +18,7 @@ from regimes.core.verdict.models import Row
 from regimes.tasks.compute.portfolio import assess
 from regimes.tasks.compute.positions import Positions, assumed_pence, closes_on, pence_caution, quoted_currencies
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.freshness import home_findings
+from regimes.tasks.queries.freshness import home_findings, ticker_findings
 from regimes.tasks.queries.portfolio import checked_day, held_positions, holding_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on
@@ -143,7 +143,8 @@ def size(
 
 
 def _priced_row(published: Published, listing: Listing, day: dt.date) -> tuple[Row, list[Finding]]:
-    row, findings = row_on(published, listing, day, published.require_macro_row(day))
+    row = row_on(published, listing.ticker, day)
+    findings = ticker_findings(published, row, published.require_macro_row(day))
     if row["is_stale"]:
         raise BadInputError(f"{listing.ticker} has had no bar since {row['price_date']}, so it has no price to size by")
     if not row["is_trading"]:

@@ -2,24 +2,33 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.core.alerts import AlertKind, Standing, State, changes, digest_lines, moves
+from regimes.core.alerts import AlertKind, State, changes, crossings, digest_lines, moves
 
-CALM = Standing("sideways", 0.2, 0.0)
+
+def standing(regime, forecast, change):
+    return {"confirmed_regime": regime, "volatility_forecast": forecast, "forecast_change": change}
+
+
+CALM = standing("sideways", 0.2, 0.0)
 
 
 def state(day, regime, exposure, hits, **tickers):
-    market = {AlertKind.MARKET_REGIME: regime, AlertKind.MARKET_EXPOSURE: exposure}
-    return State(dt.date(2024, 3, day), market, dict.fromkeys("ABCDE", CALM) | tickers, {"dips": list(hits)})
+    market = {"market_regime": regime, "market_exposure": exposure}
+    return State(dt.date(2024, 3, day), market, dict.fromkeys("ABCDE", CALM) | tickers), list(hits)
 
 
 def told(before, after, most=9):
-    return digest_lines(list(changes(before, after, [*"ABCDN"], 0.25, {"dips"}, {"dips"})), most)
+    states, hits = zip(before, after, strict=True)
+    alerts = list(changes(*states, [*"ABCDN"], 0.25))
+    for kind in (AlertKind.ENTERS, AlertKind.LEAVES):
+        alerts += crossings(*states, kind, "dips", hits)
+    return digest_lines(alerts, most)
 
 
 def test_each_kind_of_change_is_told_once():
-    high = Standing("sideways", 0.3, 0.5)
-    before = state(7, "risk_on", "1.00", "AG", C=high, D=Standing(None, None, None), G=CALM)
-    after = state(8, "neutral", "0.62", "NEB", A=Standing("trending_up", 0.2, 0.24), B=high, C=high, E=high, N=high)
+    high = standing("sideways", 0.3, 0.5)
+    before = state(7, "risk_on", 1.0, "AG", C=high, D=standing(None, None, None), G=CALM)
+    after = state(8, "neutral", 0.62, "NEB", A=standing("trending_up", 0.2, 0.24), B=high, C=high, E=high, N=high)
     assert told(before, after) == [
         "2024-03-08, against 2024-03-07:",
         "Market: neutral (was risk on)",
@@ -54,4 +63,4 @@ def test_which_bars_are_moves():
 
 
 def test_a_first_verdict_is_no_change():
-    assert told(state(7, None, None, ""), state(8, "risk_on", "1.00", "")) == []
+    assert told(state(7, None, None, ""), state(8, "risk_on", 1.0, "")) == []

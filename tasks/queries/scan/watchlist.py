@@ -7,7 +7,7 @@ from pathlib import Path
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.core.portfolio.tables import AssetKind
-from regimes.core.symbols import match_symbols
+from regimes.core.symbols import match_symbols, normalise_symbol
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers
 from regimes.tasks.sources.files.options import ReadOptions
@@ -20,13 +20,16 @@ def named_tickers(
 ) -> tuple[list[str], list[Finding]]:
     """In the home's spelling. A mistyped flag is refused, but a file may well list more than the home holds."""
     named = [find_ticker(published, text).ticker for text in tickers]
-    cautions: list[str] = []
-    if watchlist:
-        listed, cautions = _read(watchlist)
-        respelt = match_symbols(listed, {*known_tickers(published)["ticker"]})
-        named += [respelt.get(symbol, symbol) for symbol in listed]
-    findings = [Finding(Kind.WATCHLIST_CAUTION, cause=caution, values={"file": watchlist}) for caution in cautions]
-    return list(dict.fromkeys(named)), findings
+    listed, cautions = _read(watchlist) if watchlist else ([], [])
+    findings = [Finding(Kind.FILE_CAUTION, text=f"In {watchlist}, {caution}") for caution in cautions]
+    return list(dict.fromkeys(named + as_stored(published, listed))), findings
+
+
+def as_stored(published: Published, texts: Sequence[str]) -> list[str]:
+    """In the home's spelling, where it has one."""
+    symbols = list(map(normalise_symbol, texts))
+    respelt = match_symbols(symbols, {*known_tickers(published)["ticker"]})
+    return [respelt.get(symbol, symbol) for symbol in symbols]
 
 
 def _read(path: Path) -> tuple[list[str], list[str]]:

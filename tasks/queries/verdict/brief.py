@@ -9,10 +9,9 @@ from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.verdict.models import MacroVerdict
-from regimes.core.verdict.wording import verdict_text
 from regimes.tasks.compute.macro_evidence import stored_evidence
 from regimes.tasks.home import Home
-from regimes.tasks.intake.overnight import Overnight, fetch_overnight
+from regimes.tasks.intake.overnight import fetch_overnight
 from regimes.tasks.queries.freshness import instant_findings
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.verdict.macro import verdict_at
@@ -21,13 +20,8 @@ from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.prices import whole_histories
 
 
-def brief_text(home: Home, settings: Settings, now: dt.datetime) -> str:
-    """The brief as plain text. A fetch that failed is a warning in it, not an exception."""
-    return verdict_text(brief_verdict(home, settings, now))
-
-
 def brief_verdict(home: Home, settings: Settings, now: dt.datetime, ticker: str | None = None) -> MacroVerdict:
-    """`settings` say how to fetch. The labels follow the settings that the published file was built with."""
+    """`settings` say how to fetch. The labels follow the published file's own. A failed fetch is only a warning."""
     now = now.astimezone(dt.UTC)
     with read_published(home) as published:
         if published.is_simulated:
@@ -46,24 +40,19 @@ def brief_verdict(home: Home, settings: Settings, now: dt.datetime, ticker: str 
             headlines = pl.concat([headlines, overnight.headlines])
             since = min(since or now, now)
         evidence = replace(evidence, bars=overnight.bars, headlines=headlines, news_since=since)
-        return verdict_at(published, now, evidence, ticker, _findings(published, overnight, now))
+        until = published.collected_until.astimezone(NEW_YORK)
+        findings = [
+            *naming(Kind.FETCH_FAILED, overnight.failures, cause=next(iter(overnight.failures.values()), None)),
+            *naming(Kind.MISSING_BAR, (f"{symbol} ({day})" for symbol, day in overnight.lacking.items())),
+            *naming(Kind.RESTATED, overnight.restated),
+            Finding(
+                Kind.OUT_OF_DATE if published.lacks_a_night(now) else Kind.NOT_REFRESHED, known=until, case="brief"
+            ),
+        ]
+        return verdict_at(published, now, ticker, findings, evidence)
 
 
 def offline_verdict(published: Published, ticker: str | None = None) -> MacroVerdict:
     """The verdict for now from the published file alone, with its inputs aged to this instant."""
-    evidence = stored_evidence(published.db, published.settings.macro)
     unfetched = Finding(Kind.NOT_REFRESHED, known=published.collected_until.astimezone(NEW_YORK), case="offline")
-    findings = [unfetched, *instant_findings(published, published.now)]
-    return verdict_at(published, published.now, evidence, ticker, findings)
-
-
-def _findings(published: Published, overnight: Overnight, now: dt.datetime) -> list[Finding]:
-    until = published.collected_until.astimezone(NEW_YORK)
-    return [
-        *naming(Kind.FETCH_FAILED, overnight.failures, cause=next(iter(overnight.failures.values()), None)),
-        *naming(Kind.MISSING_BAR, (f"{symbol} ({day})" for symbol, day in overnight.lacking.items())),
-        *naming(Kind.RESTATED, overnight.restated),
-        Finding(Kind.OUT_OF_DATE, known=until, case="brief")
-        if published.lacks_a_night(now)
-        else Finding(Kind.NOT_REFRESHED, known=until),
-    ]
+    return verdict_at(published, published.now, ticker, [unfetched, *instant_findings(published, published.now)])

@@ -7,7 +7,7 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.core.risk.price import TRADABLE
 from regimes.core.symbols import SPY
-from regimes.core.verdict.changes import Changes
+from regimes.core.verdict.models import Changes
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT, doubts_on
 from regimes.tasks.queries.published import Published
 
@@ -16,6 +16,7 @@ _LABELS = (
     "market_regime", "spy_direction", "qqq_direction", "vix_signal", "dxy_direction", "yield_curve_signal",
     "inflation_trend", "fed_stance_implied",
 )  # fmt: skip
+_SHARES = ("uptrend_share", "downtrend_share")
 _MOVES_KEPT = 5
 _LEAST_RISE_IN_RISK = 0.1
 
@@ -67,7 +68,9 @@ def changes(published: Published, *, start: dt.date | None = None, end: dt.date 
     shown = compared.filter(pl.col("is_tradable") | is_turned)
     doubts = doubts_on(published, new["date"], shown["ticker"], since=old["date"])
     tradable = tradable.join(doubts.filter(IS_POSSIBLE_SPLIT), on="ticker", how="anti")
-    shares = [db.frame("FROM breadth_daily WHERE date = $day", day=day) for day in span.values()]
+    for row in (old, new):
+        breadth = db.frame("FROM breadth_daily WHERE date = $day", day=row["date"])
+        row |= {name: breadth[name].round(4).first() for name in _SHARES}
     rules = (rule for voter in published.settings.macro.voters for rule in voter.series.items())
     monthly = [name for name, rule in rules if rule.frequency == "monthly"]
     return Changes.model_validate(
@@ -75,11 +78,7 @@ def changes(published: Published, *, start: dt.date | None = None, end: dt.date 
             **span,
             "labels": [{"label": n, "before": old[n], "after": new[n]} for n in _LABELS if old[n] != new[n]],
             "spy_return": db.value(_SPY_RETURN, spy=SPY, **span),
-            **{name: {"before": old[name], "after": new[name]} for name in ("vix", "market_exposure")},
-            **{
-                name: {"before": shares[0][name].round(4).first(), "after": shares[1][name].round(4).first()}
-                for name in ("uptrend_share", "downtrend_share")
-            },
+            **{name: {"before": old[name], "after": new[name]} for name in ("vix", "market_exposure", *_SHARES)},
             "turns": db.frame(_TURNS, **span).to_dicts(),
             "new_wild_cards": db.frame(_NEW_CARDS, **span).to_dicts(),
             "releases": db.frame(_RELEASES, monthly=monthly, **span).to_dicts(),

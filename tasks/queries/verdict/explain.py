@@ -12,79 +12,66 @@ from regimes.core.risk.terms import HORIZON
 from regimes.core.schemas import ADJUSTED_BARS
 from regimes.core.symbols import VIX
 from regimes.core.verdict import reasons
-from regimes.core.verdict.explanation import Explanation, PriceView, RiskView
-from regimes.core.verdict.models import Row
-from regimes.tasks.queries.freshness import day_findings, trust_fields
+from regimes.core.verdict.models import Explanation, Row
+from regimes.tasks.queries.freshness import day_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on, strategy_metrics, strategy_weights
+from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on, strategy_weights, technical
 
 _ROUNDING = 1e-4
+_LABELLED = """
+    SELECT ticker, date, regime, volatility, adx, cumulative_return, hurst FROM regime_snapshots
+    WHERE ticker = $ticker AND date <= $day AND NOT is_stale ORDER BY date
+"""
+_PRICE = """
+    SELECT close, relative_strength FROM prices LEFT JOIN strength_between($day, $day) USING (ticker)
+    WHERE ticker = $ticker AND prices.date = $price_date
+"""
 
 
 def explain(published: Published, ticker: str, *, date: dt.date | None = None) -> Explanation:
     """The explanation for `date`, by default the newest published. Raises `BadInputError` if there is no label."""
     settings, day = published.settings, date or published.date
     listing, macro = find_ticker(published, ticker), published.require_macro_row(day)
-    row, stale = row_on(published, listing, day, macro)
-    labelled = published.db.frame(
-        "SELECT ticker, date, regime, volatility, adx, cumulative_return, hurst FROM regime_snapshots "
-        "WHERE ticker = $ticker AND date <= $day AND NOT is_stale ORDER BY date",
-        ticker=listing.ticker,
-        day=day,
-    )
-    strategies = reasons.technical_view(row, strategy_metrics(published)).strategies
+    row = row_on(published, listing.ticker, day)
+    findings = day_findings(published, date, macro, listing.exchange) + ticker_findings(published, row, macro)
+    labelled = published.db.frame(_LABELLED, ticker=listing.ticker, day=day)
     history = reasons.latest_history(labelled, settings.bars.history_gap_days)
+    price = published.db.row(_PRICE, ticker=listing.ticker, day=row["date"], price_date=row["price_date"])
     return Explanation.model_validate(
         {
             **row,
-            **trust_fields(published, macro, day_findings(published, date, macro, listing.exchange) + stale),
+            **trust_fields(published, macro, findings),
             "name": listing.name,
             "path": reasons.path(row, settings.regime),
             "next_labels": reasons.next_labels(row, history, settings.regime),
             "spell": reasons.regime_run(history),
             "rsi": reasons.rsi_readings(row, settings.signals),
             "signal_threshold": settings.strategies.signal_threshold,
-            "strategies": reasons.shares(strategies, strategy_weights(published)),
+            "strategies": reasons.shares(technical(published, row).strategies, strategy_weights(published)),
             "macro": row | macro,
             "signals_disagree": bool(row["signals_disagree"]),
-            "price": _price_view(published, row),
-            "risk": _risk_view(published, listing, row),
+            "price": row | (price or {}),
+            "risk": _risk(published, listing, row),
         }
     )
 
 
-def _price_view(published: Published, row: Row) -> PriceView:
-    db, ticker = published.db, row["ticker"]
-    close = db.value(
-        "SELECT close FROM prices WHERE ticker = $ticker AND date = $day", ticker=ticker, day=row["price_date"]
-    )
-    ranks = "SELECT relative_strength FROM strength_between($day, $day) WHERE ticker = $ticker"
-    strength = db.value(ranks, ticker=ticker, day=row["date"])
-    return PriceView.model_validate(row | {"close": close, "relative_strength": strength})
-
-
-def _risk_view(published: Published, listing: Listing, row: Row) -> RiskView | None:
+def _risk(published: Published, listing: Listing, row: Row) -> Row | None:
     """Flat bars with no trades behind them would read as the least risk there is, so they get none."""
     if row["volatility_forecast"] is None or not row["is_trading"]:
         return None
     fall, drivers = published.settings.risk.fall, _drivers(published, listing, row)
     first, last = TRACK_RECORD.judged_years
     record = vars(TRACK_RECORD.band_of(row["fall_odds"])) | {"first_year": first, "last_year": last}
-    return RiskView.model_validate(
-        {
-            **row,
-            "short_var_1d": _of_a_short(row["volatility_forecast"], 1),
-            "short_var_21d": _of_a_short(row["volatility_forecast"], HORIZON),
-            "fall": fall,
-            "usual": drivers and round(drivers.usual, 4),
-            "drivers": {name: round(factor, 4) for name, factor in drivers.factors.items()} if drivers else {},
-            "record": record if fall == TRACK_RECORD.fall else None,
-        }
-    )
-
-
-def _of_a_short(forecast: float, bars: int) -> float:
-    return round(value_at_risk(np.array([-1.0]), np.array([forecast]), np.eye(1), bars), 4)
+    short = np.array([-1.0]), np.array([row["volatility_forecast"]]), np.eye(1)
+    return row | {
+        "short_var_1d": round(value_at_risk(*short, 1), 4),
+        "short_var_21d": round(value_at_risk(*short, HORIZON), 4),
+        "fall": fall,
+        "usual": drivers and round(drivers.usual, 4),
+        "drivers": {name: round(factor, 4) for name, factor in drivers.factors.items()} if drivers else {},
+        "record": record if fall == TRACK_RECORD.fall else None,
+    }
 
 
 def _drivers(published: Published, listing: Listing, row: Row) -> ForecastDrivers | None:

@@ -8,22 +8,21 @@ from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.core.macro.known import Evidence
-from regimes.core.macro.snapshots import macro_at
+from regimes.core.macro.snapshots import Macro, macro_at
 from regimes.core.macro.vote import absent_from
 from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.core.news.sentiment import NewsSentiment, assess_news
-from regimes.core.symbols import SPY
 from regimes.core.verdict.models import MacroVerdict, Row
-from regimes.core.verdict.reasons import technical_view
 from regimes.core.verdict.risk_wording import exposure_reasons
 from regimes.tasks.compute.macro_evidence import stored_evidence, stored_headlines
 from regimes.tasks.intake.news import collected_since
-from regimes.tasks.queries.freshness import day_findings, instant_findings, trust_fields
+from regimes.tasks.queries.freshness import day_findings, instant_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.verdict.tickers import find_ticker, row_at, row_on, strategy_metrics
+from regimes.tasks.queries.verdict.tickers import find_ticker, row_at, row_on, technical
 from regimes.tasks.sources.shipped import load_fed_meetings
 
 _YEARS = range(1900, 2200)
+_TABLES = ("macro_snapshots", "macro_inputs", "wild_cards")
 _TICKER_FIELDS = (
     "ticker", "cross_asset_alignment", "intermarket_divergence", "direction", "macro_stance", "conviction",
 )  # fmt: skip
@@ -40,68 +39,58 @@ def verdict(
         raise BadInputError("give a date or an instant, not both")
     if at and at.year not in _YEARS:
         raise BadInputError(f"{at.isoformat()} is outside the years {_YEARS[0]} to {_YEARS[-1]}")
-    if at is None:
-        return _stored_verdict(published, date, ticker)
-    instant = (at if at.tzinfo else at.replace(tzinfo=NEW_YORK)).astimezone(dt.UTC)
-    published.require_macro_row(instant.astimezone(NEW_YORK).date())
-    evidence = stored_evidence(published.db, published.settings.macro)
-    return verdict_at(published, instant, evidence, ticker, instant_findings(published, instant))
+    if at:
+        instant = (at if at.tzinfo else at.replace(tzinfo=NEW_YORK)).astimezone(dt.UTC)
+        published.require_macro_row(instant.astimezone(NEW_YORK).date())
+        return verdict_at(published, instant, ticker, instant_findings(published, instant))
+    db, settings, day = published.db, published.settings.news, date or published.date
+    snapshot = published.require_macro_row(day)
+    macro = Macro(*(db.frame(f"FROM {table} WHERE date = $day", day=snapshot["date"]) for table in _TABLES))
+    recent = stored_headlines(db, snapshot["as_of"] - dt.timedelta(days=settings.horizon_days))
+    news = assess_news(recent, snapshot["as_of"], collected_since(db), settings)
+    listing = None if ticker is None else find_ticker(published, ticker)
+    row = row_on(published, listing.ticker, day) if listing else None
+    return _assembled(
+        published, macro, news, row, day_findings(published, date, snapshot, listing.exchange if listing else None)
+    )
 
 
 def verdict_at(
     published: Published,
     instant: dt.datetime,
-    evidence: Evidence,
     ticker: str | None,
     findings: list[Finding],
+    facts: Evidence | None = None,
 ) -> MacroVerdict:
+    """Worked out from the stored inputs, unless other `facts` are given."""
     listing = None if ticker is None else find_ticker(published, ticker)
-    macro = macro_at(evidence, instant, published.settings)
-    news = assess_news(evidence.headlines, instant, evidence.news_since, published.settings.news)
-    spy_seen = next(iter(macro.inputs.filter(input=SPY)["observation_date"]), None)
-    snapshot = macro.snapshots.row(0, named=True)
-    row, stale = row_at(published, listing, snapshot, spy_seen) if listing else (None, [])
-    return _assembled(published, snapshot, macro.inputs, macro.wild_cards, news, row, findings + stale)
-
-
-def _stored_verdict(published: Published, day: dt.date | None, ticker: str | None) -> MacroVerdict:
-    db, settings = published.db, published.settings.news
-    snapshot = published.require_macro_row(day or published.date)
-    recent = stored_headlines(db, snapshot["as_of"] - dt.timedelta(days=settings.horizon_days))
-    news = assess_news(recent, snapshot["as_of"], collected_since(db), settings)
-    inputs = db.frame("FROM macro_inputs WHERE date = $day", day=snapshot["date"])
-    cards = db.frame("FROM wild_cards WHERE date = $day", day=snapshot["date"])
-    listing = None if ticker is None else find_ticker(published, ticker)
-    findings = day_findings(published, day, snapshot, listing.exchange if listing else None)
-    row, stale = row_on(published, listing, day or published.date, snapshot) if listing else (None, [])
-    return _assembled(published, snapshot, inputs, cards, news, row, findings + stale)
+    facts = facts or stored_evidence(published.db, published.settings.macro)
+    macro = macro_at(facts, instant, published.settings)
+    news = assess_news(facts.headlines, instant, facts.news_since, published.settings.news)
+    return _assembled(published, macro, news, row_at(published, listing, macro) if listing else None, findings)
 
 
 def _assembled(
-    published: Published,
-    snapshot: Row,
-    inputs: pl.DataFrame,
-    cards: pl.DataFrame,
-    news: NewsSentiment,
-    row: Row | None,
-    findings: list[Finding],
+    published: Published, macro: Macro, news: NewsSentiment, row: Row | None, findings: list[Finding]
 ) -> MacroVerdict:
+    snapshot, settings = macro.snapshots.row(0, named=True), published.settings.macro
+    findings = findings + (ticker_findings(published, row, snapshot) if row else [])
     if unlisted := meeting_list_warning(load_fed_meetings(), snapshot["as_of"]):
-        findings = [*findings, Finding(Kind.FED_MEETINGS, text=unlisted)]
+        findings.append(Finding(Kind.FED_MEETINGS, text=unlisted))
     return MacroVerdict.model_validate(
         {
             **snapshot,
             **trust_fields(published, snapshot, findings),
-            **{name: row[name] if row else None for name in _TICKER_FIELDS},
+            **{name: row and row[name] for name in _TICKER_FIELDS},
             "as_of": snapshot["as_of"].astimezone(NEW_YORK),
-            "technical": row and technical_view(row, strategy_metrics(published)),
-            "session_context": {"session": snapshot["session_context"], "risk_note": snapshot["risk_note"]},
+            "technical": row and technical(published, row),
+            "session_context": snapshot | {"session": snapshot["session_context"]},
             "economic_assessment": snapshot,
             "international_assessment": snapshot,
             "news_sentiment": news,
-            "wild_cards": cards.cast({"kind": pl.String}).sort("kind", "evidence").to_dicts(),
-            "exposure_reasons": exposure_reasons(snapshot, published.settings.macro.exposure),
-            "absent_voters": absent_from(snapshot, published.settings.macro),
-            "inputs": inputs.sort("input").to_dicts(),
+            "wild_cards": macro.wild_cards.cast({"kind": pl.String}).sort("kind", "evidence").to_dicts(),
+            "exposure_reasons": exposure_reasons(snapshot, settings.exposure),
+            "absent_voters": absent_from(snapshot, settings),
+            "inputs": macro.inputs.sort("input").to_dicts(),
         }
     )

@@ -9,14 +9,14 @@ import polars as pl
 from regimes.core.calendars import NEW_YORK
 from regimes.core.columns import Role
 from regimes.core.errors import BadInputError, TooFewBarsError
-from regimes.core.findings import Finding
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.stale_rows import stale_rows
 from regimes.core.labels.strategies import built_in_strategies
+from regimes.core.macro.snapshots import Macro
 from regimes.core.symbols import SPY, normalise_symbol
-from regimes.core.verdict.models import Row
+from regimes.core.verdict.models import Row, StrategyView, Technical
 from regimes.core.verdict.reasons import against_market, latest_history
-from regimes.tasks.queries.freshness import nights_after, ticker_findings
+from regimes.tasks.queries.freshness import nights_after
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.declarations import snapshot_columns
 
@@ -55,14 +55,15 @@ def find_ticker(published: Published, text: str) -> Listing:
     raise BadInputError(f"the ticker {symbol!r} is not in this home; {advice}")
 
 
-def row_on(published: Published, listing: Listing, day: dt.date, macro: Row) -> tuple[Row, list[Finding]]:
-    """The ticker's row on or before `day`, set against `macro`."""
-    row = _newest(published, listing, day, macro).row(0, named=True)
-    return _against(published, row, macro), ticker_findings(published, row, macro)
+def row_on(published: Published, ticker: str, day: dt.date) -> Row:
+    """The ticker's row on or before `day`, set against the market's."""
+    macro = published.require_macro_row(day)
+    return _against(published, _newest(published, ticker, day, macro).row(0, named=True), macro)
 
 
-def row_at(published: Published, listing: Listing, macro: Row, spy_seen: dt.date | None) -> tuple[Row, list[Finding]]:
-    """The ticker's newest row whose session had closed by the instant of `macro`, set against it."""
+def row_at(published: Published, listing: Listing, market: Macro) -> Row:
+    """The ticker's newest row whose session had closed by the instant of `market`, set against it."""
+    macro = market.snapshots.row(0, named=True)
     instant = macro["as_of"]
     today = instant.astimezone(NEW_YORK).date()
     # With no calendar to go by, a day's bar counts from the time of that day's macro row.
@@ -73,13 +74,13 @@ def row_at(published: Published, listing: Listing, macro: Row, spy_seen: dt.date
         closed = sessions.filter(pl.col("closes_at") <= instant)["date"]
         unfinished = sessions.filter(pl.col("closes_at") > instant)["date"].head(1)
         day = min([max([day, *closed.tail(1)]), *(session - _DAY for session in unfinished)])
-    stored = _newest(published, listing, day, macro)
+    stored = _newest(published, listing.ticker, day, macro)
     if instant > published.collected_until:
         stale = stale_rows(stored, closed, 1, snapshot_columns(published.db))
         stored = stale.with_columns(stored["date"]) if len(stale) else stored
     row = stored.row(0, named=True)
-    row |= _linkage_known(published, row, spy_seen)
-    return _against(published, row, macro), ticker_findings(published, row, macro)
+    row |= _linkage_known(published, row, market.inputs.filter(input=SPY)["observation_date"].first())
+    return _against(published, row, macro)
 
 
 def strategy_weights(published: Published) -> dict[str, float]:
@@ -88,24 +89,32 @@ def strategy_weights(published: Published) -> dict[str, float]:
     return built_in | {name: entry.weight for name, entry in published.settings.own_strategies.items()}
 
 
-def strategy_metrics(published: Published) -> dict[str, list[str]]:
-    """Each strategy's further columns."""
+def technical(published: Published, row: Row) -> Technical:
     metrics = [column for column in snapshot_columns(published.db) if column.role == Role.METRIC]
-    return {name: [one.name for one in metrics if one.strategy == name] for name in strategy_weights(published)}
+    strategies = {
+        name: StrategyView(
+            signal=row[f"{name}_signal"],
+            confidence=row[f"{name}_confidence"],
+            metrics={column.name: row[column.name] for column in metrics if column.strategy == name},
+        )
+        for name in strategy_weights(published)
+    }
+    ensemble = {name: row[f"technical_{name}"] for name in ("signal", "score", "confidence")}
+    return Technical.model_validate(row | ensemble | {"strategies": strategies})
 
 
-def _newest(published: Published, listing: Listing, day: dt.date, macro: Row) -> pl.DataFrame:
+def _newest(published: Published, ticker: str, day: dt.date, macro: Row) -> pl.DataFrame:
     rows = published.db.frame(
         "FROM regime_snapshots WHERE ticker = $ticker AND date = "
         "(SELECT max(date) FROM regime_snapshots WHERE ticker = $ticker AND date <= $day)",
-        ticker=listing.ticker,
+        ticker=ticker,
         day=day,
     )
     if rows.is_empty() or (
         nights_after(published, rows["date"][0], macro)
         and nights_after(published, rows["price_date"][0], macro) > published.settings.bars.carry_sessions
     ):
-        raise why_no_label(published, listing.ticker, day, rows["price_date"].first())
+        raise why_no_label(published, ticker, day, rows["price_date"].first())
     return rows
 
 
@@ -137,7 +146,7 @@ def _against(published: Published, row: Row, macro: Row) -> Row:
     return against_market(row, macro, published.settings.market)
 
 
-def _linkage_known(published: Published, row: Row, spy_seen: dt.date | None) -> Row:
+def _linkage_known(published: Published, row: Row, spy_seen: object) -> Row:
     """A market that closes before New York has its bar before SPY does, and the stored correlations use both."""
     given = {"seen": spy_seen or dt.date.min}
     query = "SELECT count(*) FROM prices WHERE ticker = $spy AND date > $seen AND date <= $day"

@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 import typer
 
-from regimes.cli import output
+from regimes.cli import answers, output
 from regimes.cli.app import app
+from regimes.cli.options import Format
 from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
 from regimes.tasks.home.progress import Step
@@ -79,8 +80,8 @@ def test_csv_keeps_lines_and_tabs_and_spells_out_the_other_controls():
 
 
 def test_no_other_output_holds_a_control(tmp_path, capsys):
-    for form in output.Format:
-        output.print_rows(pl.DataFrame({NAME: [NAME]}), form)
+    for form in Format:
+        answers.show(form, rows := pl.DataFrame({NAME: [NAME]}), [rows])
     output.out.print(NAME, output.Text(NAME))
     with output.progress() as show:
         show(Step(NAME))

@@ -158,7 +158,7 @@ def test_a_brokers_export_serves_as_a_watchlist(demo, tmp_path):
     (held := tmp_path / "held.csv").write_text("Symbol,Quantity,Value\nSPAXX**,,$5\nFCASH**,,$1\nQQQ,2,$800\n")
     found = scan_universe(demo, watchlist=held)
     assert found.rows["ticker"].to_list() == ["QQQ"]
-    assert not {Kind.NOT_IN_UNIVERSE, Kind.WATCHLIST_CAUTION} & {finding.kind for finding in found.findings}
+    assert not {Kind.NOT_IN_UNIVERSE, Kind.FILE_CAUTION} & {finding.kind for finding in found.findings}
 
 
 def test_a_row_says_when_its_two_methods_disagree(demo_home, snapshots):

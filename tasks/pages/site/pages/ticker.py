@@ -7,7 +7,7 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Kind
 from regimes.core.verdict import reasons
-from regimes.core.verdict.explanation import Explanation, TreeTest
+from regimes.core.verdict.models import Explanation, TreeTest
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
 from regimes.core.verdict.wording import FIGURE_FORMATS
 from regimes.tasks.pages.headings import Form, Heading
@@ -18,7 +18,7 @@ from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.quality import coverage
 from regimes.tasks.queries.verdict.explain import explain
-from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, known_tickers, row_on
+from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers, row_on
 from regimes.tasks.settings import LabelSettings
 
 FIGURES = (
@@ -55,7 +55,7 @@ def contents(visit: Visit, text: str, most_bars: int | None = None) -> dict[str,
         "reason": why and reason(list(why.path)),
         "tested": TESTED,
         "figure": figure,
-        "figures": why and _figures(visit, listing, why),
+        "figures": why and _figures(visit, why),
         "risk": risk_sentences(why.risk) if why and why.risk else [],
         "cautions": trend_from_fall(why) + disagreement(why) if why else [],
         "strategies": why and _strategies(visit, why),
@@ -87,8 +87,8 @@ def reason(path: list[TreeTest]) -> str:
     return f"{said[0].upper()}{said[1:]}."
 
 
-def _figures(visit: Visit, listing: Listing, why: Explanation) -> dict[str, Any]:
-    row, _ = row_on(visit.published, listing, visit.day, visit.published.require_macro_row(visit.day))
+def _figures(visit: Visit, why: Explanation) -> dict[str, Any]:
+    row = row_on(visit.published, why.ticker, visit.day)
     return visit.table(pl.DataFrame([row | dict(why.price)], FIGURES))
 
 

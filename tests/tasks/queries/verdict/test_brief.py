@@ -6,10 +6,11 @@ import polars as pl
 import pytest
 
 from regimes.core.schemas import HEADLINES
+from regimes.core.verdict.wording import verdict_text
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import exclusive
 from regimes.tasks.queries.published import read_published
-from regimes.tasks.queries.verdict.brief import brief_text, brief_verdict, offline_verdict
+from regimes.tasks.queries.verdict.brief import brief_verdict, offline_verdict
 from regimes.tasks.settings import Settings
 from regimes.tasks.verdict import macro_verdict
 from support.homes import day, regimes, run
@@ -86,7 +87,7 @@ def test_it_changes_nothing_and_works_during_a_run(home, settings, providers):
     providers.headlines = pl.DataFrame(stories, HEADLINES, orient="row")
     with exclusive(Home(home)):
         before = contents(home)
-        text = brief_text(Home(home), settings, NOW)
+        text = verdict_text(brief_verdict(Home(home), settings, NOW))
         assert contents(home) == before
     assert "[BREAKING - JUST NOW] Stocks plunge  [2Jas war fears grow" in text
     assert "from 1 headline\n" in text
