@@ -50,7 +50,8 @@ def floor(files: list[Path], published: Path, target: Path) -> Counter[str]:
                 talib_loop(bars)
             for table in ("prices", "regime_snapshots"):
                 stored = f"FROM {table} WHERE ticker IN $tickers ORDER BY ticker, date"
-                db.register("batch", ours.execute(stored, {"tickers": [file.stem for file in batch]}).pl().to_arrow())
+                rows = ours.sql(stored, params={"tickers": [file.stem for file in batch]}).pl()
+                db.register("batch", rows.to_arrow())
                 with timed("store"):
                     db.execute(f"INSERT INTO {table} FROM batch" if start else f"CREATE TABLE {table} AS FROM batch")
         with timed("store"):

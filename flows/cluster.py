@@ -1,16 +1,15 @@
-"""Spreads a run's batches over a Dask cluster, or a second thread. Workers return results, and the run stores them."""
+"""Spreads a run's batches over a Dask cluster. Workers return results, and the run stores them."""
 
 import logging
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
+from regimes.core.batches import JOBS_A_WORKER
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.warehouse.schema import this_release
 
@@ -19,8 +18,6 @@ R = TypeVar("R")
 LOCAL = "local"
 
 _WAIT_SECONDS = 60
-# Enough to keep each worker busy while its last result is stored, and few enough to bound the memory here.
-_JOBS_A_WORKER = 2
 
 
 class Cluster:
@@ -33,8 +30,7 @@ class Cluster:
 
     @property
     def capacity(self) -> int:
-        """How many jobs to have under way."""
-        return _JOBS_A_WORKER * max(1, len(self._client.nthreads()))
+        return JOBS_A_WORKER * max(1, len(self._client.nthreads()))
 
     def start(self, work: Callable[[T], R], job: T) -> Callable[[], R]:
         # A job travels inside its task, not scattered ahead, so the scheduler can resend it if a worker dies.
@@ -62,21 +58,6 @@ class Cluster:
                     raise RegimesError(f"the Dask cluster has had no worker for {_WAIT_SECONDS} seconds") from None
             except Exception as error:  # whatever a worker raised, or Dask's own word that it lost the batch
                 raise RegimesError(f"a batch failed on the Dask cluster: {type(error).__name__}: {error}") from error
-
-
-def spread(
-    work: Callable[[T], R], jobs: Iterable[T], cluster: Cluster | None, *, looks_ahead: bool = True
-) -> Iterator[tuple[T, Callable[[], R]]]:
-    """Each job in order, with a way to wait for its result. Later ones are under way while the caller deals with it."""
-    under_way: deque[tuple[T, Callable[[], R]]] = deque()
-    with ThreadPoolExecutor(1) as thread:
-        for job in jobs:
-            under_way.append((job, cluster.start(work, job) if cluster else thread.submit(work, job).result))
-            capacity = cluster.capacity if cluster else _JOBS_A_WORKER
-            while len(under_way) >= (capacity if looks_ahead else 1):
-                yield under_way.popleft()
-        while under_way:
-            yield under_way.popleft()
 
 
 class _Sealed:

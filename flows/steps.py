@@ -4,25 +4,21 @@ import datetime as dt
 import time
 from collections.abc import Callable
 from operator import methodcaller
-from typing import ParamSpec, Protocol, TypeVar
+from typing import ParamSpec, TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
+from regimes.core.batches import spread
 from regimes.core.errors import message_of
-from regimes.core.labels.batch import compute_batch
 from regimes.flows.alerting import find_alerts, send_alerts
-from regimes.flows.cluster import spread
 from regimes.flows.opening import OpenRun
-from regimes.tasks.compute import snapshots
-from regimes.tasks.compute.macro import update_macro
-from regimes.tasks.compute.own_strategies import blamed_on_own_strategies
+from regimes.tasks.compute.labelling import label_history
 from regimes.tasks.compute.portfolio import store_portfolio
-from regimes.tasks.compute.possible_splits import find_possible_splits
 from regimes.tasks.compute.rebuild import adopt_method
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import record
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.home.progress import Progress, Step
+from regimes.tasks.home.progress import CarryOut, Progress, Step
 from regimes.tasks.intake.bulk import WholeMarket, day_delivered, download
 from regimes.tasks.intake.fetching import NameByName
 from regimes.tasks.intake.inbox import note_files_read
@@ -49,10 +45,6 @@ RETRIED = (PermissionError, ConnectionError)
 RETRY_SECONDS = 2
 _RETRIES = 3
 _WORDS = {Dataset.PRICES: "prices", Dataset.MACRO: "series", Dataset.NEWS: "news", Dataset.EVENTS: "events"}
-
-
-class CarryOut(Protocol):
-    def __call__(self, step: Step, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
 
 
 def call_directly(step: Step, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -125,28 +117,9 @@ def _label(run: OpenRun, do: CarryOut, when: RunTime, taken_in: list[Outcome]) -
         Step("Count current tickers"), gate.count_current, db, settings, when, *taken_in
     )
     do(Step("Check the gate"), gate.pass_gate, db, coverage, settings.gate, when, allow_partial=request.allow_partial)
-
-    macro = do(Step("Compute the macro snapshots"), update_macro, db, settings, when, list(run.record.failures))
-    run.record.stale_inputs, run.record.overdue_inputs = macro.stale_inputs, macro.overdue_inputs
-    run.record.add(macro.outcome)
-    _compute(run, do, when)
-    run.record.possible_splits = do(Step("List the possible splits"), find_possible_splits, db, settings.bars, when.day)
+    label_history(do, db, run.record, settings, run.own_strategies, when, run.cluster)
     if held := settings.portfolio.path(run.home.root):
         do(Step("Assess the portfolio"), store_portfolio, db, held, settings.portfolio, when.day)
-
-
-def _compute(run: OpenRun, do: CarryOut, when: RunTime) -> None:
-    db, settings, own = run.db, run.settings, run.own_strategies
-    plans = do(Step("Plan the regimes"), snapshots.plan_batches, db, settings, own, when)
-    market, count = snapshots.read_market(db), len(plans)
-    batches = (
-        do(Step("Read the bars to label", number, count), snapshots.read_batch, db, plan, market, settings, own, when)
-        for number, plan in enumerate(plans, 1)
-    )
-    for number, (_, wait) in enumerate(spread(compute_batch, batches, run.cluster), 1):
-        with blamed_on_own_strategies(settings):
-            rows = do(Step("Wait for the regimes", number, count), wait)
-        do(Step("Store the regimes", number, count), snapshots.store_batch, db, plans[number - 1], rows)
 
 
 def _publish(run: OpenRun, do: CarryOut, when: RunTime) -> None:

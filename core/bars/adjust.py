@@ -118,7 +118,7 @@ def _is_bent(settings: BarSettings) -> pl.Expr:
 
 
 def _with_way_back(has_jumped: pl.Expr, step: pl.Expr, limit: float) -> pl.Expr:
-    """A `step` of the factor that undoes the one before shares its fate. One without the other would leave a jump."""
+    """A `step` of the factor that undoes the one before goes with it: one without the other would leave a jump."""
     row, is_large = pl.int_range(pl.len()), (step.abs() > limit).fill_null(False)
     last = (row * is_large).cum_max().shift(fill_value=0)
     is_near = row - last <= pl.col("position").clip(upper_bound=USUAL_BARS)

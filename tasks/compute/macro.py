@@ -1,8 +1,6 @@
 """Computes every macro row afresh, which is quick, and queues the tickers' rows that a difference affects."""
 
 import datetime as dt
-from collections.abc import Collection
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -12,6 +10,7 @@ from regimes.core.macro.snapshots import compute_macro
 from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.core.symbols import exchange_of
 from regimes.tasks.compute.macro_evidence import note_failed_series, stored_evidence
+from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import LabelSettings
@@ -21,18 +20,11 @@ from regimes.tasks.warehouse.revisions import published_labels, record_revisions
 from regimes.tasks.warehouse.working import Working
 
 
-@dataclass(frozen=True)
-class MacroUpdate:
-    outcome: Outcome
-    stale_inputs: list[str]
-    overdue_inputs: list[str]
-
-
-def update_macro(db: Working, settings: LabelSettings, time: RunTime, failed: Collection[str] = ()) -> MacroUpdate:
-    """`failed` names the inputs that this run asked for in vain."""
+def update_macro(db: Working, run: Run, settings: LabelSettings, time: RunTime) -> Outcome:
+    """Also tells `run` which inputs are stale or overdue."""
     as_of = time.day
     start = db.value("SELECT least(min(first_date), $as_of) FROM tickers", as_of=as_of)
-    note_failed_series(db, settings.macro, failed)
+    note_failed_series(db, settings.macro, run.failures.keys())
     evidence = stored_evidence(db, settings.macro, as_of)
     macro = compute_macro(evidence, start, as_of, settings)
     snapshots = macro.snapshots
@@ -46,7 +38,8 @@ def update_macro(db: Working, settings: LabelSettings, time: RunTime, failed: Co
     if warning := meeting_list_warning(evidence.meetings, time.cutoff):
         outcome += noted(warning)
     last = snapshots.row(-1, named=True) if len(snapshots) else {}
-    return MacroUpdate(outcome, last.get("stale_inputs", []), last.get("overdue_inputs", []))
+    run.stale_inputs, run.overdue_inputs = last.get("stale_inputs", []), last.get("overdue_inputs", [])
+    return outcome
 
 
 def _trading_days(calendars: Calendars, bars: pl.DataFrame, start: dt.date, end: dt.date) -> pl.DataFrame:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import ParamSpec, Protocol, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 # A pace is worth quoting once it has been watched for this long.
@@ -25,6 +26,12 @@ class Step:
     @property
     def name(self) -> str:
         return f"{self.stage}: {self.number:,} of {self.count:,}" if self.count > 1 else self.stage
+
+
+class CarryOut(Protocol):
+    """Does a step's work: directly, or as a Prefect task."""
+
+    def __call__(self, step: Step, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
 
 
 Progress = Callable[[Step], None]

@@ -23,7 +23,7 @@ from regimes.tasks.warehouse.published import published_date
 from regimes.tasks.warehouse.universe import ever_in_universe, is_whole_market, members_on
 
 # The provider's inventory as it was when its bars were last all taken in.
-_INVENTORY = "landmarks"
+_INVENTORY = "provider_inventory"
 _DAYS_COMPARED = 5
 # A thinly traded share's last trade and its official close can differ by this much.
 _WIDEST_STRAY = 0.1

@@ -5,12 +5,9 @@ import sys
 from pydantic import ValidationError
 
 from regimes.core.errors import BadInputError
-from regimes.core.labels.batch import compute_batch
 from regimes.core.prose import printable
-from regimes.tasks.compute import snapshots
-from regimes.tasks.compute.macro import update_macro
-from regimes.tasks.compute.own_strategies import OwnStrategies, blamed_on_own_strategies, load_own_strategies
-from regimes.tasks.compute.possible_splits import find_possible_splits
+from regimes.tasks.compute.labelling import label_history
+from regimes.tasks.compute.own_strategies import OwnStrategies, load_own_strategies
 from regimes.tasks.compute.rebuild import adopt_method, blueprint_of, bring_up_to_date
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
@@ -78,14 +75,7 @@ def _as_published(home: Home, today: Settings, run: Run) -> tuple[Settings, OwnS
 def _compute_again(db: Working, run: Run, settings: Settings, own: OwnStrategies) -> None:
     assert run.as_of, "a published run has a date"
     time = RunTime.at(run.started_at, settings).on(run.as_of)
-    macro = update_macro(db, settings, time, list(run.failures))
-    run.stale_inputs, run.overdue_inputs = macro.stale_inputs, macro.overdue_inputs
-    plans, market = snapshots.plan_batches(db, settings, own, time), snapshots.read_market(db)
-    for plan in plans:
-        with blamed_on_own_strategies(settings):
-            rows = compute_batch(snapshots.read_batch(db, plan, market, settings, own, time))
-        snapshots.store_batch(db, plan, rows)
-    run.possible_splits = find_possible_splits(db, settings.bars, time.day)
+    label_history(lambda _, work, /, *args, **kwargs: work(*args, **kwargs), db, run, settings, own, time)
     db.execute(_DOUBT_OF_HOLDINGS)
     # The new labels go out under this run, so the next one's changes to them are revisions.
     db.execute("UPDATE column_declarations SET added_after_run = $run - 1 WHERE added_after_run = $run", run=run.run_id)

@@ -12,7 +12,7 @@ from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.board import scan_board
 from support.bars import assert_same, on, scaled, where
 from support.dirt import BARS, DATE, DAYS, frozen, listed, moved, printed, unsplit
-from support.homes import assert_same_labels, assert_same_tables, configure, fates, query, regimes, run, table
+from support.homes import assert_same_labels, assert_same_tables, configure, query, regimes, row_counts, run, table
 
 CASES = {
     "CRASH": listed(moved(BARS, 105, 0.35, 20), 125, 1 / 3),
@@ -43,7 +43,7 @@ def warnings(home, *names):
 
 def test_every_row_is_accounted_for_and_every_change_is_told(whole):
     home, record = whole
-    assert fates(record) == (len(DIRTY) - 5, 0, 0, 5)
+    assert row_counts(record) == (len(DIRTY) - 5, 0, 0, 5)
     assert sorted(table(home, "quarantine").select("ticker", "date", "reason").rows()) == [
         ("PRINT", DAYS[120], "bad_print"),
         *(("PRINTS", DAYS[day], "bad_print") for day in (80, 120, 121)),
@@ -96,7 +96,7 @@ def test_nightly_equals_backfill_and_only_the_days_in_question_are_revised(whole
 
     # The same again changes nothing, and a new bad print does not displace the stored bar.
     again = run(home, pl.concat([DIRTY.remove(ticker="HOLE"), printed(DIRTY.filter(ticker="HOLE"), 90, 0.1, 0)]))
-    assert (fates(again), again.counts["snapshots"]) == ((0, len(DIRTY) - 6, 0, 6), 0)
+    assert (row_counts(again), again.counts["snapshots"]) == ((0, len(DIRTY) - 6, 0, 6), 0)
     assert [note.split(":")[0] for note in again.notes] == ["HOLE"]
 
 

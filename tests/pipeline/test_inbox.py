@@ -19,7 +19,7 @@ from regimes.tasks.settings import load_settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.settings.schedule import Job
 from support.bars import market, sessions
-from support.homes import configure, fates, query, regimes, run
+from support.homes import configure, query, regimes, row_counts, run
 
 BARS, DAYS = market(*"ABCDE", bars=70), sessions(70)
 ROWS = b"date,open,close\n2024-03-07,10.5,11.5\n2024-03-08,11.5,12.5\n"
@@ -58,7 +58,7 @@ def test_served_nights_read_what_is_new_and_whole(home):
     for ticker in "DE":
         (home / f"in/{ticker}.csv").write_text(text(ticker, DAYS[-1]))
     record = night()
-    assert (files(record), fates(record), record.status) == ((1, 4, 0), (1, 69, 0, 0), Status.PUBLISHED)
+    assert (files(record), row_counts(record), record.status) == ((1, 4, 0), (1, 69, 0, 0), Status.PUBLISHED)
     assert query(home, "SELECT sum(volume) FROM prices").item() == BARS["volume"].sum()
 
 
@@ -137,12 +137,12 @@ def test_a_last_line_that_may_be_unfinished_waits_and_is_read_again(home, tmp_pa
         (folder / f"{ticker}.csv").write_text(text(ticker, DAYS[-1])[: -lost or None])
     record = run(home, prices=[folder], changed_only=True, as_of=DAYS[-1], allow_partial=True)
     assert (files(record), list(record.failures)) == ((3, 0, 2), ["D.csv", "E.csv"])
-    assert (fates(record), record.coverage.stale) == ((5 * 70 - 2, 0, 0, 0), dict.fromkeys("DE", DAYS[-2]))
+    assert (row_counts(record), record.coverage.stale) == ((5 * 70 - 2, 0, 0, 0), dict.fromkeys("DE", DAYS[-2]))
 
     # D was finished all along.
     (folder / "E.csv").write_text(text("E", DAYS[-1]))
     record = run(home, prices=[folder], changed_only=True)
-    assert (files(record), fates(record), record.status) == ((2, 3, 0), (2, 2 * 69, 0, 0), Status.PUBLISHED)
+    assert (files(record), row_counts(record), record.status) == ((2, 3, 0), (2, 2 * 69, 0, 0), Status.PUBLISHED)
     assert query(home, "SELECT sum(volume) FROM prices").item() == BARS["volume"].sum()
 
 

@@ -11,7 +11,7 @@ from regimes.core.schemas import BARS, OBSERVATIONS
 from regimes.core.symbols import CONTEXT, exchange_of
 from regimes.tasks.sources.shipped import load_starter_universe
 from support.bars import LAST_DAY, PRICES, assert_same, market, on, scaled, sessions, where
-from support.homes import assert_same_labels, assert_same_tables, configure, day, fates, query, regimes, run, table
+from support.homes import assert_same_labels, assert_same_tables, configure, day, query, regimes, row_counts, run, table
 from support.providers import CHARTS, FRED, HTML, KEY, NO_BARS, NOT_FOUND, RATE_LIMIT, SERVER_ERROR, STALL, Providers
 
 DATE, TICKER, DAYS = pl.col("date"), pl.col("ticker"), sessions(150)
@@ -92,7 +92,7 @@ def test_an_ordinary_night_asks_once_for_a_short_overlap(providers, night, home)
     record = night(LAST_DAY)
     assert sorted(providers.asked(CHARTS)) == sorted([*MEMBERS[:4], *CONTEXT])
     assert sorted(providers.asked(FRED)) == sorted(SERIES)
-    assert (record.status, fates(record)[0]) == ("published", 14) and fates(record)[1] < 14 * 18
+    assert (record.status, row_counts(record)[0]) == ("published", 14) and row_counts(record)[1] < 14 * 18
     tokyo = table(home, "prices").filter(ticker="7203.T")["date"]
     assert tokyo.equals(TRUTH.filter(ticker="7203.T")["date"])
 
@@ -118,7 +118,7 @@ def test_a_homes_own_voters_have_their_inputs_fetched(providers, night, home):
 def test_an_unfinished_bar_is_not_stored(night, home):
     record = night(LAST_DAY, time=dt.time(11))
     assert record.as_of == table(home, "prices")["date"].max() == DAYS[-2]
-    assert fates(record)[2] == len(MEMBERS) + len(CONTEXT)
+    assert row_counts(record)[2] == len(MEMBERS) + len(CONTEXT)
 
 
 @pytest.mark.usefixtures("prices_alone")
@@ -317,7 +317,7 @@ def test_a_rate_limit_stops_the_asking_and_the_next_run_resumes(providers, night
     providers.heal()
     record = night(LAST_DAY)
     assert list(dict.fromkeys(providers.asked(CHARTS)))[:6] == ["B", "BRK-B", "C", "D", "NA", "TRUE"]
-    assert (record.status, fates(record)[0]) == ("published", 6 * 150)
+    assert (record.status, row_counts(record)[0]) == ("published", 6 * 150)
 
 
 @pytest.mark.usefixtures("prices_alone")

@@ -29,8 +29,8 @@ def at(home, text):
     return macro_verdict(home, at=dt.datetime.fromisoformat(text))
 
 
-def fates(record, dataset="news"):
-    return [record.counts[f"{dataset}_{fate}"] for fate in ("stored", "repeated", "deferred", "quarantined")]
+def row_counts(record, dataset="news"):
+    return [record.counts[f"{dataset}_{kind}"] for kind in ("stored", "repeated", "deferred", "quarantined")]
 
 
 def written(path, text):
@@ -57,7 +57,7 @@ def live(tmp_path):
 
 def test_every_row_is_accounted_for_and_a_rerun_adds_nothing(loaded):
     home, (first, second) = loaded
-    assert (fates(first), fates(second)) == ([4, 1, 1, 2], [0, 5, 1, 2])
+    assert (row_counts(first), row_counts(second)) == ([4, 1, 1, 2], [0, 5, 1, 2])
     assert len(query(home, "FROM headlines")) == 4
     assert sorted(query(home, "FROM quarantine")["reason"]) == ["missing_headline", "missing_time"]
 
@@ -93,7 +93,7 @@ def test_an_events_file_raises_flags_once_they_are_announced(tmp_path):
     election = [(date, "vote on 2024-02-14: Snap election") for date in ("2024-02-14", "2024-02-15")]
     assert flagged() == [*election, ("2024-03-08", "launch on 2024-03-09: Rocket")]
     assert [len(at(home, f"2024-02-14T{time}").wild_cards) for time in ("08:59", "09:00")] == [0, 1]
-    assert fates(run(home, events=written(path, header + vote)), "events") == [0, 1, 0, 0]
+    assert row_counts(run(home, events=written(path, header + vote)), "events") == [0, 1, 0, 0]
     assert flagged() == election
 
 
@@ -103,7 +103,7 @@ def test_yahoos_news_is_stored_once(live):
     stories = [(NIGHT - hour, symbol, "Stocks rally", "Wire", None) for symbol in ("SPY", "QQQ")]
     stories += [(NIGHT - 2 * hour, "AAA", "AAA misses estimates", "Wire", None), (None, "AAA", "Undated", None, None)]
     providers.headlines = pl.DataFrame(stories, HEADLINES, orient="row")
-    assert (fates(night()), fates(night(NIGHT + hour))) == ([2, 1, 0, 1], [0, 3, 0, 1])
+    assert (row_counts(night()), row_counts(night(NIGHT + hour))) == ([2, 1, 0, 1], [0, 3, 0, 1])
     assert query(home, "SELECT ticker, sign(score) FROM headlines ORDER BY 2").rows() == [("AAA", -1), (None, 1)]
 
 
@@ -123,9 +123,9 @@ def test_both_real_files_load_and_none_of_it_counts_early(real_data, tmp_path):
         pl.col("date") >= day("2016-06-01"), ticker="SPY"
     )
     first, second = (run(home, spy, news=[folder], as_of=DAYS[-1]) for _ in range(2))
-    stored, repeated, *others = fates(first)
+    stored, repeated, *others = row_counts(first)
     assert (stored + repeated, others) == (6555 + 10273, [0, 0])
-    assert fates(second) == [0, 6555 + 10273, 0, 0]
+    assert row_counts(second) == [0, 6555 + 10273, 0, 0]
     assert set(query(home, "FROM headlines")["source"]) == {path.name for path in folder.glob("*.parquet")}
 
     # The file without times begins on 2022-01-03, a year after the other has ended.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from regimes.core.demo_market import END, simulate_market
 from support.bars import LAST_DAY, assert_same, from_closes, market, on, scaled, sessions, where
-from support.homes import assert_same_labels, configure, fates, query, run, table
+from support.homes import assert_same_labels, configure, query, row_counts, run, table
 
 DATE = pl.col("date")
 
@@ -77,7 +77,7 @@ def test_a_rerun_changes_nothing(home):
     names = ("prices", "regime_snapshots", "macro_snapshots", "quarantine", "quality_warnings", "label_revisions")
     before = [table(home, name) for name in names]
     again = run(home, bars)
-    assert (fates(again), again.counts["snapshots"]) == ((0, 899, 0, 1), 0)
+    assert (row_counts(again), again.counts["snapshots"]) == ((0, 899, 0, 1), 0)
     assert all(table(home, name).equals(rows) for name, rows in zip(names, before, strict=True))
 
 
@@ -142,8 +142,8 @@ def test_nothing_vanishes(tmp_path_factory, faults, repeats):
     kept = pl.concat(table(home, name).select(key) for name in ("prices", "quarantine"))
     unseen = bars.join(kept, on=key, how="anti", nulls_equal=True)
     assert unseen["date"].is_between(as_of, LAST_DAY, closed="right").fill_null(False).all()
-    assert sum(fates(record)) == len(bars) == query(home, "SELECT rows_read FROM runs").item()
-    assert (fates(record)[0], fates(record)[2]) == (len(table(home, "prices")), len(unseen))
+    assert sum(row_counts(record)) == len(bars) == query(home, "SELECT rows_read FROM runs").item()
+    assert (row_counts(record)[0], row_counts(record)[2]) == (len(table(home, "prices")), len(unseen))
 
 
 def test_a_shorter_or_priceless_file_deletes_nothing(home):

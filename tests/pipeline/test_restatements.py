@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from support.bars import LAST_DAY, assert_same, market, on, scaled, sessions, where
-from support.homes import assert_same_labels, configure, fates, query, run, table
+from support.homes import assert_same_labels, configure, query, row_counts, run, table
 
 pytestmark = pytest.mark.usefixtures("in_memory")
 
@@ -64,7 +64,7 @@ def test_two_downloads_in_one_run_are_put_on_one_basis(backfill, home, fresh, tm
         record = run(home, prices=[tmp_path / "a.csv", tmp_path / "b.csv"])
         assert_same_labels(home, fresh)
         assert_same(*(table(place, "prices").select("close") for place in (home, fresh)))
-    assert fates(record) == (0, 310, 0, 0)
+    assert row_counts(record) == (0, 310, 0, 0)
 
 
 @pytest.mark.parametrize("final", [restated(BARS, 0.25), with_dividend(BARS, DAYS[-3])], ids=["split", "dividend"])
@@ -77,7 +77,7 @@ def test_a_folder_of_overlapping_downloads_is_put_on_the_newest_basis(backfill, 
     backfill(fresh, final)
     for _ in range(2):
         record = run(home, prices=[folder])
-        assert not record.failures and fates(record)[3] == 0
+        assert not record.failures and row_counts(record)[3] == 0
         assert_same(*(table(place, "prices").select("close", "adj_close") for place in (home, fresh)))
 
 
@@ -90,7 +90,7 @@ def test_adjusted_prices_that_begin_on_an_ex_date_keep_its_dividend(home):
 
 def test_a_split_listed_on_a_rejected_row_is_no_crash(home):
     traded = where(scaled(BARS, 4, DATE < DAYS[-9]), DATE == DAYS[-9], split=4.0, low=-1.0).drop("adj_close")
-    assert fates(run(home, traded))[3] == 1
+    assert row_counts(run(home, traded))[3] == 1
     assert_same(table(home, "prices").select("adj_close"), BARS.filter(DATE != DAYS[-9]).select("adj_close"))
 
 
@@ -98,7 +98,7 @@ def test_a_wobbling_adjusted_close_is_a_repeat(backfill, home):
     backfill(home, BARS)
     wobble = 1 + 1e-5 * (pl.int_range(300) * 1.7).sin()
     record = run(home, BARS.with_columns(pl.col("adj_close") * wobble))
-    assert (fates(record), record.counts["snapshots"]) == ((0, 300, 0, 0), 0)
+    assert (row_counts(record), record.counts["snapshots"]) == ((0, 300, 0, 0), 0)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_wobbling_adjusted_close_is_a_repeat(backfill, home):
 def test_an_isolated_difference_is_a_correction(backfill, home, fresh, delivered, factor):
     corrected = restated(BARS, factor, DATE == DAYS[-40])
     backfill(home, BARS)
-    assert fates(run(home, corrected[delivered]))[0] == 1
+    assert row_counts(run(home, corrected[delivered]))[0] == 1
     run(fresh, corrected)
     assert_same_labels(home, fresh)
     if factor > 1.01:
@@ -128,7 +128,7 @@ def test_anything_else_is_refused_until_the_user_accepts_it(backfill, home, fres
     backfill(home, OLD)
     before = table(home, "prices")
     record = run(home, delivery, as_of=LAST_DAY, allow_partial=True)
-    assert (record.status, sum(fates(record))) == ("partial", len(delivery))
+    assert (record.status, sum(row_counts(record))) == ("partial", len(delivery))
     assert "--replace A" in record.failures["A"]
     assert table(home, "prices").equals(before)
     assert set(table(home, "quarantine")["reason"]) == {"inconsistent_history"}
@@ -168,7 +168,7 @@ def test_a_macro_input_recomputes_every_ticker(home, fresh):
 
 def test_a_file_of_closes_does_not_flatten_stored_bars(backfill, home):
     backfill(home, BARS)
-    assert fates(run(home, BARS.select("ticker", "date", "close"))) == (0, 300, 0, 0)
+    assert row_counts(run(home, BARS.select("ticker", "date", "close"))) == (0, 300, 0, 0)
 
 
 def test_dividends_are_applied_under_unadjusted_alone(home, fresh, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from regimes.core.bars.coverage import GateError
 from support.bars import LAST_DAY, market, sessions
-from support.homes import configure, day, fates, query, regimes, run, table
+from support.homes import configure, day, query, regimes, row_counts, run, table
 
 DATE, TICKER, DAYS = pl.col("date"), pl.col("ticker"), sessions(30)
 FIVE = market(*"ABCDE", bars=100)
@@ -73,7 +73,7 @@ def test_a_ticker_that_stops_is_carried_for_ten_days_and_drops_out(home):
 @pytest.mark.usefixtures("in_memory")
 def test_offline_takes_the_newest_day_that_passes(home):
     record = run(home, FIVE.filter((TICKER < "C") | (DATE <= DAYS[-4])))
-    assert (record.as_of, fates(record)[2]) == (DAYS[-4], 6)
+    assert (record.as_of, row_counts(record)[2]) == (DAYS[-4], 6)
 
 
 @pytest.mark.usefixtures("in_memory")
@@ -106,7 +106,7 @@ def test_an_undeclared_closure_is_suggested_and_then_declared(home):
 @pytest.mark.usefixtures("in_memory")
 def test_an_unfinished_bar_in_a_file_waits(home):
     record = run(home, FIVE, now=dt.datetime(2024, 3, 8, 16, tzinfo=dt.UTC))
-    assert (record.as_of, fates(record)[2]) == (DAYS[-2], 5)
+    assert (record.as_of, row_counts(record)[2]) == (DAYS[-2], 5)
 
 
 @pytest.mark.usefixtures("in_memory")

@@ -12,7 +12,7 @@ from regimes.tasks.intake import bar_checks as price_intake
 from regimes.tasks.intake.expectations import Check, Expectation, Severity, _great_expectations, judge, rejecting
 from regimes.tasks.sources.interface import Dataset
 from support.bars import LAST_DAY, PRICES, assert_same, market, on, scaled, sessions, where
-from support.homes import configure, day, fates, query, regimes, run, table
+from support.homes import configure, day, query, regimes, row_counts, run, table
 
 DAY = sessions(20)[0]
 CLOSE = pl.col("close")
@@ -90,7 +90,7 @@ def test_repeats_the_future_filler_and_events(loaded):
         ("TWICE", "conflicting_repeat"),
     ]
     assert table(home, "prices").filter(on("GIFT", DAY))["dividend"].to_list() == [None]
-    assert fates(record) == (22 * 80 - 11, 1, 0, 14)
+    assert row_counts(record) == (22 * 80 - 11, 1, 0, 14)
 
 
 def test_the_values_as_they_came_and_the_results_are_stored(loaded):
@@ -160,7 +160,7 @@ def test_a_check_that_breaks_fails_the_run(home, monkeypatch):
 def test_bad_observations_are_quarantined(home, tmp_path):
     lines = ["2024-03-04,4.1", "2024-03-05,4.2", "2024-03-05,4.3", "2024-03-06,", "2024-03-08,4.4", "2999-01-01,4"]
     (series := tmp_path / "DGS10.csv").write_text("\n".join(["observation_date,DGS10", *lines]))
-    assert fates(run(home, market("A"), macro=[series]), "macro") == (1, 1, 1, 3)
+    assert row_counts(run(home, market("A"), macro=[series]), "macro") == (1, 1, 1, 3)
     assert sorted(table(home, "quarantine")["reason"]) == ["conflicting_repeat", "conflicting_repeat", "future_date"]
     assert query(home, "SELECT yield_10y FROM macro_snapshots ORDER BY date DESC LIMIT 1").item() == 4.1
 

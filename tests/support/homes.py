@@ -96,7 +96,7 @@ def assert_same_labels(home, other):
     assert_same_tables(home, other, "regime_snapshots", "macro_snapshots")
 
 
-def fates(record, dataset="prices"):
+def row_counts(record, dataset="prices"):
     """Stored, repeated, deferred, quarantined."""
     return tuple(record.counts[f"{dataset}_{kind}"] for kind in ROW_COUNTS)
 
