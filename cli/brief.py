@@ -9,8 +9,11 @@ from regimes.cli.answers import highlighted, show
 from regimes.cli.options import Format, FormatOption, FullOption, HomeOption, TickerOption
 from regimes.cli.output import progress
 from regimes.core.findings import Kind
+from regimes.core.verdict.wording import verdict_text
 from regimes.tasks.home import Home
 from regimes.tasks.home.progress import Step
+from regimes.tasks.queries.published import read_published
+from regimes.tasks.queries.verdict.brief import brief_verdict, offline_verdict
 from regimes.tasks.settings import load_settings
 
 
@@ -22,10 +25,6 @@ def brief(
     offline: Annotated[bool, typer.Option("--offline", help="Fetch nothing: use only what is published.")] = False,
 ) -> None:
     """Fetch the overnight markets and news, and print the verdict for now. Stores nothing."""
-    from regimes.core.verdict.wording import verdict_text
-    from regimes.tasks.queries.published import read_published
-    from regimes.tasks.queries.verdict.brief import brief_verdict, offline_verdict
-
     place = Home.locate(home)
     if offline:
         with read_published(place) as published:

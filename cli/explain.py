@@ -6,6 +6,8 @@ import typer
 
 from regimes.cli.answers import highlighted, show
 from regimes.cli.options import DateOption, Format, FormatOption, FullOption, HomeOption
+from regimes.core.verdict.wording import explanation_text
+from regimes.tasks.verdict import explain_ticker
 
 
 def explain(
@@ -16,8 +18,5 @@ def explain(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Why a ticker has its label, and how near it is to another."""
-    from regimes.core.verdict.wording import explanation_text
-    from regimes.tasks.verdict import explain_ticker
-
     explanation = explain_ticker(ticker, home, date=date)
     show(form, explanation, highlighted(explanation_text(explanation, in_full=full)))

@@ -8,7 +8,11 @@ import typer
 from regimes.cli.answers import highlighted, show
 from regimes.cli.options import DateOption, Format, FormatOption, FullOption, HomeOption, TickerOption, date_option
 from regimes.core.errors import BadInputError
+from regimes.core.verdict.wording import verdict_text
+from regimes.tasks.queries.history import macro_history
 from regimes.tasks.queries.published import read_published
+from regimes.tasks.queries.verdict.changes import changes, latest_changes
+from regimes.tasks.queries.verdict.macro import verdict
 
 
 def _parse_instant(text: str) -> dt.datetime:
@@ -38,11 +42,6 @@ def macro(
     end: Annotated[dt.date | None, date_option("--to", "The last day of that comparison, and the verdict's.")] = None,
 ) -> None:
     """What the market is doing and what changed, on a day or at an instant, and whether it supports a trade."""
-    from regimes.core.verdict.wording import verdict_text
-    from regimes.tasks.queries.history import macro_history
-    from regimes.tasks.queries.verdict.changes import changes, latest_changes
-    from regimes.tasks.queries.verdict.macro import verdict
-
     if (at and (start or end)) or (date and end):
         raise BadInputError("--from goes with --to or --date, and --at goes with neither")
     with read_published(home) as published:

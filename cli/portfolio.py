@@ -1,7 +1,7 @@
 """`regimes portfolio`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import polars as pl
 import typer
@@ -13,11 +13,10 @@ from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.pages.headings import TitledTable
 from regimes.tasks.pages.results import holding_headings, portfolio_tables
+from regimes.tasks.queries.portfolio import Portfolio
+from regimes.tasks.queries.portfolio import portfolio as ask
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.sources.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    from regimes.tasks.queries.portfolio import Portfolio
 
 
 def portfolio(
@@ -34,8 +33,6 @@ def portfolio(
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet to read from a workbook.")] = None,
 ) -> None:
     """Where the risk of your holdings comes from."""
-    from regimes.tasks.queries.portfolio import portfolio as ask
-
     if decimal not in (None, ".", ","):
         raise BadInputError(f"--decimal takes . or , and not {decimal!r}")
     options = ReadOptions.model_validate({"decimal": decimal, "columns": columns, "sheet": sheet})
@@ -45,7 +42,7 @@ def portfolio(
     show(form, data, _page(book), findings=() if form is Format.TABLE else book.findings, csv=book.holdings)
 
 
-def _page(book: "Portfolio") -> Page:
+def _page(book: Portfolio) -> Page:
     totals = book.totals
     gross = ", longs and shorts added" if Finding(Kind.GROSS_WEIGHTS) in book.findings else ""
     yield Text(f"Portfolio on {totals.date}: {totals.value:,.0f} {totals.currency}{gross}", "bold")
@@ -60,7 +57,7 @@ def _page(book: "Portfolio") -> Page:
     yield from (_holdings(book), *portfolio_tables(book))
 
 
-def _holdings(book: "Portfolio") -> TitledTable:
+def _holdings(book: Portfolio) -> TitledTable:
     """So that a row fits a terminal, its status, doubt and change of regime become one note."""
     status, before = pl.col("status").cast(pl.String), pl.col("previous_regime").cast(pl.String)
     was = pl.format("was {} before {}", before, pl.col("regime_changed_on").dt.strftime("%b %d"))

@@ -1,6 +1,6 @@
 """`regimes preview`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import polars as pl
 import typer
@@ -11,11 +11,10 @@ from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import err
 from regimes.core.prose import listed
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
+from regimes.tasks.queries.preview import Preview
+from regimes.tasks.queries.preview import preview as ask
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.settings.overrides import parse_overrides
-
-if TYPE_CHECKING:
-    from regimes.tasks.queries.preview import Preview
 
 
 def preview(
@@ -24,15 +23,13 @@ def preview(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """What changed settings would do to the labels. The home stays as it is."""
-    from regimes.tasks.queries.preview import preview as ask
-
     with read_published(home) as published:
         found = ask(published, parse_overrides(settings))
     print_page(found.findings, err)
     show(form, fields_of(found, "findings"), _page(found), csv=found.today)
 
 
-def _page(found: "Preview") -> Page:
+def _page(found: Preview) -> Page:
     moved = found.today.filter(label="regime").height
     yield Text(f"On {found.day}, {moved:,} of {found.tickers:,} tickers would have another regime.", "bold")
     for label, now, then, tickers in found.today.group_by("label", "now", "preview", maintain_order=True).all().rows():

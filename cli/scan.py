@@ -81,8 +81,8 @@ def _title(found: Scan) -> str:
     macro, call = found.macro, "no macro verdict"
     if macro and macro["market_regime"]:
         call = f"market {market_call(macro)}" + (f" (on {macro['date']})" if macro["date"] != found.day else "")
-    what = f"Screen {found.screen}" if found.screen else "Scan"
-    return f"{what}{' of tradable tickers' if found.is_tradable_only else ''} on {found.day}: {call}"
+    what = f"Screen {found.selection.name}" if found.selection.name else "Scan"
+    return f"{what}{' of tradable tickers' if found.selection.is_tradable_only else ''} on {found.day}: {call}"
 
 
 def _condensed(rows: pl.DataFrame, found: Scan) -> pl.DataFrame:
@@ -91,7 +91,7 @@ def _condensed(rows: pl.DataFrame, found: Scan) -> pl.DataFrame:
         note = pl.concat_str(flags, separator=", ", ignore_nulls=True).replace("", None)
         rows = rows.with_columns(note=note).drop(*_NOTES, "doubt_date", strict=False)
         rows = rows if rows["note"].count() else rows.drop("note")
-    return rows.drop("date") if not found.screen and (rows["date"] == found.day).all() else rows
+    return rows.drop("date") if not found.selection.name and (rows["date"] == found.day).all() else rows
 
 
 def _page(published: Published, found: Scan, limit: int, is_chosen: bool) -> Page:
@@ -103,7 +103,7 @@ def _page(published: Published, found: Scan, limit: int, is_chosen: bool) -> Pag
     elif found.misses.is_empty():
         yield "No ticker matches." if found.tickers else "No ticker in the universe has a label on this day."
     else:
-        yield f"No ticker matches {found.condition}. The nearest misses:"
+        yield f"No ticker matches {found.selection.text}. The nearest misses:"
         yield _table(published, found.misses)
 
 

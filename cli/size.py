@@ -1,16 +1,15 @@
 """`regimes size`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from regimes.cli.answers import fields_of, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
 from regimes.tasks.queries.published import read_published
-
-if TYPE_CHECKING:
-    from regimes.tasks.queries.size import Size
+from regimes.tasks.queries.size import Size
+from regimes.tasks.queries.size import size as ask
 
 
 def size(
@@ -31,8 +30,6 @@ def size(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """How many shares risk a chosen part of your account, and what they add to its risk."""
-    from regimes.tasks.queries.size import size as ask
-
     with read_published(home) as published:
         sized = ask(published, ticker, account=account, risk=risk, stop=stop, short=short, file=portfolio, date=date)
     shares = f"{abs(sized.shares):,f}".rstrip("0").rstrip(".")
@@ -41,7 +38,7 @@ def size(
     show(form, fields_of(sized, "findings") | {"warnings": sized.findings}, page, title=title, findings=sized.findings)
 
 
-def _lines(sized: "Size") -> dict[str, str]:
+def _lines(sized: Size) -> dict[str, str]:
     away, volume = abs(sized.stop - sized.close), sized.share_of_volume
     atrs = f" and {away / sized.atr:.1f} times the ATR of {sized.atr:,.4g}" if sized.atr else ""
     lines = {

@@ -1,4 +1,4 @@
-"""What changed between two states of a home, and the digest that tells of it."""
+"""What changed between two days of a home, and the digest that tells of it."""
 
 import datetime as dt
 from collections import Counter
@@ -108,7 +108,7 @@ class Alert:
 
 
 @dataclass(frozen=True)
-class State:
+class Standings:
     day: dt.date
     market: Mapping[str, Any]
     """Its row of `macro_snapshots`, or nothing."""
@@ -116,7 +116,7 @@ class State:
     """The row of every one with a label, as on its last bar."""
 
 
-def changes(before: State, after: State, followed: list[str], risk_jump: float) -> Iterator[Alert]:
+def label_changes(before: Standings, after: Standings, followed: list[str], risk_jump: float) -> Iterator[Alert]:
     """A ticker without a label on either side has no news: it was only added, or is no longer there."""
     alert, known = partial(Alert, after.day, before.day), before.tickers.keys() & after.tickers.keys()
     for kind, form in ((AlertKind.MARKET_REGIME, ""), (AlertKind.MARKET_EXPOSURE, ".2f")):
@@ -132,8 +132,8 @@ def changes(before: State, after: State, followed: list[str], risk_jump: float) 
             yield alert(AlertKind.RISK_JUMP, None, ticker, f"{forecast / (1 + rise):.4f}", f"{forecast:.4f}")
 
 
-def crossings(before: State, after: State, kind: AlertKind, screen: str, hits: list[list[str]]) -> list[Alert]:
-    """Those that entered a screen, or left it, from its `hits` in either state."""
+def crossings(before: Standings, after: Standings, kind: AlertKind, screen: str, hits: list[list[str]]) -> list[Alert]:
+    """Those that entered a screen, or left it, from its `hits` on either day."""
     has, lacks = hits if kind is AlertKind.LEAVES else reversed(hits)
     moved = (before.tickers.keys() & after.tickers.keys()) - set(lacks)
     return [Alert(after.day, before.day, kind, screen, ticker) for ticker in has if ticker in moved]

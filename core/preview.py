@@ -21,7 +21,7 @@ def differences(now: pl.DataFrame, preview: pl.DataFrame, labels: list[str]) -> 
     )
 
 
-def shares(now: pl.DataFrame, preview: pl.DataFrame, label: str) -> pl.DataFrame:
+def state_shares(now: pl.DataFrame, preview: pl.DataFrame, label: str) -> pl.DataFrame:
     """Each state's share of the labelled days."""
     first, second = (
         rows[label].cast(pl.String).drop_nulls().alias("state").value_counts(normalize=True, name=side)

@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import AwareDatetime, ConfigDict, Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
 from regimes.core.findings import Finding, Kind
@@ -12,6 +12,7 @@ from regimes.core.macro.wild_cards import WildCardKind
 from regimes.core.news.sentiment import NewsSentiment
 from regimes.core.risk.model import Driver
 from regimes.core.risk.terms import ForecastBasis
+from regimes.core.section import Record
 from regimes.core.vocabulary import (
     Advice,
     Alignment,
@@ -29,14 +30,10 @@ Row = dict[str, Any]
 """Of a table of snapshots."""
 
 
-class Answer(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        defer_build=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        json_schema_serialization_defaults_required=True,
-    )
+class Answer(Record):
+    """It is made from whole rows, and takes the columns that it names."""
+
+    model_config = ConfigDict(extra="ignore", defer_build=True, json_schema_serialization_defaults_required=True)
 
 
 _KINDS = (
@@ -238,7 +235,7 @@ class Boundary(Answer):
     """The distance in the figure's mean daily changes over the regime's window."""
 
 
-class RegimeRun(Answer):
+class Spell(Answer):
     """The unbroken run of bars with this regime."""
 
     since: dt.date
@@ -368,7 +365,7 @@ class Explanation(Answer):
     hurst_percentile: float | None
     next_labels: tuple[Boundary, ...]
     """Nearest first."""
-    spell: RegimeRun
+    spell: Spell
     rsi: Rsi
     technical_signal: Signal | None
     technical_score: float | None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Literal
 
 import polars as pl
 
@@ -14,10 +15,10 @@ from regimes.core.labels.signals import with_signals
 from regimes.core.settings import MarketSettings, RegimeSettings, SignalSettings
 from regimes.core.verdict.models import (
     Boundary,
-    RegimeRun,
     Row,
     Rsi,
     RsiReading,
+    Spell,
     StrategyShare,
     StrategyView,
     TreeTest,
@@ -40,14 +41,15 @@ def _tests(row: Row, settings: RegimeSettings) -> list[TreeTest]:
     is_trending = trend != TrendDirection.NONE
     is_rising = trend == TrendDirection.UP if is_trending else row["cumulative_return"] > 0
     reverts = label != MarketRegime.SIDEWAYS and row["hurst"] is not None and row["hurst"] <= settings.hurst_threshold
+    tests: list[tuple[str, Literal[">", "<"], float, bool]] = [
+        ("volatility", ">", settings.volatility_threshold, label == MarketRegime.VOLATILE),
+        ("adx", ">", settings.adx_threshold, is_trending),
+        ("cumulative_return", ">", 0, is_rising),
+        ("hurst", "<", settings.hurst_threshold, reverts),
+    ]
     return [
-        TreeTest.model_validate(dict(zip(TreeTest.model_fields, (figure, row[figure], *rest), strict=True)))
-        for figure, *rest in (
-            ("volatility", ">", settings.volatility_threshold, label == MarketRegime.VOLATILE),
-            ("adx", ">", settings.adx_threshold, is_trending),
-            ("cumulative_return", ">", 0, is_rising),
-            ("hurst", "<", settings.hurst_threshold, reverts),
-        )
+        TreeTest(figure=figure, value=row[figure], comparison=comparison, threshold=threshold, holds=holds)
+        for figure, comparison, threshold, holds in tests
     ]
 
 
@@ -57,15 +59,10 @@ def next_labels(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> li
     for crossed in path(row, settings):
         if crossed.value is None:
             continue
-        sides = {
-            test.figure: test.threshold + (1.0 if (test.holds != (test == crossed)) == (test.comparison == ">") else -1)
-            for test in tests
-        }
-        label = (
-            pl.DataFrame([sides | {"is_trading": row["is_trading"]}])
-            .with_columns(trend_direction=trend_direction(settings))
-            .select(regime(settings))
-        )
+        is_above = {test.figure: (test.holds != (test == crossed)) == (test.comparison == ">") for test in tests}
+        figures = {test.figure: test.threshold + (1.0 if is_above[test.figure] else -1.0) for test in tests}
+        there = pl.DataFrame([figures | {"is_trading": row["is_trading"]}])
+        label = there.with_columns(trend_direction=trend_direction(settings)).select(regime(settings))
         typical = history.select(pl.col(crossed.figure).diff().tail(settings.window).abs().mean()).item()
         distance = round(crossed.threshold - crossed.value, STORED_DECIMALS)
         boundaries.append(
@@ -86,29 +83,23 @@ def latest_history(rows: pl.DataFrame, gap_days: int) -> pl.DataFrame:
     return number_bars(rows, gap_days).filter(pl.col("history") == pl.col("history").max())
 
 
-def regime_run(history: pl.DataFrame) -> RegimeRun:
+def latest_spell(history: pl.DataFrame) -> Spell:
     runs = history["regime"].rle().struct.unnest()
     bars = runs["len"][-1]
-    return RegimeRun(since=history["date"][-bars], bars=bars, previous_regime=runs["value"].shift()[-1])
+    return Spell(since=history["date"][-bars], bars=bars, previous_regime=runs["value"].shift()[-1])
 
 
 def rsi_readings(row: Row, settings: SignalSettings) -> Rsi:
     rules = settings.by_regime()
     # A row without signals invites no trade, in its own regime or in any other.
-    value = row["rsi"] if _has_signals(row) else None
-    figures = {
-        column: pl.lit(value, pl.Float64)
-        for rule in rules.values()
-        for column in (
-            rsi_column(rule.rsi_period),
-            macd_column(rule.macd),
-            band_column(rule.band_period, rule.band_width),
-        )
-    }
+    value = pl.lit(row["rsi"] if _has_signals(row) else None, pl.Float64)
     regimes = pl.LazyFrame({"regime": list(rules)}, {"regime": MarketRegime.dtype()})
-    read = with_signals(regimes.with_columns(**figures), settings).collect().to_dicts()
+    for rule in rules.values():
+        read = (rsi_column(rule.rsi_period), macd_column(rule.macd), band_column(rule.band_period, rule.band_width))
+        regimes = regimes.with_columns(**dict.fromkeys(read, value))
+    outcomes = with_signals(regimes, settings).collect().to_dicts()
     readings = {}
-    for (label, rule), outcome in zip(rules.items(), read, strict=True):
+    for (label, rule), outcome in zip(rules.items(), outcomes, strict=True):
         source = row if label == row["regime"] else outcome
         readings[label] = RsiReading(
             regime=label,
@@ -121,7 +112,7 @@ def rsi_readings(row: Row, settings: SignalSettings) -> Rsi:
     return Rsi(value=row["rsi"], applied=readings.pop(row["regime"]), elsewhere=tuple(readings.values()))
 
 
-def shares(strategies: Mapping[str, StrategyView], weights: Mapping[str, float]) -> dict[str, StrategyShare]:
+def strategy_shares(strategies: Mapping[str, StrategyView], weights: Mapping[str, float]) -> dict[str, StrategyShare]:
     says = {name: weights[name] * (view.confidence or 0) for name, view in strategies.items()}
     total, parts = sum(says.values()), {}
     for name, view in strategies.items():
@@ -141,11 +132,8 @@ def against_market(row: Row, macro: Row, settings: MarketSettings) -> Row:
     """The row with its alignment, stance and conviction worked out against another macro snapshot."""
     if not _has_signals(row):
         return row
-    figures = {
-        "technical_signal": Signal.dtype(),
-        **dict.fromkeys(("technical_score", "recent_return"), pl.Float64()),
-        **dict.fromkeys(("market_correlation", "lead_correlation", "lag_correlation"), pl.Float64()),
-    }
+    numbers = ("technical_score", "recent_return", "market_correlation", "lead_correlation", "lag_correlation")
+    figures = {"technical_signal": Signal.dtype(), **dict.fromkeys(numbers, pl.Float64())}
     given = pl.from_dicts([row], figures).hstack(market_signs(pl.from_dicts([macro], MACRO_COLUMNS)))
     verdict = with_verdict(given.lazy(), settings).select(
         "cross_asset_alignment", "macro_stance", pl.col("conviction").round(STORED_DECIMALS)

@@ -7,7 +7,7 @@ from functools import cache
 
 import polars as pl
 
-from regimes.core.alerts import Alert, AlertKind, State, changes, crossings, moves
+from regimes.core.alerts import Alert, AlertKind, Standings, crossings, label_changes, moves
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.macro.vote import lacks_most_votes
@@ -19,7 +19,7 @@ from regimes.tasks.queries.freshness import home_findings, market_doubts
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import scan_universe
-from regimes.tasks.queries.scan.selection import select
+from regimes.tasks.queries.scan.selection import Selection
 from regimes.tasks.queries.scan.watchlist import as_stored, named_tickers
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 
@@ -85,7 +85,7 @@ def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt
     # method differ for no reason in the market.
     is_comparable = all(earlier.db.state(key) == later.db.state(key) for key in ("method", "blueprint"))
     labelled = earlier if is_comparable else later
-    before, after = _state(labelled, since), _state(later, day)
+    before, after = _standings(labelled, since), _standings(later, day)
 
     names = pl.DataFrame({"ticker": followed}, {"ticker": pl.String})
     seen = earlier.db.frame(_RETURNS, followed=names, since=since, day=since)
@@ -97,7 +97,7 @@ def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt
     alerts = [
         *moves(seen, bars, since, day, rules.large_move, rules.unusual_move),
         *(Alert(day, since, AlertKind.DOUBT, ticker=ticker) for ticker in new_doubts),
-        *changes(before, after, followed, rules.risk_jump),
+        *label_changes(before, after, followed, rules.risk_jump),
     ]
     hits = cache(lambda screen: [_hits(labelled, before, screen), _hits(later, after, screen)])
     for kind, screens in ((AlertKind.ENTERS, rules.enters), (AlertKind.LEAVES, rules.leaves)):
@@ -120,30 +120,31 @@ def _marked(published: Published, day: dt.date, alerts: list[Alert]) -> Iterator
     for alert in alerts:
         mark = marks.get(alert.ticker, {})
         leaves_after_a_jump = alert.kind is AlertKind.LEAVES and mark.get("doubt") == Doubt.POSSIBLE_SPLIT
-        if leaves_after_a_jump and select(published, alert.screen).leaves_out_splits:
+        if leaves_after_a_jump and Selection(published, alert.screen).leaves_out_splits:
             # That is no reason to sell.
             mark = mark | {"kind": AlertKind.LEAVES_IN_DOUBT}
         yield replace(alert, **mark)
 
 
-def _state(published: Published, day: dt.date) -> State:
+def _standings(published: Published, day: dt.date) -> Standings:
     """A ticker that has missed its bar stands as it did on its last one, so that a gap in a feed is no news."""
     db, rows = published.db, published.db.frame(_STANDINGS, day=day)
     stale = rows.filter("is_stale").group_by("price_date")
     earlier = (db.frame(_STANDINGS, day=date).join(part, on="ticker", how="semi") for (date,), part in stale)
     tickers = pl.concat([rows.remove("is_stale"), *earlier]).rows_by_key("ticker", named=True, unique=True)
     market = published.macro_row(day) if published.current_settings.alerts.market else None
-    return State(day, market or {}, tickers)
+    return Standings(day, market or {}, tickers)
 
 
-def _hits(published: Published, state: State, name: str) -> list[str]:
-    """Each ticker as on the day that the state has it from. But a screen of stale rows is about the gap itself."""
-    screen, read_on = all_screens(published)[name], {ticker: row["read_on"] for ticker, row in state.tickers.items()}
+def _hits(published: Published, standings: Standings, name: str) -> list[str]:
+    """Each ticker as on the day that it stands on. But a screen of stale rows is about the gap itself."""
+    screen, day = all_screens(published)[name], standings.day
+    read_on = {ticker: row["read_on"] for ticker, row in standings.tickers.items()}
     # A number in its ranking counts its columns.
     columns = [each for each in (*screen.columns, "ticker") if each not in DOUBT_COLUMNS]
     hits = []
     for date in sorted({*read_on.values()}, reverse=True):
-        found = scan_universe(published, name, date=state.day if screen.include_carried else date, columns=columns)
+        found = scan_universe(published, name, date=day if screen.include_carried else date, columns=columns)
         hits += [ticker for ticker in found.rows["ticker"] if read_on.get(ticker) == date]
     return hits
 

@@ -14,17 +14,17 @@ def ticker_history(
     published: Published, ticker: str, *, start: dt.date | None = None, end: dt.date | None = None
 ) -> Rows:
     """The ticker's rows of `regime_snapshots`, each with that day's bar. A stale row has none."""
-    db, listing, last_day = published.db, find_ticker(published, ticker), end or published.date
-    query = "FROM regime_snapshots WHERE ticker = $ticker AND date <= $day ORDER BY date"
-    labels = db.frame(query, ticker=listing.ticker, day=last_day)
-    if labels.is_empty():
+    listing, last_day = find_ticker(published, ticker), end or published.date
+    query = """
+        SELECT ticker, date, open, high, low, close, adj_close, volume, labels.* EXCLUDE (ticker, date)
+        FROM regime_snapshots AS labels LEFT JOIN (FROM prices WHERE ticker = $ticker) USING (ticker, date)
+        WHERE ticker = $ticker AND date <= $day ORDER BY date
+    """
+    if (rows := published.db.frame(query, ticker=listing.ticker, day=last_day)).is_empty():
         raise why_no_label(published, listing.ticker, last_day)
     macro = published.require_macro_row(last_day)
     findings = day_findings(published, end, macro, listing.exchange)
-    findings += ticker_findings(published, labels.row(-1, named=True), macro)
-    query = "SELECT ticker, date, open, high, low, close, adj_close, volume FROM prices WHERE ticker = $ticker"
-    rows = db.frame(query, ticker=listing.ticker).join(labels, ["ticker", "date"], "right", maintain_order="right")
-    return Rows(_since(rows, start).select("ticker", "date", pl.exclude("ticker", "date")), findings)
+    return Rows(_since(rows, start), findings + ticker_findings(published, rows.row(-1, named=True), macro))
 
 
 def macro_history(published: Published, *, start: dt.date | None = None, end: dt.date | None = None) -> Rows:

@@ -20,7 +20,7 @@ from regimes.core.labels.table import warmup_bars
 from regimes.core.macro.snapshots import compute_macro, macro_table
 from regimes.core.macro.vintages import restamp
 from regimes.core.macro.vote import absent_from
-from regimes.core.preview import changes_a_year, differences, shares
+from regimes.core.preview import changes_a_year, differences, state_shares
 from regimes.core.schemas import MARKED_BARS, SOURCE_BARS
 from regimes.tasks.compute.macro_evidence import stored_evidence
 from regimes.tasks.compute.own_strategies import blamed_on_own_strategies, load_own_strategies
@@ -99,7 +99,7 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
                 differences(fresh, today, [label for label in labels if label in today.columns]),
             ]
         ),
-        pl.concat(shares(*pair, label) for label, pair in pairs.items()),
+        pl.concat(state_shares(*pair, label) for label, pair in pairs.items()),
         pl.DataFrame(rates, {"label": pl.String, "now": pl.Float64, "preview": pl.Float64}, orient="row"),
         len(fresh),
         len(sample) if len(sample) < len(members) else None,

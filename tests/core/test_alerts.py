@@ -2,7 +2,7 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.core.alerts import AlertKind, State, changes, crossings, digest_lines, moves
+from regimes.core.alerts import AlertKind, Standings, crossings, digest_lines, label_changes, moves
 
 
 def standing(regime, forecast, change):
@@ -14,12 +14,12 @@ CALM = standing("sideways", 0.2, 0.0)
 
 def state(day, regime, exposure, hits, **tickers):
     market = {"market_regime": regime, "market_exposure": exposure}
-    return State(dt.date(2024, 3, day), market, dict.fromkeys("ABCDE", CALM) | tickers), list(hits)
+    return Standings(dt.date(2024, 3, day), market, dict.fromkeys("ABCDE", CALM) | tickers), list(hits)
 
 
 def told(before, after, most=9):
     states, hits = zip(before, after, strict=True)
-    alerts = list(changes(*states, [*"ABCDN"], 0.25))
+    alerts = list(label_changes(*states, [*"ABCDN"], 0.25))
     for kind in (AlertKind.ENTERS, AlertKind.LEAVES):
         alerts += crossings(*states, kind, "dips", hits)
     return digest_lines(alerts, most)

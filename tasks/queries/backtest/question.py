@@ -26,7 +26,7 @@ from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.past_days import days_short_of_votes, spy_closes
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
-from regimes.tasks.queries.scan.selection import Selection, Texts, is_tradable_by_default, select
+from regimes.tasks.queries.scan.selection import Selection, Texts, is_tradable_by_default
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.universe import members_on
 
@@ -59,7 +59,7 @@ def backtest(
     `remember` counts this among the variants tried, which is all that it writes to the home.
     """
     tradable = is_tradable_by_default(published) if tradable is None else tradable
-    db, selection = published.db, select(published, screen, where, sort, tradable)
+    db, selection = published.db, Selection(published, screen, where, sort, tradable)
     if not screen and not where:
         raise BadInputError(f"name a screen, or give --where. The screens are: {', '.join(all_screens(published))}")
     if sort and not max_positions:

@@ -10,7 +10,7 @@ from regimes.tasks.queries.doubt import doubt_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import header_findings, scan_universe
-from regimes.tasks.queries.scan.selection import is_tradable_by_default, select
+from regimes.tasks.queries.scan.selection import Selection, is_tradable_by_default
 from regimes.tasks.settings.screens import Screen
 
 
@@ -40,14 +40,14 @@ def scan_board(published: Published, day: dt.date) -> Board:
 
     def matches(name: str, screen: Screen) -> Matches:
         try:
-            selection = select(published, name, tradable=False)
+            selection = Selection(published, name, tradable=False)
             shown_first = rows.select(*dict.fromkeys([*selection.columns(rows.columns), *rows.columns]))
             return Matches(screen, selection.ranked(db, shown_first, rows.columns)["ticker"].to_list())
         except BadInputError as error:
             return Matches(screen, [], str(error))
 
     screens = {name: matches(name, screen) for name, screen in all_screens(published).items()}
-    tradable = select(published, None, TRADABLE, tradable=False).ranked(db, rows, rows.columns)
+    tradable = Selection(published, None, TRADABLE, tradable=False).ranked(db, rows, rows.columns)
     findings, is_tradable_only = everyone.findings, is_tradable_by_default(published)
     if is_tradable_only:
         in_scope = tradable.sort("ticker")

@@ -16,7 +16,7 @@ from regimes.tasks.queries.doubt import doubt_findings, splits_left_out
 from regimes.tasks.queries.freshness import home_findings, market_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.parsing import distance_from, names_in
-from regimes.tasks.queries.scan.selection import Texts, columns_named, each_of, select
+from regimes.tasks.queries.scan.selection import Selection, Texts, columns_named, each_of
 from regimes.tasks.queries.scan.watchlist import named_tickers
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 from regimes.tasks.warehouse.database import Database, identifier
@@ -33,14 +33,12 @@ class Scan(Rows):
 
     misses: pl.DataFrame
     """The nearest ones, if nothing matches."""
-    screen: str | None
-    condition: str
+    selection: Selection
     day: dt.date
     macro: Row | None
     """The market's row on or before the day."""
     tickers: int
     """How many have a row on the day, of those that the flags keep."""
-    is_tradable_only: bool
 
 
 def scan_universe(
@@ -63,7 +61,7 @@ def scan_universe(
     for a ranking in a large universe.
     """
     db, day = published.db, date or published.date
-    selection = select(published, screen, where, sort, tradable)
+    selection = Selection(published, screen, where, sort, tradable)
     published.require_published(day)
     known, nearest = db.connection.sql("FROM scan_as_of(NULL)").columns, selection.screen.nearest
     shown = columns_named(each_of(columns), known) or selection.columns(known)
@@ -99,12 +97,10 @@ def scan_universe(
         rows=matches.select(shown),
         findings=header_findings(published, day, in_scope, sorted(unlabelled)) + findings,
         misses=misses.select(_among(known, ["ticker", *explaining])),
-        screen=selection.name,
-        condition=selection.text,
+        selection=selection,
         day=day,
         macro=published.macro_row(day),
         tickers=len(in_scope),
-        is_tradable_only=selection.is_tradable_only,
     )
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import polars as pl
 import polars.selectors as cs
@@ -16,7 +15,7 @@ from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.parsing import names_in
 from regimes.tasks.queries.scan.screens import EVERYONE, all_screens
-from regimes.tasks.settings.screens import DOUBT_COLUMNS, Screen
+from regimes.tasks.settings.screens import DOUBT_COLUMNS
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.published import user_query
 from regimes.tasks.warehouse.universe import is_whole_market, members_on
@@ -31,20 +30,31 @@ NO_POSSIBLE_SPLIT = f"doubt IS DISTINCT FROM '{Doubt.POSSIBLE_SPLIT}'"
 LARGE_UNIVERSE = 200
 
 
-@dataclass(frozen=True)
 class Selection:
-    name: str | None
-    screen: Screen
-    conditions: list[str]
-    """The screen's, and then the user's."""
-    sort: str
-    tested: list[str]
-    """The names that the conditions read."""
-    sorted_by: list[str]
-    asked_for: list[str]
-    """The names that the user's own conditions and ranking read."""
-    is_tradable_only: bool
-    leaves_out_splits: bool
+    """`where` narrows the screen, and `sort` replaces its ranking."""
+
+    def __init__(
+        self,
+        published: Published,
+        name: str | None,
+        where: Texts = (),
+        sort: str | None = None,
+        tradable: bool | None = None,
+    ) -> None:
+        db, screens, where = published.db, all_screens(published), each_of(where)
+        self.name = known_name("screen", name, screens) if name else None
+        self.screen = screens[self.name] if self.name else EVERYONE
+        self.conditions = [each for each in (self.screen.where, *where) if each != "true"] or ["true"]
+        self.sort = sort or self.screen.sort
+        # The names that the conditions read, those that the ranking reads, and those that are the user's own.
+        self.tested, self.sorted_by = names_in(db, self.sql), names_in(db, self.sort)
+        self.asked_for = (names_in(db, _all_of(where)) if where else []) + (self.sorted_by if sort else [])
+        is_ranking = bool(sort) or self.screen.is_ranking
+        if tradable is None:
+            tradable = is_tradable_by_default(published, is_ranking=is_ranking)
+        self.is_tradable_only = tradable
+        # A ranking that asks about doubt itself gets what it asks for.
+        self.leaves_out_splits = is_ranking and {*self.tested, *self.sorted_by}.isdisjoint(DOUBT_COLUMNS)
 
     @property
     def sql(self) -> str:
@@ -94,34 +104,6 @@ class Selection:
                 known_name("column", word, known)
             asked = f"{' AND '.join(self.conditions)}, sorted by {self.sort}"
             raise BadInputError(f"cannot scan for {asked}: {str(error).splitlines()[0]}") from None
-
-
-def select(
-    published: Published,
-    screen: str | None,
-    where: Texts = (),
-    sort: str | None = None,
-    tradable: bool | None = None,
-) -> Selection:
-    """`where` narrows the screen, and `sort` replaces its ranking."""
-    db, screens, where = published.db, all_screens(published), each_of(where)
-    name = known_name("screen", screen, screens) if screen else None
-    chosen = screens[name] if name else EVERYONE
-    conditions = [each for each in (chosen.where, *where) if each != "true"] or ["true"]
-    tested, sorted_by = names_in(db, _all_of(conditions)), names_in(db, sort or chosen.sort)
-    is_ranking = bool(sort) or chosen.is_ranking
-    return Selection(
-        name,
-        chosen,
-        conditions,
-        sort or chosen.sort,
-        tested,
-        sorted_by,
-        asked_for=(names_in(db, _all_of(where)) if where else []) + (sorted_by if sort else []),
-        is_tradable_only=is_tradable_by_default(published, is_ranking=is_ranking) if tradable is None else tradable,
-        # A ranking that asks about doubt itself gets what it asks for.
-        leaves_out_splits=is_ranking and {*tested, *sorted_by}.isdisjoint(DOUBT_COLUMNS),
-    )
 
 
 def columns_named(names: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -17,9 +17,9 @@ PUBLISHED = dt.date(2024, 3, 8)
 def market():
     """Random walks on each symbol's own calendar, a week past the published day."""
     symbols = [*CONTEXT, "AAA", "NEW", "GONE", "HALT", "7203.T", "BTC-USD"]
-    frames = []
+    calendars, frames = Calendars(), []
     for seed, symbol in enumerate(symbols):
-        days = Calendars().sessions(exchange_of(symbol), dt.date(2023, 1, 3), dt.date(2024, 3, 15))["date"]
+        days = calendars.sessions(exchange_of(symbol), dt.date(2023, 1, 3), dt.date(2024, 3, 15))["date"]
         frames.append(random_walks(1, len(days), seed, days).with_columns(ticker=pl.lit(symbol)))
     ticker, date = pl.col("ticker"), pl.col("date")
     return pl.concat(frames).filter(
@@ -34,6 +34,14 @@ def home(tmp_path_factory, market):
     """Published as of Friday 2024-03-08. Shared: copy it before changing it."""
     folder = tmp_path_factory.mktemp("verdict") / "home"
     run(folder, market, as_of=PUBLISHED, allow_partial=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def early_home(tmp_path_factory, market):
+    """Of one ticker and no market, run at 17:00 in New York on the published day."""
+    folder = tmp_path_factory.mktemp("early") / "home"
+    run(folder, market.filter(ticker="AAA"), as_of=PUBLISHED, now=dt.datetime.fromisoformat("2024-03-08T22:00Z"))
     return folder
 
 

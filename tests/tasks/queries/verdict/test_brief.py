@@ -94,14 +94,17 @@ def test_it_changes_nothing_and_works_during_a_run(home, settings, providers):
     assert "geopolitical: 1 story" in text
 
 
-@pytest.mark.parametrize("fault", [{"high": pl.col("low") / 2}, {"close": -1.0}, {"open": pl.col("open") * 100}])
-def test_a_bad_bar_is_skipped_and_named(brief, providers, fault):
+def test_a_bad_bar_is_skipped_and_named(brief, providers):
+    faults = {"^N225": ("high", pl.col("low") / 2), "^GDAXI": ("close", -1.0), "^FTSE": ("open", pl.col("open") * 100)}
     providers.bars = providers.bars.with_columns(
-        pl.when(IS_TOKYO & IS_TODAY).then(value).otherwise(name).alias(name) for name, value in fault.items()
+        pl.when(IS_TODAY, ticker=symbol).then(value).otherwise(name).alias(name)
+        for symbol, (name, value) in faults.items()
     )
-    verdict = brief()
-    assert (seen(verdict)["^N225"], seen(verdict)["^HSI"]) == ("2024-03-08", "2024-03-11")
-    assert "^N225 (2024-03-11)" in warnings(verdict)["missing_bar"]
+    verdict = brief(NOW.replace(hour=15))  # Europe has closed too
+    assert seen(verdict)["^HSI"] == "2024-03-11"
+    for symbol in faults:
+        assert seen(verdict)[symbol] == "2024-03-08"
+        assert f"{symbol} (2024-03-11)" in warnings(verdict)["missing_bar"]
 
 
 def test_a_restated_market_shows_no_false_crash(brief, providers, hindsight):
@@ -144,9 +147,8 @@ def test_a_missed_night_is_called_out(brief):
     assert (verdict.technical.is_stale, verdict.direction) == (True, None)
 
 
-def test_a_market_with_no_stored_bars_is_fetched_whole(tmp_path, market, settings, hindsight):
-    run(tmp_path / "home", market.filter(ticker="AAA"), as_of=day("2024-03-08"))
-    assert brief_verdict(Home(tmp_path / "home"), settings, NOW).reasoning == hindsight.reasoning
+def test_a_market_with_no_stored_bars_is_fetched_whole(early_home, settings, hindsight):
+    assert brief_verdict(Home(early_home), settings, NOW).reasoning == hindsight.reasoning
 
 
 def test_exit_codes(home, demo_home, providers, monkeypatch):

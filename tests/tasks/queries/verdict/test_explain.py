@@ -88,8 +88,8 @@ def test_a_figure_stored_on_its_threshold_keeps_the_side_it_was_on():
 def test_a_run_of_one_regime_ends_at_another_regime_or_a_long_gap():
     dates = [dt.date(2020, 1, 2), dt.date(2020, 1, 3), dt.date(2022, 1, 3), dt.date(2022, 1, 4)]
     rows = pl.DataFrame({"ticker": "A", "date": dates, "regime": ["sideways", "volatile", "volatile", "volatile"]})
-    assert tuple(dict(reasons.regime_run(rows)).values()) == (dates[1], 3, "sideways")
-    assert tuple(dict(reasons.regime_run(reasons.latest_history(rows, 365))).values()) == (dates[2], 2, None)
+    assert tuple(dict(reasons.latest_spell(rows)).values()) == (dates[1], 3, "sideways")
+    assert tuple(dict(reasons.latest_spell(reasons.latest_history(rows, 365))).values()) == (dates[2], 2, None)
 
 
 def test_a_stale_row_keeps_its_reasons_and_invites_no_trade(home):

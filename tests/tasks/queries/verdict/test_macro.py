@@ -177,11 +177,9 @@ def test_an_instant_past_the_published_data_never_looks_current(home):
     assert (distant.market_regime, distant.confidence, seen(distant, "SPY")) == (None, 0, "2024-03-08")
 
 
-def test_a_run_before_the_rows_time_does_not_vouch_for_the_rest_of_the_evening(tmp_path, market):
-    now = dt.datetime.fromisoformat("2024-03-08T22:00Z")  # 17:00 in New York
-    run(tmp_path / "home", market.filter(ticker="SPY"), as_of=now.date(), now=now)
-    assert not at(tmp_path / "home", "2024-03-08T17:00").is_out_of_date
-    assert macro_verdict(tmp_path / "home", date=now.date()).is_out_of_date
+def test_a_run_before_the_rows_time_does_not_vouch_for_the_rest_of_the_evening(early_home):
+    assert not at(early_home, "2024-03-08T17:00").is_out_of_date
+    assert macro_verdict(early_home, date=day("2024-03-08")).is_out_of_date
 
 
 def test_readers_use_the_settings_that_the_file_was_built_with(home, tmp_path):
