@@ -21,7 +21,7 @@ import polars as pl
 
 from benchmarks.risk_cases import FITTED_YEARS, IS_JUDGED, qlike, read_bars, read_vix
 from regimes.core import Method
-from regimes.core.evidence.forecasts import outcomes
+from regimes.core.evidence.forecasts import what_followed
 from regimes.core.figures.indicator import Bars
 from regimes.core.risk.model import Model, OddsBand, TrackRecord
 from regimes.core.risk.price import tradability
@@ -62,7 +62,7 @@ def cases_of(bars: pl.DataFrame, vix: pl.DataFrame, every: int) -> pl.DataFrame:
         "basis": terms.basis,
         "is_liquid": dict(tradability.formula(laid_out, Method()))["is_liquid"] == 1,
     }
-    cases = outcomes(bars).with_columns(**{name: values[is_bar] for name, values in columns.items()})
+    cases = what_followed(bars).with_columns(**{name: values[is_bar] for name, values in columns.items()})
     is_sampled = pl.col("date").to_physical() % every == 0
     return cases.filter(is_sampled, pl.col("range63").is_not_nan(), pl.col("realised").is_not_null())
 

@@ -15,7 +15,7 @@ from arch import arch_model
 
 from benchmarks.risk_cases import IS_JUDGED, qlike, read_bars, read_vix
 from regimes.core import compute_snapshots
-from regimes.core.evidence.forecasts import outcomes
+from regimes.core.evidence.forecasts import what_followed
 from regimes.core.risk.terms import HORIZON, YEAR
 
 # Enough for a GARCH's five or six parameters to settle before it is judged.
@@ -54,7 +54,7 @@ def garch_variances(bars: pl.DataFrame, errors: str) -> np.ndarray:
 
 
 def losses(bars: pl.DataFrame, vix: pl.DataFrame) -> dict[str, float]:
-    cases = outcomes(bars).filter(IS_JUDGED)
+    cases = what_followed(bars).filter(IS_JUDGED)
     forecasts = {"Trailing 60 bars": cases["trailing"], "EWMA 0.06": cases["ewma"]}
     forecasts |= {name: pl.Series(garch_variances(bars, errors)) for errors, name in ERRORS.items()}
     for name, given in {"volatility_forecast, without the VIX": None, "volatility_forecast": vix}.items():

@@ -50,9 +50,7 @@ def _page(book: Portfolio) -> Page:
     if totals.volatility is not None:
         beta = "not known" if totals.beta is None else f"{totals.beta:.2f}"
         yield f"Beta to SPY {beta}. The correlations are from {book.correlation_bars} days."
-    for one in book.clusters:
-        shares = f"{one.weight:.0%} of the book and {one.risk_share:.0%} of its risk"
-        yield f"{', '.join(one.tickers)} move as one (correlation {one.correlation:.2f}): {shares}."
+    yield from (one.sentence() for one in book.clusters)
     yield from book.findings
     yield from (_holdings(book), *portfolio_tables(book))
 

@@ -1,9 +1,9 @@
 """`regimes status`."""
 
 import datetime as dt
+from dataclasses import replace
 from typing import Annotated
 
-import polars as pl
 import typer
 from rich.text import Text
 
@@ -12,14 +12,12 @@ from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import caution
 from regimes.core.prose import listed
 from regimes.tasks.home import Home
-from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.home.summary import facts, run_findings
-from regimes.tasks.pages.headings import TitledTable
+from regimes.tasks.pages.results import runs_table
 from regimes.tasks.queries.health import Health, check_health
 
 _RUNS_SHOWN = 5
 _NOT_IN_JSON = {"settings", "findings"}
-_RUN_COLUMNS = ("run_id", "status", "as_of", "started_at", "seconds", "stored", "quarantined", "message")
 
 
 def status(
@@ -33,7 +31,9 @@ def status(
     runs = [run.model_dump(mode="json", exclude=_NOT_IN_JSON) for run in reversed(health.runs)]
     published = health.published and health.published.model_dump(mode="json", exclude=_NOT_IN_JSON)
     data = {"home": place.root, "problems": list(map(str, health.problems)), "published": published, "runs": runs}
-    show(form, data, _page(place, health), csv=_run_rows(health.runs))
+    table = runs_table(health.runs)
+    rows = table.rows.drop("revised", "failed")
+    show(form, data, [*_page(place, health), replace(table, rows=rows.head(_RUNS_SHOWN))], csv=rows)
     if form is Format.CSV:
         for problem in health.problems:
             caution(f"Problem: {problem}")
@@ -52,21 +52,3 @@ def _page(home: Home, health: Health) -> Page:
             yield f"Inputs that count for less because of their age: {listed(published.stale_inputs)}."
         yield Text(f"\nRun {last.run_id}", "bold")
         yield from facts(last)
-    yield TitledTable("The last runs", _run_rows(health.runs).head(_RUNS_SHOWN), {})
-
-
-def _run_rows(runs: list[Run]) -> pl.DataFrame:
-    rows = [
-        (
-            run.run_id,
-            run.status.value,
-            run.as_of,
-            run.started_at.replace(microsecond=0),
-            (run.finished_at - run.started_at).total_seconds() if run.finished_at else None,
-            run.rows("stored"),
-            run.rows("quarantined"),
-            run.stage if run.status is Status.RUNNING else run.message,
-        )
-        for run in reversed(runs)
-    ]
-    return pl.DataFrame(rows, _RUN_COLUMNS, orient="row", infer_schema_length=None)

@@ -11,6 +11,9 @@ from pydantic_core import core_schema
 
 from regimes.core.prose import listed
 
+_JUMP = "a jump like a split that is not listed (possible_split)"
+_SETTLING = "Declaring or denying it in bars.splits"
+
 
 class Kind(StrEnum):
     """Each with its words, by case if it has several. One without takes a `text`. Programs may match the words too."""
@@ -40,10 +43,11 @@ class Kind(StrEnum):
     }  # fmt: skip
     NO_INPUT_STORED = auto(), "With no stored data for the newest day, so without a vote: {names}."
     ESTIMATED_RELEASES = auto(), "Some inflation figures have estimated release times, and may hold later revisions."
-    MOST_VOTES_MISSING = (
-        auto(),
-        "Most of the market's votes are missing, {share:.0%} by weight, so its verdict says little.",
-    )
+    MOST_VOTES_MISSING = auto(), {
+        None: "Most of the market's votes are missing, {share:.0%} by weight, so its verdict says little.",
+        "past": "On {count:,} of these days most of the market's votes were missing, "
+        "so market_regime says little there.",
+    }  # fmt: skip
     FED_MEETINGS = auto()
 
     # The brief
@@ -72,7 +76,7 @@ class Kind(StrEnum):
         "page": "In the universe, but with no label: {names}. Each one's page says why.",
     }  # fmt: skip
     POSSIBLE_SPLIT = auto(), (
-        "In doubt, after a jump like a split that is not listed (possible_split): {names}. "
+        f"In doubt, after {_JUMP}: {{names}}. "
         "The figures may be wrong until bars.splits declares or denies it."
     )  # fmt: skip
     REPAIRED = auto(), (
@@ -81,10 +85,11 @@ class Kind(StrEnum):
     )  # fmt: skip
 
     # Scans, groups and alerts
-    SPLITS_LEFT_OUT = auto(), (
-        "Left out of the ranking, after a jump like a split that is not listed (possible_split): "
-        "{names}. Declaring or denying it in bars.splits ends the doubt."
-    )  # fmt: skip
+    SPLITS_LEFT_OUT = auto(), {
+        None: f"Left out of the ranking, after {_JUMP}: {{names}}. {_SETTLING} ends the doubt.",
+        "ahead": f"Left out: {{cases}} whose next {{bars}} bars hold {_JUMP}. {_SETTLING} brings them back.",
+        "held": f"Left out: {{trades}} and {{picks}}, held over {_JUMP}: {{names}}. {_SETTLING} brings them back.",
+    }  # fmt: skip
     RSI_WITHOUT_REGIME = auto(), (
         "RSI's thresholds differ by regime, and this condition names none. "
         "Add a regime, or use rsi_signal, which allows for it."

@@ -57,11 +57,8 @@ class RiskAudit:
 
 
 def about_left_out(count: int, noun: str, bars: int) -> list[Finding]:
-    said = (
-        f"Left out: {many(count, noun)} whose next {bars} bars hold a jump like a split that is not listed "
-        "(possible_split). Declaring or denying it in bars.splits brings them back."
-    )
-    return [Finding(Kind.SPLITS_LEFT_OUT, text=said)] if count else []
+    values = {"cases": many(count, noun), "bars": bars}
+    return [Finding(Kind.SPLITS_LEFT_OUT, values=values, case="ahead")] if count else []
 
 
 def _loss(row: dict[str, float | str]) -> str:

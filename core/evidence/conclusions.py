@@ -93,10 +93,13 @@ class Conclusions:
     def sentences(self) -> list[str]:
         if not self.judged:
             return ["There is too little history to judge any label, so there is no evidence either way."]
-        found, rare = list(map(self._about, OUTCOMES)), self.states - self.judged
-        return found + ([f"Too rare to judge: {rare} of the {self.states} states."] if rare else [])
+        return [*map(self.about, OUTCOMES), *filter(None, [self.too_rare()])]
 
-    def _about(self, outcome: str) -> str:
+    def too_rare(self) -> str:
+        rare = self.states - self.judged
+        return f"Too rare to judge: {rare} of the {self.states} states." if rare else ""
+
+    def about(self, outcome: str) -> str:
         subject, found = f"the next {self.horizon} bars' {outcome}", [e for e in self.effects if e.outcome == outcome]
         if not found:
             return f"There is no evidence that any of the {self.judged} states judged says anything about {subject}."

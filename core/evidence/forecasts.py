@@ -15,7 +15,7 @@ _YEAR, _CASES = pl.col("year"), pl.col("cases")
 _IS_FITTED = _YEAR.is_between(_FIRST_FITTED, LAST_FITTED).alias("is_fitted")
 
 
-def outcomes(bars: pl.DataFrame) -> pl.DataFrame:
+def what_followed(bars: pl.DataFrame) -> pl.DataFrame:
     """For each of some numbered bars, in logs: what the next 21 did, and two plain forecasts of their variance.
 
     `holds_split` is whether any of those 21 `is_split`.
@@ -36,7 +36,7 @@ def outcomes(bars: pl.DataFrame) -> pl.DataFrame:
 
 
 def tally(cases: pl.DataFrame, fall: float) -> pl.DataFrame:
-    """`cases` have their `outcomes`, their stored risk columns, `is_liquid`, and `forecast` as a bar's variance."""
+    """`cases` have `what_followed`, their stored risk columns, `is_liquid`, and `forecast` as a bar's variance."""
     odds, fell = pl.col("fall_odds"), pl.col("lowest") <= pl.lit(-fall).log1p()
     ratios = {name: pl.col("realised") / pl.col(name) for name in ("forecast", *RIVALS)}
     kind = (

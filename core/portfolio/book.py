@@ -66,6 +66,10 @@ class CorrelatedGroup:
     weight: float
     risk_share: float
 
+    def sentence(self) -> str:
+        shares = f"{self.weight:.0%} of the book and {self.risk_share:.0%} of its risk"
+        return f"{', '.join(self.tickers)} move as one (correlation {self.correlation:.2f}): {shares}."
+
 
 def weigh(
     holdings: pl.DataFrame, closes: pl.DataFrame, day: dt.date, currency: str, bars: int, account: float | None = None

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from regimes.core.portfolio.currencies import is_same_money, quoted_in, worth
-from regimes.core.portfolio.tables import AssetKind, HoldingStatus
+from regimes.core.portfolio.tables import IS_MEASURED, AssetKind, HoldingStatus
 from regimes.core.symbols import is_plain
 
 CASH = "(cash)"
@@ -19,10 +19,7 @@ def valued(positions: pl.DataFrame, quotes: pl.DataFrame, currency: str) -> pl.D
     amounts = (pl.when(pl.col(name).is_not_null().all()).then(pl.sum(name)) for name in ("shares", "value"))
     holdings = pl.DataFrame(lots, schema, orient="row").group_by("ticker", "status", maintain_order=True).agg(amounts)
     # A holding with no current row shows none of an older one's figures.
-    current = quotes.filter(pl.col("status").is_in([HoldingStatus.MEASURED.value, HoldingStatus.STALE.value])).drop(
-        "status"
-    )
-    return holdings.join(current, "ticker", "left", maintain_order="left")
+    return holdings.join(quotes.filter(IS_MEASURED).drop("status"), "ticker", "left", maintain_order="left")
 
 
 def _lot(

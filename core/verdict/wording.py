@@ -1,7 +1,7 @@
 """A verdict or an explanation as plain text, the answer first. Only `in_full` has what is the same every day."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from regimes.core.findings import Finding, Kind
 from regimes.core.macro.labels import Freshness, regime_in_words
@@ -20,12 +20,14 @@ from regimes.core.verdict.models import (
     Row,
     RsiReading,
     TickerChange,
+    Turn,
 )
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
 from regimes.core.vocabulary import Doubt, Linkage, Signal
 
 FIGURE_FORMATS = {"volatility": ".2%", "adx": ".2f", "cumulative_return": ".2%", "hurst": ".3f"}
 """Of the figures that the regime tree tests."""
+PINNED = "pinned, as under a cash takeover: the forecast cannot see the risk that this ends"
 _HEADLINES_SHOWN = 3
 _TICKERS_SHOWN = 4
 _DOUBTS = {Doubt.POSSIBLE_SPLIT: "possible_split, so left out of those rankings", Doubt.REPAIRED: "repaired"}
@@ -37,11 +39,9 @@ class _Page:
 
     def __init__(self, headline: str, warnings: Sequence[Finding], in_full: bool) -> None:
         self.lines, self.title = _wrapped(headline, "", "  "), ""
-        for finding in warnings:
-            # Without FRED's vintages, release times are estimated every day. A verdict says so among its inputs.
-            if in_full or finding.kind is not Kind.ESTIMATED_RELEASES:
-                self.add("Warning", finding.message)
-                self.title = ""
+        for finding in warnings if in_full else unusual(warnings):
+            self.add("Warning", finding.message)
+            self.title = ""
         self.gap()
 
     def add(self, title: str, *items: str) -> None:
@@ -53,6 +53,11 @@ class _Page:
     def gap(self) -> None:
         if self.lines[-1]:
             self.lines.append("")
+
+
+def unusual(warnings: Sequence[Finding]) -> list[Finding]:
+    """Without FRED's vintages, release times are estimated every day. A verdict says so among its inputs."""
+    return [each for each in warnings if each.kind is not Kind.ESTIMATED_RELEASES]
 
 
 def market_call(macro: Row) -> str:
@@ -96,7 +101,7 @@ def verdict_text(
 
 
 def explanation_text(why: Explanation, *, in_full: bool = False) -> str:
-    spell, rsi, market = why.spell, why.rsi, why.macro
+    rsi, market = why.rsi, why.macro
     name = f" ({why.name})" if why.name else ""
     page = _Page(f"{why.ticker}{name} is {why.regime} on {why.date}", why.warnings, in_full)
     page.add("Signal", *_trade(market))
@@ -106,14 +111,8 @@ def explanation_text(why: Explanation, *, in_full: bool = False) -> str:
         page.add("Path", f"{test.figure:<18}{value:>8} {test.comparison} {threshold:<8}{'yes' if test.holds else 'no'}")
     page.add("Path", f"so {why.regime}, which suits {why.strategy}", _path_note(why))
     page.add("Trend", *trend_from_fall(why))
-    before = f"after {spell.previous_regime}" if spell.previous_regime else "its first label"
-    page.add("Lasted", f"{many(spell.bars, 'bar')}, since {spell.since}, {before}")
-    if in_full or why.confirmed_regime is not why.regime:
-        page.add("Lasted", f"confirmed regime: {why.confirmed_regime or 'none yet'}")
-    for near in why.next_labels:
-        crosses = f"{'falls' if near.distance < 0 else 'rises'} past {near.threshold:{FIGURE_FORMATS[near.figure]}}"
-        moves = "" if near.typical_moves is None else f" ({near.typical_moves:.1f} daily moves)"
-        page.add("Next label", f"{near.regime} if {near.figure} {crosses}{moves}")
+    page.add("Lasted", *lasted(why, in_full=in_full))
+    page.add("Next label", *next_labels(why))
     page.gap()
     page.add("Price", *_price(why.price))
     page.add("Risk", *(risk_sentences(why.risk) if why.risk else ()))
@@ -131,29 +130,54 @@ def explanation_text(why: Explanation, *, in_full: bool = False) -> str:
     return "\n".join([*page.lines, "", "These labels describe what prices have done. They do not predict, or advise."])
 
 
-def _add_changes(page: _Page, changes: Changes) -> None:
-    days = f"from {changes.start:%a %Y-%m-%d} to {changes.end:%a %Y-%m-%d}"
-    page.add("Changed", f"{days}: SPY {_number(changes.spy_return, '+.1%')}, VIX {_span(changes.vix, '.1f')}")
+def lasted(why: Explanation, *, in_full: bool = True) -> Iterator[str]:
+    before = f"after {why.spell.previous_regime}" if why.spell.previous_regime else "its first label"
+    yield f"{many(why.spell.bars, 'bar')}, since {why.spell.since}, {before}"
+    if in_full or why.confirmed_regime is not why.regime:
+        yield f"confirmed regime: {why.confirmed_regime or 'none yet'}"
+
+
+def next_labels(why: Explanation) -> Iterator[str]:
+    for near in why.next_labels:
+        crosses = f"{'falls' if near.distance < 0 else 'rises'} past {near.threshold:{FIGURE_FORMATS[near.figure]}}"
+        moves = "" if near.typical_moves is None else f" ({near.typical_moves:.1f} daily moves)"
+        yield f"{near.regime} if {near.figure} {crosses}{moves}"
+
+
+def market_changes(changes: Changes) -> dict[str, list[str]]:
+    """Lines by title, the first being the moves of SPY and the VIX."""
     market = [f"{one.label} {one.before or 'unknown'} to {one.after or 'unknown'}" for one in changes.labels]
     if changes.market_exposure.before != changes.market_exposure.after:
         market.append(f"exposure {_span(changes.market_exposure)}")
     if changes.new_wild_cards:
         market.append(f"new wild cards: {', '.join(dict.fromkeys(card.kind for card in changes.new_wild_cards))}")
-    page.add("Changed", *(market or ["no market label differs, nor the exposure"]))
-    if released := [f"{one.input} for {one.observation_date:%Y-%m}" for one in changes.releases]:
-        page.add("Changed", f"released: {', '.join(released)}")
-    # One turn on the last day says nothing that the lines above do not.
-    if any(turn.date < changes.end for turn in changes.turns):
-        for turn in changes.turns:
-            regime = regime_in_words(turn.market_regime, turn.transition_from, turn.transition_to)
-            votes = ", with most votes missing" if lacks_most_votes(dict(turn)) else ""
-            page.add("On the way", f"{turn.date} {regime}, exposure {_number(turn.market_exposure, '.0%')}{votes}")
-    page.add(
-        "Breadth", f"in an uptrend {_span(changes.uptrend_share)}, in a downtrend {_span(changes.downtrend_share)}"
-    )
+    released = ", ".join(f"{one.input} for {one.observation_date:%Y-%m}" for one in changes.releases)
+    return {
+        "Changed": [
+            f"SPY {_number(changes.spy_return, '+.1%')}, VIX {_span(changes.vix, '.1f')}",
+            *(market or ["no market label differs, nor the exposure"]),
+            *([f"released: {released}"] if released else []),
+        ],
+        # One turn on the last day says nothing that the lines above do not.
+        "On the way": list(map(_turn, changes.turns)) if any(turn.date < changes.end for turn in changes.turns) else [],
+        "Breadth": [f"in an uptrend {_span(changes.uptrend_share)}, in a downtrend {_span(changes.downtrend_share)}"],
+        "Risk up": [f"{_moves(changes.risk_rising, '+.0%')} in the forecast"] if changes.risk_rising else [],
+    }
+
+
+def _turn(turn: Turn) -> str:
+    regime = regime_in_words(turn.market_regime, turn.transition_from, turn.transition_to)
+    votes = ", with most votes missing" if lacks_most_votes(dict(turn)) else ""
+    return f"{turn.date} {regime}, exposure {_number(turn.market_exposure, '.0%')}{votes}"
+
+
+def _add_changes(page: _Page, changes: Changes) -> None:
+    by_title, days = market_changes(changes), f"from {changes.start:%a %Y-%m-%d} to {changes.end:%a %Y-%m-%d}"
+    page.add("Changed", f"{days}: {by_title['Changed'].pop(0)}")
+    for title, lines in by_title.items():
+        page.add(title, *lines)
     page.add("Rose most", _moves(changes.risers))
     page.add("Fell most", _moves(changes.fallers))
-    page.add("Risk up", f"{_moves(changes.risk_rising, '+.0%')} in the forecast" if changes.risk_rising else "")
     for doubt, words in _DOUBTS.items():
         if names := [one.ticker for one in changes.doubts if one.doubt is doubt]:
             page.add("In doubt", f"{words}: {listed(names)}")
@@ -235,7 +259,7 @@ def _price(price: PriceView) -> list[str]:
         ", ".join(f"{gain:+.1%} in {span}" for span, gain in spans.items() if gain is not None),
         ", ".join(filter(None, (high, strength))),
         "" if price.dollar_volume is None else f"{price.dollar_volume:,.0f} traded on a usual day: {liquid}",
-        "pinned, as under a cash takeover: the forecast cannot see the risk that this ends" if price.is_pinned else "",
+        PINNED if price.is_pinned else "",
     ]
 
 

@@ -1,11 +1,13 @@
-"""The tables of a backtest, a scorecard, an audit, a portfolio and groups, as the commands and the pages show them."""
+"""The tables of a backtest, a scorecard, an audit, a portfolio, groups and runs, which commands and pages share."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from regimes.core.prose import listed
+from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
 from regimes.tasks.pages.words import words
 
@@ -105,6 +107,38 @@ _GROUPS = {
     "volatile_share": Heading("Volatile", "Share of its tickers whose regime is volatile.", Form.SHARE),
     "strength_change_1m": Heading("In a month", "Change in that strength over 21 trading days.", Form.TENTHS),
 }
+_RUNS = {
+    "run_id": Heading("Run", "Its number.", Form.COUNT),
+    "status": Heading("Status", "How it ended. A partial run published, but something failed.", Form.LABEL),
+    "as_of": Heading("For", "The last day that it took in."),
+    "started_at": Heading("Started, UTC", "When it began."),
+    "seconds": Heading("Seconds", "How long it took.", Form.TENTHS),
+    "stored": Heading("Stored", "Input rows that were new or different.", Form.COUNT),
+    "quarantined": Heading("Rejected", "Input rows that went into quarantine.", Form.COUNT),
+    "revised": Heading("Revised", "Labels of earlier days that it corrected, after late or restated data.", Form.COUNT),
+    "message": Heading("Message", "Why it did not publish, or how far it has come.", Form.SENTENCE),
+    "failed": Heading("Failed", "What could not be fetched, or was refused.", Form.SENTENCE),
+}
+
+
+def runs_table(runs: Iterable[Run]) -> TitledTable:
+    """The newest first."""
+    rows = [
+        (
+            run.run_id,
+            run.status.value,
+            run.as_of,
+            run.started_at.replace(microsecond=0),
+            (run.finished_at - run.started_at).total_seconds() if run.finished_at else None,
+            run.rows("stored"),
+            run.rows("quarantined"),
+            run.counts["revisions"],
+            run.stage if run.status is Status.RUNNING else run.message,
+            listed(run.failures),
+        )
+        for run in sorted(runs, key=lambda run: -run.run_id)
+    ]
+    return TitledTable("The last runs", pl.DataFrame(rows, list(_RUNS), orient="row", infer_schema_length=None), _RUNS)
 
 
 def groups_table(groups: "Groups") -> TitledTable:

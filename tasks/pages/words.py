@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from markupsafe import Markup, escape
@@ -26,6 +26,21 @@ _TITLES = {
     "yield_2y": "2-year yield", "yield_10y": "10-year yield", "yield_spread": "10-year less 2-year",
     "cpi_yoy": "CPI inflation", "pce_yoy": "PCE inflation", "market_exposure": "Exposure", "group_name": "Group",
 }  # fmt: skip
+_TREND = "ADX is above {adx_threshold:g}, and the price has %s over {window} bars."
+# In the order of a legend.
+REGIMES = {
+    "trending_up": _TREND % "risen",
+    "mean_reverting": "No trend, and Hurst is below {hurst_threshold:g}. Most random walks also pass.",
+    "sideways": "No trend, and Hurst is {hurst_threshold:g} or more.",
+    "volatile": "Volatility is above {volatility_threshold:.0%} a year, whatever the trend.",
+    "trending_down": _TREND % "fallen",
+}
+MARKET_REGIMES = {
+    "risk_on": "The macro votes have leant towards taking risk over the last few days.",
+    "neutral": "The votes lean neither way.",
+    "transitioning": "The macro score has turned against its recent mean, or that mean has moved fast.",
+    "risk_off": "The macro votes have leant away from risk over the last few days.",
+}
 _CAPITALS = re.compile(r"\b(adx|atr|ema|macd|rsi|spy|qqq|vix|cpi|pce)\b")
 _JOINED = re.compile(r"(?<=[a-z])_(?=[a-z0-9])")
 
@@ -40,8 +55,15 @@ def prose(sentence: str) -> str:
 
 
 def title(column: str) -> str:
-    plain = _CAPITALS.sub(lambda found: found[0].upper(), words(column.removeprefix("is_")))
-    return _TITLES.get(column) or plain[:1].upper() + plain[1:]
+    return _TITLES.get(column) or _capitalised(_abbreviated(words(column.removeprefix("is_"))))
+
+
+def _abbreviated(text: str) -> str:
+    return _CAPITALS.sub(lambda found: found[0].upper(), text)
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def input_name(name: str) -> str:
@@ -74,18 +96,14 @@ def linked(finding: Finding, link: Callable[[str], Markup]) -> Markup:
     return Markup().join(link(part) if place % 2 else part for place, part in enumerate(marked.split("\0")))
 
 
+def dressed(line: str, *ways: tuple[Iterable[str], Callable[[str], str]]) -> Markup:
+    """A line of a command's, for a page. Each way is some names, and what shows one of them: a chip, say, or a link."""
+    shown = {name: show(name) for names, show in ways for name in names}
+    first, *rest = re.split(r"([^\s,:]+)", line)[1:]
+    parts = (shown.get(word) or _abbreviated(prose(word)) for word in rest)
+    return Markup().join([shown.get(first) or _capitalised(prose(first)), *parts])
+
+
 def label_meanings(settings: LabelSettings) -> dict[str, str]:
     """The values that their column's comment does not explain, with this home's thresholds."""
-    regime = settings.regime
-    trend = f"ADX is above {regime.adx_threshold:g}, and the price has {{}} over {regime.window} bars."
-    return {
-        "trending_up": trend.format("risen"),
-        "mean_reverting": f"No trend, and Hurst is below {regime.hurst_threshold:g}. Most random walks also pass.",
-        "sideways": f"No trend, and Hurst is {regime.hurst_threshold:g} or more.",
-        "volatile": f"Volatility is above {regime.volatility_threshold:.0%} a year, whatever the trend.",
-        "trending_down": trend.format("fallen"),
-        "risk_on": "The macro votes have leant towards taking risk over the last few days.",
-        "neutral": "The votes lean neither way.",
-        "transitioning": "The macro score has turned against its recent mean, or that mean has moved fast.",
-        "risk_off": "The macro votes have leant away from risk over the last few days.",
-    }
+    return {name: text.format_map(dict(settings.regime)) for name, text in (REGIMES | MARKET_REGIMES).items()}

@@ -6,6 +6,7 @@ import polars as pl
 
 from regimes.core.batches import in_batches
 from regimes.core.findings import Finding, Kind
+from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.symbols import SPY
 from regimes.tasks.queries.published import Published
 
@@ -34,13 +35,9 @@ def spy_closes(published: Published) -> pl.DataFrame:
 
 def days_short_of_votes(published: Published, first: dt.date | None, last: dt.date | None) -> int:
     """On how many `market_regime` was given with most of its votes missing."""
-    query = """
-        SELECT count(market_regime) FROM macro_snapshots
-        WHERE missing_vote_share > 0.5 AND date BETWEEN $first AND $last
-    """
-    return int(published.db.value(query, first=first, last=last))
+    query = "SELECT market_regime, missing_vote_share FROM macro_snapshots WHERE date BETWEEN $first AND $last"
+    return sum(map(lacks_most_votes, published.db.frame(query, first=first, last=last).iter_rows(named=True)))
 
 
 def about_votes(days: int) -> list[Finding]:
-    said = f"On {days:,} of these days most of the market's votes were missing, so market_regime says little there."
-    return [Finding(Kind.MOST_VOTES_MISSING, text=said)] if days else []
+    return [Finding(Kind.MOST_VOTES_MISSING, values={"count": days}, case="past")] if days else []

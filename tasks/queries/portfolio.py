@@ -56,7 +56,7 @@ def portfolio(
     published: Published, file: Path | None = None, *, date: dt.date | None = None, options: ReadOptions | None = None
 ) -> Portfolio:
     """The positions in `file`, by default the setting `portfolio.file`, at the prices and forecasts of `date`."""
-    day, settings = checked_day(published, date), published.current_settings.portfolio
+    day, settings = published.checked_day(date), published.current_settings.portfolio
     if (positions := held_positions(published, file, day, options)) is None:
         raise BadInputError(f"name a file of positions, or set portfolio.file in {published.home.settings_file}")
     book = assess(published.db, positions, day, settings)
@@ -98,13 +98,6 @@ def _described(published: Published, book: Book, findings: list[Finding]) -> Por
         book.correlation.bars,
         findings,
     )
-
-
-def checked_day(published: Published, date: dt.date | None) -> dt.date:
-    day = date or published.date
-    published.require_published(day)
-    published.require_macro_row(day)
-    return day
 
 
 def held_positions(

@@ -41,7 +41,13 @@ class Published:
 
     def require_published(self, day: dt.date) -> None:
         if day > self.date:
-            raise BadInputError(f"--date {day} is later than the published labels, which end on {self.date}")
+            raise BadInputError(f"nothing is published for {day}: the labels end on {self.date}")
+
+    def checked_day(self, date: dt.date | None) -> dt.date:
+        """`date`, by default the newest, if it lies within the published history."""
+        self.require_published(day := date or self.date)
+        self.require_macro_row(day)
+        return day
 
     def row_time(self, day: dt.date) -> dt.datetime:
         return new_york_instant(day, self.settings.macro.known_by)

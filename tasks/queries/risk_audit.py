@@ -41,6 +41,6 @@ def _tally(published: Published, batch: pl.DataFrame) -> tuple[pl.DataFrame, int
     bars = db.frame(_BARS, **of_batch(batch)).sort("ticker", "date")
     bars = number_bars(bars, settings.bars.history_gap_days)
     days_a_year = settings.regime.bars_a_year(IS_WEEKEND.mean().over("ticker"))
-    cases = forecasts.outcomes(bars).join(db.frame(_FORECASTS, **of_batch(batch)), ["ticker", "date"])
+    cases = forecasts.what_followed(bars).join(db.frame(_FORECASTS, **of_batch(batch)), ["ticker", "date"])
     cases = cases.with_columns(forecast=pl.col("volatility_forecast") ** 2 / days_a_year)
     return forecasts.tally(cases.remove("holds_split"), settings.risk.fall), int(cases["holds_split"].sum())

@@ -19,7 +19,7 @@ from regimes.tasks.compute.portfolio import assess
 from regimes.tasks.compute.positions import Positions, assumed_pence, closes_on, pence_caution, quoted_currencies
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import home_findings, ticker_findings
-from regimes.tasks.queries.portfolio import checked_day, held_positions, holding_findings
+from regimes.tasks.queries.portfolio import held_positions, holding_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on
 
@@ -69,7 +69,7 @@ def size(
     date: dt.date | None = None,
 ) -> Size:
     """`risk` is in percent of `account`, by default the book's value. `stop` is a price, or a distance such as `8%`."""
-    db, day, settings = published.db, checked_day(published, date), published.current_settings.portfolio
+    db, day, settings = published.db, published.checked_day(date), published.current_settings.portfolio
     number, is_percent = number_or_percent("--risk", settings.risk_percent if risk is None else risk)
     percent = number * 100 if is_percent else number
     for name, amount, most in (("account", account, 1e15), ("risk", percent, 100)):

@@ -13,8 +13,7 @@ from regimes.core.prose import listed, many
 from regimes.tasks.pages import words
 from regimes.tasks.pages.site.pages import MENU
 from regimes.tasks.pages.site.visit import Visit, address
-from regimes.tasks.pages.site.widgets import MARKET_REGIMES, REGIMES
-from regimes.tasks.queries.health import expiry, published_problems
+from regimes.tasks.queries.health import expiry
 
 
 @cache
@@ -49,7 +48,6 @@ def render_document(template: str, visit: Visit | None, **contents: Any) -> str:
         expires_at = None if published.is_simulated else expiry(published.date, published.current_settings)
         shared |= {
             "link": visit.link,
-            "problems": published_problems(published),
             "is_old": bool(expires_at and expires_at <= published.now),
             "facts": {
                 "run": published.run.started_at.isoformat(),
@@ -81,10 +79,10 @@ def _environment() -> Environment:
         words.long_date,
         words.sentence,
         words.linked,
-        words.input_name,
+        words.dressed,
         listed,
         many,
     )
     environment.filters |= {each.__name__: each for each in filters} | {"heading": words.title}
-    environment.globals |= {"REGIMES": REGIMES, "MARKET_REGIMES": MARKET_REGIMES}
+    environment.globals |= {"REGIMES": words.REGIMES, "MARKET_REGIMES": words.MARKET_REGIMES}
     return environment

@@ -4,18 +4,19 @@ import datetime as dt
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import polars as pl
 from cachetools import LRUCache, cached
 
-from regimes.core.errors import BadInputError
-from regimes.core.findings import Finding, Kind
-from regimes.tasks.pages.headings import Heading
+from regimes.core.findings import Finding
+from regimes.tasks.pages.headings import Heading, heading
 from regimes.tasks.pages.site.widgets import table
-from regimes.tasks.queries.freshness import behind
+from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.glossary import column_meanings
+from regimes.tasks.queries.health import published_problems
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.board import Board, scan_board
 
@@ -53,10 +54,8 @@ class Visit:
     memory: Memory = field(default_factory=new_memory)
 
     def __post_init__(self) -> None:
-        if self.date and self.date > self.published.date:
-            raise BadInputError(f"nothing is published for {self.date}: the labels end on {self.published.date}")
         if self.date:
-            self.published.require_macro_row(self.date)
+            self.published.checked_day(self.date)
 
     @property
     def day(self) -> dt.date:
@@ -66,6 +65,11 @@ class Visit:
     def board(self) -> Board:
         return self.ask(scan_board, self.day)
 
+    @cached_property
+    def problems(self) -> list[Finding]:
+        """Those of the newest run, each of which has a banner."""
+        return published_problems(self.published)
+
     def ask(self, question: Callable[Concatenate[Published, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """The answer is kept until another run or other settings, so it must not depend on the time of day."""
         published = self.published
@@ -74,15 +78,18 @@ class Visit:
         return cast(R, self.memory(key, lambda: question(published, *args, **kwargs)))
 
     def table(self, rows: pl.DataFrame, source: str = "latest_scan", /, **own: Heading) -> dict[str, Any]:
-        """Columns are explained as their namesakes in the table or view `source`, or else in the scan."""
-        meanings = self.ask(column_meanings)
-        return table(rows, meanings["latest_scan"] | meanings.get(source, {}), **own)
+        """A column with no heading of its `own` is explained as its namesake in `source`, or else in the scan."""
+        by_source = self.ask(column_meanings)
+        meanings = by_source["latest_scan"] | by_source.get(source, {})
+        return table(
+            rows, {name: own.get(name) or heading(name, kind, meanings[name]) for name, kind in rows.schema.items()}
+        )
 
-    def beyond_banners(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Those that the banners do not tell of. Theirs are the newest day's overdue inputs, not a past day's."""
-        told = (Kind.SIMULATED, Kind.OVERDUE_INPUTS) if self.day == self.published.date else (Kind.SIMULATED,)
-        age = behind(self.published)
-        return [each for each in findings if each.kind not in told and each not in age]
+    def unsaid(self, findings: Iterable[Finding], beside: Iterable[Finding] = ()) -> list[Finding]:
+        """Those that the banners do not tell of, nor the others that the page shows `beside` them."""
+        banners = [*home_findings(self.published, None), *(self.problems if self.day == self.published.date else ())]
+        said = {(each.kind, each.known, *sorted(each.names)) for each in (*banners, *beside)}
+        return [each for each in findings if (each.kind, each.known, *sorted(each.names)) not in said]
 
     def link(self, path: str, ticker: str | None = None, **values: object) -> str:
         """It keeps the day that is being looked at."""

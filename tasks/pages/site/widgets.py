@@ -7,11 +7,8 @@ from typing import Any, Literal
 import polars as pl
 import polars.selectors as cs
 
-from regimes.tasks.pages.headings import FORMATS, Heading, heading
-from regimes.tasks.queries.glossary import ColumnMeaning
+from regimes.tasks.pages.headings import FORMATS, Heading
 
-REGIMES = ("trending_up", "mean_reverting", "sideways", "volatile", "trending_down")
-MARKET_REGIMES = ("risk_on", "neutral", "transitioning", "risk_off")
 _SIGNIFICANT_DIGITS = 7
 
 
@@ -47,9 +44,7 @@ def _columns(chart: Chart) -> list[str]:
     return [*(trace.column for trace in chart.traces), *candles, *filter(None, [chart.shade])]
 
 
-def table(rows: pl.DataFrame, meanings: Mapping[str, ColumnMeaning], /, **own: Heading) -> dict[str, Any]:
-    """Each column needs a meaning, or a heading of its `own`, so that none goes unexplained."""
-    headings = {name: own.get(name) or heading(name, dtype, meanings[name]) for name, dtype in rows.schema.items()}
+def table(rows: pl.DataFrame, headings: Mapping[str, Heading]) -> dict[str, Any]:
     return {
         "columns": [
             {"name": name, **asdict(each), "format": FORMATS.get(each.form)} for name, each in headings.items()
@@ -67,4 +62,5 @@ def marked(table: dict[str, Any], marks: pl.DataFrame) -> dict[str, Any]:
 def values(rows: pl.DataFrame) -> dict[str, list[Any]]:
     """In JSON's types, which have no date and no infinity."""
     finite = pl.when(cs.float().is_finite()).then(cs.float())
-    return rows.with_columns(cs.date().cast(pl.String), finite, cs.decimal().cast(pl.Float64)).to_dict(as_series=False)
+    days = (cs.date().cast(pl.String), cs.datetime().dt.strftime("%Y-%m-%d %H:%M"))
+    return rows.with_columns(*days, finite, cs.decimal().cast(pl.Float64)).to_dict(as_series=False)

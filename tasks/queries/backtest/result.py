@@ -1,6 +1,7 @@
 """What a backtest found, as values and then in sentences."""
 
 import datetime as dt
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +10,7 @@ from regimes.core.backtest.edge import FEWEST_TRADES, AgainstRandom, Edge
 from regimes.core.backtest.rules import TradingRules
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.evidence.forecasts import LAST_FITTED
-from regimes.core.findings import Finding, Kind
+from regimes.core.findings import Finding, Kind, naming
 from regimes.core.prose import listed, many
 from regimes.tasks.queries.doubt import doubt_findings
 from regimes.tasks.queries.past_days import about_votes
@@ -120,7 +121,6 @@ class Backtest:
             "It names tickers, and that is hindsight: any past winner beats random picks.": self.names_tickers,
             **self._about_survivors(),
             "Random picks are not matched for risk: the gain may only be the reward for taking more.": is_better,
-            **self._about_prices(),
         }
         of_the_rules = {
             "With one ticker in the universe, a random pick is the same trade.": self.tickers == 1,
@@ -132,6 +132,7 @@ class Backtest:
         return [
             *self.findings,
             *_caveats(of_the_result),
+            *self._about_prices(),
             *about_votes(self.days_short_of_votes),
             Finding(Kind.VARIANTS_TRIED, text=self._about_variants()),
             *_caveats(of_the_rules),
@@ -151,21 +152,21 @@ class Backtest:
         effect = "buying, and buying the weak most" + (", and counts against shorts" if self._has_shorts() else "")
         return {f"The universe holds {share} stopped trading or left. That flatters {effect}.": are_few}
 
-    def _about_prices(self) -> dict[str, object]:
+    def _about_prices(self) -> Iterator[Finding]:
         """Prices that nobody could have traded at can make a whole result."""
-        illiquid, jumps = int((~self.trades["is_liquid"]).sum()) / max(len(self.trades), 1), self.left_out
-        named = listed(f"{ticker} on {day}" for ticker, day in jumps["ticker", "date"].rows())
-        doubted = pl.concat([self.trades, self.open_trades]).drop_nulls("doubt")
-        doubts = doubt_findings(doubted.unique(["ticker", "doubt", "doubt_date"], maintain_order=True))
-        return {
-            f"{illiquid:.0%} of the trades were in tickers that were not liquid, whose prices "
-            "may not have been there to trade at: try --tradable.": illiquid > _MOST_ILLIQUID_SHARE,
-            f"Left out: {many(int(jumps['trades'].sum()), 'trade')} and "
-            f"{many(int(jumps['picks'].sum()), 'random pick')}, held over a jump like a split that is not listed "
-            f"(possible_split): {named}. Declaring or denying it in bars.splits brings them back.": named,
-            f"Counted, and marked in the column doubt: {many(len(doubted), 'trade')}. "
-            + " ".join(map(Finding.sentence, doubts)): doubts,
+        if (illiquid := (~self.trades["is_liquid"]).sum() / max(len(self.trades), 1)) > _MOST_ILLIQUID_SHARE:
+            said = f"{illiquid:.0%} of the trades were in tickers that were not liquid, whose prices"
+            yield Finding(Kind.CAVEAT, text=f"{said} may not have been there to trade at: try --tradable.")
+        jumps = self.left_out
+        lost = {
+            "trades": many(int(jumps["trades"].sum()), "trade"),
+            "picks": many(int(jumps["picks"].sum()), "random pick"),
         }
+        yield from naming(Kind.SPLITS_LEFT_OUT, jumps["ticker"], days=tuple(jumps["date"]), values=lost, case="held")
+        doubted = pl.concat([self.trades, self.open_trades]).drop_nulls("doubt")
+        if doubts := doubt_findings(doubted.unique(["ticker", "doubt", "doubt_date"], maintain_order=True)):
+            counted = f"Counted, and marked in the column doubt: {many(len(doubted), 'trade')}."
+            yield Finding(Kind.CAVEAT, text=" ".join([counted, *map(Finding.sentence, doubts)]))
 
     def _about_variants(self) -> str:
         edge, tried = self.edge, f"You have now tried {many(self.variants, 'variant')} on this home."

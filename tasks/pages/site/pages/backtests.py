@@ -56,7 +56,7 @@ def contents(visit: Visit) -> dict[str, Any]:
         "ticker", "side", "signal_date", "exit_date", "regime", "net_return", "baseline_return", *marks
     )
     # The dashboard writes nothing, so the command's count of tries would leave these out.
-    cautions = [each for each in visit.beyond_banners(result.cautions()) if each.kind is not Kind.VARIANTS_TRIED]
+    cautions = [each for each in visit.unsaid(result.cautions()) if each.kind is not Kind.VARIANTS_TRIED]
     return (
         form | shown(result, TitledTable("The latest trades", latest, TRADES)) | {"cautions": [*cautions, _NOT_COUNTED]}
     )

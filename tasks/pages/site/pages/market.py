@@ -7,11 +7,12 @@ import polars as pl
 
 from regimes.core.symbols import SPY
 from regimes.core.verdict.models import MacroVerdict
+from regimes.core.verdict.wording import unusual
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.results import groups_table
 from regimes.tasks.pages.site.visit import Visit
-from regimes.tasks.pages.site.widgets import REGIMES, Chart, Trace, charts
-from regimes.tasks.pages.words import input_name, title
+from regimes.tasks.pages.site.widgets import Chart, Trace, charts
+from regimes.tasks.pages.words import REGIMES, input_name, title
 from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.groups import group_rotation, groupings
 from regimes.tasks.queries.history import breadth, macro_history
@@ -95,6 +96,7 @@ def contents(visit: Visit) -> dict[str, Any]:
     votes = days.filter(pl.col("date") <= visit.day).tail(1).select(*_VOTERS, *own)
     return {
         "macro": macro,
+        "cautions": macro and visit.unsaid(unusual(macro.warnings)),
         "drawn": charts(days, **_CHARTS),
         "breadth": charts(shares, **_BREADTH_CHARTS),
         "votes": visit.table(votes, "macro_snapshots"),

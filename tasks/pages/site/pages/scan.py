@@ -50,5 +50,5 @@ def contents(visit: Visit) -> dict[str, Any]:
         "tradable": board.tradable,
         "has_splits": not board.rows.filter(IS_POSSIBLE_SPLIT).is_empty(),
         "sectors": board.rows["sector"].drop_nulls().unique().sort().to_list(),
-        "findings": visit.beyond_banners(board.findings),
+        "findings": visit.unsaid(board.findings),
     }

@@ -1,15 +1,15 @@
 """Ticker: its whole history, and why it has its label on the day picked."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.core.findings import Kind
 from regimes.core.verdict import reasons
 from regimes.core.verdict.models import Explanation, TreeTest
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
-from regimes.core.verdict.wording import FIGURE_FORMATS
+from regimes.core.verdict.wording import FIGURE_FORMATS, PINNED, lasted, next_labels, unusual
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.widgets import Chart, Trace, charts
@@ -25,7 +25,6 @@ FIGURES = (
     "return_1d", "return_1m", "return_3m", "return_12m", "from_high", "relative_strength", "volatility_forecast",
     "fall_odds", "var_21d", "beta", "rsi", "rsi_signal", "technical_signal", "direction", "macro_stance", "conviction",
 )  # fmt: skip
-TESTED = {"volatility": "volatility", "adx": "ADX", "cumulative_return": "the return", "hurst": "Hurst"}
 _STRATEGY_HEADINGS = {
     "strategy": Heading("Strategy", "One of the strategies that vote on the signal."),
     "signal": Heading("View", "Its own view of the ticker.", Form.LABEL),
@@ -51,13 +50,15 @@ def contents(visit: Visit, text: str, most_bars: int | None = None) -> dict[str,
         "bar": known.row(0, named=True) if len(known) else None,
         "why": why,
         "no_label": no_label,
-        "warnings": [each for each in visit.beyond_banners(findings) if each.kind is not Kind.ESTIMATED_RELEASES],
-        "reason": why and reason(list(why.path)),
-        "tested": TESTED,
-        "figure": figure,
+        "warnings": visit.unsaid(unusual(findings)),
+        "reason": why and _reason(why.path),
+        "lasted": why and lasted(why),
+        "next_labels": why and next_labels(why),
         "figures": why and _figures(visit, why),
         "risk": risk_sentences(why.risk) if why and why.risk else [],
-        "cautions": trend_from_fall(why) + disagreement(why) if why else [],
+        "cautions": [*trend_from_fall(why), *disagreement(why), *([f"{PINNED}."] if why.price.is_pinned else [])]
+        if why
+        else [],
         "strategies": why and _strategies(visit, why),
         "drawn": _charts(bars.tail(most_bars or len(bars)), published.settings),
     }
@@ -69,22 +70,17 @@ def briefs(visit: Visit) -> dict[str, Any]:
     why = dict(visit.ask(coverage).select("ticker", "reason").rows())
     for row in visit.board.rows.iter_rows(named=True):
         age = f"{why[row['ticker']]} " if row["is_stale"] or not row["is_trading"] else ""
-        why[row["ticker"]] = age + reason(reasons.path(row, rules))
+        why[row["ticker"]] = age + _reason(reasons.path(row, rules))
     return {"reasons": why, "figures": FIGURES}
 
 
-def figure(name: str, value: float | None) -> str:
-    return number(value, FIGURE_FORMATS[name])
+def _reason(path: Sequence[TreeTest]) -> str:
+    def said(test: TreeTest) -> str:
+        value, threshold = (number(each, FIGURE_FORMATS[test.figure]) for each in (test.value, test.threshold))
+        side = "above" if test.comparison == ">" else "below"
+        return f"{title(test.figure)} of {value} is {'' if test.holds else 'not '}{side} {threshold}."
 
-
-def reason(path: list[TreeTest]) -> str:
-    tests = [
-        f"{TESTED[step.figure]} of {figure(step.figure, step.value)} is {'' if step.holds else 'not '}"
-        f"{'above' if step.comparison == '>' else 'below'} {figure(step.figure, step.threshold)}"
-        for step in path
-    ]
-    said = "; ".join(tests)
-    return f"{said[0].upper()}{said[1:]}."
+    return " ".join(map(said, path))
 
 
 def _figures(visit: Visit, why: Explanation) -> dict[str, Any]:

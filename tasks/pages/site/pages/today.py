@@ -4,12 +4,12 @@ from typing import Any
 
 import polars as pl
 
-from regimes.core.findings import Kind
-from regimes.core.symbols import normalise_symbol
+from regimes.core.verdict.wording import market_changes, unusual
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.pages import market, portfolio
 from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.widgets import charts, marked
+from regimes.tasks.pages.words import input_name, title
 from regimes.tasks.publish.alerts.digest import stored_alerts
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.history import latest_headlines
@@ -37,12 +37,13 @@ def contents(visit: Visit) -> dict[str, Any]:
     is_tradable_only = visit.board.is_tradable_only
     in_scope = tradable if is_tradable_only else fresh
     days = visit.ask(market.history, visit.day).filter(pl.col("date") <= visit.day)
-    watch_list = list(dict.fromkeys(map(normalise_symbol, visit.published.current_settings.fetch.watch_list)))
+    watch_list = list(dict.fromkeys(visit.published.current_settings.fetch.watch_list))
     watched = rows.filter(pl.col("ticker").is_in(watch_list)).sort("ticker")
-    book, findings = visit.ask(stored_portfolio, visit.day), visit.beyond_banners(visit.board.findings)
+    book, cautions = visit.ask(stored_portfolio, visit.day), visit.unsaid(unusual(macro.warnings if macro else ()))
     return {
         "macro": macro,
-        "changes": visit.ask(latest_changes, visit.published.row_time(visit.day)),
+        "cautions": cautions,
+        "changes": _changes(visit),
         "book": book,
         "holdings": book and portfolio.holdings(visit, book, "weight", "risk_share", "return_1d", "regime"),
         "alerts": _alerts(visit),
@@ -61,8 +62,24 @@ def contents(visit: Visit) -> dict[str, Any]:
         "headlines": latest_headlines(visit.published, macro.as_of, watch_list).head(_HEADLINES).to_dicts()
         if macro
         else [],
-        # The verdict's own card tells of its votes.
-        "findings": [each for each in findings if each.kind is not Kind.MOST_VOTES_MISSING],
+        "findings": visit.unsaid(visit.board.findings, beside=cautions),
+    }
+
+
+def _changes(visit: Visit) -> dict[str, Any] | None:
+    """The command's lines, and the words in them that a page shows in its own way."""
+    changes = visit.ask(latest_changes, visit.published.row_time(visit.day))
+    if changes is None:
+        return None
+    return {
+        "start": changes.start,
+        "lines": market_changes(changes),
+        "states": [state for each in changes.labels for state in (each.before, each.after)],
+        "tickers": [each.ticker for each in changes.risk_rising],
+        "names": [
+            ([each.label for each in changes.labels], title),
+            ([each.input for each in changes.releases], input_name),
+        ],
     }
 
 

@@ -1,4 +1,6 @@
 // What every chart shares: the page's colours, and Plotly's frame.
+import { dataIn } from "cells.js";
+
 const dark = matchMedia("(prefers-color-scheme: dark)");
 
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -24,7 +26,7 @@ export function followTheme(node, draw) {
 }
 
 export function intervalsWidget(node) {
-  const rows = JSON.parse(node.textContent);
+  const rows = dataIn(node);
   node.replaceChildren();
   node.style.height = `${40 + 24 * rows.name.length}px`;
   function draw() {
