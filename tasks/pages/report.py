@@ -13,9 +13,9 @@ from regimes.core.prose import listed
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import MENU, PAGES, backtests, ticker
 from regimes.tasks.pages.site.render import assets, modules, render_document, render_page
-from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.queries.backtest.result import Backtest
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers
@@ -42,7 +42,7 @@ def write_report(
         check_page_path(path, "the report")
         if not holdings:
             _hide_holdings(published)
-        document = _document(Visit(published, is_saved=True), tickers, () if holdings else ("portfolio",))
+        document = _document(PageContext(published, is_saved=True), tickers, () if holdings else ("portfolio",))
     with replacing(path, is_private=holdings) as draft:
         draft.write_text(document, encoding="utf-8")
     return path
@@ -50,10 +50,10 @@ def write_report(
 
 def write_backtest(published: Published, result: Backtest, path: Path) -> None:
     """Its own cautions stand in for the banners, which can name a holding."""
-    visit = Visit(published, is_saved=True)
-    pages = {"/": ("Backtest", render_page(visit, "backtest", backtests.shown(result)))}
+    context = PageContext(published, is_saved=True)
+    pages = {"/": ("Backtest", render_page(context, "backtest", backtests.shown(result)))}
     with replacing(path) as draft:
-        draft.write_text(_with_assets(None, link=visit.link, menu={}, pages=pages), encoding="utf-8")
+        draft.write_text(_with_assets(None, link=context.link, menu={}, pages=pages), encoding="utf-8")
 
 
 def check_page_path(path: Path, page: str) -> None:
@@ -78,44 +78,44 @@ def _hide_holdings(published: Published) -> None:
     )
 
 
-def _document(visit: Visit, asked: Sequence[str], left_out: Sequence[str]) -> str:
-    charted, remark = _charted(visit, asked)
+def _document(context: PageContext, asked: Sequence[str], left_out: Sequence[str]) -> str:
+    charted, remark = _charted(context, asked)
     pages = {
-        f"/{path}": (page.title, render_page(visit, page.template, page.contents(visit)))
+        f"/{path}": (page.title, render_page(context, page.template, page.contents(context)))
         for path, page in PAGES.items()
         if path not in left_out
     }
-    bars = visit.published.current_settings.report.chart_bars
+    bars = context.published.current_settings.report.chart_bars
     for name in charted:
-        pages[f"/ticker/{name}"] = name, render_page(visit, "ticker", ticker.contents(visit, name, bars))
-    pages["/ticker"] = "Ticker", render_page(visit, "brief", ticker.briefs(visit))
+        pages[f"/ticker/{name}"] = name, render_page(context, "ticker", ticker.contents(context, name, bars))
+    pages["/ticker"] = "Ticker", render_page(context, "brief", ticker.briefs(context))
     menu = {path: page for path, page in MENU.items() if path not in left_out}
-    return _with_assets(visit, menu=menu, pages=pages, charted=charted, remark=remark)
+    return _with_assets(context, menu=menu, pages=pages, charted=charted, remark=remark)
 
 
-def _with_assets(visit: Visit | None, **contents: Any) -> str:
+def _with_assets(context: PageContext | None, **contents: Any) -> str:
     # The scripts import one another by name, so each needs an address even here.
     imports = {
         name: f"data:text/javascript;base64,{base64.b64encode(assets()[name].read_bytes()).decode()}"
         for name in modules()
     }
     texts = {name: assets()[name].read_text(encoding="utf-8") for name in assets() if name not in imports}
-    return render_document("saved", visit, imports=imports, texts=texts, **contents)
+    return render_document("saved", context, imports=imports, texts=texts, **contents)
 
 
-def _charted(visit: Visit, asked: Sequence[str]) -> tuple[list[str], str]:
+def _charted(context: PageContext, asked: Sequence[str]) -> tuple[list[str], str]:
     """The tickers that get charts, and a remark on those that do not."""
-    settings = visit.published.current_settings
-    priced = visit.ask(known_tickers).filter(pl.col("bars") > 0)["ticker"].to_list()
+    settings = context.published.current_settings
+    priced = context.ask(known_tickers).filter(pl.col("bars") > 0)["ticker"].to_list()
     wanted = list(dict.fromkeys(map(normalise_symbol, asked or settings.fetch.watch_list)))
     found, absent = [name for name in wanted if name in priced], [name for name in wanted if name not in priced]
     if asked and absent:
-        known = find_ticker(visit.published, absent[0]).ticker
+        known = find_ticker(context.published, absent[0]).ticker
         raise BadInputError(f"--ticker {known}: this home has no prices for it")
     if asked:
         return found, ""
     if not wanted:
-        return visit.board.rows["ticker"].head(_CHARTS_WITHOUT_A_LIST).to_list(), ""
+        return context.scan.rows["ticker"].head(_CHARTS_WITHOUT_A_LIST).to_list(), ""
     limit = settings.report.max_charts
     remarks = (("No prices for", absent), ("Left out by report.max_charts:", found[limit:]))
     return found[:limit], " ".join(f"{opening} {listed(names)}." for opening, names in remarks if names)

@@ -10,11 +10,14 @@ from markupsafe import Markup, escape
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.settings import LabelSettings
 
-INPUT_NAMES = {
+_SERIES_NAMES = {
+    "DGS2": "2-year yield", "DGS10": "10-year yield", "DFF": "Fed funds rate", "CPIAUCSL": "CPI",
+    "CPILFESL": "Core CPI", "PCEPI": "PCE prices", "PCEPILFE": "Core PCE prices",
+}  # fmt: skip
+INPUT_NAMES = _SERIES_NAMES | {
     "SPY": "S&P 500 fund (SPY)", "QQQ": "Nasdaq 100 fund (QQQ)", "^VIX": "VIX", "^GSPC": "S&P 500",
     "DX-Y.NYB": "Dollar index", "JPY=X": "Yen per dollar", "^N225": "Nikkei 225", "^HSI": "Hang Seng",
-    "^GDAXI": "DAX", "^FTSE": "FTSE 100", "DGS2": "2-year yield", "DGS10": "10-year yield", "DFF": "Fed funds rate",
-    "CPIAUCSL": "CPI", "CPILFESL": "Core CPI", "PCEPI": "PCE prices", "PCEPILFE": "Core PCE prices",
+    "^GDAXI": "DAX", "^FTSE": "FTSE 100",
 }  # fmt: skip
 _TITLES = {
     "return_1d": "1 day", "return_1m": "1 month", "return_3m": "3 months", "return_6m": "6 months",
@@ -98,10 +101,10 @@ def linked(finding: Finding, link: Callable[[str], Markup]) -> Markup:
 
 def dressed(line: str, *ways: tuple[Iterable[str], Callable[[str], str]]) -> Markup:
     """A line of a command's, for a page. Each way is some names, and what shows one of them: a chip, say, or a link."""
-    shown = {name: show(name) for names, show in ways for name in names}
+    shown = _TITLES | _SERIES_NAMES | {name: show(name) for names, show in ways for name in names}
     first, *rest = re.split(r"([^\s,:]+)", line)[1:]
     parts = (shown.get(word) or _abbreviated(prose(word)) for word in rest)
-    return Markup().join([shown.get(first) or _capitalised(prose(first)), *parts])
+    return Markup().join([shown.get(first) or _capitalised(_abbreviated(prose(first))), *parts])
 
 
 def label_meanings(settings: LabelSettings) -> dict[str, str]:

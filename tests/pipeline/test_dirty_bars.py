@@ -9,7 +9,7 @@ import pytest
 
 from regimes.core import compute_snapshots
 from regimes.tasks.queries.published import read_published
-from regimes.tasks.queries.scan.board import scan_board
+from regimes.tasks.queries.scan.day_scan import day_scan
 from support.bars import assert_same, on, scaled, where
 from support.dirt import BARS, DATE, DAYS, frozen, listed, moved, printed, unsplit
 from support.homes import assert_same_labels, assert_same_tables, configure, query, regimes, row_counts, run, table
@@ -69,7 +69,7 @@ def test_a_frozen_ticker_is_named_and_left_out_of_screens(whole):
     scan = regimes("scan", "any", "--home", home, "--format", "csv")
     assert "STILL" not in scan.out and "HOLE" in scan.out
     with read_published(home) as published:
-        left_out = set(CASES) - set(scan_board(published, DAYS[-1]).screens["any"].tickers)
+        left_out = set(CASES) - set(day_scan(published, DAYS[-1]).screens["any"].tickers)
     assert left_out == {"STILL", "CRASH", "SPIKE"}  # the last two for a possible split
     for result in (scan, regimes("explain", "STILL", "--home", home)):
         assert "Not trading, so without signals: STILL" in result.out + result.err

@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 
 from regimes.core.findings import StaleDataWarning
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import market as market_page
 from regimes.tasks.pages.site.pages import scan as scan_page
 from regimes.tasks.pages.site.pages import ticker as ticker_page
 from regimes.tasks.pages.site.pages import today
 from regimes.tasks.pages.site.render import render_page
-from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.queries import open_home
 from regimes.tasks.queries.published import read_published
 from support.bars import market, scaled, sessions
@@ -95,11 +95,11 @@ def test_what_changed_ranks_no_possible_split_of_its_span(home):
 
 def test_the_pages_mark_it_and_rank_as_the_commands_do(home):
     with read_published(home) as published:
-        visit = Visit(published)
-        day, scan = today.contents(visit), scan_page.contents(visit)
-        own = render_page(visit, "ticker", ticker_page.contents(visit, "HALF"))
-        assert f"on {HALVED_ON}" in render_page(visit, "today", day)
-        assert "leaves out a possible split" in render_page(visit, "scan", scan)
+        context = PageContext(published)
+        day, scan = today.contents(context), scan_page.contents(context)
+        own = render_page(context, "ticker", ticker_page.contents(context, "HALF"))
+        assert f"on {HALVED_ON}" in render_page(context, "today", day)
+        assert "leaves out a possible split" in render_page(context, "scan", scan)
     losers = day["movers"]["Losers"]["values"]["ticker"]
     assert losers[0] == "FELL" and "HALF" not in losers
     assert scan["screens"]["movers"]["tickers"] == list(rows(home, "scan", "movers"))
@@ -118,8 +118,8 @@ def test_a_verdict_says_when_most_of_its_votes_are_missing(home, demo_home):
     assert said in ask(home, "macro", "--at", "2024-03-08T08:00").out
     with read_published(home) as published:
         for name, page in (("today", today), ("market", market_page), ("scan", scan_page)):
-            visit = Visit(published)
-            assert render_page(visit, name, page.contents(visit)).count("votes are missing, 95%") == 1
+            context = PageContext(published)
+            assert render_page(context, name, page.contents(context)).count("votes are missing, 95%") == 1
     assert "votes are missing" not in ask(demo_home, "macro").out
 
 

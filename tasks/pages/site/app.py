@@ -17,14 +17,14 @@ from starlette.routing import Route
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
+from regimes.tasks.pages.site.context import PageContext, new_cache
 from regimes.tasks.pages.site.pages import PAGES, ticker
 from regimes.tasks.pages.site.render import assets, modules, render_document, render_page, render_problem
-from regimes.tasks.pages.site.visit import Visit, new_memory
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.verdict.tickers import known_tickers, similar_tickers
 from regimes.tasks.settings import load_settings
 
-Handler = Callable[[Visit, Request], Response]
+Handler = Callable[[PageContext, Request], Response]
 
 _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
 _LONGEST_TICKER = 100
@@ -70,7 +70,7 @@ class _Readers:
 
 
 def dashboard_app(home: Home) -> Starlette:
-    readers, memory = _Readers(home), new_memory()
+    readers, cache = _Readers(home), new_cache()
 
     def respond(answer: Handler, request: Request) -> Response:
         if not home.published.exists():
@@ -79,11 +79,11 @@ def dashboard_app(home: Home) -> Starlette:
         try:
             with readers.published() as published:
                 published.current_settings = load_settings(home)
-                visit = partial(Visit, published, given=request.query_params, memory=memory)
+                context = partial(PageContext, published, given=request.query_params, cache=cache)
                 try:
-                    return answer(visit(_date(request)), request)
+                    return answer(context(_date(request)), request)
                 except BadInputError as error:
-                    return _not_found(visit(), str(error), request.path_params.get("ticker"))
+                    return _not_found(context(), str(error), request.path_params.get("ticker"))
         except (RegimesError, duckdb.Error, OSError) as error:
             return _document(None, "Error", render_problem("This home cannot be read", str(error)), 500)
 
@@ -94,9 +94,9 @@ def dashboard_app(home: Home) -> Starlette:
         *(route(f"/{path}", partial(_page, path)) for path in PAGES),
         route("/ticker/{ticker:path}", _ticker),
         route("/find", _find),
-        route("/run", lambda visit, _: JSONResponse(visit.published.run.started_at.isoformat(), headers=_HEADERS)),
+        route("/run", lambda context, _: JSONResponse(context.published.run.started_at.isoformat(), headers=_HEADERS)),
         *(Route(f"/static/{name}", partial(_asset, name), name=name) for name in assets()),
-        route("/{unknown:path}", lambda visit, _: _not_found(visit, "there is no such page")),
+        route("/{unknown:path}", lambda context, _: _not_found(context, "there is no such page")),
     ]
     return Starlette(routes=routes)
 
@@ -109,33 +109,36 @@ def _date(request: Request) -> dt.date | None:
         raise BadInputError(f"{text!r} is not a date such as 2024-03-08") from None
 
 
-def _page(path: str, visit: Visit, request: Request) -> Response:
+def _page(path: str, context: PageContext, request: Request) -> Response:
     page = PAGES[path]
-    return _document(visit, page.title, render_page(visit, page.template, page.contents(visit)), path=path)
+    return _document(context, page.title, render_page(context, page.template, page.contents(context)), path=path)
 
 
-def _ticker(visit: Visit, request: Request) -> Response:
-    contents = ticker.contents(visit, request.path_params["ticker"][:_LONGEST_TICKER])
-    return _document(visit, contents["listing"].ticker, render_page(visit, "ticker", contents))
+def _ticker(context: PageContext, request: Request) -> Response:
+    contents = ticker.contents(context, request.path_params["ticker"][:_LONGEST_TICKER])
+    return _document(context, contents["listing"].ticker, render_page(context, "ticker", contents))
 
 
-def _find(visit: Visit, request: Request) -> Response:
-    text = visit.given.get("q", "")
-    is_ticker = normalise_symbol(text) in visit.ask(known_tickers)["ticker"]
-    return RedirectResponse(visit.link("ticker", normalise_symbol(text)) if is_ticker else visit.link("scan", q=text))
+def _find(context: PageContext, request: Request) -> Response:
+    text = context.given.get("q", "")
+    if (symbol := normalise_symbol(text)) in context.ask(known_tickers)["ticker"]:
+        return RedirectResponse(context.link("ticker", symbol))
+    return RedirectResponse(context.link("scan", q=text))
 
 
 def _asset(name: str, request: Request) -> Response:
     return FileResponse(assets()[name], headers=_HEADERS | {"Cache-Control": "max-age=600"})
 
 
-def _not_found(visit: Visit, message: str, asked: str | None = None) -> Response:
-    similar = similar_tickers(visit.published, asked[:_LONGEST_TICKER])[:_SUGGESTIONS] if asked else []
-    return _document(visit, "Not found", render_problem("Not found", message, similar=similar), 404)
+def _not_found(context: PageContext, message: str, asked: str | None = None) -> Response:
+    similar = similar_tickers(context.published, asked[:_LONGEST_TICKER])[:_SUGGESTIONS] if asked else []
+    return _document(context, "Not found", render_problem("Not found", message, similar=similar), 404)
 
 
-def _document(visit: Visit | None, title: str, body: Markup, status: int = 200, path: str | None = None) -> Response:
+def _document(
+    context: PageContext | None, title: str, body: Markup, status: int = 200, path: str | None = None
+) -> Response:
     imports = {name: f"/static/{name}" for name in modules()}
     return HTMLResponse(
-        render_document("live", visit, title=title, body=body, path=path, imports=imports), status, _HEADERS
+        render_document("live", context, title=title, body=body, path=path, imports=imports), status, _HEADERS
     )

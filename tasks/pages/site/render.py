@@ -11,8 +11,8 @@ from markupsafe import Markup
 
 from regimes.core.prose import listed, many
 from regimes.tasks.pages import words
+from regimes.tasks.pages.site.context import PageContext, address
 from regimes.tasks.pages.site.pages import MENU
-from regimes.tasks.pages.site.visit import Visit, address
 from regimes.tasks.queries.health import expiry
 
 
@@ -30,9 +30,9 @@ def modules() -> list[str]:
     return [name for name in assets() if name.endswith(".js") and name != "plotly.js"]
 
 
-def render_page(visit: Visit, template: str, contents: dict[str, Any]) -> Markup:
+def render_page(context: PageContext, template: str, contents: dict[str, Any]) -> Markup:
     """What goes inside `main`."""
-    shared = {"visit": visit, "link": visit.link, "labels": words.label_meanings(visit.published.settings)}
+    shared = {"context": context, "link": context.link, "labels": words.label_meanings(context.published.settings)}
     return _render(template, shared | contents)
 
 
@@ -40,14 +40,14 @@ def render_problem(title: str, message: str, *, is_empty: bool = False, **conten
     return _render("problem", contents | {"title": title, "message": message, "is_empty": is_empty, "link": address})
 
 
-def render_document(template: str, visit: Visit | None, **contents: Any) -> str:
-    """With no visit, there is no published file to describe."""
-    shared: dict[str, Any] = {"visit": visit, "link": address, "menu": MENU, "facts": {}}
-    if visit:
-        published = visit.published
+def render_document(template: str, context: PageContext | None, **contents: Any) -> str:
+    """With no context, there is no published file to describe."""
+    shared: dict[str, Any] = {"context": context, "link": address, "menu": MENU, "facts": {}}
+    if context:
+        published = context.published
         expires_at = None if published.is_simulated else expiry(published.date, published.current_settings)
         shared |= {
-            "link": visit.link,
+            "link": context.link,
             "is_old": bool(expires_at and expires_at <= published.now),
             "facts": {
                 "run": published.run.started_at.isoformat(),

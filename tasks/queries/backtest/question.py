@@ -32,7 +32,7 @@ from regimes.tasks.warehouse.universe import members_on
 
 _FITTED = {"volatility_forecast", "forecast_change", "fall_odds", "var_1d", "var_21d"}
 _FROM_THE_MARKET = {"market_regime", "macro_stance", "conviction"}
-_IS_SHORT = {"long": False, "short": True}
+IS_SHORT = {"long": False, "short": True}
 
 
 def backtest(
@@ -64,7 +64,7 @@ def backtest(
         raise BadInputError(f"name a screen, or give --where. The screens are: {', '.join(all_screens(published))}")
     if sort and not max_positions:
         raise BadInputError("--sort decides only when --max-positions limits the trades")
-    short = _IS_SHORT.get(selection.screen.side) if short is None else short
+    short = IS_SHORT.get(selection.screen.side) if short is None else short
     rules = TradingRules(hold, read_stop(stop), short, max_positions, cost_bp)
     side = selection.screen.side_sql if short is None else "'short'" if short else "'long'"
     screening = _checked(db, selection, exit_where, side, selection.sort if max_positions else None)

@@ -18,13 +18,13 @@ import pytest
 
 from regimes.core.findings import Finding, Kind
 from regimes.core.simulation import random_walks
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import PAGES
 from regimes.tasks.pages.site.render import render_page
-from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.words import number
 from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
 from regimes.tasks.queries.published import read_published
-from regimes.tasks.queries.scan.board import scan_board
+from regimes.tasks.queries.scan.day_scan import day_scan
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.scorecard import sampled_scorecard
 from support.homes import configure, fingerprint, query, regimes, run
@@ -115,8 +115,8 @@ def test_data_says_what_failed_and_how_to_declare_a_closure(odd_home):
     with read_published(odd_home) as published:
         published.run.failures = {"DGS2": "it timed out"}
         published.run.coverage = published.run.coverage.model_copy(update={"possible_closures": {"XLON": DAYS[-3]}})
-        visit = Visit(published)
-        page = html.unescape(render_page(visit, "data", PAGES["data"].contents(visit)))
+        context = PageContext(published)
+        page = html.unescape(render_page(context, "data", PAGES["data"].contents(context)))
     assert "Failed: 2-year yield: it timed out." in page and f'[calendars.closures]\n"XLON" = [{DAYS[-3]}]' in page
 
 
@@ -145,7 +145,9 @@ def test_the_portfolio_is_the_commands_without_reading_its_file(odd_home, tmp_pa
 def test_the_portfolio_repeats_the_runs_cautions_about_its_file_and_no_other_note(odd_home):
     with read_published(odd_home) as published:
         published.run.findings = [Finding(Kind.FILE_CAUTION, text="an odd row"), Finding(Kind.NOTE, text="a note")]
-        newest, past = (PAGES["portfolio"].contents(Visit(published, day))["findings"] for day in (None, DAYS[-4]))
+        newest, past = (
+            PAGES["portfolio"].contents(PageContext(published, day))["findings"] for day in (None, DAYS[-4])
+        )
     assert [each for each in newest if each not in past] == published.run.findings[:1]
 
 
@@ -175,7 +177,7 @@ def test_a_large_universe_is_judged_by_a_fixed_sample(odd_home):
 def test_each_screen_has_the_matches_of_the_command(demo_home):
     with read_published(demo_home) as published:
         day = dt.date(2025, 4, 8)
-        found = {name: each.tickers for name, each in scan_board(published, day).screens.items()}
+        found = {name: each.tickers for name, each in day_scan(published, day).screens.items()}
         assert found == {name: scan_universe(published, name, date=day).rows["ticker"].to_list() for name in found}
     assert sum(map(bool, found.values())) >= 4
 
@@ -189,8 +191,8 @@ def test_a_ticker_that_is_not_trading_is_listed_but_matches_no_screen(tmp_path):
     configure(tmp_path / "home", '[screens.any]\nwhere = "true"\n')
     run(tmp_path / "home", bars.drop("adj_close", strict=False))
     with read_published(tmp_path / "home") as published:
-        board = scan_board(published, published.date)
-    assert len(board.rows) == 2 and board.screens["any"].tickers == ["T00000"]
+        scan = day_scan(published, published.date)
+    assert len(scan.rows) == 2 and scan.screens["any"].tickers == ["T00000"]
 
 
 def test_twenty_readers_see_no_error_during_a_run_and_then_see_the_run(odd_home, tmp_path):

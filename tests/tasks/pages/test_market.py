@@ -1,7 +1,7 @@
 import json
 
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import market as page
-from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.queries.published import read_published
 from support.bars import market
 from support.homes import configure, run
@@ -11,6 +11,6 @@ def test_a_homes_own_voter_is_among_the_votes(tmp_path):
     configure(tmp_path, '[macro.own_voters.junk]\nsymbol = "HYG"\nrisk_off_above = 0\nweight = 0.2\n')
     run(tmp_path, market("SPY", "HYG", bars=70))
     with read_published(tmp_path) as published:
-        votes = json.dumps(page.contents(Visit(published))["votes"], default=str)
+        votes = json.dumps(page.contents(PageContext(published))["votes"], default=str)
     assert "Junk signal" in votes
     assert '"risk_off"' in votes

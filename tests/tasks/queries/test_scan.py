@@ -8,7 +8,7 @@ import pytest
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan import selection
-from regimes.tasks.queries.scan.board import scan_board
+from regimes.tasks.queries.scan.day_scan import day_scan
 from regimes.tasks.queries.scan.screens import BUILT_IN
 from regimes.tasks.queries.scan.search import scan_universe
 from support.homes import configure, day, query, regimes
@@ -266,7 +266,7 @@ def test_sql_past_a_limit_is_refused_and_stops_no_other_screen(home, sql, limit)
         for flags in (["big"], ["--where", sql], ["--sort", sql]):
             result = regimes("scan", "--home", home, *flags)
             assert result.code == 2 and limit in result.err and len(result.err) < 300
-        screens = scan_board(published, published.date).screens
+        screens = day_scan(published, published.date).screens
     assert limit in screens["big"].problem and screens["conviction"].tickers
 
 

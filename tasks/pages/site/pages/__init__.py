@@ -4,22 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import backtests, data, evidence, market, portfolio, scan, today
-from regimes.tasks.pages.site.visit import Visit
 
 
 @dataclass(frozen=True)
 class Page:
     title: str
-    contents: Callable[[Visit], dict[str, Any]]
+    contents: Callable[[PageContext], dict[str, Any]]
 
     @property
     def template(self) -> str:
         return self.title.lower()
 
 
-def _glossary(visit: Visit) -> dict[str, Any]:
-    return {"columns": visit.table(visit.board.rows.clear())["columns"]}
+def _glossary(context: PageContext) -> dict[str, Any]:
+    return {"columns": context.table(context.scan.rows.clear())["columns"]}
 
 
 # By their paths.

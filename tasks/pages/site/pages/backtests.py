@@ -7,14 +7,13 @@ from regimes.core.findings import Finding, Kind
 from regimes.core.spelling import known_name
 from regimes.tasks.pages.headings import TitledTable
 from regimes.tasks.pages.results import TRADES, backtest_tables
-from regimes.tasks.pages.site.visit import Visit
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import Chart, Trace, charts
-from regimes.tasks.queries.backtest.question import backtest
+from regimes.tasks.queries.backtest.question import IS_SHORT, backtest
 from regimes.tasks.queries.backtest.result import Backtest
 from regimes.tasks.queries.scan.screens import all_screens
 
 _HOLDS = ("5", "10", "21", "63")
-_IS_SHORT = {"own": None, "long": False, "short": True}
 _TRADES_SHOWN = 200
 _NOT_COUNTED = Finding(
     Kind.VARIANTS_TRIED,
@@ -36,18 +35,22 @@ _CHARTS = {
 }
 
 
-def contents(visit: Visit) -> dict[str, Any]:
-    published, given = visit.published, visit.given
+def contents(context: PageContext) -> dict[str, Any]:
+    published, given = context.published, context.given
     screens = [name for name, screen in all_screens(published).items() if screen.is_ranking]
-    choices = {"screen": screens, "hold": _HOLDS, "side": _IS_SHORT}
+    choices = {"screen": screens, "hold": _HOLDS, "side": ("own", *IS_SHORT)}
     chosen = {"hold": "10", "side": "own", "stop": given.get("stop", "").strip()}
     chosen |= {name: known_name(name, given[name], known) for name, known in choices.items() if given.get(name)}
     form = {"choices": choices, "chosen": chosen, "result": None, "problem": None}
     if "screen" not in chosen:
         return form
-    hold, short, stop = int(chosen["hold"]), _IS_SHORT[chosen["side"]], chosen["stop"] or None
+    rules: dict[str, Any] = {
+        "hold": int(chosen["hold"]),
+        "short": IS_SHORT.get(chosen["side"]),
+        "stop": chosen["stop"] or None,
+    }
     try:
-        result = visit.ask(backtest, chosen["screen"], end=visit.day, hold=hold, short=short, stop=stop, remember=False)
+        result = context.ask(backtest, chosen["screen"], end=context.day, remember=False, **rules)
     except BadInputError as error:
         return form | {"problem": str(error)}
     latest = result.trades.tail(_TRADES_SHOWN).reverse()
@@ -56,7 +59,7 @@ def contents(visit: Visit) -> dict[str, Any]:
         "ticker", "side", "signal_date", "exit_date", "regime", "net_return", "baseline_return", *marks
     )
     # The dashboard writes nothing, so the command's count of tries would leave these out.
-    cautions = [each for each in visit.unsaid(result.cautions()) if each.kind is not Kind.VARIANTS_TRIED]
+    cautions = [each for each in context.unsaid(result.cautions()) if each.kind is not Kind.VARIANTS_TRIED]
     return (
         form | shown(result, TitledTable("The latest trades", latest, TRADES)) | {"cautions": [*cautions, _NOT_COUNTED]}
     )

@@ -9,8 +9,8 @@ from regimes.tasks.home.journal import recent_runs
 from regimes.tasks.home.summary import run_findings
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.results import runs_table
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import market
-from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.words import INPUT_NAMES
 from regimes.tasks.queries.quality import coverage, odd_bars, rejected_rows
 
@@ -29,34 +29,34 @@ _HEADINGS = {
 }
 
 
-def contents(visit: Visit) -> dict[str, Any]:
-    run, known = visit.published.run, visit.ask(coverage)
-    members, odd, rejected = known.filter("is_member"), visit.ask(odd_bars), visit.ask(rejected_rows)
+def contents(context: PageContext) -> dict[str, Any]:
+    run, known = context.published.run, context.ask(coverage)
+    members, odd, rejected = known.filter("is_member"), context.ask(odd_bars), context.ask(rejected_rows)
     behind = members.filter(pl.col("status") != "current")
     reason = pl.concat_str("reason", "provider_error", separator=" ", ignore_nulls=True)
     has_page = pl.col("ticker").is_in(known["ticker"].to_list())
-    macro = market.verdict_on(Visit(visit.published, memory=visit.memory))
-    runs = runs_table({each.run_id: each for each in [*recent_runs(visit.published.home), run]}.values())
+    macro = market.verdict_on(PageContext(context.published, cache=context.cache))
+    runs = runs_table({each.run_id: each for each in [*recent_runs(context.published.home), run]}.values())
     return {
         "run": run,
         "members": members.height,
         "statuses": dict(members["status"].value_counts().rows()),
-        "behind": visit.table(behind.select("ticker", "status", reason, "advice"), **_HEADINGS),
+        "behind": context.table(behind.select("ticker", "status", reason, "advice"), **_HEADINGS),
         "failures": [each for each in run_findings(run) if each.kind in (Kind.FAILED, Kind.POSSIBLE_CLOSURE)],
-        "rejected": _checks(visit, rejected.filter(has_page).drop("dataset")),
+        "rejected": _checks(context, rejected.filter(has_page).drop("dataset")),
         "rejected_others": _checks(
-            visit,
+            context,
             rejected.remove(has_page).with_columns(pl.col("ticker").replace(INPUT_NAMES)),
             ticker=Heading("Name", "The series or symbol, if the row had one."),
         ),
         "rejected_rows": rejected["rows"].sum(),
-        "odd": _checks(visit, odd.remove("is_expected").drop("is_expected")),
+        "odd": _checks(context, odd.remove("is_expected").drop("is_expected")),
         "expected": odd.filter("is_expected")["ticker"].unique().sort().replace(INPUT_NAMES).to_list(),
-        "inputs": macro and market.inputs(visit, macro),
-        "runs": visit.table(runs.rows, **runs.headings),
+        "inputs": macro and market.inputs(context, macro),
+        "runs": context.table(runs.rows, **runs.headings),
     }
 
 
-def _checks(visit: Visit, rows: pl.DataFrame, **own: Heading) -> dict[str, Any]:
-    shown = visit.table(rows.head(_MOST_ROWS), **_HEADINGS, **own)
+def _checks(context: PageContext, rows: pl.DataFrame, **own: Heading) -> dict[str, Any]:
+    shown = context.table(rows.head(_MOST_ROWS), **_HEADINGS, **own)
     return shown | {"left_out": max(rows.height - _MOST_ROWS, 0)}

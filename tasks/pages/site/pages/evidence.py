@@ -8,7 +8,7 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.core.evidence.conclusions import Evidence
 from regimes.tasks.pages.results import IS_FOUND, audit_tables, outcome_rows, score_tables
-from regimes.tasks.pages.site.visit import Visit
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import values
 from regimes.tasks.pages.words import title, words
 from regimes.tasks.queries.scorecard import sampled_scorecard
@@ -16,9 +16,9 @@ from regimes.tasks.queries.scorecard import sampled_scorecard
 _CHARTED = tuple(map(title, ("regime", "technical_signal", "market_regime", "vix_signal")))
 
 
-def contents(visit: Visit) -> dict[str, Any]:
+def contents(context: PageContext) -> dict[str, Any]:
     try:
-        card, drawn_from = visit.ask(sampled_scorecard, visit.published.current_settings.report.evidence_bars)
+        card, drawn_from = context.ask(sampled_scorecard, context.published.current_settings.report.evidence_bars)
     except BadInputError as error:
         return {"card": None, "problem": str(error)}
     labels = pl.Series(map(title, card.scores["label"]), dtype=pl.String)

@@ -5,12 +5,14 @@ from typing import Any
 
 import polars as pl
 
+from regimes.core.findings import Finding
+from regimes.core.macro.voters import VOTERS
 from regimes.core.symbols import SPY
 from regimes.core.verdict.models import MacroVerdict
 from regimes.core.verdict.wording import unusual
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.results import groups_table
-from regimes.tasks.pages.site.visit import Visit
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import Chart, Trace, charts
 from regimes.tasks.pages.words import REGIMES, input_name, title
 from regimes.tasks.queries.chart_series import charted_bars
@@ -84,37 +86,38 @@ _INPUT_HEADINGS = {
     ),
     "is_estimated": Heading("Estimated", "Whether the time of its release is an estimate.", Form.FLAG),
 }
-_VOTERS = (
-    "spy_direction", "qqq_direction", "vix_signal", "dxy_direction", "yield_curve_signal", "inflation_trend",
-    "fed_stance_implied", "asia_sentiment", "europe_sentiment", "news_sentiment",
-)  # fmt: skip
+_VOTES = [column.name for voter in VOTERS for column in voter.columns if column.allowed]
 
 
-def contents(visit: Visit) -> dict[str, Any]:
-    macro, days, shares = verdict_on(visit), visit.ask(history, visit.day), visit.ask(breadth)
-    own = (f"{name}_signal" for name in visit.published.settings.macro.own_voters)
-    votes = days.filter(pl.col("date") <= visit.day).tail(1).select(*_VOTERS, *own)
+def contents(context: PageContext) -> dict[str, Any]:
+    macro, days, shares = verdict_on(context), context.ask(history, context.day), context.ask(breadth)
+    own = (f"{name}_signal" for name in context.published.settings.macro.own_voters)
+    votes = days.filter(pl.col("date") <= context.day).tail(1).select(*_VOTES, *own)
     return {
         "macro": macro,
-        "cautions": macro and visit.unsaid(unusual(macro.warnings)),
+        "cautions": cautions(context, macro),
         "drawn": charts(days, **_CHARTS),
         "breadth": charts(shares, **_BREADTH_CHARTS),
-        "votes": visit.table(votes, "macro_snapshots"),
-        **_groups(visit),
-        "inputs": macro and inputs(visit, macro),
+        "votes": context.table(votes, "macro_snapshots"),
+        **_groups(context),
+        "inputs": macro and inputs(context, macro),
     }
 
 
-def _groups(visit: Visit) -> dict[str, Any]:
-    if not visit.published.macro_row(visit.day):
+def _groups(context: PageContext) -> dict[str, Any]:
+    if not context.published.macro_row(context.day):
         return {"groups": None}
-    groups = visit.ask(group_rotation, visit.given.get("by") or "sector", date=visit.day)
-    return {"groups": groups, "groupings": visit.ask(groupings), "rotation": groups_table(groups)}
+    groups = context.ask(group_rotation, context.given.get("by") or "sector", date=context.day)
+    return {"groups": groups, "groupings": context.ask(groupings), "rotation": groups_table(groups)}
 
 
-def verdict_on(visit: Visit) -> MacroVerdict | None:
-    macro = visit.ask(verdict, date=visit.day) if visit.published.macro_row(visit.day) else None
+def verdict_on(context: PageContext) -> MacroVerdict | None:
+    macro = context.ask(verdict, date=context.day) if context.published.macro_row(context.day) else None
     return macro if macro and macro.market_regime else None
+
+
+def cautions(context: PageContext, macro: MacroVerdict | None) -> list[Finding]:
+    return context.unsaid(unusual(macro.warnings)) if macro else []
 
 
 def history(published: Published, day: dt.date) -> pl.DataFrame:
@@ -122,13 +125,13 @@ def history(published: Published, day: dt.date) -> pl.DataFrame:
     return macro_history(published).rows.join(spy, "date", "left", maintain_order="left")
 
 
-def inputs(visit: Visit, macro: MacroVerdict) -> dict[str, Any]:
+def inputs(context: PageContext, macro: MacroVerdict) -> dict[str, Any]:
     """The overdue first, then the oldest."""
     rows = [
         dict(each) | {"input": input_name(each.input), "state": _state(each.freshness, each.is_overdue)}
         for each in sorted(macro.inputs, key=lambda each: (not each.is_overdue, -each.age_days))
     ]
-    return visit.table(pl.DataFrame(rows, list(_INPUT_HEADINGS)), **_INPUT_HEADINGS)
+    return context.table(pl.DataFrame(rows, list(_INPUT_HEADINGS)), **_INPUT_HEADINGS)
 
 
 def _state(freshness: str, is_overdue: bool) -> str:

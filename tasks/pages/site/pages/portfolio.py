@@ -7,7 +7,7 @@ import polars as pl
 from regimes.core.findings import Kind
 from regimes.core.portfolio.tables import HoldingStatus
 from regimes.tasks.pages.results import holding_headings, portfolio_tables
-from regimes.tasks.pages.site.visit import Visit
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import marked
 from regimes.tasks.queries.portfolio import Portfolio, stored_portfolio
 from regimes.tasks.queries.verdict.tickers import known_tickers
@@ -18,9 +18,9 @@ _COLUMNS = (
 )  # fmt: skip
 
 
-def contents(visit: Visit) -> dict[str, Any]:
-    book, run = visit.ask(stored_portfolio, visit.day), visit.published.run
-    file = visit.published.current_settings.portfolio.file
+def contents(context: PageContext) -> dict[str, Any]:
+    book, run = context.ask(stored_portfolio, context.day), context.published.run
+    file = context.published.current_settings.portfolio.file
     about = {"book": book, "file": file, "failure": run.failures.get("portfolio")}
     if book is None:
         return about
@@ -28,16 +28,16 @@ def contents(visit: Visit) -> dict[str, Any]:
     *groupings, falls = portfolio_tables(book)
     return about | {
         "findings": book.findings + [each for each in run.findings if is_newest and each.kind is Kind.FILE_CAUTION],
-        "holdings": holdings(visit, book, *_COLUMNS),
+        "holdings": holdings(context, book, *_COLUMNS),
         "groupings": groupings,
         "falls": falls,
     }
 
 
-def holdings(visit: Visit, book: Portfolio, *columns: str) -> dict[str, Any]:
+def holdings(context: PageContext, book: Portfolio, *columns: str) -> dict[str, Any]:
     """Cash, and a symbol that the home does not know, have no page to link to."""
-    table = visit.table(book.holdings.select("ticker", *columns), "portfolio_snapshots", **holding_headings(book))
-    status, is_known = pl.col("status"), pl.col("ticker").is_in(visit.ask(known_tickers)["ticker"].implode())
+    table = context.table(book.holdings.select("ticker", *columns), "portfolio_snapshots", **holding_headings(book))
+    status, is_known = pl.col("status"), pl.col("ticker").is_in(context.ask(known_tickers)["ticker"].implode())
     marks = book.holdings.select(
         "price_date",
         "doubt",

@@ -3,7 +3,7 @@
 from typing import Any
 
 from regimes.core.spelling import known_name
-from regimes.tasks.pages.site.visit import Visit
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.words import prose, title
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.scan.selection import is_tradable_by_default
@@ -16,22 +16,22 @@ _EVERYONE = (
 )  # fmt: skip
 
 
-def contents(visit: Visit) -> dict[str, Any]:
-    board = visit.board
-    if asked := visit.given.get("screen"):
-        known_name("screen", asked, board.screens)
+def contents(context: PageContext) -> dict[str, Any]:
+    scan = context.scan
+    if asked := context.given.get("screen"):
+        known_name("screen", asked, scan.screens)
 
     # These are worth their room only if some row has something to say in them.
-    idle = {name for name in ("name", "sector") if board.rows[name].is_null().all()}
-    idle |= {"doubt_date"} if board.rows["doubt"].count() else {*DOUBT_COLUMNS}
-    idle |= {"date"} if (board.rows["date"] == visit.day).all() else set()
+    idle = {name for name in ("name", "sector") if scan.rows[name].is_null().all()}
+    idle |= {"doubt_date"} if scan.rows["doubt"].count() else {*DOUBT_COLUMNS}
+    idle |= {"date"} if (scan.rows["date"] == context.day).all() else set()
 
     def shown(*columns: str) -> list[str]:
-        return [name for name in dict.fromkeys([*_LEADING, *columns]) if name in board.rows and name not in idle]
+        return [name for name in dict.fromkeys([*_LEADING, *columns]) if name in scan.rows and name not in idle]
 
-    are_lists_tradable_only = is_tradable_by_default(visit.published, is_ranking=False)
+    are_lists_tradable_only = is_tradable_by_default(context.published, is_ranking=False)
     everyone = {"title": "All", "help": "Every ticker with a label, the highest conviction first", "tickers": None}
-    screens = {"": everyone | {"columns": shown(*_EVERYONE), "is_tradable_only": board.is_tradable_only}} | {
+    screens = {"": everyone | {"columns": shown(*_EVERYONE), "is_tradable_only": scan.is_tradable_only}} | {
         name: {
             "title": title(name.replace("-", " ")),
             "help": f"This screen cannot run: {each.problem}" if each.problem else prose(each.screen.description),
@@ -39,16 +39,16 @@ def contents(visit: Visit) -> dict[str, Any]:
             "columns": shown(*each.screen.columns),
             "tickers": each.tickers,
             "is_testable": each.screen.is_ranking,
-            "is_tradable_only": board.is_tradable_only and (each.screen.is_ranking or are_lists_tradable_only),
+            "is_tradable_only": scan.is_tradable_only and (each.screen.is_ranking or are_lists_tradable_only),
             "is_broken": bool(each.problem),
         }
-        for name, each in board.screens.items()
+        for name, each in scan.screens.items()
     }
     return {
-        "scan": visit.table(board.rows),
+        "scan": context.table(scan.rows),
         "screens": screens,
-        "tradable": board.tradable,
-        "has_splits": not board.rows.filter(IS_POSSIBLE_SPLIT).is_empty(),
-        "sectors": board.rows["sector"].drop_nulls().unique().sort().to_list(),
-        "findings": visit.unsaid(board.findings),
+        "tradable": scan.tradable,
+        "has_splits": not scan.rows.filter(IS_POSSIBLE_SPLIT).is_empty(),
+        "sectors": scan.rows["sector"].drop_nulls().unique().sort().to_list(),
+        "findings": context.unsaid(scan.findings),
     }

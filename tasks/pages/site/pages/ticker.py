@@ -11,7 +11,7 @@ from regimes.core.verdict.models import Explanation, TreeTest
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
 from regimes.core.verdict.wording import FIGURE_FORMATS, PINNED, lasted, next_labels, unusual
 from regimes.tasks.pages.headings import Form, Heading
-from regimes.tasks.pages.site.visit import Visit
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import Chart, Trace, charts
 from regimes.tasks.pages.words import number, title
 from regimes.tasks.queries.chart_series import charted_bars
@@ -34,41 +34,41 @@ _STRATEGY_HEADINGS = {
 }
 
 
-def contents(visit: Visit, text: str, most_bars: int | None = None) -> dict[str, Any]:
-    published = visit.published
+def contents(context: PageContext, text: str, most_bars: int | None = None) -> dict[str, Any]:
+    published = context.published
     listing = find_ticker(published, text)
-    bars = charted_bars(published, listing.ticker, visit.day)
+    bars = charted_bars(published, listing.ticker, context.day)
     try:
-        why, no_label = explain(published, listing.ticker, date=visit.date), None
+        why, no_label = explain(published, listing.ticker, date=context.date), None
     except BadInputError as error:
         why, no_label = None, str(error)
-    known = bars.filter(pl.col("date") <= visit.day).tail(1)
-    findings = why.warnings if why else doubt_findings(doubts_on(published, visit.day, [listing.ticker]))
+    known = bars.filter(pl.col("date") <= context.day).tail(1)
+    findings = why.warnings if why else doubt_findings(doubts_on(published, context.day, [listing.ticker]))
     return {
         "listing": listing,
-        "sector": visit.ask(known_tickers).filter(ticker=listing.ticker)["sector"].item(),
+        "sector": context.ask(known_tickers).filter(ticker=listing.ticker)["sector"].item(),
         "bar": known.row(0, named=True) if len(known) else None,
         "why": why,
         "no_label": no_label,
-        "warnings": visit.unsaid(unusual(findings)),
+        "warnings": context.unsaid(unusual(findings)),
         "reason": why and _reason(why.path),
         "lasted": why and lasted(why),
         "next_labels": why and next_labels(why),
-        "figures": why and _figures(visit, why),
+        "figures": why and _figures(context, why),
         "risk": risk_sentences(why.risk) if why and why.risk else [],
         "cautions": [*trend_from_fall(why), *disagreement(why), *([f"{PINNED}."] if why.price.is_pinned else [])]
         if why
         else [],
-        "strategies": why and _strategies(visit, why),
+        "strategies": why and _strategies(context, why),
         "drawn": _charts(bars.tail(most_bars or len(bars)), published.settings),
     }
 
 
-def briefs(visit: Visit) -> dict[str, Any]:
+def briefs(context: PageContext) -> dict[str, Any]:
     """For every symbol, why it has its label or none. The report shows that with its row of the scan."""
-    rules = visit.published.settings.regime
-    why = dict(visit.ask(coverage).select("ticker", "reason").rows())
-    for row in visit.board.rows.iter_rows(named=True):
+    rules = context.published.settings.regime
+    why = dict(context.ask(coverage).select("ticker", "reason").rows())
+    for row in context.scan.rows.iter_rows(named=True):
         age = f"{why[row['ticker']]} " if row["is_stale"] or not row["is_trading"] else ""
         why[row["ticker"]] = age + _reason(reasons.path(row, rules))
     return {"reasons": why, "figures": FIGURES}
@@ -83,14 +83,14 @@ def _reason(path: Sequence[TreeTest]) -> str:
     return " ".join(map(said, path))
 
 
-def _figures(visit: Visit, why: Explanation) -> dict[str, Any]:
-    row = row_on(visit.published, why.ticker, visit.day)
-    return visit.table(pl.DataFrame([row | dict(why.price)], FIGURES))
+def _figures(context: PageContext, why: Explanation) -> dict[str, Any]:
+    row = row_on(context.published, why.ticker, context.day)
+    return context.table(pl.DataFrame([row | dict(why.price)], FIGURES))
 
 
-def _strategies(visit: Visit, why: Explanation) -> dict[str, Any]:
+def _strategies(context: PageContext, why: Explanation) -> dict[str, Any]:
     rows = [{"strategy": title(name), **each.model_dump(mode="json")} for name, each in why.strategies.items()]
-    return visit.table(pl.DataFrame(rows, list(_STRATEGY_HEADINGS)), **_STRATEGY_HEADINGS)
+    return context.table(pl.DataFrame(rows, list(_STRATEGY_HEADINGS)), **_STRATEGY_HEADINGS)
 
 
 def _charts(bars: pl.DataFrame, settings: LabelSettings) -> dict[str, Any]:

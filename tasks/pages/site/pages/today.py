@@ -4,12 +4,12 @@ from typing import Any
 
 import polars as pl
 
-from regimes.core.verdict.wording import market_changes, unusual
+from regimes.core.verdict.wording import market_changes
+from regimes.core.vocabulary import SHORT_DECIMALS
 from regimes.tasks.pages.headings import Form, Heading
+from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import market, portfolio
-from regimes.tasks.pages.site.visit import Visit
 from regimes.tasks.pages.site.widgets import charts, marked
-from regimes.tasks.pages.words import input_name, title
 from regimes.tasks.publish.alerts.digest import stored_alerts
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.history import latest_headlines
@@ -30,60 +30,43 @@ _ALERT_HEADINGS = {
 }
 
 
-def contents(visit: Visit) -> dict[str, Any]:
-    rows, macro = visit.board.rows, market.verdict_on(visit)
-    fresh = rows.filter(~pl.col("is_stale"), pl.col("date") == visit.day)
-    tradable = fresh.filter(pl.col("ticker").is_in(visit.board.tradable))
-    is_tradable_only = visit.board.is_tradable_only
+def contents(context: PageContext) -> dict[str, Any]:
+    rows, macro = context.scan.rows, market.verdict_on(context)
+    fresh = rows.filter(~pl.col("is_stale"), pl.col("date") == context.day)
+    tradable = fresh.filter(pl.col("ticker").is_in(context.scan.tradable))
+    is_tradable_only = context.scan.is_tradable_only
     in_scope = tradable if is_tradable_only else fresh
-    days = visit.ask(market.history, visit.day).filter(pl.col("date") <= visit.day)
-    watch_list = list(dict.fromkeys(visit.published.current_settings.fetch.watch_list))
+    days = context.ask(market.history, context.day).filter(pl.col("date") <= context.day)
+    watch_list = list(dict.fromkeys(context.published.current_settings.fetch.watch_list))
     watched = rows.filter(pl.col("ticker").is_in(watch_list)).sort("ticker")
-    book, cautions = visit.ask(stored_portfolio, visit.day), visit.unsaid(unusual(macro.warnings if macro else ()))
+    book, cautions = context.ask(stored_portfolio, context.day), market.cautions(context, macro)
+    changes = context.ask(latest_changes, context.published.row_time(context.day))
     return {
         "macro": macro,
         "cautions": cautions,
-        "changes": _changes(visit),
+        "changes": changes,
+        "change_lines": changes and market_changes(changes),
         "book": book,
-        "holdings": book and portfolio.holdings(visit, book, "weight", "risk_share", "return_1d", "regime"),
-        "alerts": _alerts(visit),
+        "holdings": book and portfolio.holdings(context, book, "weight", "risk_share", "return_1d", "regime"),
+        "alerts": _alerts(context),
         "market": days.row(-1, named=True) if len(days) else {},
         "since": days["date"][-days["market_regime"].rle().struct.field("len")[-1]] if len(days) else None,
         "spy": _last_move(days.drop_nulls("close")),
         "drawn": charts(days.tail(_YEAR_BARS), spy=market.SPY_CHART),
         "tickers": fresh.height,
         "trends": {side: (fresh["trend_direction"] == side).mean() for side in ("up", "down")},
-        "confirmed": _changed(visit, in_scope, "confirmed_regime"),
-        "changed": _changed(visit, in_scope, "regime"),
+        "confirmed": _changed(context, in_scope, "confirmed_regime"),
+        "changed": _changed(context, in_scope, "regime"),
         "is_tradable_only": is_tradable_only,
-        "movers": {name: _table(visit, side, *_MOVER_COLUMNS) for name, side in _movers(tradable).items()},
-        "watched": _table(visit, watched, *_WATCHED_COLUMNS),
+        "movers": {name: _table(context, side, *_MOVER_COLUMNS) for name, side in _movers(tradable).items()},
+        "watched": _table(context, watched, *_WATCHED_COLUMNS),
         "unlabelled": [ticker for ticker in watch_list if ticker not in watched["ticker"]],
-        "headlines": latest_headlines(visit.published, macro.as_of, watch_list).head(_HEADLINES).to_dicts()
-        if macro
-        else [],
-        "findings": visit.unsaid(visit.board.findings, beside=cautions),
+        "headlines": macro and latest_headlines(context.published, macro.as_of, watch_list).head(_HEADLINES).to_dicts(),
+        "findings": context.unsaid(context.scan.findings, beside=cautions),
     }
 
 
-def _changes(visit: Visit) -> dict[str, Any] | None:
-    """The command's lines, and the words in them that a page shows in its own way."""
-    changes = visit.ask(latest_changes, visit.published.row_time(visit.day))
-    if changes is None:
-        return None
-    return {
-        "start": changes.start,
-        "lines": market_changes(changes),
-        "states": [state for each in changes.labels for state in (each.before, each.after)],
-        "tickers": [each.ticker for each in changes.risk_rising],
-        "names": [
-            ([each.label for each in changes.labels], title),
-            ([each.input for each in changes.releases], input_name),
-        ],
-    }
-
-
-def _alerts(visit: Visit) -> dict[str, Any]:
+def _alerts(context: PageContext) -> dict[str, Any]:
     """Those that the day's runs stored."""
     rows = [
         (
@@ -92,28 +75,28 @@ def _alerts(visit: Visit) -> dict[str, Any]:
             each.before,
             " ".join(filter(None, (each.after, each.caution and f"({each.caution})"))),
         )
-        for each in stored_alerts(visit.published.db, visit.day)
-        if each.date == visit.day
+        for each in stored_alerts(context.published.db, context.day)
+        if each.date == context.day
     ]
-    return visit.table(pl.DataFrame(rows, dict.fromkeys(_ALERT_HEADINGS, pl.String), orient="row"), **_ALERT_HEADINGS)
+    return context.table(pl.DataFrame(rows, dict.fromkeys(_ALERT_HEADINGS, pl.String), orient="row"), **_ALERT_HEADINGS)
 
 
 def _last_move(bars: pl.DataFrame) -> dict[str, Any] | None:
-    last = bars.tail(2).select("date", "quoted_close", change=pl.col("close").pct_change())
+    last = bars.tail(2).select("date", "quoted_close", change=pl.col("close").pct_change().round(SHORT_DECIMALS))
     return last.row(-1, named=True) if len(last) else None
 
 
-def _table(visit: Visit, rows: pl.DataFrame, *columns: str) -> dict[str, Any]:
+def _table(context: PageContext, rows: pl.DataFrame, *columns: str) -> dict[str, Any]:
     marks = rows.select("is_stale", "is_trading", "price_date", *DOUBT_COLUMNS)
-    return marked(visit.table(rows.select(columns)), marks)
+    return marked(context.table(rows.select(columns)), marks)
 
 
-def _changed(visit: Visit, fresh: pl.DataFrame, label: str) -> dict[str, Any]:
+def _changed(context: PageContext, fresh: pl.DataFrame, label: str) -> dict[str, Any]:
     """The most traded first."""
     before = f"previous_{label}"
     rows = fresh.filter("is_trading", pl.col(label) != pl.col(before))
     rows = rows.sort("dollar_volume", "ticker", descending=[True, False], nulls_last=True)
-    return _table(visit, rows, "ticker", before, label, "return_1d")
+    return _table(context, rows, "ticker", before, label, "return_1d")
 
 
 def _movers(fresh: pl.DataFrame) -> dict[str, pl.DataFrame]:

@@ -24,7 +24,7 @@ class Matches:
 
 
 @dataclass(frozen=True)
-class Board(Rows):
+class DayScan(Rows):
     """`rows` have every column of the scan, the highest conviction first."""
 
     screens: dict[str, Matches]
@@ -33,7 +33,7 @@ class Board(Rows):
     """Whether the tradable are all that is ranked by default. `findings` are then about those alone."""
 
 
-def scan_board(published: Published, day: dt.date) -> Board:
+def day_scan(published: Published, day: dt.date) -> DayScan:
     """One broken screen does not stop the others. Keeping only the tradable rows is left to the caller."""
     everyone = scan_universe(published, date=day, columns="all", tradable=False)
     db, rows = published.db, everyone.rows
@@ -52,4 +52,4 @@ def scan_board(published: Published, day: dt.date) -> Board:
     if is_tradable_only:
         in_scope = tradable.sort("ticker")
         findings = header_findings(published, day, in_scope, []) + doubt_findings(in_scope)
-    return Board(rows, findings, screens, tradable["ticker"].to_list(), is_tradable_only)
+    return DayScan(rows, findings, screens, tradable["ticker"].to_list(), is_tradable_only)

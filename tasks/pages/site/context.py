@@ -18,16 +18,16 @@ from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.glossary import column_meanings
 from regimes.tasks.queries.health import published_problems
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.board import Board, scan_board
+from regimes.tasks.queries.scan.day_scan import DayScan, day_scan
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Memory = Callable[[Hashable, Callable[[], object]], object]
+Cache = Callable[[Hashable, Callable[[], object]], object]
 
 _ANSWERS_KEPT = 64
 
 
-def new_memory() -> Memory:
+def new_cache() -> Cache:
     """Readers who ask the same thing at once wait for one answer."""
 
     @cached(LRUCache(_ANSWERS_KEPT), key=lambda key, work: key, condition=threading.Condition())
@@ -43,7 +43,7 @@ def address(path: str, ticker: str | None = None, **values: object) -> str:
 
 
 @dataclass
-class Visit:
+class PageContext:
     published: Published
     date: dt.date | None = None
     """The day in the address, if it names one."""
@@ -51,7 +51,7 @@ class Visit:
     """Whether the page is for the report, where no server can be asked for more."""
     given: Mapping[str, str] = field(default_factory=dict)
     """The address's other values."""
-    memory: Memory = field(default_factory=new_memory)
+    cache: Cache = field(default_factory=new_cache)
 
     def __post_init__(self) -> None:
         if self.date:
@@ -62,8 +62,8 @@ class Visit:
         return self.date or self.published.date
 
     @property
-    def board(self) -> Board:
-        return self.ask(scan_board, self.day)
+    def scan(self) -> DayScan:
+        return self.ask(day_scan, self.day)
 
     @cached_property
     def problems(self) -> list[Finding]:
@@ -75,7 +75,7 @@ class Visit:
         published = self.published
         run, settings = published.run, published.current_settings.model_dump_json()
         key = (run.run_id, run.started_at, settings, question, args, tuple(kwargs.items()))
-        return cast(R, self.memory(key, lambda: question(published, *args, **kwargs)))
+        return cast(R, self.cache(key, lambda: question(published, *args, **kwargs)))
 
     def table(self, rows: pl.DataFrame, source: str = "latest_scan", /, **own: Heading) -> dict[str, Any]:
         """A column with no heading of its `own` is explained as its namesake in `source`, or else in the scan."""
