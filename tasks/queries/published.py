@@ -41,7 +41,7 @@ class Published:
 
     def require_published(self, day: dt.date) -> None:
         if day > self.date:
-            raise BadInputError(f"nothing is published for {day}: the labels end on {self.date}")
+            raise BadInputError(f"{day} is later than the published history: the labels end on {self.date}")
 
     def checked_day(self, date: dt.date | None) -> dt.date:
         """`date`, by default the newest, if it lies within the published history."""

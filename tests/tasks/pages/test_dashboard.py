@@ -15,13 +15,14 @@ from unittest import mock
 import httpx
 import polars as pl
 import pytest
+from markupsafe import Markup
 
 from regimes.core.findings import Finding, Kind
 from regimes.core.simulation import random_walks
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import PAGES
 from regimes.tasks.pages.site.render import render_page
-from regimes.tasks.pages.words import number
+from regimes.tasks.pages.words import dressed, number
 from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.day_scan import day_scan
@@ -231,3 +232,9 @@ def test_it_listens_on_loopback_unless_told_otherwise(tmp_path):
 
 def test_a_figure_that_rounds_to_zero_has_no_sign():
     assert [number(value, "+.1%") for value in (-0.0001, 0.0001, -0.01)] == ["0.0%", "0.0%", "\N{MINUS SIGN}1.0%"]
+
+
+def test_a_commands_line_is_dressed_for_a_page_and_stays_text():
+    bold = (["A<I>", "up"], Markup("<b>{}</b>").format)
+    shown = dressed("dxy_direction up to flat, in an uptrend: A<I>, <B> and CPIAUCSL", bold)
+    assert shown == "Dollar direction <b>up</b> to flat, in an uptrend: <b>A&lt;I&gt;</b>, &lt;B&gt; and CPI"

@@ -44,13 +44,11 @@ def contents(context: PageContext) -> dict[str, Any]:
     form = {"choices": choices, "chosen": chosen, "result": None, "problem": None}
     if "screen" not in chosen:
         return form
-    rules: dict[str, Any] = {
-        "hold": int(chosen["hold"]),
-        "short": IS_SHORT.get(chosen["side"]),
-        "stop": chosen["stop"] or None,
-    }
+    hold, short, stop = int(chosen["hold"]), IS_SHORT.get(chosen["side"]), chosen["stop"] or None
     try:
-        result = context.ask(backtest, chosen["screen"], end=context.day, remember=False, **rules)
+        result = context.ask(
+            backtest, chosen["screen"], end=context.day, hold=hold, short=short, stop=stop, remember=False
+        )
     except BadInputError as error:
         return form | {"problem": str(error)}
     latest = result.trades.tail(_TRADES_SHOWN).reverse()
