@@ -53,9 +53,9 @@ def _tests(row: Row, settings: RegimeSettings) -> list[TreeTest]:
     ]
 
 
-def next_labels(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> list[Boundary]:
+def boundaries(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> list[Boundary]:
     """The labels that are one crossing away, nearest first. `history` ends with the row's own bar."""
-    tests, boundaries = _tests(row, settings), []
+    tests, found = _tests(row, settings), []
     for crossed in path(row, settings):
         if crossed.value is None:
             continue
@@ -65,7 +65,7 @@ def next_labels(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> li
         label = there.with_columns(trend_direction=trend_direction(settings)).select(regime(settings))
         typical = history.select(pl.col(crossed.figure).diff().tail(settings.window).abs().mean()).item()
         distance = round(crossed.threshold - crossed.value, STORED_DECIMALS)
-        boundaries.append(
+        found.append(
             Boundary(
                 regime=label.item(),
                 figure=crossed.figure,
@@ -75,7 +75,7 @@ def next_labels(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> li
                 typical_moves=round(abs(distance) / typical, STORED_DECIMALS) if typical else None,
             )
         )
-    return sorted(boundaries, key=lambda one: math.inf if one.typical_moves is None else one.typical_moves)
+    return sorted(found, key=lambda one: math.inf if one.typical_moves is None else one.typical_moves)
 
 
 def latest_history(rows: pl.DataFrame, gap_days: int) -> pl.DataFrame:

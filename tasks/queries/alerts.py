@@ -59,12 +59,10 @@ class Alerts(Rows):
 
 def alerts_on(published: Published, date: dt.date | None = None) -> Alerts:
     """What a run for `date` would send under today's settings, had the trading day before been published."""
-    day, home = date or published.date, published.home
-    published.require_published(day)
+    day, home = published.checked_day(date), published.home
     if not published.current_settings.alerts.has_rules:
         advice = 'try market = true or enters = ["dips"]'
         raise BadInputError(f"no alerts are set: under [alerts] in {home.settings_file}, {advice}")
-    published.require_macro_row(day)
     found = alerts_between(published, published.require_macro_row(day - dt.timedelta(days=1))["date"], published, day)
     if broken := [each.message for each in found.findings if each.kind is Kind.BROKEN_RULE]:
         raise BadInputError("; ".join(broken))

@@ -33,8 +33,7 @@ def groupings(published: Published) -> list[str]:
 
 def group_rotation(published: Published, by: str = "sector", *, date: dt.date | None = None) -> Groups:
     """Each group's breadth, returns and strength. `by` may be a word of one column's name, as `industry`."""
-    db, wanted, known = published.db, date or published.date, groupings(published)
-    published.require_published(wanted)
+    db, wanted, known = published.db, published.checked_day(date), groupings(published)
     name = "_".join(by.lower().replace("-", " ").split())
     with_word = [each for each in known if name in each.split("_")]
     name = with_word[0] if len(with_word) == 1 else known_name("column of the universe", name, known)

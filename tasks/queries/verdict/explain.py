@@ -43,7 +43,7 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
             **trust_fields(published, macro, findings),
             "name": listing.name,
             "path": reasons.path(row, settings.regime),
-            "next_labels": reasons.next_labels(row, history, settings.regime),
+            "next_labels": reasons.boundaries(row, history, settings.regime),
             "spell": reasons.latest_spell(history),
             "rsi": reasons.rsi_readings(row, settings.signals),
             "signal_threshold": settings.strategies.signal_threshold,

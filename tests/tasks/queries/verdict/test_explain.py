@@ -78,10 +78,10 @@ def test_a_figure_stored_on_its_threshold_keeps_the_side_it_was_on():
     row |= {"cumulative_return": 0.1, "hurst": None, "is_trading": True}
     history = pl.DataFrame({"volatility": [0.43, 0.42, 0.4]})
     assert [step.holds for step in reasons.path(row, RegimeSettings())] == [True]
-    assert [(near.regime, near.distance) for near in reasons.next_labels(row, history, RegimeSettings())] == [
+    assert [(near.regime, near.distance) for near in reasons.boundaries(row, history, RegimeSettings())] == [
         ("sideways", 0)
     ]
-    (near,) = reasons.next_labels(row | {"volatility": 0.43}, history, RegimeSettings())
+    (near,) = reasons.boundaries(row | {"volatility": 0.43}, history, RegimeSettings())
     assert near.typical_moves == pytest.approx(0.03 / 0.015)
 
 
