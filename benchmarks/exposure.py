@@ -13,8 +13,7 @@ import polars as pl
 
 from benchmarks.risk_cases import read_bars
 from regimes.core.evidence.accounts import exposure_record
-from regimes.core.risk.exposure import market_exposure
-from regimes.core.risk.settings import ExposureSettings
+from regimes.core.risk.exposure import ExposureSettings, market_exposure
 from regimes.core.symbols import SPY
 
 COST = 0.001

@@ -25,8 +25,8 @@ from regimes.core.evidence.forecasts import what_followed
 from regimes.core.figures.indicator import Bars
 from regimes.core.risk.model import Model, OddsBand, TrackRecord
 from regimes.core.risk.price import tradability
-from regimes.core.risk.settings import RiskSettings
 from regimes.core.risk.terms import HORIZON, TERMS, ForecastBasis, Terms, forecast_terms, log_volatility
+from regimes.core.settings import RiskSettings
 from regimes.core.symbols import VIX
 
 FALL = RiskSettings().fall

@@ -11,7 +11,7 @@ import polars as pl
 import talib
 
 from regimes.core.figures.hurst import hurst_percentile
-from regimes.core.figures.windows import Floats
+from regimes.core.schemas import Floats
 
 _INPUTS = ("high", "low", "close", "volume")
 # Faster than a frame for each ticker, and than one array for them all.

@@ -15,7 +15,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from regimes.cli.output import err, out
 from regimes.core.errors import BadInputError, RegimesError
-from regimes.tasks.home.limits import breaches
+from regimes.tasks.home.limits import past_limits
 from regimes.tasks.home.refusals import is_disk_full
 from regimes.tasks.warehouse.damage import WAY_OUT_OF_DAMAGE, is_damage
 from regimes.tasks.warehouse.schema import VERSION
@@ -52,7 +52,7 @@ def _what_to_type(param: Any, ctx: Any) -> str:
 class _Command(_PlainHelp, TyperCommand):
     def invoke(self, ctx: Any) -> Any:
         for param in self.params:
-            for _, problem in breaches(ctx.params.get(param.name), param.opts[0]):
+            for _, problem in past_limits(ctx.params.get(param.name), param.opts[0]):
                 raise BadInputError(problem)
         return super().invoke(ctx)
 

@@ -13,7 +13,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Status, exclusive
 from regimes.tasks.publish.door import upgrade_if_outdated
 from regimes.tasks.settings.request import RunRequest
-from regimes.tasks.warehouse.working import contents_of
+from regimes.tasks.warehouse.draft import lineage_of
 
 
 def remove(
@@ -28,11 +28,11 @@ def remove(
     symbols = tuple(dict.fromkeys(normalise_symbol(one) for name in names for one in name.split(",") if one.strip()))
     if not symbols:
         raise BadInputError("name a ticker or series to remove")
-    if not (place.working.exists() or place.published.exists()):
+    if not (place.draft.exists() or place.published.exists()):
         raise BadInputError(f"{place.root} holds nothing yet: name another --home")
     with exclusive(place):
         upgrade_if_outdated(place)
-        stored = contents_of(place.published if place.published.exists() else place.working)
+        stored = lineage_of(place.published if place.published.exists() else place.draft)
         lines = describe_removal(place, symbols)
     out.print("This removes:", style="bold")
     for line in lines:

@@ -135,12 +135,12 @@ def _symbols(text: str | None, flag: str) -> tuple[str, ...]:
 
 
 def _show_readings(home: Home, request: RunRequest) -> None:
-    from regimes.tasks.intake.request import preview
+    from regimes.tasks.intake.request import understand_files
 
     # So that a stop clears the copy of the files away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress() as show, watched(show):
-        readings = preview(home, request)
+        readings = understand_files(home, request)
     for path, understood in readings:
         out.print(str(path), style="bold")
         for topic, finding in understood.items():

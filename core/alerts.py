@@ -66,7 +66,7 @@ class Alert:
     missing_vote_share: float | None = None
 
     @property
-    def news(self) -> str:
+    def gist(self) -> str:
         """The same for two alerts that tell the reader the same thing, whatever they were compared with."""
         outcome = {
             AlertKind.RISK_JUMP: None,

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from regimes.core.calendars import NYSE, Calendars
-from regimes.core.figures.windows import Floats
+from regimes.core.schemas import Floats
 from regimes.core.simulation import bars_from_closes
 from regimes.core.symbols import ASIA, DOLLAR, EUROPE, QQQ, SP500, SPY, VIX, YEN, exchange_of
 

@@ -1,8 +1,14 @@
-"""The frames that every source delivers, whether it is a file or a provider."""
+"""The types of arrays, and of the frames that every source delivers, whether it is a file or a provider."""
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from regimes.core.calendars import INSTANT
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 BAR_VALUES = ("open", "high", "low", "close", "adj_close", "volume", "dividend", "split")
 

@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 import polars as pl
 
-from regimes.core.figures.windows import Floats
+from regimes.core.schemas import Floats
 
 
 def bars_from_closes(

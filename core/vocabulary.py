@@ -10,6 +10,8 @@ DECIMALS = 9
 # A hundredth of a percent: enough for a return or a forecast that no rule reads, and far smaller to store.
 SHORT_DECIMALS = 4
 
+LEADING_LABELS = ("regime", "confirmed_regime", "technical_signal")
+
 
 class Label(StrEnum):
     # Making these two afresh was a third of the cost of labelling a few tickers.

@@ -20,7 +20,7 @@ from prefect.states import Cancelled, Pending
 
 from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError, RegimesError
-from regimes.flows import history
+from regimes.flows import prefect_history
 from regimes.flows.job_process import run_job
 from regimes.flows.prefect_flow import FLOW_NAME, home_label
 from regimes.flows.prefect_setup import Server, server_failure
@@ -57,7 +57,7 @@ def keep_running(home: Home, settings: Settings, server: Server, say: Callable[[
                 raise_if_stopped()
                 if server.process and server.process.poll() is not None:
                     raise server_failure(home, "has stopped") from None
-                problem = f"Prefect at {server.shown} keeps failing ({history.in_brief(error)})"
+                problem = f"Prefect at {server.shown} keeps failing ({prefect_history.in_brief(error)})"
                 if failing_since is None:
                     failing_since = time.monotonic()
                     say(f"{problem}; trying again")
@@ -145,7 +145,7 @@ class _Deployments:
                 )
         finally:
             with suppress(Exception):
-                history.close_abandoned_runs(only=flow_run_id)
+                prefect_history.close_abandoned_runs(only=flow_run_id)
         if state := self._client.read_flow_run(flow_run_id).state:
             self._say(f"{job}: {state.name}. {state.message or ''}")
 

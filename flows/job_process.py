@@ -13,7 +13,7 @@ from prefect.flow_engine import run_flow
 from prefect.states import Completed
 
 from regimes.core.errors import BadInputError
-from regimes.flows import history, runner
+from regimes.flows import prefect_history, runner
 from regimes.flows.prefect_flow import FLOW_NAME, as_task, final_state, home_label, run_as_tasks
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
@@ -30,7 +30,7 @@ def run_job(home: Home, job: str, flow_run_id: str) -> None:
     def served() -> State[Any]:
         return _brief(home) if job == Job.BRIEF else _night(home, Job(job))
 
-    with suppress(KeyboardInterrupt), stoppable(), history.recording(), get_client(sync_client=True) as client:
+    with suppress(KeyboardInterrupt), stoppable(), prefect_history.recording(), get_client(sync_client=True) as client:
         run_flow(served, client.read_flow_run(UUID(flow_run_id)), return_type="state")
 
 

@@ -24,9 +24,9 @@ from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import BulkProvider, Dataset, Source
 from regimes.tasks.warehouse.damage import DamagedError
+from regimes.tasks.warehouse.draft import Draft, clear_useless_draft, open_draft, read_lineage
 from regimes.tasks.warehouse.kept import kept_files
 from regimes.tasks.warehouse.schema import VERSION
-from regimes.tasks.warehouse.working import Working, clear_useless_draft, open_draft, read_contents
 
 _SOURCE = "source"
 
@@ -42,7 +42,7 @@ class OpenRun:
     files: Files
     sources: dict[Dataset, Source]
     record: Run
-    db: Working
+    db: Draft
     bulk: BulkProvider | None = None
     inbox: Inbox | None = None
     cluster: Cluster | None = None
@@ -71,7 +71,7 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
                 upgrade_if_outdated(home)
             with importing_great_expectations(request):
                 db = stack.enter_context(open_draft(home, blueprint, settings.compute.memory_limit))
-                stored = read_contents(db)
+                stored = read_lineage(db)
                 record.run_id = max(record.run_id, stored.last_run_id + 1)
                 check_home(home, request, stored)
                 providers, bulk = choose_providers(request, settings, db.state(_SOURCE), home.work, time)
@@ -127,7 +127,7 @@ def _scratch(home: Home) -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="reading-", dir=home.work)
 
 
-def _read_files(db: Working, request: RunRequest, settings: Settings, scratch: Path) -> tuple[Files, Inbox | None]:
+def _read_files(db: Draft, request: RunRequest, settings: Settings, scratch: Path) -> tuple[Files, Inbox | None]:
     if not request.changed_only:
         return read_files(request, scratch), None
     inbox = Inbox.look(request, db.state(FILES_READ), settings.inbox.quiet_seconds)

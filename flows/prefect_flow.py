@@ -16,7 +16,7 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
 from regimes.core.errors import RegimesError, message_of
-from regimes.flows import history
+from regimes.flows import prefect_history
 from regimes.flows.opening import OpenRun
 from regimes.flows.steps import RETRIED, RETRY_SECONDS, call_directly, run_steps
 from regimes.tasks.home import Home
@@ -54,14 +54,14 @@ def run_as_flow(run: OpenRun, progress: Progress) -> None:
         return final_state(run.record)
 
     try:
-        with history.recording(), tags(home_label(run.home)):
+        with prefect_history.recording(), tags(home_label(run.home)):
             by_hand()
     except Exception as error:
         # An error of Prefect's must neither replace the run's own nor undo its success.
         if failures:
             raise failures[0] from None
         if not run.record.status.has_published:
-            raise RegimesError(f"Prefect failed before the run began ({history.in_brief(error)})") from error
+            raise RegimesError(f"Prefect failed before the run began ({prefect_history.in_brief(error)})") from error
         _note_incomplete(run)
 
 
@@ -77,7 +77,7 @@ def run_as_tasks(run: OpenRun, progress: Progress) -> None:
             task_ids.append(UUID(runtime.task_run.id))
             return work(*args, **kwargs)
 
-        if history.is_server_gone():  # the labels matter more than the record
+        if prefect_history.is_server_gone():  # the labels matter more than the record
             _note_incomplete(run)
             return call_directly(step, work, *args, **kwargs)
         timed = as_task(step, noting_its_id, run.settings.compute.step_timeout_minutes * 60)
@@ -94,10 +94,10 @@ def run_as_tasks(run: OpenRun, progress: Progress) -> None:
     finally:
         # A server that fails must not hide how the run itself ended.
         with suppress(Exception):
-            if not history.is_server_gone():
+            if not prefect_history.is_server_gone():
                 create_markdown_artifact(as_markdown(run.record, problem), key=f"summary-{home_label(run.home)}")
                 if task_ids:
-                    history.wait_until_recorded(task_ids[-1])
+                    prefect_history.wait_until_recorded(task_ids[-1])
 
 
 def as_task(step: Step, work: Callable[..., Any], timeout_seconds: float | None = None) -> Any:

@@ -71,10 +71,10 @@ def prefect_session(home: Home, ui_port: int | None = None) -> Iterator[Server]:
         with long_import():
             from prefect.settings import PREFECT_API_URL, temporary_settings
 
-            from regimes.flows import history
+            from regimes.flows import prefect_history
 
         stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
-        if problem := history.unreachable(history.REPLY_SECONDS if given else _START_SECONDS):
+        if problem := prefect_history.unreachable(prefect_history.REPLY_SECONDS if given else _START_SECONDS):
             if not given:
                 raise server_failure(home, "did not start")
             raise RegimesError(
@@ -82,7 +82,7 @@ def prefect_session(home: Home, ui_port: int | None = None) -> Iterator[Server]:
                 f"Start it, or unset the variable; {_WAY_ROUND}"
             )
         if server.process:
-            history.close_abandoned_runs()
+            prefect_history.close_abandoned_runs()
         yield server
 
 

@@ -31,8 +31,8 @@ from regimes.tasks.intake.timing import RunTime, choose_day
 from regimes.tasks.intake.universe import choose_universe, fill_in_details
 from regimes.tasks.publish import gate
 from regimes.tasks.publish.alerts.digest import digest_problem
-from regimes.tasks.publish.draft import finish_draft, publish_draft
 from regimes.tasks.publish.export import send
+from regimes.tasks.publish.finishing import finish_draft, publish_draft
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import Dataset, Provider
 

@@ -6,7 +6,7 @@ import polars as pl
 from regimes.core.backtest.market import MarketBars, Places, by_day
 from regimes.core.backtest.rules import TradingRules
 from regimes.core.backtest.trades import IS_OPEN
-from regimes.core.figures.windows import Flags, Floats
+from regimes.core.schemas import Flags, Floats
 
 
 def equity_curve(market: MarketBars, trades: pl.DataFrame, rules: TradingRules) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 
 from regimes.core.backtest.market import MarketBars, Places
 from regimes.core.backtest.rules import TradingRules
-from regimes.core.figures.windows import Flags, Floats
+from regimes.core.schemas import Flags, Floats
 
 # Against rounding: a low that is exactly at the stop touches it, however the prices were scaled.
 _TOUCH = 1e-12

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regimes.core.figures.windows import Flags, Floats
+from regimes.core.schemas import Flags, Floats
 from regimes.core.settings import BarSettings
 
 Places = NDArray[np.signedinteger]

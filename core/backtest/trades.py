@@ -6,7 +6,7 @@ import polars as pl
 from regimes.core.backtest.exits import ExitFinder, ExitReason, Exits
 from regimes.core.backtest.market import MarketBars, Places, by_day
 from regimes.core.backtest.rules import TradingRules
-from regimes.core.figures.windows import Floats
+from regimes.core.schemas import Floats
 
 EXIT_REASONS = pl.Enum([reason.name.lower() for reason in ExitReason])
 IS_OPEN = pl.col("exit_reason") == ExitReason.STILL_OPEN.name.lower()

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
-from regimes.core.bars.tape import TRADED_SHARE, USUAL_BARS, Floats, Tape, is_unit_sized
+from regimes.core.bars.tape import TRADED_SHARE, USUAL_BARS, Tape, is_unit_sized
 from regimes.core.bars.validity import EVENT_COLUMNS
+from regimes.core.schemas import Floats
 from regimes.core.settings import BadPrintSettings, BarSettings
 
 _BACK_SHARE = 1 / 3

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from regimes.core.bars.tape import Floats, Tape, is_unit_sized
+from regimes.core.bars.tape import Tape, is_unit_sized
 from regimes.core.bars.units import UNIT
+from regimes.core.schemas import Floats
 from regimes.core.vocabulary import DECIMALS
 
 # A real move is seldom this large, and then hardly on a split's own day and of its very ratio.

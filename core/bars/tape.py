@@ -10,11 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regimes.core.bars.units import UNIT, has_subunit
+from regimes.core.schemas import Floats
 from regimes.core.settings import BarSettings
 from regimes.core.symbols import normalise_symbol
 from regimes.core.vocabulary import DECIMALS
-
-Floats = NDArray[np.float64]
 
 USUAL_BARS = 20
 TRADED_SHARE = 0.75

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from regimes.core.figures.windows import Floats
+from regimes.core.schemas import Floats
 
 
 def resample(

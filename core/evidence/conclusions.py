@@ -24,7 +24,7 @@ class Evidence(StrEnum):
     TOO_FEW = "too few"
 
 
-def judge(real: pl.DataFrame, walks: pl.DataFrame, settings: ScorecardSettings) -> pl.DataFrame:
+def with_conclusions(real: pl.DataFrame, walks: pl.DataFrame, settings: ScorecardSettings) -> pl.DataFrame:
     """Both frames come from `measure`. The intervals are widened so that all of them hold together (Bonferroni)."""
     blocks = pl.col("blocks")
     is_judged = (pl.min_horizontal(blocks.fill_null(0), "runs") >= settings.min_blocks).alias("is_judged")

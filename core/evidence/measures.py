@@ -6,7 +6,7 @@ import polars as pl
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.evidence.bootstrap import filled_blocks, resample
 from regimes.core.evidence.settings import ScorecardSettings
-from regimes.core.figures.windows import Floats
+from regimes.core.schemas import Floats
 
 OUTCOMES = ("return", "volatility")
 STATE = ["label", "state"]

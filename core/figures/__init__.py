@@ -13,8 +13,8 @@ import polars as pl
 
 from regimes.core.columns import Column
 from regimes.core.figures.indicator import Bars, Indicator
-from regimes.core.figures.windows import Floats
 from regimes.core.method import Method
+from regimes.core.schemas import Floats
 from regimes.core.vocabulary import DECIMALS
 
 _INDICATOR_FILES = (

@@ -4,8 +4,9 @@ import numpy as np
 
 from regimes.core.columns import Unit, number
 from regimes.core.figures.indicator import EMA_WARMUP_PERIODS, FLAT, WILDER_WARMUP_PERIODS, Bars, Figures, indicator
-from regimes.core.figures.windows import Floats, Histories, Moments
+from regimes.core.figures.windows import Histories, Moments
 from regimes.core.method import Method
+from regimes.core.schemas import Floats
 
 _COMPARISON_PERIOD = 14
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from regimes.core.columns import Unit, number
 from regimes.core.figures.indicator import Bars, Figures, indicator
-from regimes.core.figures.windows import Floats, Histories, Sums, squared_deviations
+from regimes.core.figures.windows import Histories, Sums, squared_deviations
 from regimes.core.method import Method
+from regimes.core.schemas import Floats
 
 _RANDOM_WALKS = 10_000
 _HURST_GRID = 10_000

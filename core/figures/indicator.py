@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from regimes.core.columns import Column, Warmup
-from regimes.core.figures.windows import Floats, Histories
+from regimes.core.figures.windows import Histories
 from regimes.core.method import Method
+from regimes.core.schemas import Floats
 from regimes.core.vocabulary import DECIMALS, SHORT_DECIMALS
 
 # An average move this small, relative to the price, is the fading echo of moves long past: prices are flat.

@@ -4,8 +4,9 @@ import numpy as np
 
 from regimes.core.columns import Unit, number
 from regimes.core.figures.indicator import Bars, Figures, indicator
-from regimes.core.figures.windows import Flags, Floats, Histories, rolling_sum, squared_deviations
+from regimes.core.figures.windows import Histories, rolling_sum, squared_deviations
 from regimes.core.method import Method
+from regimes.core.schemas import Flags, Floats
 from regimes.core.symbols import SPY
 
 _FIGURES = ("beta", "market_correlation", "lead_correlation", "lag_correlation")

@@ -7,8 +7,9 @@ import polars as pl
 
 from regimes.core.columns import Column, Unit, number
 from regimes.core.figures.indicator import FLAT, WILDER_WARMUP_PERIODS, Bars, Figures, indicator
-from regimes.core.figures.windows import Floats, Histories
+from regimes.core.figures.windows import Histories
 from regimes.core.method import Method
+from regimes.core.schemas import Floats
 from regimes.core.vocabulary import DECIMALS
 
 

@@ -6,8 +6,9 @@ import polars as pl
 from regimes.core.calendars import IS_WEEKEND
 from regimes.core.columns import Unit, number
 from regimes.core.figures.indicator import Bars, Figures, indicator
-from regimes.core.figures.windows import Floats, Moments, rolling_percentile, rolling_sum
+from regimes.core.figures.windows import Moments, rolling_percentile, rolling_sum
 from regimes.core.method import Method
+from regimes.core.schemas import Floats
 from regimes.core.vocabulary import DECIMALS
 
 _SHORT_TERM = "{strategies.volatility.window}-return volatility"

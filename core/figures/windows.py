@@ -13,9 +13,7 @@ import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Ints = NDArray[np.int64]
+from regimes.core.schemas import Flags, Floats, Ints
 
 _BLOCK = 16
 # Small enough that BLAS multiplies on the calling thread, and leaves the other cores to other histories.

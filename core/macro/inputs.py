@@ -9,7 +9,7 @@ import polars as pl
 from regimes.core.calendars import INSTANT, IS_WEEKEND, NYSE, at_new_york
 from regimes.core.columns import Column, Table, Unit, label, number, schema_of
 from regimes.core.macro.dating import OBSERVED, RELEASED
-from regimes.core.macro.known import WHEN, Evidence, Known, MarketInput, SeriesInput, VoterInput
+from regimes.core.macro.known import WHEN, Known, MacroFacts, MarketInput, SeriesInput, VoterInput
 from regimes.core.macro.labels import DAY, Freshness
 from regimes.core.macro.releases import ReleaseRule, add_federal_days, new_york_date, release_on
 from regimes.core.macro.settings import HomeSettings, MacroSettings
@@ -44,17 +44,17 @@ _Input = TypeVar("_Input", bound=VoterInput)
 _UNSCHEDULED_CLOSE = dt.time(17)
 
 
-def read_inputs(evidence: Evidence, timeline: pl.DataFrame, settings: HomeSettings) -> tuple[Known, pl.DataFrame]:
+def read_inputs(facts: MacroFacts, timeline: pl.DataFrame, settings: HomeSettings) -> tuple[Known, pl.DataFrame]:
     """What the voters may read, and the `INPUTS` of every instant and input seen by then."""
     macro = settings.macro
     is_revised = pl.col("input").eq(pl.col("input").shift(-1)) & OBSERVED.eq(OBSERVED.shift(-1))
     bars = (
-        evidence.bars.filter(pl.col("ticker").is_in(macro.symbols), _DATE <= _day_after(timeline))
+        facts.bars.filter(pl.col("ticker").is_in(macro.symbols), _DATE <= _day_after(timeline))
         .rename({"ticker": "input"})
         .sort("input", "date")
     )
     values = (
-        evidence.observations.filter(pl.col("series_id").is_in(list(macro.releases)), RELEASED.is_not_null())
+        facts.observations.filter(pl.col("series_id").is_in(list(macro.releases)), RELEASED.is_not_null())
         .rename({"series_id": "input"})
         .sort("input", OBSERVED, RELEASED, "vintage_date")
         .with_columns(revised_at=pl.when(is_revised).then(RELEASED.shift(-1)))
@@ -65,7 +65,7 @@ def read_inputs(evidence: Evidence, timeline: pl.DataFrame, settings: HomeSettin
         timeline,
         _each(MarketInput, macro.symbols, markets, bars, timeline),
         _each(SeriesInput, macro.releases, series, values, timeline),
-        evidence,
+        facts,
         macro,
         settings.news,
         {voter.name: voter.weight for voter in macro.voters},

@@ -16,7 +16,7 @@ from regimes.core.news.scoring import SCORED_HEADLINES
 from regimes.core.news.settings import NewsSettings
 from regimes.core.schemas import EVENTS
 
-BARS = pl.Schema(
+MARKET_BARS = pl.Schema(
     {
         "ticker": pl.String(),
         "date": pl.Date(),
@@ -30,10 +30,10 @@ NO_FIGURE = pl.lit(None, pl.Float64)
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MacroFacts:
     """Everything stored that bears on the whole market. Any of it may be empty, or later than the question."""
 
-    bars: pl.DataFrame = field(default_factory=BARS.to_frame)
+    bars: pl.DataFrame = field(default_factory=MARKET_BARS.to_frame)
     observations: pl.DataFrame = field(default_factory=STORED.to_frame)
     headlines: pl.DataFrame = field(default_factory=SCORED_HEADLINES.to_frame)
     news_since: dt.datetime | None = None
@@ -62,7 +62,7 @@ class MarketInput(VoterInput):
         return pl.lit(self._view["is_current"])
 
     def figure(self, formula: pl.Expr) -> pl.Expr:
-        """A formula over the prices in `BARS`, oldest bar first, as it stood on the newest bar."""
+        """A formula over the prices in `MARKET_BARS`, oldest bar first, as it stood on the newest bar."""
         if self._history is None:
             return NO_FIGURE
         return pl.lit(self._history.select(formula).to_series().gather(self._view["bar"]))
@@ -70,7 +70,7 @@ class MarketInput(VoterInput):
     def figures(self, compute: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
         """The same for a calculation that gives several columns."""
         if self._history is None:
-            return compute(BARS.to_frame()).clear(len(self._view))
+            return compute(MARKET_BARS.to_frame()).clear(len(self._view))
         return compute(self._history).select(pl.all().gather(self._view["bar"]))
 
     def move(self, bars: int) -> pl.Expr:
@@ -128,7 +128,7 @@ class Known:
     timeline: pl.DataFrame
     markets: dict[str, MarketInput]
     series: dict[str, SeriesInput]
-    evidence: Evidence
+    facts: MacroFacts
     settings: Thresholds
     news_settings: NewsSettings
     weights: dict[str, float]

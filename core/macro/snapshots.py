@@ -9,7 +9,7 @@ import polars as pl
 from regimes.core.calendars import INSTANT, NEW_YORK, NYSE, Calendars, at_new_york
 from regimes.core.columns import Column, Table, label
 from regimes.core.macro.inputs import IS_USABLE, read_inputs
-from regimes.core.macro.known import WHEN, Evidence
+from regimes.core.macro.known import WHEN, MacroFacts
 from regimes.core.macro.labels import DAY, Session
 from regimes.core.macro.sentences import SENTENCE_COLUMNS, with_sentences
 from regimes.core.macro.settings import HomeSettings, MacroSettings
@@ -66,18 +66,18 @@ class Macro:
     wild_cards: pl.DataFrame
 
 
-def compute_macro(evidence: Evidence, start: dt.date, end: dt.date, settings: HomeSettings) -> Macro:
+def compute_macro(facts: MacroFacts, start: dt.date, end: dt.date, settings: HomeSettings) -> Macro:
     """For each NYSE trading day from `start` to `end`, from what was public at `known_by` that day."""
-    return _evaluate(evidence, _timeline(min(start, end), end, settings), start, settings)
+    return _evaluate(facts, _timeline(min(start, end), end, settings), start, settings)
 
 
-def macro_at(evidence: Evidence, instant: dt.datetime, settings: HomeSettings) -> Macro:
+def macro_at(facts: MacroFacts, instant: dt.datetime, settings: HomeSettings) -> Macro:
     """For any one instant; without a zone it is New York's."""
     local = instant.astimezone(NEW_YORK) if instant.tzinfo else instant.replace(tzinfo=NEW_YORK)
     day = local.date()
     earlier = _timeline(day, day - dt.timedelta(days=1), settings)
     now = pl.DataFrame([(day, local.astimezone(dt.UTC))], earlier.schema, orient="row")
-    return _evaluate(evidence, pl.concat([earlier, now]), day, settings)
+    return _evaluate(facts, pl.concat([earlier, now]), day, settings)
 
 
 def _timeline(start: dt.date, end: dt.date, settings: HomeSettings) -> pl.DataFrame:
@@ -88,20 +88,20 @@ def _timeline(start: dt.date, end: dt.date, settings: HomeSettings) -> pl.DataFr
     return sessions.select("date", instant=at_new_york(pl.col("date"), macro.known_by).cast(INSTANT))
 
 
-def _evaluate(evidence: Evidence, timeline: pl.DataFrame, start: dt.date, settings: HomeSettings) -> Macro:
+def _evaluate(facts: MacroFacts, timeline: pl.DataFrame, start: dt.date, settings: HomeSettings) -> Macro:
     macro, is_wanted = settings.macro, pl.col("date") >= start
-    known, inputs = read_inputs(evidence, timeline, settings)
+    known, inputs = read_inputs(facts, timeline, settings)
     inputs = inputs.filter(is_wanted).sort("date", "input")
     readings = {voter.name: voter.read(known) for voter in macro.voters}
     days = _with_session(timeline, macro.sessions, settings.calendars).with_columns(
         formula.alias(column.name) for reading in readings.values() for column, formula in reading.columns.items()
     )
     days = days.hstack(known.markets[SPY].figures(partial(market_exposure, settings=macro.exposure)).drop("date"))
-    days = _with_input_health(with_vote(days, readings, macro), inputs, evidence.never_came, macro)
+    days = _with_input_health(with_vote(days, readings, macro), inputs, facts.never_came, macro)
     days = with_sentences(days, [reason for reading in readings.values() for reason in reading.reasons], macro)
     stored = [column.name for column in macro_table(macro).columns]
     snapshots = days.filter(is_wanted).rename({"instant": "as_of"})[stored]
-    return Macro(snapshots, inputs, wild_cards(evidence, timeline.filter(is_wanted), settings))
+    return Macro(snapshots, inputs, wild_cards(facts, timeline.filter(is_wanted), settings))
 
 
 def _with_session(days: pl.DataFrame, hours: SessionHours, calendars: Calendars) -> pl.DataFrame:

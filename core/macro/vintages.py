@@ -23,8 +23,6 @@ from regimes.core.macro.dating import (
 from regimes.core.macro.releases import ReleaseRule, release_on, scheduled_release
 from regimes.core.macro.settings import MacroSettings
 
-__all__ = ["STORED", "Merged", "merge_observations", "restamp"]
-
 _OBSERVATION = "observation_date"
 _REAL_ROW = [_OBSERVATION, "vintage_date", "value"]
 _OTHER_ROW = [_OBSERVATION, "first_seen_at", "value"]

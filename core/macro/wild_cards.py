@@ -8,7 +8,7 @@ import polars as pl
 from regimes.core.calendars import FOREX, INSTANT, NEW_YORK
 from regimes.core.columns import Column, Table, label
 from regimes.core.macro.inputs import final_sessions
-from regimes.core.macro.known import WHEN, Evidence
+from regimes.core.macro.known import WHEN, MacroFacts
 from regimes.core.macro.labels import DAY, percent
 from regimes.core.macro.settings import HomeSettings, WildCardSettings
 from regimes.core.news.sentiment import in_utc, stories_at
@@ -48,16 +48,16 @@ FLAGGED_THEMES = {
 _LOOK_BACK = dt.timedelta(days=60)
 
 
-def wild_cards(evidence: Evidence, timeline: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:
+def wild_cards(facts: MacroFacts, timeline: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:
     """The `WILD_CARDS` that are up at each `instant` of a timeline."""
     limits = settings.wild_cards
     cards = [pl.DataFrame(schema={"instant": INSTANT, "kind": WildCardKind.dtype(), "evidence": pl.String})]
     if not timeline.is_empty():
-        cards += _market_cards(timeline, evidence.bars, settings)
+        cards += _market_cards(timeline, facts.bars, settings)
         readers = [
-            (evidence.headlines, _headline_cards),
-            (evidence.meetings, _meeting_cards),
-            (evidence.events, _event_cards),
+            (facts.headlines, _headline_cards),
+            (facts.meetings, _meeting_cards),
+            (facts.events, _event_cards),
         ]
         cards += [read(timeline, rows, limits) for rows, read in readers if not rows.is_empty()]
     raised = pl.concat(cards).unique().join(timeline, on="instant").sort("instant", "kind", "evidence")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from regimes.core.figures.windows import Floats
 from regimes.core.risk.fitted import MODEL
 from regimes.core.risk.terms import YEAR
+from regimes.core.schemas import Floats
 
 FEWEST_SHARED_RETURNS = 40
 

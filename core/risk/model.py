@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regimes.core.figures.windows import Floats, Ints
 from regimes.core.risk.terms import HORIZON, TERMS, YEAR, ForecastBasis, Terms
+from regimes.core.schemas import Floats, Ints
 from regimes.core.vocabulary import Label
 
 

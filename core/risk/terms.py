@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from regimes.core.figures.indicator import Bars
-from regimes.core.figures.windows import Flags, Floats, Histories, Ints, Sums, mean_of_up_to, rolling_sum
+from regimes.core.figures.windows import Histories, Sums, mean_of_up_to, rolling_sum
+from regimes.core.schemas import Flags, Floats, Ints
 from regimes.core.symbols import VIX
 from regimes.core.vocabulary import Label
 

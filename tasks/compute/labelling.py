@@ -10,12 +10,12 @@ from regimes.tasks.home.journal import Run
 from regimes.tasks.home.progress import CarryOut, Step
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
-from regimes.tasks.warehouse.working import Working
+from regimes.tasks.warehouse.draft import Draft
 
 
 def label_history(
     do: CarryOut,
-    db: Working,
+    db: Draft,
     run: Run,
     settings: Settings,
     own: OwnStrategies,

@@ -9,33 +9,33 @@ from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.macro.snapshots import compute_macro
 from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.core.symbols import exchange_of
-from regimes.tasks.compute.macro_evidence import note_failed_series, stored_evidence
+from regimes.tasks.compute.macro_facts import note_failed_series, stored_facts
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import LabelSettings
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.pending import EVERY_MEMBER, Cause, queue, strongest_cause
 from regimes.tasks.warehouse.published import published_date
 from regimes.tasks.warehouse.revisions import published_labels, record_revisions
-from regimes.tasks.warehouse.working import Working
 
 
-def update_macro(db: Working, run: Run, settings: LabelSettings, time: RunTime) -> Outcome:
+def update_macro(db: Draft, run: Run, settings: LabelSettings, time: RunTime) -> Outcome:
     """Also tells `run` which inputs are stale or overdue."""
     as_of = time.day
     start = db.value("SELECT least(min(first_date), $as_of) FROM tickers", as_of=as_of)
     note_failed_series(db, settings.macro, run.failures.keys())
-    evidence = stored_evidence(db, settings.macro, as_of)
-    macro = compute_macro(evidence, start, as_of, settings)
+    facts = stored_facts(db, settings.macro, as_of)
+    macro = compute_macro(facts, start, as_of, settings)
     snapshots = macro.snapshots
     with db.transaction():
         outcome = _follow_changes(db, settings.macro.symbols, snapshots)
         db.replace("macro_snapshots", snapshots)
         db.replace("macro_inputs", macro.inputs)
         db.replace("wild_cards", macro.wild_cards)
-        db.replace("trading_days", _trading_days(settings.calendars, evidence.bars, start, as_of))
+        db.replace("trading_days", _trading_days(settings.calendars, facts.bars, start, as_of))
         db.set_state("macro_cause", Cause.LATE_DATA)
-    if warning := meeting_list_warning(evidence.meetings, time.cutoff):
+    if warning := meeting_list_warning(facts.meetings, time.cutoff):
         outcome += noted(warning)
     last = snapshots.row(-1, named=True) if len(snapshots) else {}
     run.stale_inputs, run.overdue_inputs = last.get("stale_inputs", []), last.get("overdue_inputs", [])
@@ -51,7 +51,7 @@ def _trading_days(calendars: Calendars, bars: pl.DataFrame, start: dt.date, end:
     )
 
 
-def _follow_changes(db: Working, symbols: list[str], new: pl.DataFrame) -> Outcome:
+def _follow_changes(db: Draft, symbols: list[str], new: pl.DataFrame) -> Outcome:
     cause = max(strongest_cause(db, symbols), Cause(db.state("macro_cause") or Cause.LATE_DATA))
     old = db.frame("FROM macro_snapshots")
     columns = MACRO_COLUMNS.names()

@@ -23,10 +23,10 @@ from regimes.tasks.intake.series import stored_observations
 from regimes.tasks.settings import LabelSettings, Settings
 from regimes.tasks.sources.shipped import load_lexicon, load_release_delays
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.pending import BEGINNING, EVERY_MEMBER, Cause, queue
 from regimes.tasks.warehouse.schema import migrate
 from regimes.tasks.warehouse.tables import Blueprint
-from regimes.tasks.warehouse.working import Working
 
 # Without that column, a book's risk is over its whole value. It scales, and a past book cannot be assessed again.
 _RISK_OF_THE_MEASURED_PART = """
@@ -65,7 +65,7 @@ def bring_up_to_date(db: Database, blueprint: Blueprint) -> None:
             db.execute(_RISK_OF_THE_MEASURED_PART)
 
 
-def adopt_method(db: Working, settings: Settings, own: OwnStrategies, *, rebuild: bool) -> Outcome:
+def adopt_method(db: Draft, settings: Settings, own: OwnStrategies, *, rebuild: bool) -> Outcome:
     method = by_path(settings.behind_labels()) | {
         "formulas": FORMULA_REVISION,
         "phrase list": scorer_version(load_lexicon()),

@@ -15,11 +15,11 @@ from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database, identifier
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.pending import BEGINNING, EVERY_MEMBER, Cause, queue
-from regimes.tasks.warehouse.prices import bars_since, by_year
+from regimes.tasks.warehouse.prices import bars_since, in_storage_order
 from regimes.tasks.warehouse.published import published_date
 from regimes.tasks.warehouse.revisions import published_labels, record_revisions
-from regimes.tasks.warehouse.working import Working
 
 _BAR_COLUMNS = ", ".join(MARKED_BARS)
 # So many bars that only warm the figures up take the memory of one that gets a row.
@@ -86,7 +86,7 @@ def read_batch(
     return Batch(bars, tickers, sessions, market, settings.method(), own.strategies)
 
 
-def store_batch(db: Working, plan: pl.DataFrame, rows: pl.DataFrame) -> Outcome:
+def store_batch(db: Draft, plan: pl.DataFrame, rows: pl.DataFrame) -> Outcome:
     labels, outcome = published_labels(db, "regime_snapshots"), Outcome({"snapshots": len(rows)})
     affected = "plan.ticker = old.ticker AND old.date >= plan.since AND old.date >= $earliest"
     given = {"plan": plan.select("ticker", "since", "cause"), "earliest": plan["since"].min()}
@@ -100,7 +100,7 @@ def store_batch(db: Working, plan: pl.DataFrame, rows: pl.DataFrame) -> Outcome:
             )
             outcome += record_revisions(db, "regime_snapshots", old, rows, labels)
         db.execute(f"DELETE FROM regime_snapshots AS old USING plan WHERE {affected}", **given)
-        db.insert("regime_snapshots", by_year(rows))
+        db.insert("regime_snapshots", in_storage_order(rows))
         db.execute("DELETE FROM pending_recompute WHERE ticker IN (SELECT ticker FROM plan)", plan=plan)
     return outcome
 

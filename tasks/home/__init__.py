@@ -41,7 +41,7 @@ class Home:
         return self.root / "work"
 
     @property
-    def working(self) -> Path:
+    def draft(self) -> Path:
         """The draft of the next published file. Between runs it is there only if it holds unpublished inputs."""
         return self.work / "working.duckdb"
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from regimes.core.errors import BadInputError
 
-MAX_FILE_BYTES = 1_000_000
+MAX_SETTINGS_BYTES = 1_000_000
 _MAX_DEPTH, _MAX_WHOLE, _MAX_NUMBER = 20, 10**9, 10**15
 # A span of time is added to a date, which must stay within the calendar.
 _MAX_SPAN, _SPANS = 100_000, ("_seconds", "_minutes", "_hours", "_days", "warmup_bars")
@@ -28,16 +28,16 @@ def parse_toml(text: str) -> dict[str, Any]:
         raise BadInputError(TOO_DEEP) from None
 
 
-def breaches(value: object, *place: str, depth: int = 0) -> Iterator[tuple[list[str], str]]:
+def past_limits(value: object, *place: str, depth: int = 0) -> Iterator[tuple[list[str], str]]:
     """Each place in `value` that is past a limit, and the problem in words."""
     if depth > _MAX_DEPTH:
         yield [*place], f"{'.'.join(place)}: {TOO_DEEP}"
     elif isinstance(value, BaseModel | Mapping):
         for key, part in dict(value).items():
-            yield from breaches(part, *place, str(key), depth=depth + 1)
+            yield from past_limits(part, *place, str(key), depth=depth + 1)
     elif isinstance(value, list | tuple):
         for part in value:
-            yield from breaches(part, *place, depth=depth + 1)
+            yield from past_limits(part, *place, depth=depth + 1)
     elif isinstance(value, int | float):
         largest = _MAX_SPAN if place[-1].endswith(_SPANS) else _MAX_WHOLE if isinstance(value, int) else _MAX_NUMBER
         if not abs(value) <= largest:  # nor is NaN

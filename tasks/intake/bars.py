@@ -22,11 +22,11 @@ from regimes.tasks.settings.pipeline import Severity
 from regimes.tasks.sources import providers
 from regimes.tasks.sources.interface import QUOTE, Dataset, Delivery
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.pending import BEGINNING
 from regimes.tasks.warehouse.prices import bars_since, whole_histories
 from regimes.tasks.warehouse.quarantine import hold, quarantine, warn
 from regimes.tasks.warehouse.tickers import describe, register, set_exchanges
-from regimes.tasks.warehouse.working import Working
 
 # These no longer show in a stored bar.
 _MENDED = ("filled_price", "impossible_adj_close")
@@ -56,7 +56,7 @@ def read_past(db: Database, delivery: Delivery, calendars: Calendars, time: RunT
     return StoredPast(tickers.drop("bars", "from"), bars_since(db, bounds, "ticker, date, close, source"))
 
 
-def store_bars(db: Working, judged: Judged, settings: Settings, replace: Collection[str]) -> Outcome:
+def store_bars(db: Draft, judged: Judged, settings: Settings, replace: Collection[str]) -> Outcome:
     """The stored bars of the tickers in `replace` make way for the delivered ones."""
     tails = stored_tails(db, judged.rows, settings.bars)
     incoming, held, outcome = record_checks(db, judged, tails)
@@ -67,7 +67,7 @@ def store_bars(db: Working, judged: Judged, settings: Settings, replace: Collect
 
 
 def record_checks(
-    db: Working, judged: Judged, stored: pl.DataFrame, *, are_whole: bool = False
+    db: Draft, judged: Judged, stored: pl.DataFrame, *, are_whole: bool = False
 ) -> tuple[pl.DataFrame, pl.DataFrame, Outcome]:
     """Quarantines the impossible events, and stores the warnings.
 
@@ -102,7 +102,7 @@ def _leave_nyse(db: Database, rows: pl.DataFrame) -> Outcome:
     return noted(*(f"{one} trades when NYSE is shut, so its own dates are its calendar" for one in left["ticker"]))
 
 
-def _warn(db: Working, judged: Judged, *, are_whole: bool) -> Outcome:
+def _warn(db: Draft, judged: Judged, *, are_whole: bool) -> Outcome:
     """What was mended is told of once."""
     passed = judged.passed.lazy()
     names = [check.name for check in judged.checks if check.severity is Severity.WARNING]
@@ -122,7 +122,7 @@ def _warn(db: Working, judged: Judged, *, are_whole: bool) -> Outcome:
     return tell_of(mended)
 
 
-def _mark_stand_ins(db: Working, merged: pl.DataFrame) -> Outcome:
+def _mark_stand_ins(db: Draft, merged: pl.DataFrame) -> Outcome:
     """Warns of the quotes that stand in for a bar, and no longer of those whose bar has come."""
     marked = db.frame("SELECT ticker, date, check_name FROM quality_warnings WHERE check_name = 'stand_in_close'")
     if len(came := marked.join(merged.select(*KEY, "close", "source", "line"), on=KEY).remove(IS_STAND_IN)):

@@ -24,8 +24,8 @@ from regimes.tasks.settings import Settings
 from regimes.tasks.settings.pipeline import OwnExpectation, Severity
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.quarantine import add_results, quarantine
-from regimes.tasks.warehouse.working import Working
 
 QUARANTINED_VALUES = {Dataset.PRICES: BAR_VALUES, Dataset.MACRO: ("realtime_start", "value")}
 # The engine holds one batch, so a worker's threads would judge each other's rows.
@@ -133,7 +133,7 @@ def judge(
     return Judged(dataset, rows, checks, counted(dataset, **left_out, quarantined=rows["reason"].count()))
 
 
-def record_judgement(db: Working, judged: Judged) -> None:
+def record_judgement(db: Draft, judged: Judged) -> None:
     rows, dataset = judged.rows, judged.dataset
     add_results(db, dataset, len(rows), [(one.name, one.severity, int(rows[one.name].sum())) for one in judged.checks])
     quarantine(db, dataset, judged.rejected, QUARANTINED_VALUES.get(dataset) or dataset.schema.names())

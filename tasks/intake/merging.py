@@ -19,18 +19,18 @@ from regimes.tasks.intake.repairs import quarantine_bars, report_repairs, set_pr
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.prices import (
     bars_since,
-    by_year,
     delete_bars,
     delete_tails,
+    in_storage_order,
     whole_batches,
     whole_histories,
 )
 from regimes.tasks.warehouse.quarantine import held_bars, hold, release
 from regimes.tasks.warehouse.tickers import recount, subunits
-from regimes.tasks.warehouse.working import Working
 
 # Volume is evidence about a jump. Below this move, in logarithms, there is none to judge again.
 _CALM = 0.15
@@ -47,7 +47,7 @@ def stored_tails(db: Database, incoming: pl.DataFrame, settings: BarSettings) ->
 
 
 def merge_bars(
-    db: Working, incoming: pl.DataFrame, tails: pl.DataFrame, settings: Settings, replace: Collection[str]
+    db: Draft, incoming: pl.DataFrame, tails: pl.DataFrame, settings: Settings, replace: Collection[str]
 ) -> Outcome:
     """`incoming` is valid `SOURCE_BARS` with their `line`, sorted by ticker and date."""
     outcome = Outcome()
@@ -74,10 +74,10 @@ def merge_bars(
     return outcome
 
 
-def _append(db: Working, bars: pl.DataFrame) -> Outcome:
+def _append(db: Draft, bars: pl.DataFrame) -> Outcome:
     """Counting the tickers' bars again would read the whole table."""
     added = bars.group_by("ticker").agg(first=pl.min("date"), last=pl.max("date"), count=pl.len())
-    db.insert("prices", by_year(bars.drop("warning")))
+    db.insert("prices", in_storage_order(bars.drop("warning")))
     db.execute(
         "UPDATE tickers SET first_date = least(first_date, first), last_date = last, bars = bars + count "
         "FROM added WHERE added.ticker = tickers.ticker",
@@ -147,7 +147,7 @@ def _plain_appends(
 
 
 def _reconcile(
-    db: Working, stored: pl.DataFrame, incoming: pl.DataFrame, settings: Settings, units: Mapping[str, bool]
+    db: Draft, stored: pl.DataFrame, incoming: pl.DataFrame, settings: Settings, units: Mapping[str, bool]
 ) -> Outcome:
     """Each ticker is judged alone, and all are written together: on any night, dozens have a dividend."""
     outcome, histories, merged, all_prints = Outcome(), stored.partition_by("ticker", as_dict=True), [], []
@@ -172,7 +172,7 @@ def _reconcile(
     return outcome + set_prints_aside(db, pl.concat(all_prints), bars) + rewrite(db, stored, bars, settings.bars)[1]
 
 
-def _refuse(db: Working, stored: pl.DataFrame, delivered: pl.DataFrame, error: InconsistentHistoryError) -> Outcome:
+def _refuse(db: Draft, stored: pl.DataFrame, delivered: pl.DataFrame, error: InconsistentHistoryError) -> Outcome:
     ticker, refused = stored["ticker"][0], delivered.join(stored, on=[*KEY, "close"], how="anti")
     quarantine_bars(db, refused, "inconsistent_history")
     failure = Outcome(failures={ticker: f"refused {delivered['source'][-1]}: {error}. `--replace {ticker}` accepts it"})
@@ -197,7 +197,7 @@ def _reconcile_without_prints(
 
 
 def rewrite(
-    db: Working, stored: pl.DataFrame, bars: pl.DataFrame, settings: BarSettings, cause: Cause | None = None
+    db: Draft, stored: pl.DataFrame, bars: pl.DataFrame, settings: BarSettings, cause: Cause | None = None
 ) -> tuple[pl.DataFrame, Outcome]:
     """Puts whole histories of `SOURCE_BARS` in place of the `stored` ones, and queues the snapshots that may change.
 
@@ -217,7 +217,7 @@ def rewrite(
             work.append((ticker, since, cause or (Cause.RESTATEMENT if is_restated else Cause.LATE_DATA)))
     if firsts:
         delete_tails(db, firsts)
-        db.insert("prices", by_year(pl.concat(tails)))
+        db.insert("prices", in_storage_order(pl.concat(tails)))
         recount(db, list(firsts))
         queue(db, work)
     return adjusted, outcome + report_repairs(db, adjusted, are_whole=True)
@@ -231,14 +231,14 @@ def _first_difference(old: pl.DataFrame, new: pl.DataFrame) -> dt.date | None:
     return min((rows["date"][same] for rows in (old, new) if same < len(rows)), default=None)
 
 
-def set_aside(db: Working, tickers: list[str], reason: str) -> None:
+def set_aside(db: Draft, tickers: list[str], reason: str) -> None:
     """Moves the tickers' stored bars to quarantine."""
     quarantine_bars(db, whole_histories(db, tickers), reason)
     release(db, tickers)
     empty_histories(db, tickers, Cause.RESTATEMENT)
 
 
-def empty_histories(db: Working, tickers: list[str], cause: Cause) -> None:
+def empty_histories(db: Draft, tickers: list[str], cause: Cause) -> None:
     delete_bars(db, tickers)
     recount(db, tickers)
     queue(db, [(ticker, BEGINNING, cause) for ticker in tickers])

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from regimes.core.calendars import NYSE
-from regimes.core.macro.known import BARS
+from regimes.core.macro.known import MARKET_BARS
 from regimes.core.news.scoring import SCORED_HEADLINES
 from regimes.core.symbols import exchange_of
 from regimes.tasks.home.outcome import Outcome
@@ -20,10 +20,10 @@ from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.interface import Dataset, Wanted
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.prices import whole_histories
 from regimes.tasks.warehouse.schema import migrate
 from regimes.tasks.warehouse.tickers import recount, register
-from regimes.tasks.warehouse.working import Working
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) 
     """`stored` holds the context markets' rows of `prices`."""
     time, symbols = RunTime.at(now, settings), settings.macro.symbols
     # A cache of its own, because a run may be using the home's.
-    with TemporaryDirectory(prefix="regimes-", ignore_cleanup_errors=True) as cache, Working(Path(":memory:"), 0) as db:
+    with TemporaryDirectory(prefix="regimes-", ignore_cleanup_errors=True) as cache, Draft(Path(":memory:"), 0) as db:
         migrate(db)
         db.insert("prices", stored)
         register(db, symbols)
@@ -56,7 +56,7 @@ def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) 
 
         bars, outcome = take_in(Dataset.PRICES, symbols)
         stories, _ = take_in(Dataset.NEWS, settings.fetch.news_symbols)
-        histories = whole_histories(db, symbols).select(BARS.names())
+        histories = whole_histories(db, symbols).select(MARKET_BARS.names())
         headlines = db.frame("SELECT * EXCLUDE (source) FROM headlines").cast(SCORED_HEADLINES)
     failures = {name: f"{name} was refused: its prices contradict the stored ones" for name in outcome.failures}
     failures |= {name: str(error) for name, error in bars.delivery.failures.items()}

@@ -20,22 +20,22 @@ from regimes.tasks.intake.expectations import CheckSettings, record_judgement
 from regimes.tasks.intake.merging import empty_histories, rewrite
 from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.settings import Settings
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.pending import Cause
 from regimes.tasks.warehouse.prices import whole_histories
 from regimes.tasks.warehouse.quarantine import held_bars, hold, release
 from regimes.tasks.warehouse.renamed import joined_symbols
-from regimes.tasks.warehouse.tickers import as_frame, set_exchanges
-from regimes.tasks.warehouse.working import Working
+from regimes.tasks.warehouse.tickers import set_exchanges, ticker_frame
 
 _STATE = "bars_judged_by"
 
 
-def rejudge_every_bar(db: Working) -> None:
+def rejudge_every_bar(db: Draft) -> None:
     """At the next `follow_rules`."""
     db.set_state(_STATE, "{}")
 
 
-def follow_rules(db: Working, settings: Settings) -> Outcome:
+def follow_rules(db: Draft, settings: Settings) -> Outcome:
     before, now = json.loads(db.state(_STATE) or "{}"), _rules(db, settings)
     if before == now:
         return Outcome()
@@ -56,7 +56,7 @@ def follow_rules(db: Working, settings: Settings) -> Outcome:
     return outcome + noted(*renames)
 
 
-def _rules(db: Working, settings: Settings) -> dict[str, str]:
+def _rules(db: Draft, settings: Settings) -> dict[str, str]:
     """Under "" those for every ticker, and under a ticker those that its symbol does not imply."""
     shared = {"bars", "calendars", "quality", "expectations"}
     rules = {"": settings.model_dump_json(include=shared, exclude={"bars": {"splits"}})}
@@ -66,7 +66,7 @@ def _rules(db: Working, settings: Settings) -> dict[str, str]:
     return rules | {ticker: f"{rules.get(ticker)} {days}" for ticker, days in settings.bars.splits.items()}
 
 
-def _rejudge(db: Working, tickers: list[str], settings: Settings) -> Outcome:
+def _rejudge(db: Draft, tickers: list[str], settings: Settings) -> Outcome:
     """Their stored and held bars go through intake's checks together, as if they were one first delivery."""
     stored = whole_histories(db, tickers)
     held = held_bars(db, tickers).join(stored, on=KEY, how="anti", maintain_order="left")
@@ -98,14 +98,14 @@ def _rejudge(db: Working, tickers: list[str], settings: Settings) -> Outcome:
     return outcome + rewritten + noted(*notes)
 
 
-def _place(db: Working, bars: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def _place(db: Draft, bars: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """An exchange that nobody has named follows from the valid bars. Returns the tickers' exchanges."""
     query = "SELECT ticker, exchange, is_exchange_declared FROM tickers SEMI JOIN named USING (ticker)"
     named = bars.select(pl.col("ticker").unique())
     assumed = db.frame(query, named=named).remove(pl.col("is_exchange_declared"))
     days = with_idleness(bars.filter("is_valid")).join(assumed, on="ticker", how="semi")
     exchanges = implied_exchanges(days, settings.calendars, settings.quality)
-    found = as_frame(list(exchanges)).with_columns(exchange=pl.Series(exchanges.values(), dtype=pl.String))
+    found = ticker_frame(list(exchanges)).with_columns(exchange=pl.Series(exchanges.values(), dtype=pl.String))
     set_exchanges(db, found, is_declared=False)
     return db.frame(query, named=named)
 

@@ -13,9 +13,9 @@ from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.intake.series import set_series_aside
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.renamed import joined_symbols
 from regimes.tasks.warehouse.universe import ever_in_universe
-from regimes.tasks.warehouse.working import Working
 
 _STORED = """
     SELECT ticker, 'bars', bars, first_date, last_date FROM tickers
@@ -29,8 +29,8 @@ def describe_removal(home: Home, names: Sequence[str]) -> list[str]:
     """A line for each thing that would go. Refuses a name that the home does not hold."""
     held: dict[tuple[str, str], tuple[Any, ...]] = {}
     joined: dict[str, str] = {}
-    # A removal that was interrupted has left the working file, and is still published.
-    for path in filter(Path.exists, (home.published, home.working)):
+    # A removal that was interrupted has left the draft, and is still published.
+    for path in filter(Path.exists, (home.published, home.draft)):
         with Database(path, read_only=True) as db:
             held |= {row[:2]: row for row in db.rows(_STORED)}
             joined |= joined_symbols(db)
@@ -56,7 +56,7 @@ def describe_removal(home: Home, names: Sequence[str]) -> list[str]:
     ]
 
 
-def remove_names(db: Working, names: Sequence[str], settings: Settings) -> Outcome:
+def remove_names(db: Draft, names: Sequence[str], settings: Settings) -> Outcome:
     """A symbol goes with those that are stored under it. The rows stay in quarantine."""
     symbols = [*names, *(old for old, new in joined_symbols(db).items() if new in names)]
     with under_own_symbols(db, settings, symbols) as renames:

@@ -11,8 +11,8 @@ from regimes.core.settings import BarSettings
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.quarantine import hold, quarantine, warn
-from regimes.tasks.warehouse.working import Working
 
 _DAYS_SHOWN = 3
 _ADJUSTMENTS = {
@@ -30,7 +30,7 @@ _WORDS = _ADJUSTMENTS | {
 }
 
 
-def report_repairs(db: Working, adjusted: pl.DataFrame, *, are_whole: bool) -> Outcome:
+def report_repairs(db: Draft, adjusted: pl.DataFrame, *, are_whole: bool) -> Outcome:
     """Warns of each new `repair` and `doubt`. If these `are_whole` histories, warnings that no longer hold go."""
     odd = adjusted.filter(pl.any_horizontal(pl.col("repair", "bar_doubt", "warning").is_not_null()))
     names = (
@@ -62,7 +62,7 @@ def _worth_a_note(found: pl.DataFrame, bars: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_bad_prints(
-    db: Working, bars: pl.DataFrame, settings: BarSettings, subunits: Mapping[str, bool]
+    db: Draft, bars: pl.DataFrame, settings: BarSettings, subunits: Mapping[str, bool]
 ) -> tuple[pl.DataFrame, Outcome]:
     """`bars` are whole histories, as `SOURCE_BARS`. The bad prints go to quarantine."""
     if not (is_print := find_bad_prints(bars, settings, subunits)).any():
@@ -71,7 +71,7 @@ def without_bad_prints(
     return kept, set_prints_aside(db, bars.filter(is_print), kept)
 
 
-def set_prints_aside(db: Working, prints: pl.DataFrame, kept: pl.DataFrame) -> Outcome:
+def set_prints_aside(db: Draft, prints: pl.DataFrame, kept: pl.DataFrame) -> Outcome:
     """Their warnings go with them, and so does that of the jump back."""
     if prints.is_empty():
         return Outcome()
@@ -87,7 +87,7 @@ def set_prints_aside(db: Working, prints: pl.DataFrame, kept: pl.DataFrame) -> O
     return tell_of(days.join(told, on=KEY, how="anti").with_columns(check_name=pl.lit("bad_print")))
 
 
-def quarantine_bars(db: Working, bars: pl.DataFrame, reason: str) -> pl.DataFrame:
+def quarantine_bars(db: Draft, bars: pl.DataFrame, reason: str) -> pl.DataFrame:
     """`bars` are `SOURCE_BARS`, with their `line` unless they were stored. Returns them with that and the `reason`."""
     line = pl.col("line") if "line" in bars else pl.lit(None, pl.Int64)
     rows = bars.with_columns(line=line, reason=pl.lit(reason), unreadable=pl.lit(None, pl.String))
@@ -95,7 +95,7 @@ def quarantine_bars(db: Working, bars: pl.DataFrame, reason: str) -> pl.DataFram
     return rows
 
 
-def forget_warnings(db: Working, warnings: pl.DataFrame) -> None:
+def forget_warnings(db: Draft, warnings: pl.DataFrame) -> None:
     if not warnings.is_empty():
         db.execute(
             "DELETE FROM quality_warnings AS old USING gone "

@@ -16,7 +16,7 @@ from regimes.tasks.settings.request import NamedUniverse, RunRequest
 from regimes.tasks.sources import providers
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import BulkProvider, Dataset, Provider, Source
-from regimes.tasks.warehouse.working import Contents
+from regimes.tasks.warehouse.draft import Lineage
 
 
 def read_files(request: RunRequest, folder: Path) -> Files:
@@ -32,7 +32,7 @@ def read_files(request: RunRequest, folder: Path) -> Files:
     return Files(paths, request.universe, request.reading, basis=basis, folder=folder)
 
 
-def preview(home: Home, request: RunRequest) -> list[tuple[Path, dict[str, str]]]:
+def understand_files(home: Home, request: RunRequest) -> list[tuple[Path, dict[str, str]]]:
     """How each file would be understood."""
     load_settings(home)  # a dry run refuses what the real one would
     with TemporaryDirectory(prefix="regimes-") as folder:
@@ -49,7 +49,7 @@ def check_request(request: RunRequest, files: Files, settings: Settings, time: R
             try_check(check, pl.DataFrame([dict.fromkeys(dataset.schema, 1)]).cast(dataset.schema))
 
 
-def check_home(home: Home, request: RunRequest, stored: Contents) -> None:
+def check_home(home: Home, request: RunRequest, stored: Lineage) -> None:
     if stored.market not in (None, request.market):
         held = "real data" if request.is_simulated else "the demo's simulated market"
         raise BadInputError(f"{home.root} holds {held}, and the two never share a home: name another with --home")

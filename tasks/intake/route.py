@@ -17,8 +17,8 @@ from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.interface import Dataset, Delivery, Source, Wanted
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.feeds import Feed, save_feeds
-from regimes.tasks.warehouse.working import Working
 
 _CHECKS = {Dataset.MACRO: check_observations, Dataset.NEWS: check_headlines, Dataset.EVENTS: check_events}
 
@@ -47,7 +47,7 @@ class Fetched:
 class Route:
     """From a source that holds its rows, as files do. Other kinds differ only in how they `plan` and `ask`."""
 
-    db: Working
+    db: Draft
     source: Source
     dataset: Dataset
     request: RunRequest

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from regimes.core.bars.validity import LARGEST, Between, Present
-from regimes.core.macro.vintages import STORED, merge_observations
+from regimes.core.macro.dating import STORED
+from regimes.core.macro.vintages import merge_observations
 from regimes.core.schemas import OBSERVATIONS
 from regimes.tasks.home.outcome import Outcome, counted, noted
 from regimes.tasks.intake.expectations import (
@@ -23,9 +24,9 @@ from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.sources.shipped import load_release_delays
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.pending import BEGINNING, Cause
 from regimes.tasks.warehouse.quarantine import quarantine
-from regimes.tasks.warehouse.working import Working
 
 _LONGEST_WEEKEND = dt.timedelta(days=4)
 
@@ -62,7 +63,7 @@ def check_observations(delivered: pl.DataFrame, settings: CheckSettings, time: R
 
 
 def store_observations(
-    db: Working,
+    db: Draft,
     valid: pl.DataFrame,
     settings: Settings,
     time: RunTime,
@@ -99,7 +100,7 @@ def store_observations(
     return outcome
 
 
-def set_series_aside(db: Working, series_ids: list[str], reason: str) -> None:
+def set_series_aside(db: Draft, series_ids: list[str], reason: str) -> None:
     """Moves their stored observations to quarantine."""
     rows = db.frame(
         "SELECT series_id AS ticker, observation_date AS date, vintage_date AS realtime_start, value, "

@@ -16,7 +16,7 @@ from regimes.tasks.sources.shipped import load_first_days, load_sp500, load_star
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.published import published_date
-from regimes.tasks.warehouse.tickers import as_frame, describe, exchange_code, register, set_own_groups
+from regimes.tasks.warehouse.tickers import describe, exchange_code, register, set_own_groups, ticker_frame
 from regimes.tasks.warehouse.universe import WHOLE_MARKET, ever_in_universe, is_whole_market
 
 # By ticker, the last day of each stay that a provider's listings have ended since the universe was named.
@@ -80,7 +80,7 @@ def _as_stored(db: Database, listed: pl.DataFrame, held: set[str]) -> tuple[pl.D
 def _add(db: Database, tickers: set[str]) -> None:
     if tickers:
         register(db, sorted(tickers))
-        db.insert("universe_membership", as_frame(sorted(tickers - {*ever_in_universe(db)})))
+        db.insert("universe_membership", ticker_frame(sorted(tickers - {*ever_in_universe(db)})))
 
 
 def _replace(db: Database, listed: pl.DataFrame, kept: set[str]) -> Outcome:

@@ -13,13 +13,13 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
 from regimes.tasks.intake.rejudging import follow_rules
 from regimes.tasks.intake.timing import RunTime
-from regimes.tasks.publish.draft import close_compactly, ready_for_readers
+from regimes.tasks.publish.finishing import close_compactly, ready_for_readers
 from regimes.tasks.settings import LabelSettings, Settings, load_settings
 from regimes.tasks.warehouse.database import Database, delete_database
+from regimes.tasks.warehouse.draft import Draft, clear_useless_draft, copy_published
 from regimes.tasks.warehouse.kept import keep_private, replace_published
 from regimes.tasks.warehouse.published import published_run
 from regimes.tasks.warehouse.schema import migrate
-from regimes.tasks.warehouse.working import Working, clear_useless_draft, copy_published
 
 # A book of the past cannot be assessed again, since its file of positions has moved on.
 _DOUBT_OF_HOLDINGS = """
@@ -35,13 +35,13 @@ def upgrade(home: Home) -> None:
     keep_private(home)
     if problem := clear_useless_draft(home):
         _say(problem)
-    if home.working.exists():
+    if home.draft.exists():
         # The run that goes on with it does the rest.
-        with Database(home.working) as draft:
+        with Database(home.draft) as draft:
             migrate(draft)
     try:
         copy_published(home, path)
-        with Working(path, memory_limit=today.compute.memory_limit) as db:
+        with Draft(path, memory_limit=today.compute.memory_limit) as db:
             run = published_run(db)
             settings, own = _as_published(home, today, run)
             bring_up_to_date(db, blueprint_of(settings, own.columns))
@@ -72,7 +72,7 @@ def _as_published(home: Home, today: Settings, run: Run) -> tuple[Settings, OwnS
         return today, load_own_strategies(home, today)
 
 
-def _compute_again(db: Working, run: Run, settings: Settings, own: OwnStrategies) -> None:
+def _compute_again(db: Draft, run: Run, settings: Settings, own: OwnStrategies) -> None:
     assert run.as_of, "a published run has a date"
     time = RunTime.at(run.started_at, settings).on(run.as_of)
     label_history(lambda _, work, /, *args, **kwargs: work(*args, **kwargs), db, run, settings, own, time)

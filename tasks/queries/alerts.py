@@ -13,7 +13,7 @@ from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.spelling import known_name
 from regimes.core.vocabulary import Doubt
-from regimes.tasks.publish.alerts.digest import as_frame, digest_problem, stored_alerts, unsent
+from regimes.tasks.publish.alerts.digest import alert_rows, digest_problem, stored_alerts, unsent
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import home_findings, market_doubts
 from regimes.tasks.queries.published import Published
@@ -106,7 +106,7 @@ def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt
             except BadInputError as error:
                 findings.append(Finding(Kind.BROKEN_RULE, text=str(error)))
     alerts = list(_marked(later, day, list(dict.fromkeys(alerts))))
-    return Alerts(as_frame(alerts), list(dict.fromkeys(findings)), alerts, day)
+    return Alerts(alert_rows(alerts), list(dict.fromkeys(findings)), alerts, day)
 
 
 def _marked(published: Published, day: dt.date, alerts: list[Alert]) -> Iterator[Alert]:

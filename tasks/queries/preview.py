@@ -22,7 +22,8 @@ from regimes.core.macro.vintages import restamp
 from regimes.core.macro.vote import absent_from
 from regimes.core.preview import changes_a_year, differences, state_shares
 from regimes.core.schemas import MARKED_BARS, SOURCE_BARS
-from regimes.tasks.compute.macro_evidence import stored_evidence
+from regimes.core.vocabulary import LEADING_LABELS
+from regimes.tasks.compute.macro_facts import stored_facts
 from regimes.tasks.compute.own_strategies import blamed_on_own_strategies, load_own_strategies
 from regimes.tasks.compute.snapshots import read_market
 from regimes.tasks.home.progress import with_progress
@@ -38,7 +39,6 @@ from regimes.tasks.warehouse.quarantine import held_bars
 from regimes.tasks.warehouse.tickers import subunits
 
 MARKET = "(market)"
-_TALLIED = ("regime", "confirmed_regime", "technical_signal")
 _SAMPLE_BARS = 1_000_000
 
 
@@ -70,12 +70,12 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
     members = members.filter(pl.col("bars") > 0).sort("ticker")
     sample = members.gather_every(max(1, math.ceil(members["bars"].sum() / _SAMPLE_BARS)))["ticker"].to_list()
 
-    in_history = f"SELECT ticker, date, {_listed(_TALLIED)} FROM {{}} WHERE ticker IN $sample"
+    in_history = f"SELECT ticker, date, {_listed(LEADING_LABELS)} FROM {{}} WHERE ticker IN $sample"
     as_members = "rows SEMI JOIN member_spells AS s ON s.ticker = rows.ticker AND date BETWEEN start_date AND end_date"
     old_days, new_days, new_today = db.frame(in_history.format("member_snapshots"), sample=sample), [], []
     for rows in _labelled(published, settings, market, members, sample):
         new_today.append(rows.join(old_today, on=["ticker", "date"], how="semi"))
-        tallied = rows.select("ticker", "date", pl.col(_TALLIED).cast(pl.String))
+        tallied = rows.select("ticker", "date", pl.col(LEADING_LABELS).cast(pl.String))
         new_days.append(db.frame(in_history.format(as_members), rows=tallied, sample=sample))
     if not new_days:
         raise BadInputError("no ticker in the universe has bars yet")
@@ -86,7 +86,7 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
     old_last = old_macro.tail(1).with_columns(**dict.fromkeys(set(macro_labels) - {*old_macro.columns}))
     fresh = old_today.remove("is_stale")
     today = pl.concat(new_today).join(fresh, on="ticker", how="semi")
-    pairs = dict.fromkeys(_TALLIED, (old_days, pl.concat(new_days))) | {"market_regime": (old_macro, new_macro)}
+    pairs = dict.fromkeys(LEADING_LABELS, (old_days, pl.concat(new_days))) | {"market_regime": (old_macro, new_macro)}
     gap = settings.bars.history_gap_days
     rates = [(label, *(changes_a_year(rows, label, gap) for rows in pair)) for label, pair in pairs.items()]
     absent = set(absent_from(new_macro.row(-1, named=True), settings.macro))
@@ -112,10 +112,10 @@ def _listed(names: list[str] | tuple[str, ...]) -> str:
 
 
 def _macro(published: Published, settings: Settings) -> pl.DataFrame:
-    evidence = stored_evidence(published.db, settings.macro, published.date)
-    observations = restamp(evidence.observations, settings.macro.with_delays(load_release_delays()))
+    facts = stored_facts(published.db, settings.macro, published.date)
+    observations = restamp(facts.observations, settings.macro.with_delays(load_release_delays()))
     start = published.db.value("SELECT least(min(first_date), $day) FROM tickers", day=published.date)
-    return compute_macro(replace(evidence, observations=observations), start, published.date, settings).snapshots
+    return compute_macro(replace(facts, observations=observations), start, published.date, settings).snapshots
 
 
 def _labelled(

@@ -13,12 +13,13 @@ from regimes.core import Strategy, compute_snapshots
 from regimes.core.columns import Role
 from regimes.core.errors import BadInputError
 from regimes.core.evidence.audit import RiskAudit, about_left_out
-from regimes.core.evidence.conclusions import HABITS, Conclusions, conclude, judge
+from regimes.core.evidence.conclusions import HABITS, Conclusions, conclude, with_conclusions
 from regimes.core.evidence.measures import TALLY, combined, measure
 from regimes.core.evidence.settings import checked_horizon
 from regimes.core.evidence.walks import choose_models, matched_walk
 from regimes.core.findings import Finding
 from regimes.core.symbols import SPY
+from regimes.core.vocabulary import LEADING_LABELS
 from regimes.tasks.compute.own_strategies import load_own_strategies
 from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, about_votes, batches, days_short_of_votes, of_batch
 from regimes.tasks.queries.published import Published, read_published
@@ -28,7 +29,6 @@ from regimes.tasks.warehouse.database import Database, identifier, literal
 from regimes.tasks.warehouse.declarations import snapshot_columns
 
 MACRO_LABELS = ("market_regime", "vix_signal", "yield_curve_signal", "inflation_trend", "fed_stance_implied")
-_LEADING_LABELS = ("regime", "confirmed_regime", "technical_signal")
 
 _MEMBER_ROWS = f"FROM member_snapshots WHERE {IN_BATCH}"
 _MACRO_ROWS = f"FROM macro_snapshots JOIN (SELECT ticker, date FROM prices WHERE {IN_BATCH}) USING (date)"
@@ -116,7 +116,7 @@ def build_scorecard(published: Published, *, horizon: int | None = None) -> Scor
     built_with = published.current_settings.model_copy(update=dict(published.settings) | {"scorecard": options})
     strategies = _own_strategies(published, built_with)
     signals = [column.name for column in snapshot_columns(db) if column.role == Role.SIGNAL]
-    labels = list(dict.fromkeys([*_LEADING_LABELS, *signals]))
+    labels = list(dict.fromkeys([*LEADING_LABELS, *signals]))
 
     members = db.column("SELECT DISTINCT ticker FROM member_snapshots")
     universe, spy = (_profiles(db, built_with, tickers) for tickers in (members, [SPY]))
@@ -140,7 +140,7 @@ def build_scorecard(published: Published, *, horizon: int | None = None) -> Scor
     habits = pl.col(HABITS)
     on_walks = measure(simulated, options).with_columns(pl.when(~pl.col("label").is_in(MACRO_LABELS)).then(habits))
     order = pl.col("label").cast(pl.Enum([*labels, *MACRO_LABELS]))
-    scores = judge(measure(real, options), on_walks, options).sort(order, "state")
+    scores = with_conclusions(measure(real, options), on_walks, options).sort(order, "state")
     first, last = real.select(pl.min("date").alias("first"), pl.max("date")).row(0)
     return Scorecard(
         scores,

@@ -18,7 +18,7 @@ from regimes.core.method import Method
 from regimes.core.news.settings import NewsSettings
 from regimes.core.section import OwnName, Section
 from regimes.tasks.home import Home
-from regimes.tasks.home.limits import MAX_FILE_BYTES, TOO_DEEP, breaches, parse_toml
+from regimes.tasks.home.limits import MAX_SETTINGS_BYTES, TOO_DEEP, parse_toml, past_limits
 from regimes.tasks.home.text import decode
 from regimes.tasks.settings.outputs import AlertSettings, ExportSettings, ReportSettings
 from regimes.tasks.settings.pipeline import (
@@ -102,7 +102,7 @@ def validated(tables: dict[str, Any], word: Callable[[list[str], str], str] = la
     """`word` gets each problem's place, and the problem. No value is quoted, since it may be a secret."""
     try:
         settings = Settings.model_validate(tables)
-        if not (found := list(breaches(settings))):
+        if not (found := list(past_limits(settings))):
             return settings
     except ValidationError as error:
         found = []
@@ -117,8 +117,8 @@ def read_settings_file(home: Home) -> dict[str, Any]:
     """Its tables, unchecked."""
     try:
         with home.settings_file.open("rb") as file:
-            if len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-                raise BadInputError(f"it is over the limit of {MAX_FILE_BYTES:,} bytes")
+            if len(data := file.read(MAX_SETTINGS_BYTES + 1)) > MAX_SETTINGS_BYTES:
+                raise BadInputError(f"it is over the limit of {MAX_SETTINGS_BYTES:,} bytes")
         return parse_toml(decode(data).text)
     except FileNotFoundError:
         return {}

@@ -37,7 +37,7 @@ def publish_run(home: Home, run_id: int, undo_runs: int, *, replaces_healthy_fil
         # Left by a run that died before it published.
         if home.published.exists() and path.samefile(home.published):
             path.unlink()
-    replace_published(home, home.working, home.kept / f"before-{run_id}.duckdb" if is_kept else None)
+    replace_published(home, home.draft, home.kept / f"before-{run_id}.duckdb" if is_kept else None)
     # The labels are out by now, and the next run tries again.
     with suppress(OSError):
         for path in list(kept_files(home).values())[undo_runs:]:

@@ -8,11 +8,11 @@ import polars as pl
 from regimes.core.batches import in_batches
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING
-from regimes.tasks.warehouse.tickers import as_frame
+from regimes.tasks.warehouse.tickers import ticker_frame
 
 
 def whole_histories(db: Database, tickers: list[str]) -> pl.DataFrame:
-    return bars_since(db, as_frame(tickers).unique().with_columns(pl.lit(dt.date.min).alias("from")))
+    return bars_since(db, ticker_frame(tickers).unique().with_columns(pl.lit(dt.date.min).alias("from")))
 
 
 def whole_batches(db: Database, tickers: list[str], batch_bars: int) -> Iterator[pl.DataFrame]:
@@ -50,7 +50,7 @@ def last_bars(db: Database, day: dt.date) -> pl.DataFrame:
     )
 
 
-def by_year(rows: pl.DataFrame) -> pl.DataFrame:
+def in_storage_order(rows: pl.DataFrame) -> pl.DataFrame:
     """The order to store a batch in: a read of recent days then skips most blocks, and a ticker's runs stay long."""
     return rows.sort(pl.col("date").dt.year(), maintain_order=True)
 

@@ -7,10 +7,10 @@ import polars as pl
 from regimes.core.bars.histories import KEY
 from regimes.core.schemas import SOURCE_BARS
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.working import Working
+from regimes.tasks.warehouse.draft import Draft
 
 
-def quarantine(db: Working, dataset: str, rows: pl.DataFrame, values: Sequence[str]) -> None:
+def quarantine(db: Draft, dataset: str, rows: pl.DataFrame, values: Sequence[str]) -> None:
     """`rows` has `ticker`, `date`, `reason`, `source`, `line`, `unreadable` and the columns named in `values`."""
     if rows.is_empty():
         return
@@ -35,7 +35,7 @@ def quarantine(db: Working, dataset: str, rows: pl.DataFrame, values: Sequence[s
     )
 
 
-def warn(db: Working, warnings: pl.DataFrame) -> None:
+def warn(db: Draft, warnings: pl.DataFrame) -> None:
     """`warnings` has `ticker`, `date` and `check_name`."""
     if not warnings.is_empty():
         db.execute(
@@ -48,7 +48,7 @@ def warn(db: Working, warnings: pl.DataFrame) -> None:
         )
 
 
-def add_results(db: Working, dataset: str, checked_rows: int, failed: Sequence[tuple[str, str, int]]) -> None:
+def add_results(db: Draft, dataset: str, checked_rows: int, failed: Sequence[tuple[str, str, int]]) -> None:
     """`failed` has each check's name, severity and number of failed rows."""
     results = pl.DataFrame(failed, schema=["check_name", "severity", "failed_rows"], orient="row").with_columns(
         run_id=db.run_id, dataset=pl.lit(str(dataset)), checked_rows=checked_rows, success=pl.col("failed_rows") == 0

@@ -7,10 +7,10 @@ import polars as pl
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.declarations import LAST_RUN
-from regimes.tasks.warehouse.working import Working
+from regimes.tasks.warehouse.draft import Draft
 
 
-def record_revisions(db: Working, table: str, old: pl.DataFrame, new: pl.DataFrame, labels: Sequence[str]) -> Outcome:
+def record_revisions(db: Draft, table: str, old: pl.DataFrame, new: pl.DataFrame, labels: Sequence[str]) -> Outcome:
     """`old` holds the published rows that `new` replaces, each with its `cause`. A null `ticker` is the market."""
     if old.is_empty():
         return Outcome()

@@ -87,9 +87,9 @@ def recount(db: Database, tickers: list[str]) -> None:
         ) AS counted
         WHERE counted.ticker = tickers.ticker
         """,
-        named=as_frame(tickers),
+        named=ticker_frame(tickers),
     )
 
 
-def as_frame(tickers: list[str]) -> pl.DataFrame:
+def ticker_frame(tickers: list[str]) -> pl.DataFrame:
     return pl.DataFrame({"ticker": tickers}, {"ticker": pl.String})

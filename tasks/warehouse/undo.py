@@ -11,9 +11,9 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, Status, exclusive, mark_undone, recent_runs
 from regimes.tasks.warehouse.damage import fault_of, is_obstacle
 from regimes.tasks.warehouse.database import Database, delete_database
+from regimes.tasks.warehouse.draft import Lineage, has_draft, lineage_of, read_lineage
 from regimes.tasks.warehouse.kept import keep_private, kept_files, move_aside, replace_published, unused
 from regimes.tasks.warehouse.published import NothingPublishedError, open_published
-from regimes.tasks.warehouse.working import Contents, contents_of, has_draft, read_contents
 
 _COUNTS = {
     "bars": "SELECT ticker, bars FROM tickers",
@@ -52,7 +52,7 @@ class Restored:
 
 
 def plan_undo(home: Home) -> Undo:
-    if not (home.working.exists() or home.published.exists()):
+    if not (home.draft.exists() or home.published.exists()):
         raise BadInputError(f"there is no run to undo in {home.root}")
     with exclusive(home):
         return _plan(home)
@@ -74,29 +74,29 @@ def undo_run(home: Home, plan: Undo) -> list[Path]:
 
 def restore_home(home: Home) -> Restored:
     """A healthy published file stays. If that is a backup, the runs that came after it are taken back."""
-    if not (home.published.exists() or home.working.exists() or kept_files(home)):
+    if not (home.published.exists() or home.draft.exists() or kept_files(home)):
         raise NothingPublishedError(home)
     faults = []
     with exclusive(home):
-        for source in (home.published, *filter(Path.exists, [home.working]), *kept_files(home).values()):
+        for source in (home.published, *filter(Path.exists, [home.draft]), *kept_files(home).values()):
             if not (fault := fault_of(source)):
                 break
             faults.append(f"{source} {fault}")
         else:
             raise RegimesError("\n".join([*faults, f"Copy a backup to {home.published}, and restore again."]))
-        if source == home.working:
+        if source == home.draft:
             raise RegimesError(f"{faults[0]}, but nothing is lost: `regimes run` publishes the draft, {source}")
-        contents = contents_of(source)
-        lost = [run for run in recent_runs(home) if run.run_id > contents.last_run_id and run.status.has_published]
+        lineage = lineage_of(source)
+        lost = [run for run in recent_runs(home) if run.run_id > lineage.last_run_id and run.status.has_published]
         aside = _go_back(home, source, lost, home.work / "unusable.duckdb") if faults or lost else []
-    return Restored(contents.published_day, source, faults, lost, aside)
+    return Restored(lineage.published_day, source, faults, lost, aside)
 
 
 def _go_back(home: Home, source: Path | None, runs: list[Run], keep_as: Path) -> list[Path]:
     """Returns the files that it set aside. It only renames, in an order that a kill can break anywhere."""
     # The next run would go on with the draft, and so bring those runs back.
-    aside = [move_aside(home.working, home.kept / "unpublished.duckdb")] if has_draft(home) else []
-    delete_database(home.working)
+    aside = [move_aside(home.draft, home.kept / "unpublished.duckdb")] if has_draft(home) else []
+    delete_database(home.draft)
     mark_undone(home, [run.run_id for run in runs])
     if source != home.published:
         kept = unused(keep_as) if home.published.exists() else None
@@ -108,13 +108,13 @@ def _go_back(home: Home, source: Path | None, runs: list[Run], keep_as: Path) ->
 
 def _plan(home: Home) -> Undo:
     runs = [run for run in recent_runs(home) if run.status is not Status.UNDONE]
-    published, published_counts = Contents(), _NOTHING
+    published, published_counts = Lineage(), _NOTHING
     if home.published.exists() or kept_files(home):
         with open_published(home) as db:
-            published, published_counts = read_contents(db), _counts(db)
-    draft, now = _look_into(home.working) or (Contents(), published_counts)
+            published, published_counts = read_lineage(db), _counts(db)
+    draft, now = _look_into(home.draft) or (Lineage(), published_counts)
     source: Path | None = None
-    target, then = Contents(), _NOTHING
+    target, then = Lineage(), _NOTHING
     # What a blocked or failed run took in is only in the draft.
     if published.runs and max([draft.last_run_id, *(run.run_id for run in runs)]) > published.last_run_id:
         source, target, then = home.published, published, published_counts
@@ -124,7 +124,7 @@ def _plan(home: Home) -> Undo:
     return Undo(undone, source, target.published_day, now, then)
 
 
-def _file_before(home: Home, published: Contents) -> tuple[Path, Contents, RowCounts]:
+def _file_before(home: Home, published: Lineage) -> tuple[Path, Lineage, RowCounts]:
     for run_id, path in kept_files(home).items():
         if run_id <= published.last_run_id:
             if not (found := _look_into(path)):
@@ -137,11 +137,11 @@ def _file_before(home: Home, published: Contents) -> tuple[Path, Contents, RowCo
     )
 
 
-def _look_into(path: Path) -> tuple[Contents, RowCounts] | None:
+def _look_into(path: Path) -> tuple[Lineage, RowCounts] | None:
     """None if the file is lost or damaged."""
     try:
         with Database(path, read_only=True) as db:
-            return read_contents(db), _counts(db)
+            return read_lineage(db), _counts(db)
     except duckdb.Error as error:
         if is_obstacle(error):
             raise

@@ -9,9 +9,9 @@ from regimes.core.symbols import CONTEXT_ONLY
 from regimes.flows import opening, steps
 from regimes.tasks.intake import request
 from regimes.tasks.intake.fetching import NameByName
-from regimes.tasks.publish.draft import publish_draft
+from regimes.tasks.publish.finishing import publish_draft
 from regimes.tasks.sources.interface import Dataset
-from regimes.tasks.warehouse.working import Working, open_draft
+from regimes.tasks.warehouse.draft import Draft, open_draft
 from support import homes
 from support.homes import run
 
@@ -57,7 +57,7 @@ def in_memory(monkeypatch, tmp_path):
         if home.root not in warehouses:
             if not (start := home.published).exists():
                 blueprint.write_empty_file(start := tmp_path / "empty.duckdb")
-            db = warehouses[home.root] = Working(Path(":memory:"), threads=1)
+            db = warehouses[home.root] = Draft(Path(":memory:"), threads=1)
             db.execute(f"ATTACH '{start}' AS start (READ_ONLY); COPY FROM DATABASE start TO memory; DETACH start")
         return nullcontext(warehouses[home.root])
 

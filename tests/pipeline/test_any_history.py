@@ -16,7 +16,7 @@ import pytest
 
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import recent_runs
-from regimes.tasks.warehouse.working import published_contents
+from regimes.tasks.warehouse.draft import published_lineage
 from support.bars import assert_same, market, scaled, sessions
 from support.faults import full_disk, killed
 from support.homes import assert_same_labels, assert_same_tables, configure, query, regimes
@@ -227,7 +227,7 @@ class History:
         return killed(self.home, self.chance.randint(1, 12), among_files=True)
 
     def published_run(self):
-        return published_contents(Home(self.home)).last_run_id
+        return published_lineage(Home(self.home)).last_run_id
 
     def later_runs(self, run_id):
         return [run for run in recent_runs(Home(self.home)) if run.run_id > run_id and run.status.stands]

@@ -18,8 +18,8 @@ from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import Dataset, Wanted
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.schema import migrate
-from regimes.tasks.warehouse.working import Working
 from support.bars import market, on, sessions, where
 from support.homes import configure, regimes, run, table
 
@@ -110,7 +110,7 @@ def test_a_worker_gets_no_secret(local):
     prices, home = local
     settings = Settings(alerts={"webhook": "https://example.invalid/hunter2"})
     files = Files({Dataset.PRICES: [prices]}, None, ReadOptions(), basis=Basis.AS_GIVEN, folder=home)
-    with Working(Path(":memory:"), 1) as db:
+    with Draft(Path(":memory:"), 1) as db:
         migrate(db)
         time = RunTime.at(dt.datetime.now(dt.UTC), settings)
         load = Route(db, files, Dataset.PRICES, RunRequest(), settings, time).fetch([Wanted("A")])

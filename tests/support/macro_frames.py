@@ -7,7 +7,7 @@ import polars as pl
 
 from regimes.core.calendars import NEW_YORK, Calendars
 from regimes.core.macro.dating import STORED
-from regimes.core.macro.known import BARS, Evidence
+from regimes.core.macro.known import MARKET_BARS, MacroFacts
 from regimes.core.macro.settings import MacroSettings, WildCardSettings
 from regimes.core.macro.snapshots import compute_macro, macro_at
 from regimes.core.macro.vintages import merge_observations
@@ -72,7 +72,7 @@ def bars(symbol, last, closes):
     first = day(last) - dt.timedelta(days=2 * len(closes) + 20)
     days = CALENDARS.sessions(exchange_of(symbol), first, day(last))["date"].tail(len(closes))
     prices = pl.Series(closes, dtype=pl.Float64, strict=False)
-    return pl.DataFrame({"ticker": symbol, "date": days, **dict.fromkeys(BARS.names()[2:], prices)})
+    return pl.DataFrame({"ticker": symbol, "date": days, **dict.fromkeys(MARKET_BARS.names()[2:], prices)})
 
 
 def scored(*rows):
@@ -87,12 +87,12 @@ def home_settings(macro=SETTINGS, **wild_cards):
     )
 
 
-def macro(when, *prices, settings=SETTINGS, **evidence):
+def macro(when, *prices, settings=SETTINGS, **facts):
     """The stored row for a date, or the verdict for a date with a time."""
-    evidence = Evidence(pl.concat(prices or [BARS.to_frame()]), **evidence)
+    facts = MacroFacts(pl.concat(prices or [MARKET_BARS.to_frame()]), **facts)
     if "T" in when:
-        return macro_at(evidence, at(when), home_settings(settings))
-    return compute_macro(evidence, day(when), day(when), home_settings(settings))
+        return macro_at(facts, at(when), home_settings(settings))
+    return compute_macro(facts, day(when), day(when), home_settings(settings))
 
 
 def snapshot(*args, **options):

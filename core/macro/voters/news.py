@@ -10,7 +10,7 @@ VOTE = points(TONE, {NewsTone.BULLISH: 1, NewsTone.BEARISH: -1})
 
 
 def read(known: Known) -> Reading:
-    news = news_at(known.evidence.headlines, known.timeline, known.evidence.news_since, known.news_settings)
+    news = news_at(known.facts.headlines, known.timeline, known.facts.news_since, known.news_settings)
     reason = either(VOTE, "Headlines lean bullish", "Headlines lean bearish")
     if not known.weights[VOTER.name]:
         reason = Reason(reason.sentence + ", but news has no vote", lean=pl.lit(0))

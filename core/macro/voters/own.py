@@ -110,7 +110,7 @@ class OwnVoter(Section):
 
     def _from_series(self, known: Known, name: str, rule: ReleaseRule) -> tuple[VoterInput, pl.Expr, pl.Expr]:
         series = known.series[self.input]
-        days = known.evidence.observations.filter(series_id=self.input)["observation_date"].unique()
+        days = known.facts.observations.filter(series_id=self.input)["observation_date"].unique()
         if not rule.is_monthly and len(days) > 2 and (days.dt.day() == 1).all():
             raise BadInputError(
                 f"macro.own_voters.{name}: {self.input} is dated by month, so a daily rule would use each value before "

@@ -35,7 +35,7 @@ _SCHEMA = pl.Schema(
 
 class _Ledger(BaseModel):
     sent: dict[str, dict[str, list[dt.date]]] = {}
-    """By channel and `Alert.news`, the dates of the alerts that told it."""
+    """By channel and `Alert.gist`, the dates of the alerts that told it."""
 
     def unsent(self, alerts: list[Alert], channel: str) -> list[Alert]:
         """After an undo, the same news can come again under a later date. A bar moves only once."""
@@ -43,21 +43,21 @@ class _Ledger(BaseModel):
         return [
             alert
             for alert in alerts
-            if not any(alert.price_date or day == alert.date or day > alert.since for day in told.get(alert.news, ()))
+            if not any(alert.price_date or day == alert.date or day > alert.since for day in told.get(alert.gist, ()))
         ]
 
     def mark(self, alerts: list[Alert], channel: str) -> None:
         for alert in alerts:
-            self.sent.setdefault(channel, {}).setdefault(alert.news, []).append(alert.date)
+            self.sent.setdefault(channel, {}).setdefault(alert.gist, []).append(alert.date)
 
     def forget_before(self, oldest: dt.date) -> None:
         self.sent = {
-            channel: {news: kept for news, days in told.items() if (kept := [day for day in days if day >= oldest])}
+            channel: {gist: kept for gist, days in told.items() if (kept := [day for day in days if day >= oldest])}
             for channel, told in self.sent.items()
         }
 
 
-def as_frame(alerts: list[Alert]) -> pl.DataFrame:
+def alert_rows(alerts: list[Alert]) -> pl.DataFrame:
     return pl.DataFrame([asdict(alert) for alert in alerts], _SCHEMA)
 
 
@@ -71,9 +71,9 @@ def stored_alerts(db: Database, day: dt.date) -> list[Alert]:
 
 def store_alerts(db: Database, run_id: int, alerts: list[Alert], day: dt.date) -> None:
     """Corrected data can bring back what an earlier run for the same day found."""
-    known = {(alert.date, alert.news) for alert in stored_alerts(db, day)}
-    new = [alert for alert in alerts if (alert.date, alert.news) not in known]
-    db.insert("alerts", as_frame(new).with_columns(run_id=run_id))
+    known = {(alert.date, alert.gist) for alert in stored_alerts(db, day)}
+    new = [alert for alert in alerts if (alert.date, alert.gist) not in known]
+    db.insert("alerts", alert_rows(new).with_columns(run_id=run_id))
 
 
 def start_ledger(home: Home, earlier: list[Alert]) -> None:
@@ -99,7 +99,7 @@ def _digest(home: Home, alerts: list[Alert]) -> Message:
     plain = [replace(alert, ticker=_one_line(alert.ticker), screen=_one_line(alert.screen)) for alert in alerts]
     hits = Counter((each.date, each.heading) for each in alerts if each.kind in (AlertKind.ENTERS, AlertKind.LEAVES))
     flood = sum(max(count - _NAMES_PER_SCREEN, 0) for count in hits.values())
-    rows = as_frame(by_importance(alerts)[:_MOST_ROWS]).cast({pl.Date: pl.String}).to_dicts()
+    rows = alert_rows(by_importance(alerts)[:_MOST_ROWS]).cast({pl.Date: pl.String}).to_dicts()
     about = {"home": str(home.root), "status": "alerts", "alerts": rows, "alerts_left_out": len(alerts) - len(rows)}
 
     def body(most: int) -> str:

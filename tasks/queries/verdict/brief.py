@@ -9,7 +9,7 @@ from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.verdict.models import MacroVerdict
-from regimes.tasks.compute.macro_evidence import stored_evidence
+from regimes.tasks.compute.macro_facts import stored_facts
 from regimes.tasks.home import Home
 from regimes.tasks.intake.overnight import fetch_overnight
 from regimes.tasks.queries.freshness import instant_findings
@@ -34,12 +34,12 @@ def brief_verdict(home: Home, settings: Settings, now: dt.datetime, ticker: str 
     # The file is closed meanwhile, since on Windows an open one would keep a run from publishing.
     overnight = fetch_overnight(stored, settings.model_copy(update=dict(published.settings)), now)
     with read_published(home) as published:
-        evidence = stored_evidence(published.db, published.settings.macro)
-        headlines, since = evidence.headlines, evidence.news_since
+        facts = stored_facts(published.db, published.settings.macro)
+        headlines, since = facts.headlines, facts.news_since
         if overnight.headlines is not None:
             headlines = pl.concat([headlines, overnight.headlines])
             since = min(since or now, now)
-        evidence = replace(evidence, bars=overnight.bars, headlines=headlines, news_since=since)
+        facts = replace(facts, bars=overnight.bars, headlines=headlines, news_since=since)
         until = published.collected_until.astimezone(NEW_YORK)
         findings = [
             *naming(Kind.FETCH_FAILED, overnight.failures, cause=next(iter(overnight.failures.values()), None)),
@@ -49,7 +49,7 @@ def brief_verdict(home: Home, settings: Settings, now: dt.datetime, ticker: str 
                 Kind.OUT_OF_DATE if published.lacks_a_night(now) else Kind.NOT_REFRESHED, known=until, case="brief"
             ),
         ]
-        return verdict_at(published, now, ticker, findings, evidence)
+        return verdict_at(published, now, ticker, findings, facts)
 
 
 def offline_verdict(published: Published, ticker: str | None = None) -> MacroVerdict:

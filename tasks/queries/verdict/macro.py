@@ -7,14 +7,14 @@ import polars as pl
 from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
-from regimes.core.macro.known import Evidence
+from regimes.core.macro.known import MacroFacts
 from regimes.core.macro.snapshots import Macro, macro_at
 from regimes.core.macro.vote import absent_from
 from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.core.news.sentiment import NewsSentiment, assess_news
 from regimes.core.verdict.models import MacroVerdict, Row
 from regimes.core.verdict.risk_wording import exposure_reasons
-from regimes.tasks.compute.macro_evidence import stored_evidence, stored_headlines
+from regimes.tasks.compute.macro_facts import stored_facts, stored_headlines
 from regimes.tasks.intake.news import collected_since
 from regimes.tasks.queries.freshness import day_findings, instant_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
@@ -60,11 +60,11 @@ def verdict_at(
     instant: dt.datetime,
     ticker: str | None,
     findings: list[Finding],
-    facts: Evidence | None = None,
+    facts: MacroFacts | None = None,
 ) -> MacroVerdict:
     """Worked out from the stored inputs, unless other `facts` are given."""
     listing = None if ticker is None else find_ticker(published, ticker)
-    facts = facts or stored_evidence(published.db, published.settings.macro)
+    facts = facts or stored_facts(published.db, published.settings.macro)
     macro = macro_at(facts, instant, published.settings)
     news = assess_news(facts.headlines, instant, facts.news_since, published.settings.news)
     return _assembled(published, macro, news, row_at(published, listing, macro) if listing else None, findings)

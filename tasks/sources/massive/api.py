@@ -20,7 +20,7 @@ from urllib3.util import parse_url
 from regimes.core.errors import BadInputError
 from regimes.tasks.home.progress import paged
 from regimes.tasks.sources.errors import FetchError, OutageError, WrongKeyError
-from regimes.tasks.sources.massive.archive import DAY, DELISTINGS, DIVIDENDS, SPLITS, TICKERS
+from regimes.tasks.sources.massive.archive import DAY_BARS, DELISTINGS, DIVIDENDS, SPLITS, TICKERS
 from regimes.tasks.sources.settings import ProviderSettings
 from regimes.tasks.sources.transport import Pace, raise_if_passing
 
@@ -58,7 +58,7 @@ class Api:
 
     def day(self, day: dt.date) -> pl.DataFrame:
         """As traded, so that what is kept never goes out of date."""
-        return _frame(self._client.get_grouped_daily_aggs(day, adjusted=False), DAY)
+        return _frame(self._client.get_grouped_daily_aggs(day, adjusted=False), DAY_BARS)
 
     def splits(self, since: dt.date, until: dt.date) -> pl.DataFrame:
         span = {"execution_date_gte": str(since), "execution_date_lte": str(until)}

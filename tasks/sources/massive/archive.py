@@ -13,7 +13,7 @@ from regimes.core.errors import RegimesError
 from regimes.tasks.home.atomic import replacing
 
 _TEXT, _NUMBER, _DATE = pl.String(), pl.Float64(), pl.Date()
-DAY = pl.Schema({"symbol": _TEXT, **dict.fromkeys(("open", "high", "low", "close", "volume"), _NUMBER)})
+DAY_BARS = pl.Schema({"symbol": _TEXT, **dict.fromkeys(("open", "high", "low", "close", "volume"), _NUMBER)})
 SPLITS = pl.Schema({"symbol": _TEXT, "split_on": _DATE, "split_from": _NUMBER, "split_to": _NUMBER})
 DIVIDENDS = pl.Schema(
     {"symbol": _TEXT, "ex_date": _DATE, "cash_amount": _NUMBER, "currency": _TEXT, "distribution_type": _TEXT}
@@ -113,9 +113,9 @@ class Archive:
         return sorted(day for day in saved if day <= until)
 
     def bars(self, since: dt.date, until: dt.date) -> pl.LazyFrame:
-        """`DAY` with its `date`."""
+        """`DAY_BARS` with its `date`."""
         paths = [self._folder / f"days/{day}.parquet" for day in self.days(until) if since <= day]
-        return pl.scan_parquet(paths, glob=False) if paths else pl.LazyFrame(schema={**DAY, "date": _DATE})
+        return pl.scan_parquet(paths, glob=False) if paths else pl.LazyFrame(schema={**DAY_BARS, "date": _DATE})
 
     def save_day(self, day: dt.date, bars: pl.DataFrame) -> None:
         self.save(f"days/{day}", bars.with_columns(date=day).sort("symbol", maintain_order=True))

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
-from regimes.core.evidence.conclusions import conclude, judge
+from regimes.core.evidence.conclusions import conclude, with_conclusions
 from regimes.core.evidence.measures import TALLY, effective_blocks, excess_with_error, measure
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.evidence.walks import choose_models, matched_walk
@@ -46,7 +46,9 @@ def tally(random, labels=1, effect=0.0, tickers=1):
 
 
 def scores(real, walks=None):
-    return judge(measure(real, SETTINGS), measure(TALLY.to_frame() if walks is None else walks, SETTINGS), SETTINGS)
+    return with_conclusions(
+        measure(real, SETTINGS), measure(TALLY.to_frame() if walks is None else walks, SETTINGS), SETTINGS
+    )
 
 
 def test_the_error_of_independent_days_is_the_textbook_one():

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from regimes.core.macro.inputs import INPUTS, read_inputs
-from regimes.core.macro.known import Evidence
+from regimes.core.macro.known import MacroFacts
 from regimes.core.macro.settings import MacroSettings
 from support.macro_frames import at, bars, day, delivery, home_settings, macro, store
 
@@ -27,7 +27,7 @@ def test_a_monthly_input_ages_from_its_first_release():
         "2024-05-11T12:00": (121, "missing", 0.0, True, True, 301.0),
     }
     timeline = pl.DataFrame([{"date": day(when[:10]), "instant": at(when)} for when in expected])
-    _, inputs = read_inputs(Evidence(observations=CPI), timeline, home_settings())
+    _, inputs = read_inputs(MacroFacts(observations=CPI), timeline, home_settings())
     assert inputs["age_days", "freshness", "weight", "is_stale", "is_overdue", "value"].rows() == [*expected.values()]
 
 

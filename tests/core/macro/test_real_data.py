@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 import pytest
 
-from regimes.core.macro.known import Evidence
+from regimes.core.macro.known import MacroFacts
 from regimes.core.macro.settings import BUILT_IN_SERIES
 from regimes.core.macro.snapshots import compute_macro
 from regimes.core.symbols import CONTEXT
@@ -38,7 +38,7 @@ def observations(real_data):
 @pytest.fixture(scope="module")
 def snapshots(prices, observations):
     return compute_macro(
-        Evidence(prices, observations), day("2005-01-03"), day("2026-01-30"), home_settings()
+        MacroFacts(prices, observations), day("2005-01-03"), day("2026-01-30"), home_settings()
     ).snapshots
 
 

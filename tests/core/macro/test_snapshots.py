@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from regimes.core.calendars import new_york_instant
-from regimes.core.macro.known import Evidence
+from regimes.core.macro.known import MacroFacts
 from regimes.core.macro.snapshots import compute_macro, macro_at
 from regimes.core.symbols import CONTEXT
 from support.macro_frames import NOTHING, SETTINGS, bars, daily, day, home_settings, merge, monthly
@@ -39,7 +39,7 @@ def market():
     indices = [revised(lambda s=s: monthly(s, "2024-01-01", walk(100, 40, 0.005))) for s in ("CPIAUCSL", "PCEPI")]
     rates = [revised(lambda s=s: daily(s, str(LAST), walk(4, 450, 0.01))) for s in ("DGS2", "DGS10", "DFF")]
     observations = pl.concat(indices + rates)
-    return prices, observations, compute_macro(Evidence(prices, observations), FIRST, LAST, HOME)
+    return prices, observations, compute_macro(MacroFacts(prices, observations), FIRST, LAST, HOME)
 
 
 def assert_same_rows(result, whole, first, last):
@@ -54,7 +54,7 @@ def test_rows_depend_on_neither_later_data_nor_the_start(market, days):
     prices, observations, whole = market
     start, end = days
     known = observations.filter(pl.col("released_at") <= new_york_instant(end, SETTINGS.known_by))
-    result = compute_macro(Evidence(prices.filter(pl.col("date") <= end), known), start, end, HOME)
+    result = compute_macro(MacroFacts(prices.filter(pl.col("date") <= end), known), start, end, HOME)
     assert_same_rows(result, whole, start, end)
 
 
@@ -63,18 +63,18 @@ def test_rows_depend_on_neither_later_data_nor_the_start(market, days):
 def test_an_instant_depends_on_no_later_data(market, date, time):
     prices, observations, _ = market
     instant = new_york_instant(date, time)
-    result = macro_at(Evidence(prices, observations), instant, HOME)
+    result = macro_at(MacroFacts(prices, observations), instant, HOME)
     assert (result.inputs["released_at"] <= instant).all()
     newest = result.inputs.select(ticker="input", newest="observation_date")
     closed = prices.join(newest, on="ticker").filter(pl.col("date") <= pl.col("newest"))
     known = observations.filter(pl.col("released_at") <= instant)
-    assert_same_rows(macro_at(Evidence(closed, known), instant, HOME), result, date, date)
+    assert_same_rows(macro_at(MacroFacts(closed, known), instant, HOME), result, date, date)
 
 
 @pytest.mark.parametrize("date", ["2023-07-03", "2023-12-18", "2024-03-08"])
 def test_the_verdict_at_six_is_the_days_row(market, date):
     prices, observations, whole = market
-    result = macro_at(Evidence(prices, observations), dt.datetime.fromisoformat(f"{date}T18:00"), HOME)
+    result = macro_at(MacroFacts(prices, observations), dt.datetime.fromisoformat(f"{date}T18:00"), HOME)
     assert_same_rows(result, whole, day(date), day(date))
 
 
@@ -85,5 +85,5 @@ def test_the_simulated_market_exercises_every_regime(market):
 @pytest.mark.parametrize(("start", "end"), [("2024-03-02", "2024-03-03"), ("2024-03-08", "2024-03-01")])
 def test_a_range_without_trading_days_is_empty(market, start, end):
     prices, observations, whole = market
-    result = compute_macro(Evidence(prices, observations), day(start), day(end), HOME)
+    result = compute_macro(MacroFacts(prices, observations), day(start), day(end), HOME)
     assert_frame_equal(result.snapshots, whole.snapshots.clear())

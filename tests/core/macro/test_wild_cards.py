@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from regimes.core.calendars import NEW_YORK
-from regimes.core.macro.known import BARS, Evidence
+from regimes.core.macro.known import MARKET_BARS, MacroFacts
 from regimes.core.macro.wild_cards import FLAGGED_THEMES, meeting_list_warning, wild_cards
 from regimes.core.schemas import EVENTS
 from regimes.tasks.sources.shipped import load_fed_meetings, load_lexicon
@@ -13,9 +13,9 @@ from support.macro_frames import at, day, home_settings, scored
 CLOSES = ("close", "adj_close")
 
 
-def table(times, min_stories=1, **evidence):
+def table(times, min_stories=1, **facts):
     timeline = pl.DataFrame({"date": [day(time[:10]) for time in times], "instant": [at(time) for time in times]})
-    return wild_cards(Evidence(**evidence), timeline, home_settings(min_stories=min_stories))
+    return wild_cards(MacroFacts(**facts), timeline, home_settings(min_stories=min_stories))
 
 
 def cards(time, **inputs):
@@ -27,7 +27,7 @@ def series(ticker, *closes):
     days = pl.date_range(dt.date(2024, 2, 20), dt.date(2024, 3, 8), eager=True)
     days = days.filter(days.dt.weekday() <= 5).tail(len(closes))
     prices = pl.Series(closes, dtype=pl.Float64)
-    return pl.DataFrame({"ticker": ticker, "date": days, **dict.fromkeys(BARS.names()[2:], prices)}).drop_nulls()
+    return pl.DataFrame({"ticker": ticker, "date": days, **dict.fromkeys(MARKET_BARS.names()[2:], prices)}).drop_nulls()
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ def test_every_flagged_theme_is_in_the_theme_list():
 
 def test_the_carry_trade_unwind_of_august_2024(real_data):
     files = [real_data / "market/prices" / name for name in ("context.parquet", "etfs.parquet")]
-    bars = pl.concat(pl.read_parquet(file, columns=BARS.names()) for file in files)
+    bars = pl.concat(pl.read_parquet(file, columns=MARKET_BARS.names()) for file in files)
     found = table([f"2024-08-0{date} 18:00" for date in (2, 5, 6)], bars=bars).filter(pl.col("kind") == "liquidity")
     assert [f"{date} {evidence.partition(',')[0]}" for date, _, evidence in found.rows()] == [
         # The yen had gained 3.01% by 2024-08-01, but over those days SPY rose from 527.31 to 531.82.

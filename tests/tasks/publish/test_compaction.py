@@ -1,5 +1,5 @@
 from regimes.tasks.compute.rebuild import blueprint_of
-from regimes.tasks.publish.draft import close_compactly
+from regimes.tasks.publish.finishing import close_compactly
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database
 

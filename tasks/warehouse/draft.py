@@ -24,7 +24,7 @@ from regimes.tasks.warehouse.schema import format_version
 from regimes.tasks.warehouse.tables import Blueprint
 
 
-class Working(Database):
+class Draft(Database):
     """A draft that is open. What a run rejects or revises in it is recorded under that run."""
 
     replaces_run_id = 0
@@ -41,7 +41,7 @@ class Working(Database):
 
 
 @dataclass(frozen=True)
-class Contents:
+class Lineage:
     last_run_id: int = 0
     """The last run that wrote to the file."""
     published_day: dt.date | None = None
@@ -54,27 +54,27 @@ class Contents:
     publications: int = 0
     """How many of those published."""
 
-    def follows(self, other: "Contents") -> bool:
+    def follows(self, other: "Lineage") -> bool:
         """Whether it is the other file, or grew out of it."""
         return not other.runs or other.runs[-1] in self.runs
 
 
-def read_contents(db: Database) -> Contents:
+def read_lineage(db: Database) -> Lineage:
     last_run_id = max(db.value("SELECT coalesce(max(run_id), 0) FROM runs"), int(db.state("last_run") or 0))
     runs = tuple(db.rows("SELECT run_id, started_at FROM runs WHERE status <> 'undone' ORDER BY run_id"))
     publications = db.value("SELECT count(*) FROM runs WHERE status IN ('published', 'partial')")
-    return Contents(last_run_id, published_date(db), earliest_day(db), db.state("market"), runs, publications)
+    return Lineage(last_run_id, published_date(db), earliest_day(db), db.state("market"), runs, publications)
 
 
-def contents_of(path: Path) -> Contents:
+def lineage_of(path: Path) -> Lineage:
     with Database(path, read_only=True) as db:
-        return read_contents(db)
+        return read_lineage(db)
 
 
-def published_contents(home: Home) -> Contents:
+def published_lineage(home: Home) -> Lineage:
     with suppress(RegimesError, duckdb.Error), open_published(home) as db:
-        return read_contents(db)
-    return Contents()
+        return read_lineage(db)
+    return Lineage()
 
 
 def copy_published(home: Home, target: Path) -> None:
@@ -89,54 +89,54 @@ def copy_published(home: Home, target: Path) -> None:
 
 def has_draft(home: Home) -> bool:
     """A mere copy of the published file, such as earlier releases keep between runs, is none."""
-    if not (home.working.exists() and home.published.exists()):
-        return home.working.exists()
-    return log_of(home.working).exists() or not filecmp.cmp(home.working, home.published, shallow=False)
+    if not (home.draft.exists() and home.published.exists()):
+        return home.draft.exists()
+    return log_of(home.draft).exists() or not filecmp.cmp(home.draft, home.published, shallow=False)
 
 
 def clear_useless_draft(home: Home) -> str | None:
     """Leaves a draft only if a run should go on with it. Says so if it had to set one aside."""
     if not has_draft(home):
-        delete_database(home.working)
+        delete_database(home.draft)
         return None
-    if not (fault := fault_of(home.working)):
-        if contents_of(home.working).follows(published_contents(home)):
+    if not (fault := fault_of(home.draft)):
+        if lineage_of(home.draft).follows(published_lineage(home)):
             return None
         fault = "is older than the published file, or from another home"
-    aside = move_aside(home.working, home.work / "unusable.duckdb")
-    return f"{home.working} {fault}. It is kept as {aside}; give again any files that were not published"
+    aside = move_aside(home.draft, home.work / "unusable.duckdb")
+    return f"{home.draft} {fault}. It is kept as {aside}; give again any files that were not published"
 
 
 @contextmanager
-def open_draft(home: Home, blueprint: Blueprint, memory_limit: str) -> Iterator[Working]:
+def open_draft(home: Home, blueprint: Blueprint, memory_limit: str) -> Iterator[Draft]:
     """Call it after `clear_useless_draft`. A new draft goes again unless a run begins in it."""
-    is_new = not home.working.exists()
+    is_new = not home.draft.exists()
     if is_new:
         _start_draft(home, blueprint)
     keep_private(home)
-    with _flushed_meanwhile(home.working):
-        db = Working(home.working, memory_limit=memory_limit)
+    with _flushed_meanwhile(home.draft):
+        db = Draft(home.draft, memory_limit=memory_limit)
         try:
             if not format_version(db):
                 raise DamagedError(home.published, "is empty")
             if is_new:
-                db.replaces_run_id = read_contents(db).last_run_id
+                db.replaces_run_id = read_lineage(db).last_run_id
             elif not fault_of(home.published):
-                db.replaces_run_id = published_contents(home).last_run_id
+                db.replaces_run_id = published_lineage(home).last_run_id
             yield db
         finally:
             db.close()
             if is_new and not db.run_id:
-                delete_database(home.working)
+                delete_database(home.draft)
 
 
 def _start_draft(home: Home, blueprint: Blueprint) -> None:
     if home.published.exists():
-        copy_published(home, home.working)
+        copy_published(home, home.draft)
     elif kept_files(home):
         raise DamagedError(home.published, "is missing")
     else:
-        with replacing(home.working, is_private=True) as empty:
+        with replacing(home.draft, is_private=True) as empty:
             blueprint.write_empty_file(empty)
 
 

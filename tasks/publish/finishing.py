@@ -12,9 +12,9 @@ from regimes.tasks.home.journal import Run, recent_runs
 from regimes.tasks.home.outcome import ROW_COUNTS
 from regimes.tasks.settings.pipeline import ComputeSettings
 from regimes.tasks.warehouse.database import Database, delete_database, identifier, literal
+from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.kept import publish_run
 from regimes.tasks.warehouse.schema import mark_up_to_date
-from regimes.tasks.warehouse.working import Working
 
 # DuckDB reuses freed space, but seldom hands it back.
 _TOLERATED_GROWTH = 1.2
@@ -23,7 +23,7 @@ _SMALL_FILE_BYTES = 16_000_000
 _AS_THEY_ARE = {"run_id", "as_of", "started_at", "finished_at", "message", "is_simulated", "notes", "version"}
 
 
-def finish_draft(db: Working, home: Home, run: Run) -> None:
+def finish_draft(db: Draft, home: Home, run: Run) -> None:
     """Makes the draft exactly what readers are to see, but for its alerts."""
     this_run = run.model_copy(update={"status": run.status_once_published, "finished_at": dt.datetime.now(dt.UTC)})
     # The published file has the last word on its own run, which may have died before it could say so.
@@ -48,7 +48,7 @@ def ready_for_readers(db: Database, run: Run) -> None:
     mark_up_to_date(db)
 
 
-def publish_draft(db: Working, home: Home, settings: ComputeSettings) -> None:
+def publish_draft(db: Draft, home: Home, settings: ComputeSettings) -> None:
     """It can be tried again, as when Windows refuses to replace a file that a reader has open."""
     if db.is_open:
         close_compactly(db, settings.memory_limit)

@@ -1,4 +1,4 @@
-"""Reads what the market's rows are computed from, out of the working file or the published one."""
+"""Reads what the market's rows are computed from, out of the draft or the published one."""
 
 import datetime as dt
 import json
@@ -7,21 +7,21 @@ from collections.abc import Collection
 import polars as pl
 
 from regimes.core.macro.dating import STORED
-from regimes.core.macro.known import BARS, Evidence
+from regimes.core.macro.known import MARKET_BARS, MacroFacts
 from regimes.core.macro.settings import MacroSettings
 from regimes.core.news.scoring import SCORED_HEADLINES
 from regimes.core.schemas import EVENTS
 from regimes.tasks.intake.news import collected_since
 from regimes.tasks.sources.shipped import load_fed_meetings
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.working import Working
+from regimes.tasks.warehouse.draft import Draft
 
 _NEVER_CAME = "series_that_never_came"
 
 
-def stored_evidence(db: Database, settings: MacroSettings, last_day: dt.date = dt.date.max) -> Evidence:
-    bars = f"SELECT {', '.join(BARS)} FROM prices WHERE ticker IN $symbols AND date <= $last_day"
-    return Evidence(
+def stored_facts(db: Database, settings: MacroSettings, last_day: dt.date = dt.date.max) -> MacroFacts:
+    bars = f"SELECT {', '.join(MARKET_BARS)} FROM prices WHERE ticker IN $symbols AND date <= $last_day"
+    return MacroFacts(
         bars=db.frame(f"{bars} ORDER BY ticker, date", symbols=settings.symbols, last_day=last_day),
         observations=db.frame("FROM macro_observations").cast(STORED),
         headlines=stored_headlines(db),
@@ -32,7 +32,7 @@ def stored_evidence(db: Database, settings: MacroSettings, last_day: dt.date = d
     )
 
 
-def note_failed_series(db: Working, settings: MacroSettings, failed: Collection[str]) -> None:
+def note_failed_series(db: Draft, settings: MacroSettings, failed: Collection[str]) -> None:
     """With no observation, such a series has no release that could be late."""
     stored = db.column("SELECT DISTINCT series_id FROM macro_observations")
     db.set_state(_NEVER_CAME, json.dumps(sorted((settings.releases.keys() & failed) - set(stored))))
