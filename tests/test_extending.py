@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +37,7 @@ def run_with_the_example(title, home, *flags):
     path = os.pathsep.join(filter(None, [str(package.parent), os.environ.get("PYTHONPATH")]))
     result = regimes_process("run", "--direct", "--home", home, *flags, env={"PYTHONPATH": path}, cwd=home.parent)
     assert result.code == 0, result.err
+    return {"env": os.environ | {"PYTHONPATH": path}, "cwd": home.parent}
 
 
 def test_an_indicator_is_one_file_and_one_line(tmp_path):
@@ -69,7 +72,10 @@ def test_a_voter_is_one_file_and_one_line(tmp_path):
     pl.DataFrame({"observation_date": days, "BAMLH0A0HYM2": [4.0] * 67 + [5.0] * 3}).write_csv(spreads)
     run(home, market("AAA", bars=70), macro=[spreads], as_of=days[-1])
 
-    run_with_the_example("A macro voter", home, "--offline")
+    with_it = run_with_the_example("A macro voter", home, "--offline")
+
+    asked_for = "from regimes.tasks.sources.fred import DEFAULT_SERIES; print(*DEFAULT_SERIES)"
+    assert b"BAMLH0A0HYM2" in subprocess.check_output([sys.executable, "-c", asked_for], **with_it).split()
 
     # The spread widens three days from the end, and is public a day later.
     rows = table(home, "macro_snapshots").tail(3)

@@ -10,12 +10,14 @@ from zoneinfo import ZoneInfo
 import polars as pl
 from pydantic import SecretStr, field_validator
 
+from regimes.core.macro.settings import BUILT_IN_SERIES
 from regimes.tasks.sources.errors import FetchError, OutageError, SilentError, UnknownSymbolError
 from regimes.tasks.sources.interface import Dataset, Reply, Wanted
 from regimes.tasks.sources.settings import ProviderSettings
 from regimes.tasks.sources.web import WebProvider
 
-DEFAULT_SERIES = ("CPIAUCSL", "CPILFESL", "PCEPI", "PCEPILFE", "DGS2", "DGS10", "DFF")
+# The monthly ones come first.
+DEFAULT_SERIES = tuple(sorted(BUILT_IN_SERIES, key=lambda name: BUILT_IN_SERIES[name].frequency == "daily"))
 _PUBLIC_FILE = "https://fred.stlouisfed.org/graph/fredgraph.csv"
 _SERIES_ID = re.compile(r"[A-Z0-9_]{1,64}")
 _ZONE = ZoneInfo("America/Chicago")
