@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from regimes.cli.answers import fields_of, show
-from regimes.cli.options import Format, FormatOption, HomeOption, date_option
+from regimes.cli.options import Format, FormatOption, HomeOption, WhereOption, date_option
 from regimes.cli.output import err, out
 from regimes.core.backtest.rules import TradingRules
 from regimes.tasks.pages.results import backtest_tables
@@ -24,7 +24,7 @@ def backtest(
     context: typer.Context,
     screen: Annotated[str | None, typer.Argument(metavar="SCREEN", help="One from `regimes scan --list`.")] = None,
     home: HomeOption = None,
-    where: Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "adx > 30".')] = None,
+    where: WhereOption = None,
     start: Annotated[dt.date | None, date_option("--from", "The first day of signals.")] = None,
     end: Annotated[dt.date | None, date_option("--to", "The last day. Nothing after it is read.")] = None,
     hold: Annotated[int, typer.Option(metavar="BARS", help="The longest that a trade lasts.")] = TradingRules.hold,
@@ -63,7 +63,7 @@ def backtest(
         show(form, closed, [closed], title=title, findings=cautions)
     else:
         # The closed trades and the daily equity can run to millions of rows.
-        fields = fields_of(result, "trades", "equity", "findings") | {"is_checked_for_splits": True}
+        fields = fields_of(result, "trades", "equity", "findings")
         data = {"verdict": result.verdict(), "cautions": cautions} | fields
         tables = backtest_tables(result) if len(result.trades) else []
         show(form, data, tables, title=title, findings=cautions, csv=result.by_year)

@@ -33,7 +33,7 @@ def export(
     place = Home.locate(home)
     settings = load_settings(place)
     wanted = settings.export.model_copy(update=_overrides(settings.export, to, form))
-    done = send(place, wanted, settings.compute.database_memory_mb, Options(full, prune, take_over))
+    done = send(place, wanted, settings.compute.memory_limit, Options(full, prune, take_over))
     print_page([pl.DataFrame(done.sent)])
     is_postgres = wanted.format is ExportFormat.POSTGRES
     target = f"the PostgreSQL schema {wanted.postgres_schema}" if is_postgres else export_folder(place, wanted)

@@ -7,6 +7,9 @@ from typing import Annotated
 
 import typer
 
+from regimes.core.errors import BadInputError
+from regimes.core.spelling import read_date
+
 
 class Format(StrEnum):
     TABLE = "table"
@@ -16,9 +19,9 @@ class Format(StrEnum):
 
 def parse_date(text: str) -> dt.date:
     try:
-        return dt.date.fromisoformat(text)
-    except ValueError:
-        raise typer.BadParameter(f"{text!r} is not a date such as 2024-03-08") from None
+        return read_date(text)
+    except BadInputError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def comma_separated(given: list[str] | None) -> list[str]:
@@ -41,3 +44,4 @@ DirectOption = Annotated[bool, typer.Option("--direct", help="Run the same steps
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 TickerOption = Annotated[str | None, typer.Option("--ticker", metavar="TICKER", help="Set this ticker against it.")]
 FullOption = Annotated[bool, typer.Option("--full", help="Also print what seldom changes.")]
+WhereOption = Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "adx > 30".')]

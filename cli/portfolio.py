@@ -9,14 +9,13 @@ from rich.text import Text
 
 from regimes.cli.answers import Page, fields_of, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
-from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.pages.headings import TitledTable
 from regimes.tasks.pages.results import holding_headings, portfolio_tables
 from regimes.tasks.queries.portfolio import Portfolio
 from regimes.tasks.queries.portfolio import portfolio as ask
 from regimes.tasks.queries.published import read_published
-from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.sources.files.options import DecimalMark, ReadOptions
 
 
 def portfolio(
@@ -26,16 +25,14 @@ def portfolio(
     home: HomeOption = None,
     date: DateOption = None,
     form: FormatOption = Format.TABLE,
-    decimal: Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark in 1.234: . or ,")] = None,
+    decimal: Annotated[DecimalMark | None, typer.Option(help="The decimal mark in 1.234.")] = None,
     columns: Annotated[
         str | None, typer.Option(metavar="A,B", help="The file's columns in order, as ticker,-,shares.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet to read from a workbook.")] = None,
 ) -> None:
     """Where the risk of your holdings comes from."""
-    if decimal not in (None, ".", ","):
-        raise BadInputError(f"--decimal takes . or , and not {decimal!r}")
-    options = ReadOptions.model_validate({"decimal": decimal, "columns": columns, "sheet": sheet})
+    options = ReadOptions(decimal=decimal, columns=columns, sheet=sheet)
     with read_published(home) as published:
         book = ask(published, file, date=date, options=options)
     data = fields_of(book.totals) | fields_of(book, "totals", "findings") | {"warnings": book.findings}

@@ -8,7 +8,7 @@ import polars as pl
 import typer
 
 from regimes.cli.answers import Page, show
-from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, comma_separated
+from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, WhereOption, comma_separated
 from regimes.cli.output import err
 from regimes.core.prose import listed
 from regimes.core.verdict.wording import market_call
@@ -31,7 +31,7 @@ def scan(
     screen: Annotated[str | None, typer.Argument(metavar="SCREEN", help=f"One of yours, or:\n\n{_SCREENS}")] = None,
     home: HomeOption = None,
     date: DateOption = None,
-    where: Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "adx > 30".')] = None,
+    where: WhereOption = None,
     sort: Annotated[str | None, typer.Option(metavar="SQL", help='The ranking, as "adx desc".')] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help=f"Most rows. Default: {_TABLE_ROWS} in a table, else all.")

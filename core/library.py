@@ -10,7 +10,7 @@ import polars as pl
 from regimes.core.bars.adjust import Basis, adjust
 from regimes.core.bars.bad_prints import find_bad_prints
 from regimes.core.bars.filler import find_filler, implied_exchanges, with_idleness
-from regimes.core.bars.histories import number_bars
+from regimes.core.bars.histories import PREVIOUS_CLOSE, number_bars
 from regimes.core.bars.left_out import with_events_of
 from regimes.core.bars.repeats import mark_superseded
 from regimes.core.bars.spacing import refuse_longer_than_daily
@@ -178,9 +178,8 @@ def _tidy(bars: "Frame") -> pl.DataFrame:
 def _possible_events() -> list[pl.Expr]:
     """Without those that a run quarantines. A ratio of 1 is no split."""
     dividend, split = pl.col("dividend"), pl.col("split")
-    price = pl.when(pl.col("ticker") == pl.col("ticker").shift()).then(pl.col("close").shift())
     return [
-        pl.when(dividend >= 0, dividend < pl.coalesce(price, "close")).then(dividend),
+        pl.when(dividend >= 0, dividend < pl.coalesce(PREVIOUS_CLOSE, "close")).then(dividend),
         pl.when(split > 0, split != 1, split.is_finite()).then(split),
     ]
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from regimes.core.bars.histories import IS_SAME_TICKER
 from regimes.core.calendars import CALENDAR_YEAR
 
 _SIDES = ("now", "preview")
@@ -35,6 +36,6 @@ def changes_a_year(rows: pl.DataFrame, label: str, gap_days: int) -> float | Non
     """For one ticker, on average. Bars more than `gap_days` apart are not neighbours."""
     state, elapsed = pl.col(label), pl.col("date").diff().dt.total_days()
     steps = rows.sort("ticker", "date").select(is_change=state != state.shift(), elapsed=elapsed, ticker="ticker")
-    is_neighbour = (pl.col("ticker") == pl.col("ticker").shift()) & (pl.col("elapsed") <= gap_days)
+    is_neighbour = IS_SAME_TICKER & (pl.col("elapsed") <= gap_days)
     changes, days = steps.filter(is_neighbour).drop_nulls().select(pl.sum("is_change", "elapsed")).row(0)
     return float(changes / days * CALENDAR_YEAR) if days else None

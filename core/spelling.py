@@ -1,5 +1,6 @@
-"""Reads what people type: a name in any case, and a share with or without a percent sign."""
+"""Reads what people type: a name in any case, a date, and a share with or without a percent sign."""
 
+import datetime as dt
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -28,3 +29,14 @@ def number_or_percent(flag: str, given: float | str) -> tuple[float, bool]:
     except ValueError:
         raise BadInputError(f"{flag} takes a number, or a percentage such as 8%, not {text!r}") from None
     return (number / 100 if is_percent else number), is_percent
+
+
+def read_date(text: str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(text)
+    except ValueError:
+        raise BadInputError(f"{text!r} is not a date such as 2024-03-08") from None
+
+
+def unquoted_text(word: str) -> BadInputError:
+    return BadInputError(f"{word} is not a column; text needs single quotes, as '{word}'")

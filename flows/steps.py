@@ -156,7 +156,7 @@ def _write_report(home: Home, settings: Settings) -> None:
 
 
 def _export(home: Home, settings: Settings) -> Outcome:
-    return noted(*send(home, settings.export, settings.compute.database_memory_mb).findings)
+    return noted(*send(home, settings.export, settings.compute.memory_limit).findings)
 
 
 def _recorded(run: OpenRun, carry_out: CarryOut, progress: Progress) -> CarryOut:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from regimes.core.errors import BadInputError
+from regimes.core.evidence.settings import HIGHEST_COST_BP
 from regimes.core.spelling import number_or_percent
 
 LONGEST_HOLD = 2520
-_HIGHEST_COST_BP = 1000
 # A nearer stop is within a trade's costs, and is likelier a slip: 0.1% for 10%.
 _NEAREST_STOP = 0.0025
 
@@ -30,8 +30,8 @@ class TradingRules:
             raise _absurd_stop(f"{self.stop:g}", self.stop)
         if self.max_positions is not None and self.max_positions < 1:
             raise BadInputError(f"--max-positions must be 1 or more, not {self.max_positions}")
-        if not 0 <= self.cost_bp <= _HIGHEST_COST_BP:
-            raise BadInputError(f"--cost-bp must be from 0 to {_HIGHEST_COST_BP}, not {self.cost_bp:g}")
+        if not 0 <= self.cost_bp <= HIGHEST_COST_BP:
+            raise BadInputError(f"--cost-bp must be from 0 to {HIGHEST_COST_BP}, not {self.cost_bp:g}")
 
     @property
     def sides(self) -> tuple[int, ...]:

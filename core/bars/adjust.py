@@ -10,6 +10,7 @@ import polars as pl
 from regimes.core.bars.histories import number_bars
 from regimes.core.bars.jumps import Jumps, find_jumps, listed_splits, rows_near, split_like_rows
 from regimes.core.bars.tape import USUAL_BARS, Tape
+from regimes.core.bars.validity import OHLC
 from regimes.core.settings import BarSettings
 from regimes.core.vocabulary import Doubt
 
@@ -145,3 +146,12 @@ def _product_of_later(bars: pl.DataFrame, steps: str) -> pl.Expr:
     if (bars[steps] == 1).all():
         return pl.lit(1.0)
     return pl.col(steps).shift(-1, fill_value=1.0).cum_prod(reverse=True).over("history")
+
+
+def rescale(
+    bars: pl.DataFrame, price: float | pl.Expr, adjusted: float | pl.Expr, volume: float | pl.Expr
+) -> pl.DataFrame:
+    """`SOURCE_BARS` on another basis."""
+    return bars.with_columns(
+        pl.col(*OHLC, "dividend") * price, pl.col("source_adj_close") * adjusted, pl.col("volume") * volume
+    )

@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 import polars as pl
 
-from regimes.core.bars.histories import number_bars
+from regimes.core.bars.histories import IS_SAME_TICKER, number_bars
 from regimes.core.bars.tape import TRADED_SHARE, USUAL_BARS, Tape, is_unit_sized
 from regimes.core.bars.validity import EVENT_COLUMNS
 from regimes.core.schemas import Floats
@@ -22,8 +22,7 @@ _SETTLED_BARS = 5
 
 def may_end_a_print(settings: BadPrintSettings) -> pl.Expr:
     """Whether a bar is far enough from the one before to be the way back from a bad print."""
-    is_same_ticker = pl.col("ticker") == pl.col("ticker").shift()
-    return is_same_ticker & (pl.col("close").log().diff().abs() >= (1 - _BACK_SHARE) * math.log(settings.smallest))
+    return IS_SAME_TICKER & (pl.col("close").log().diff().abs() >= (1 - _BACK_SHARE) * math.log(settings.smallest))
 
 
 def find_bad_prints(bars: pl.DataFrame, settings: BarSettings, subunits: Mapping[str, bool] | None = None) -> pl.Series:

@@ -4,6 +4,7 @@ import datetime as dt
 
 import polars as pl
 
+from regimes.core.bars.histories import PREVIOUS_CLOSE
 from regimes.core.bars.validity import QualitySettings
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.symbols import exchange_of, is_plain, normalise_symbol
@@ -26,8 +27,7 @@ def off_nyse(days: pl.DataFrame, calendars: Calendars, settings: QualitySettings
 
 def with_idleness(bars: pl.DataFrame) -> pl.DataFrame:
     """Adds `is_idle` to valid bars, sorted by ticker and date."""
-    previous = pl.when(pl.col("ticker") == pl.col("ticker").shift()).then(pl.col("close").shift())
-    return bars.with_columns(previous_close=previous).with_columns(is_idle=IS_IDLE).drop("previous_close")
+    return bars.with_columns(previous_close=PREVIOUS_CLOSE).with_columns(is_idle=IS_IDLE).drop("previous_close")
 
 
 def implied_exchanges(bars: pl.DataFrame, calendars: Calendars, settings: QualitySettings) -> dict[str, str | None]:

@@ -3,6 +3,9 @@
 import polars as pl
 
 KEY = ["ticker", "date"]
+# Both are for rows sorted by `KEY`.
+IS_SAME_TICKER = pl.col("ticker") == pl.col("ticker").shift()
+PREVIOUS_CLOSE = pl.when(IS_SAME_TICKER).then(pl.col("close").shift())
 
 
 def number_bars(bars: pl.DataFrame, gap_days: int) -> pl.DataFrame:

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from regimes.core.bars.adjust import rescale
 from regimes.core.bars.histories import KEY
-from regimes.core.bars.validity import OHLC
 
 _DIVIDEND, _SPLIT = pl.col("dividend"), pl.col("split")
 # Their median follows a new basis, and not a corrected bar.
@@ -70,12 +70,6 @@ def rebased(left_out: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -
         .select(*KEY, price=scale("close"), adjusted=scale("source_adj_close"), traded=scale("volume"))
     )
     price = pl.col("price").fill_null(1)
-    return (
-        left_out.join_asof(scales, on="date", by="ticker", strategy="nearest", check_sortedness=False)
-        .with_columns(
-            pl.col(*OHLC, "dividend") * price,
-            pl.col("source_adj_close") * pl.coalesce("adjusted", price),
-            pl.col("volume") * pl.when(price != 1).then("traded").fill_null(1),
-        )
-        .select(left_out.columns)
-    )
+    scaled = left_out.join_asof(scales, on="date", by="ticker", strategy="nearest", check_sortedness=False)
+    traded = pl.when(price != 1).then("traded").fill_null(1)
+    return rescale(scaled, price, pl.coalesce("adjusted", price), traded).select(left_out.columns)

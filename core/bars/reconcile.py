@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from regimes.core.bars.adjust import adjust
-from regimes.core.bars.validity import EVENT_COLUMNS, OHLC
+from regimes.core.bars.adjust import adjust, rescale
+from regimes.core.bars.validity import EVENT_COLUMNS
 from regimes.core.errors import RegimesError
 from regimes.core.schemas import SOURCE_BARS
 from regimes.core.section import Count, Positive, Ratio, Section, Share
@@ -72,9 +72,9 @@ def reconcile(
 
     scales = _scales(pairs, ratio)
     if is_older_copy:
-        incoming = _rescale(incoming, *(1 / scale for scale in scales))
+        incoming = rescale(incoming, *(1 / scale for scale in scales))
     else:
-        stored = _rescale(stored, *scales)
+        stored = rescale(stored, *scales)
     is_restated = ratio != 1 and not is_older_copy
     # An older copy was rounded on its own basis, which is no reason to correct the stored bars.
     tolerance = settings.ratio_tolerance if ratio != 1 and is_older_copy else _ROUNDING
@@ -137,14 +137,6 @@ def _scales(pairs: pl.DataFrame, ratio: float) -> tuple[float, float, float]:
     # The older bars join the overlap at its start, so a dividend newly listed within it must not count.
     adjusted = ratio * _median(factors.drop_nulls().head(_FEWEST_BARS_FOR_A_RATIO))
     return ratio, adjusted, 1.0 if ratio == 1 else _median(pairs["volume"] / pairs["volume_old"])
-
-
-def _rescale(
-    bars: pl.DataFrame, price: float | pl.Expr, adjusted: float | pl.Expr, volume: float | pl.Expr
-) -> pl.DataFrame:
-    return bars.with_columns(
-        pl.col(*OHLC, "dividend") * price, pl.col("source_adj_close") * adjusted, pl.col("volume") * volume
-    )
 
 
 def _overlay(stored: pl.DataFrame, taken: pl.DataFrame) -> pl.DataFrame:
@@ -210,7 +202,7 @@ def _with_corrected_splits(stored: pl.DataFrame, incoming: pl.DataFrame, setting
         pairs.filter(is_corrected, (split > 0) | is_withdrawn).select("date", split, error.alias("by")).rows()
     ):
         scale = pl.when(pl.col("date") < day).then(factor).otherwise(1.0)
-        stored = _rescale(stored, scale, scale, 1 / scale)
+        stored = rescale(stored, scale, scale, 1 / scale)
         stored = stored.with_columns(split=pl.when(pl.col("date") == day).then(listed).otherwise(split))
     return stored
 
@@ -220,7 +212,7 @@ def _join_at_seam(stored: pl.DataFrame, incoming: pl.DataFrame, settings: Restat
     if stored.is_empty() or incoming.is_empty() or incoming["date"][0] < stored["date"][-1]:
         return stored
     seam = pl.concat([stored.tail(1), incoming.head(1)]).select(seam_error(settings)).item(1, 0)
-    return stored if seam is None else _rescale(stored, 1, 1 / seam, 1)
+    return stored if seam is None else rescale(stored, 1, 1 / seam, 1)
 
 
 def seam_error(settings: RestatementSettings) -> pl.Expr:
@@ -281,7 +273,7 @@ def _rescale_to(stored: pl.DataFrame, anchors: pl.DataFrame) -> pl.DataFrame:
     scaled = stored.join_asof(scales, on="date", strategy="forward").with_columns(
         pl.col("price", "adjusted", "traded").forward_fill()
     )
-    return _rescale(scaled, pl.col("price"), pl.col("adjusted"), pl.col("traded"))
+    return rescale(scaled, pl.col("price"), pl.col("adjusted"), pl.col("traded"))
 
 
 def _older_copy(stored: pl.DataFrame, incoming: pl.DataFrame) -> pl.DataFrame:

@@ -113,7 +113,7 @@ class Conclusions:
 
 
 def conclude(scores: pl.DataFrame, horizon: int) -> Conclusions:
-    """`scores` come from `judge`, with each label's states together."""
+    """`scores` come from `with_conclusions`, with each label's states together."""
     judged = scores.filter(pl.col("return_evidence") != Evidence.TOO_FEW.value)
     effects = (
         Effect(outcome, side, label, state)

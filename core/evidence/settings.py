@@ -16,6 +16,9 @@ def checked_horizon(bars: int) -> int:
     return bars
 
 
+HIGHEST_COST_BP = 1000
+
+
 class ScorecardSettings(Section):
     """The evidence in `regimes scorecard` and in the report."""
 
@@ -33,7 +36,7 @@ class ScorecardSettings(Section):
     """Number of bootstrap samples."""
     walk_bars: Annotated[int, Field(ge=1000, le=5_000_000)] = 500_000
     """Most bars of random walks to label. A larger universe is sampled across its range of volatility."""
-    cost_bp: Annotated[float, Field(ge=0, le=1000)] = 10
+    cost_bp: Annotated[float, Field(ge=0, le=HIGHEST_COST_BP)] = 10
     """Cost of each trade in the audit of the exposure rule, in basis points of the amount traded."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Seed of the bootstrap and the random walks."""

@@ -1,1 +1,1 @@
--- The tables that a run computes are made from their declarations: see tasks/compute/tables.py.
+-- The tables that a run computes are made from their declarations: see tasks/compute/rebuild.py.

@@ -9,7 +9,7 @@ from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.macro.snapshots import compute_macro
 from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.core.symbols import exchange_of
-from regimes.tasks.compute.macro_facts import note_failed_series, stored_facts
+from regimes.tasks.compute.macro_facts import first_macro_day, note_failed_series, stored_facts
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.timing import RunTime
@@ -23,7 +23,7 @@ from regimes.tasks.warehouse.revisions import published_labels, record_revisions
 def update_macro(db: Draft, run: Run, settings: LabelSettings, time: RunTime) -> Outcome:
     """Also tells `run` which inputs are stale or overdue."""
     as_of = time.day
-    start = db.value("SELECT least(min(first_date), $as_of) FROM tickers", as_of=as_of)
+    start = first_macro_day(db, as_of)
     note_failed_series(db, settings.macro, run.failures.keys())
     facts = stored_facts(db, settings.macro, as_of)
     macro = compute_macro(facts, start, as_of, settings)

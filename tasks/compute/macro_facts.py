@@ -1,17 +1,14 @@
-"""Reads what the market's rows are computed from, out of the draft or the published one."""
+"""Reads what the market's rows are computed from, out of the draft or the published file."""
 
 import datetime as dt
 import json
 from collections.abc import Collection
 
-import polars as pl
-
 from regimes.core.macro.dating import STORED
 from regimes.core.macro.known import MARKET_BARS, MacroFacts
 from regimes.core.macro.settings import MacroSettings
-from regimes.core.news.scoring import SCORED_HEADLINES
 from regimes.core.schemas import EVENTS
-from regimes.tasks.intake.news import collected_since
+from regimes.tasks.intake.news import collected_since, stored_headlines
 from regimes.tasks.sources.shipped import load_fed_meetings
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.draft import Draft
@@ -38,6 +35,6 @@ def note_failed_series(db: Draft, settings: MacroSettings, failed: Collection[st
     db.set_state(_NEVER_CAME, json.dumps(sorted((settings.releases.keys() & failed) - set(stored))))
 
 
-def stored_headlines(db: Database, since: dt.datetime | None = None) -> pl.DataFrame:
-    query = "SELECT * EXCLUDE (source) FROM headlines WHERE coalesce(published_at >= $since::TIMESTAMPTZ, true)"
-    return db.frame(query, since=since).cast(SCORED_HEADLINES)
+def first_macro_day(db: Database, last_day: dt.date) -> dt.date:
+    first: dt.date = db.value("SELECT least(min(first_date), $day) FROM tickers", day=last_day)
+    return first

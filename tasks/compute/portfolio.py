@@ -20,9 +20,7 @@ from regimes.tasks.warehouse.database import Database
 _QUOTES = """
     WITH recent AS (
         SELECT ticker, date, price_date, is_stale, is_trading, regime, return_1d, return_1m, volatility_forecast,
-            fall_odds, beta, doubt, doubt_date, previous_regime AS regime_before,
-            volatility_forecast / lag(volatility_forecast, 5) OVER (PARTITION BY ticker ORDER BY date) - 1
-                AS forecast_change,
+            fall_odds, beta, doubt, doubt_date, forecast_change, previous_regime AS regime_before,
             row_number() OVER (PARTITION BY ticker ORDER BY date DESC) AS age
         FROM regime_snapshots WHERE ticker IN $tickers AND date BETWEEN $day - 60 AND $day
     ),

@@ -186,7 +186,7 @@ def note_files_read(db: Database, inbox: Inbox, files: Source, run: Run) -> Outc
     deferred = {dataset for dataset in Dataset if run.counts[f"{dataset}_deferred"]}
     again: set[str] = set()
     if inbox.narrowed.prices and (run.failures or Dataset.PRICES in deferred):
-        ends = files.held_bars().group_by("source", "ticker").agg(pl.max("date")).collect()
+        ends = files.delivered_bars().group_by("source", "ticker").agg(pl.max("date")).collect()
         ends = db.frame("SELECT ends.*, last_date FROM ends LEFT JOIN tickers USING (ticker)", ends=ends)
         is_ahead = (pl.col("date") > pl.col("last_date")).fill_null(True)
         again = {*ends.filter(is_ahead | pl.col("ticker").is_in(list(run.failures)))["source"]}

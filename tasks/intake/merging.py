@@ -7,7 +7,7 @@ import polars as pl
 
 from regimes.core.bars.adjust import adjust
 from regimes.core.bars.bad_prints import find_bad_prints, may_end_a_print
-from regimes.core.bars.histories import KEY
+from regimes.core.bars.histories import IS_SAME_TICKER, KEY
 from regimes.core.bars.jumps import may_be_in_doubt
 from regimes.core.bars.left_out import rebased
 from regimes.core.bars.reconcile import InconsistentHistoryError, Reconciled, first_change, reconcile, seam_error
@@ -136,7 +136,7 @@ def _plain_appends(
     joined = pl.concat([tails.rename({"adj_close": "was"}).select(*SOURCE_BARS, "was"), new], how="diagonal")
     joined = adjust(joined.sort(KEY), settings.bars, units)
     was = pl.col("was")
-    is_seam = was.is_null() & was.shift().is_not_null() & (pl.col("ticker") == pl.col("ticker").shift())
+    is_seam = was.is_null() & was.shift().is_not_null() & IS_SAME_TICKER
     shifted = joined.filter(
         ((pl.col("adj_close") / was - 1).abs() > 1e-12)
         | (was.is_null() & ((pl.col("split") > 0) | may_end_a_print(settings.bars.bad_prints) | may_be_in_doubt()))

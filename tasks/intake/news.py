@@ -6,7 +6,7 @@ import polars as pl
 
 from regimes.core.bars.validity import Present
 from regimes.core.calendars import INSTANT, NEW_YORK, new_york_instant
-from regimes.core.news.scoring import score_headlines, scorer_version
+from regimes.core.news.scoring import SCORED_HEADLINES, score_headlines, scorer_version
 from regimes.core.schemas import EVENTS
 from regimes.tasks.home.outcome import Outcome, counted
 from regimes.tasks.intake.expectations import (
@@ -89,3 +89,8 @@ def _end_of(day: dt.date) -> dt.datetime:
 def _store_scored(db: Database, headlines: pl.DataFrame) -> None:
     if not headlines.is_empty():
         db.insert("headlines", score_headlines(headlines, load_lexicon()).with_columns(headlines["source"]))
+
+
+def stored_headlines(db: Database, since: dt.datetime | None = None) -> pl.DataFrame:
+    query = "SELECT * EXCLUDE (source) FROM headlines WHERE coalesce(published_at >= $since::TIMESTAMPTZ, true)"
+    return db.frame(query, since=since).cast(SCORED_HEADLINES)

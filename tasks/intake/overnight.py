@@ -10,10 +10,10 @@ import polars as pl
 
 from regimes.core.calendars import NYSE
 from regimes.core.macro.known import MARKET_BARS
-from regimes.core.news.scoring import SCORED_HEADLINES
 from regimes.core.symbols import exchange_of
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.fetching import NameByName
+from regimes.tasks.intake.news import stored_headlines
 from regimes.tasks.intake.request import connect
 from regimes.tasks.intake.route import Fetched
 from regimes.tasks.intake.timing import RunTime
@@ -57,7 +57,7 @@ def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) 
         bars, outcome = take_in(Dataset.PRICES, symbols)
         stories, _ = take_in(Dataset.NEWS, settings.fetch.news_symbols)
         histories = whole_histories(db, symbols).select(MARKET_BARS.names())
-        headlines = db.frame("SELECT * EXCLUDE (source) FROM headlines").cast(SCORED_HEADLINES)
+        headlines = stored_headlines(db)
     failures = {name: f"{name} was refused: its prices contradict the stored ones" for name in outcome.failures}
     failures |= {name: str(error) for name, error in bars.delivery.failures.items()}
     failures |= {f"news on {name}": str(error) for name, error in stories.delivery.failures.items()}

@@ -69,7 +69,7 @@ def _newest_passing_day(db: Database, files: Source, settings: Settings, time: R
     """The newest day with a bar, if none passes: the gate then says why."""
     day = pl.col("date")
     stored = db.frame("SELECT ticker, last_date AS date FROM tickers WHERE bars > 0").lazy()
-    delivered = with_validity(files.held_bars(), settings.quality).filter("is_valid", day <= time.now.date())
+    delivered = with_validity(files.delivered_bars(), settings.quality).filter("is_valid", day <= time.now.date())
     delivered = delivered.select(pl.col("ticker").replace(joined_symbols(db)), "date")
     bars = pl.concat([stored, delivered]).filter(pl.col("ticker").is_in(ever_in_universe(db)))
     newest = bars.select(day.max()).collect().item()

@@ -6,6 +6,7 @@ import re
 import shutil
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 _TAIL_BYTES = 65_536
@@ -20,13 +21,8 @@ def is_cut_short(path: Path) -> bool:
     """It is empty, or lacks its format's closing mark, or ends in part of a row."""
     if not (tail := _tail(path)):
         return True
-    match path.suffix.lower():
-        case ".parquet" | ".pq":
-            return not tail.endswith(b"PAR1") or len(tail) < 12
-        case ".xlsx" | ".xlsm":
-            return not zipfile.is_zipfile(path)
-        case ".gz":
-            return not _unpacks(path)
+    if is_closed := _IS_CLOSED.get(path.suffix.lower()):
+        return not is_closed(path)
     if ends_its_line(path) or len(lines := tail.splitlines()) < 2:
         return False
     # A footer is short too, but does not begin as the row above it does.
@@ -37,7 +33,7 @@ def is_cut_short(path: Path) -> bool:
 
 def ends_its_line(path: Path) -> bool:
     """The other formats have a closing mark instead."""
-    is_text = path.suffix.lower() not in (".parquet", ".pq", ".xlsx", ".xlsm", ".gz")
+    is_text = path.suffix.lower() not in _IS_CLOSED
     # UTF-16 pads the newline.
     return not is_text or _tail(path).rstrip(b"\0").endswith((b"\n", b"\r"))
 
@@ -91,3 +87,17 @@ def _unpacks(path: Path) -> bool:
     except (gzip.BadGzipFile, zlib.error):
         pass
     return True
+
+
+def _ends_as_parquet(path: Path) -> bool:
+    return len(tail := _tail(path)) >= 12 and tail.endswith(b"PAR1")
+
+
+# By suffix, since a file that is half written may not show its format yet.
+_IS_CLOSED: dict[str, Callable[[Path], bool]] = {
+    ".parquet": _ends_as_parquet,
+    ".pq": _ends_as_parquet,
+    ".xlsx": zipfile.is_zipfile,
+    ".xlsm": zipfile.is_zipfile,
+    ".gz": _unpacks,
+}

@@ -8,12 +8,13 @@ from regimes.core.batches import in_batches
 from regimes.core.findings import Finding, Kind
 from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.symbols import SPY
+from regimes.core.vocabulary import Doubt
 from regimes.tasks.queries.published import Published
 
 _BATCH_BARS = 500_000
 # BETWEEN lets DuckDB skip the other batches' rows. Where a batch has gaps, a join with `batch` does the choosing.
 IN_BATCH = "ticker BETWEEN $first_ticker AND $last_ticker"
-IS_SPLIT = "bar_doubt IS NOT DISTINCT FROM 'possible_split' AS is_split"
+IS_SPLIT = f"bar_doubt IS NOT DISTINCT FROM '{Doubt.POSSIBLE_SPLIT}' AS is_split"
 
 
 def batches(tickers: pl.DataFrame) -> list[pl.DataFrame]:

@@ -23,7 +23,7 @@ from regimes.core.macro.vote import absent_from
 from regimes.core.preview import changes_a_year, differences, state_shares
 from regimes.core.schemas import MARKED_BARS, SOURCE_BARS
 from regimes.core.vocabulary import LEADING_LABELS
-from regimes.tasks.compute.macro_facts import stored_facts
+from regimes.tasks.compute.macro_facts import first_macro_day, stored_facts
 from regimes.tasks.compute.own_strategies import blamed_on_own_strategies, load_own_strategies
 from regimes.tasks.compute.snapshots import read_market
 from regimes.tasks.home.progress import with_progress
@@ -114,7 +114,7 @@ def _listed(names: list[str] | tuple[str, ...]) -> str:
 def _macro(published: Published, settings: Settings) -> pl.DataFrame:
     facts = stored_facts(published.db, settings.macro, published.date)
     observations = restamp(facts.observations, settings.macro.with_delays(load_release_delays()))
-    start = published.db.value("SELECT least(min(first_date), $day) FROM tickers", day=published.date)
+    start = first_macro_day(published.db, published.date)
     return compute_macro(replace(facts, observations=observations), start, published.date, settings).snapshots
 
 

@@ -83,7 +83,7 @@ class Source(ABC):
         """How many rows it holds under each name. A provider of one name at a time cannot tell."""
         return {}
 
-    def held_bars(self) -> pl.LazyFrame:
+    def delivered_bars(self) -> pl.LazyFrame:
         """The bars that it holds, to be looked through without being loaded."""
         return BARS.to_frame().lazy()
 

@@ -18,6 +18,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
 from regimes.tasks.warehouse.damage import DamagedError, checksums_hold, fault_of
 from regimes.tasks.warehouse.database import Database, delete_database, log_of
+from regimes.tasks.warehouse.declarations import LAST_RUN
 from regimes.tasks.warehouse.kept import keep_private, kept_files, move_aside
 from regimes.tasks.warehouse.published import earliest_day, open_published, published_date
 from regimes.tasks.warehouse.schema import format_version
@@ -60,7 +61,7 @@ class Lineage:
 
 
 def read_lineage(db: Database) -> Lineage:
-    last_run_id = max(db.value("SELECT coalesce(max(run_id), 0) FROM runs"), int(db.state("last_run") or 0))
+    last_run_id = max(db.value(LAST_RUN), int(db.state("last_run") or 0))
     runs = tuple(db.rows("SELECT run_id, started_at FROM runs WHERE status <> 'undone' ORDER BY run_id"))
     publications = db.value("SELECT count(*) FROM runs WHERE status IN ('published', 'partial')")
     return Lineage(last_run_id, published_date(db), earliest_day(db), db.state("market"), runs, publications)

@@ -15,6 +15,7 @@ from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Redire
 from starlette.routing import Route
 
 from regimes.core.errors import BadInputError, RegimesError
+from regimes.core.spelling import read_date
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
 from regimes.tasks.pages.site.context import PageContext, new_cache
@@ -103,10 +104,7 @@ def dashboard_app(home: Home) -> Starlette:
 
 def _date(request: Request) -> dt.date | None:
     text = request.query_params.get("date")
-    try:
-        return dt.date.fromisoformat(text) if text else None
-    except ValueError:
-        raise BadInputError(f"{text!r} is not a date such as 2024-03-08") from None
+    return read_date(text) if text else None
 
 
 def _page(path: str, context: PageContext, request: Request) -> Response:

@@ -17,10 +17,10 @@ def export_folder(home: Home, settings: ExportSettings) -> Path:
     return home.root / settings.folder.expanduser()
 
 
-def send(home: Home, settings: ExportSettings, memory_mb: int, options: Options | None = None) -> Exported:
+def send(home: Home, settings: ExportSettings, memory_limit: str, options: Options | None = None) -> Exported:
     """One connection serves every table, so they all come from one run even if another publishes meanwhile."""
     with open_up_to_date(home) as db:
-        db.execute(f"SET memory_limit = '{memory_mb}MB'")
+        db.execute(f"SET memory_limit = '{memory_limit}'")
         tables = published_tables(db, settings.tables)
         owner, options = Owner.of(home, db), options or Options()
         if settings.format is not ExportFormat.POSTGRES:

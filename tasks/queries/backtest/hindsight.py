@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from regimes.core.errors import BadInputError
-from regimes.core.spelling import known_name
+from regimes.core.spelling import known_name, unquoted_text
 from regimes.core.vocabulary import MarketRegime
 from regimes.tasks.queries.scan.parsing import Node, as_sql, expressions, names_in, parse
 from regimes.tasks.warehouse.database import Database
@@ -73,7 +73,7 @@ def _columns(select: Node, text: str, known: Collection[str]) -> list[str]:
         if cause := _FROM_THE_FUTURE if "forward_" in name and name not in known else _HINDSIGHT_COLUMNS.get(name):
             raise BadInputError(f"{text}: {name} {cause}")
         if name in {*MarketRegime, "risk_on", "risk_off"}:
-            raise BadInputError(f"{name} is not a column; text needs single quotes, as '{name}'")
+            raise unquoted_text(name)
     return [known_name("column", name, known) for name in dict.fromkeys(names)]
 
 

@@ -9,7 +9,7 @@ import polars.selectors as cs
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.core.risk.price import TRADABLE
-from regimes.core.spelling import known_name
+from regimes.core.spelling import known_name, unquoted_text
 from regimes.core.vocabulary import Doubt, MarketRegime
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.published import Published
@@ -100,7 +100,7 @@ class Selection:
         except BadInputError as error:
             if unknown := _UNKNOWN_COLUMN.search(str(error)):
                 if (word := unknown[1]) in {*MarketRegime, *rows.select(cs.string()).unpivot()["value"]}:
-                    raise BadInputError(f"{word} is not a column; text needs single quotes, as '{word}'") from None
+                    raise unquoted_text(word) from None
                 known_name("column", word, known)
             asked = f"{' AND '.join(self.conditions)}, sorted by {self.sort}"
             raise BadInputError(f"cannot scan for {asked}: {str(error).splitlines()[0]}") from None

@@ -14,8 +14,8 @@ from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.core.news.sentiment import NewsSentiment, assess_news
 from regimes.core.verdict.models import MacroVerdict, Row
 from regimes.core.verdict.risk_wording import exposure_reasons
-from regimes.tasks.compute.macro_facts import stored_facts, stored_headlines
-from regimes.tasks.intake.news import collected_since
+from regimes.tasks.compute.macro_facts import stored_facts
+from regimes.tasks.intake.news import collected_since, stored_headlines
 from regimes.tasks.queries.freshness import day_findings, instant_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import find_ticker, row_at, row_on, technical

@@ -90,8 +90,8 @@ class Files(Source):
     def contents(self, dataset: Dataset) -> Mapping[str | None, int]:
         return self._bars if dataset is Dataset.PRICES else {None: len(self._rows[dataset])}
 
-    def held_bars(self) -> pl.LazyFrame:
-        return self._scan(list(self._copies)) if self._copies else super().held_bars()
+    def delivered_bars(self) -> pl.LazyFrame:
+        return self._scan(list(self._copies)) if self._copies else super().delivered_bars()
 
     def deliver(self, dataset: Dataset, wanted: Sequence[Wanted]) -> Delivery:
         if dataset is not Dataset.PRICES:

@@ -229,4 +229,4 @@ def test_a_server_that_is_down_is_worth_a_retry(home):
         address = f"postgresql://me@127.0.0.1:{deaf.getsockname()[1]}/db"
         configure(home, f'[export]\nformat = "postgres"\npostgres_url = "{address}"')
         with pytest.raises(ConnectionError):
-            send(Home(home), load_settings(Home(home)).export, memory_mb=200)
+            send(Home(home), load_settings(Home(home)).export, memory_limit="200MB")
