@@ -28,22 +28,6 @@ from regimes.tasks.warehouse.pending import BEGINNING, EVERY_MEMBER, Cause, queu
 from regimes.tasks.warehouse.schema import migrate
 from regimes.tasks.warehouse.tables import Blueprint
 
-# Without that column, a book's risk is over its whole value. It scales, and a past book cannot be assessed again.
-_RISK_OF_THE_MEASURED_PART = """
-    UPDATE portfolio_totals SET measured_value = part,
-        measured_share = round(1 - unmeasured_weight / greatest(gross, unmeasured_weight, 1), 6),
-        volatility = round(volatility * value / part, 6), beta = round(beta * value / part, 6),
-        var_1d = round(var_1d * value / part, 6), var_21d = round(var_21d * value / part, 6)
-    FROM (
-        SELECT date AS day, sum(abs(weight)) FILTER (NOT (status = 'cash' AND held.value < 0)) AS gross,
-            sum(held.value) FILTER (status IN ('measured', 'stale', 'cash')) AS measured,
-            count(held.value) FILTER (status NOT IN ('measured', 'stale', 'cash')) AS left_out,
-            round(CASE WHEN left_out > 0 AND measured > 0 THEN measured ELSE any_value(total.value) END, 2) AS part
-        FROM portfolio_snapshots AS held JOIN portfolio_totals AS total USING (date) GROUP BY date
-    )
-    WHERE date = day
-"""
-
 
 def blueprint_of(settings: Settings, own_columns: Sequence[Column] = ()) -> Blueprint:
     """The columns of the tables that a run computes are declared in `core`, and need no migration."""
@@ -54,15 +38,14 @@ def blueprint_of(settings: Settings, own_columns: Sequence[Column] = ()) -> Blue
     )
 
 
-def bring_up_to_date(db: Database, blueprint: Blueprint) -> None:
-    """Migrates the file, and queues the whole history if it lacked a declared column."""
+def bring_up_to_date(db: Database, blueprint: Blueprint) -> set[tuple[str, str]]:
+    """Migrates the file, and queues the whole history if it lacked a declared column. Returns those columns."""
     migrate(db)
     with db.transaction():
         if added := blueprint.fit(db):
             # The weakest cause, so that a label which changes in the same run names its own.
             queue(db, [(EVERY_MEMBER, BEGINNING, Cause.LATE_DATA)])
-        if (PORTFOLIO_TOTALS.name, "measured_value") in added:
-            db.execute(_RISK_OF_THE_MEASURED_PART)
+    return added
 
 
 def adopt_method(db: Draft, settings: Settings, own: OwnStrategies, *, rebuild: bool) -> Outcome:

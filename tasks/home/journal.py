@@ -132,13 +132,10 @@ def record(home: Home, run: Run) -> None:
     _write(home, [*others, run])
 
 
-def mark_undone(home: Home, run_ids: Collection[int]) -> None:
+def amend(home: Home, run_ids: Collection[int], **changes: object) -> None:
     """Call it with the lock held."""
     runs = _with_dead_runs_closed(_read(home))
-    for run in runs:
-        if run.run_id in run_ids:
-            run.status = Status.UNDONE
-    _write(home, runs)
+    _write(home, [run.model_copy(update=changes) if run.run_id in run_ids else run for run in runs])
 
 
 @contextmanager
@@ -171,8 +168,11 @@ def _read(home: Home) -> list[Run]:
 
 
 def _write(home: Home, runs: list[Run]) -> None:
-    with replacing(home.work / "runs.json") as draft:
-        draft.write_bytes(_RUNS.dump_json(runs[-_RUNS_KEPT:]))
+    # However many have failed since, the last that published tells a lost file from a new home.
+    last_published = [run for run in runs if run.status.has_published][-1:]
+    older = [run for run in runs[:-_RUNS_KEPT] if run in last_published]
+    with replacing(home.work / "runs.json") as path:
+        path.write_bytes(_RUNS.dump_json([*older, *runs[-_RUNS_KEPT:]]))
 
 
 def _with_dead_runs_closed(runs: list[Run]) -> list[Run]:

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from regimes.core.errors import RegimesError
 from regimes.tasks.home import Home
@@ -9,7 +10,7 @@ from regimes.tasks.home.journal import RunInProgressError, exclusive
 from regimes.tasks.home.refusals import is_disk_full
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.published import open_published
-from regimes.tasks.warehouse.schema import VERSION, is_outdated
+from regimes.tasks.warehouse.schema import VERSION, format_version, is_outdated, scripts
 
 
 def open_up_to_date(home: Home) -> Database:
@@ -34,6 +35,10 @@ def open_up_to_date(home: Home) -> Database:
 
 def upgrade_if_outdated(home: Home) -> None:
     """Call it with the lock held. A file that cannot be opened is left for the caller to report."""
+    if not home.published.exists() and home.draft.exists() and _lacks_migrations(home.draft):
+        from regimes.tasks.publish.upgrade import upgrade_lone_draft
+
+        upgrade_lone_draft(home)
     is_needed = False
     with suppress(RegimesError), open_published(home) as db:
         is_needed = is_outdated(db)
@@ -43,6 +48,11 @@ def upgrade_if_outdated(home: Home) -> None:
         from regimes.tasks.publish.upgrade import upgrade
 
         upgrade(home)
+
+
+def _lacks_migrations(path: Path) -> bool:
+    with Database(path, read_only=True) as db:
+        return format_version(db) < len(scripts("migrations"))
 
 
 def _open_unless_outdated(home: Home) -> Database | None:

@@ -21,6 +21,7 @@ from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.schedule import Night, latest_night
 from regimes.tasks.warehouse.damage import DamagedError, fault_of
 from regimes.tasks.warehouse.published import published_run
+from regimes.tasks.warehouse.schema import VERSION
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ def check_health(home: Home, now: dt.datetime, *, reads_all: bool = False) -> He
         problems.append(Finding(Kind.BAD_SETTINGS, cause=str(error)))
     try:
         published = _checked_run(home, reads_all)
+        if published.version != VERSION:  # opening it may have upgraded it, and so amended the journal
+            runs = recent_runs(home)
     except RegimesError as error:
         problems.append(Finding(Kind.UNREADABLE_FILE, text=str(error)))
     health = Health(published, _reconciled(home, runs, published) if published else runs, problems)

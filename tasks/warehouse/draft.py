@@ -19,7 +19,7 @@ from regimes.tasks.home.atomic import replacing
 from regimes.tasks.warehouse.damage import DamagedError, checksums_hold, fault_of
 from regimes.tasks.warehouse.database import Database, delete_database, log_of
 from regimes.tasks.warehouse.declarations import LAST_RUN
-from regimes.tasks.warehouse.kept import keep_private, kept_files, move_aside
+from regimes.tasks.warehouse.kept import has_published, keep_private, move_aside
 from regimes.tasks.warehouse.published import earliest_day, open_published, published_date
 from regimes.tasks.warehouse.schema import format_version
 from regimes.tasks.warehouse.tables import Blueprint
@@ -134,7 +134,7 @@ def open_draft(home: Home, blueprint: Blueprint, memory_limit: str) -> Iterator[
 def _start_draft(home: Home, blueprint: Blueprint) -> None:
     if home.published.exists():
         copy_published(home, home.draft)
-    elif kept_files(home):
+    elif has_published(home):
         raise DamagedError(home.published, "is missing")
     else:
         with replacing(home.draft, is_private=True) as empty:

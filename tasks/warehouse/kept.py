@@ -7,6 +7,7 @@ from pathlib import Path
 
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import PRIVATE_FILE, PRIVATE_FOLDER, link_or_copy, move_over
+from regimes.tasks.home.journal import recent_runs
 from regimes.tasks.warehouse.database import log_of
 
 
@@ -14,6 +15,13 @@ def kept_files(home: Home) -> dict[int, Path]:
     """By the run that replaced each, newest first."""
     found = {int(path.stem.removeprefix("before-")): path for path in home.kept.glob("before-[0-9]*.duckdb")}
     return dict(sorted(found.items(), reverse=True))
+
+
+def has_published(home: Home) -> bool:
+    """Whether the home has a published file, or has lost it."""
+    return bool(home.published.exists() or kept_files(home)) or any(
+        run.status.has_published for run in recent_runs(home)
+    )
 
 
 def replace_published(home: Home, source: Path | None, keep_as: Path | None = None) -> None:

@@ -14,7 +14,7 @@ from regimes.tasks.home.journal import Run
 from regimes.tasks.home.refusals import is_refusal
 from regimes.tasks.warehouse.damage import DamagedError, is_damage, is_lock, is_obstacle
 from regimes.tasks.warehouse.database import Database, identifier
-from regimes.tasks.warehouse.kept import kept_files
+from regimes.tasks.warehouse.kept import has_published
 from regimes.tasks.warehouse.schema import format_version
 
 # With that optimizer, DuckDB 2.0.1 drops a LIMIT over an outer join whose other side it can tell to be empty.
@@ -31,7 +31,7 @@ class NothingPublishedError(BadInputError):
 def open_published(home: Home) -> Database:
     """Read-only, and shut off from every other file, so that no query can write anything. It may be outdated."""
     if not home.published.exists():
-        raise DamagedError(home.published, "is missing") if kept_files(home) else NothingPublishedError(home)
+        raise DamagedError(home.published, "is missing") if has_published(home) else NothingPublishedError(home)
     try:
         with ExitStack() as stack:
             db = stack.enter_context(Database(home.published, read_only=True, **_READER))

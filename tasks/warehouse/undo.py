@@ -8,11 +8,11 @@ import duckdb
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.home import Home
-from regimes.tasks.home.journal import Run, Status, exclusive, mark_undone, recent_runs
+from regimes.tasks.home.journal import Run, Status, amend, exclusive, recent_runs
 from regimes.tasks.warehouse.damage import fault_of, is_obstacle
 from regimes.tasks.warehouse.database import Database, delete_database
 from regimes.tasks.warehouse.draft import Lineage, has_draft, lineage_of, read_lineage
-from regimes.tasks.warehouse.kept import keep_private, kept_files, move_aside, replace_published, unused
+from regimes.tasks.warehouse.kept import has_published, keep_private, kept_files, move_aside, replace_published, unused
 from regimes.tasks.warehouse.published import NothingPublishedError, open_published
 
 _COUNTS = {
@@ -74,7 +74,7 @@ def undo_run(home: Home, plan: Undo) -> list[Path]:
 
 def restore_home(home: Home) -> Restored:
     """A healthy published file stays. If that is a backup, the runs that came after it are taken back."""
-    if not (home.published.exists() or home.draft.exists() or kept_files(home)):
+    if not (has_published(home) or home.draft.exists()):
         raise NothingPublishedError(home)
     faults = []
     with exclusive(home):
@@ -83,7 +83,8 @@ def restore_home(home: Home) -> Restored:
                 break
             faults.append(f"{source} {fault}")
         else:
-            raise RegimesError("\n".join([*faults, f"Copy a backup to {home.published}, and restore again."]))
+            advice = f"Copy a backup to {home.published}, and restore again. To start afresh, use a new --home."
+            raise RegimesError("\n".join([*faults, advice]))
         if source == home.draft:
             raise RegimesError(f"{faults[0]}, but nothing is lost: `regimes run` publishes the draft, {source}")
         lineage = lineage_of(source)
@@ -97,7 +98,7 @@ def _go_back(home: Home, source: Path | None, runs: list[Run], keep_as: Path) ->
     # The next run would go on with the draft, and so bring those runs back.
     aside = [move_aside(home.draft, home.kept / "unpublished.duckdb")] if has_draft(home) else []
     delete_database(home.draft)
-    mark_undone(home, [run.run_id for run in runs])
+    amend(home, [run.run_id for run in runs], status=Status.UNDONE)
     if source != home.published:
         kept = unused(keep_as) if home.published.exists() else None
         replace_published(home, source, kept)
@@ -109,7 +110,7 @@ def _go_back(home: Home, source: Path | None, runs: list[Run], keep_as: Path) ->
 def _plan(home: Home) -> Undo:
     runs = [run for run in recent_runs(home) if run.status is not Status.UNDONE]
     published, published_counts = Lineage(), _NOTHING
-    if home.published.exists() or kept_files(home):
+    if has_published(home):
         with open_published(home) as db:
             published, published_counts = read_lineage(db), _counts(db)
     draft, now = _look_into(home.draft) or (Lineage(), published_counts)

@@ -14,7 +14,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from regimes.tasks.home import Home
+from regimes.tasks.home import Home, journal
 from regimes.tasks.home.journal import recent_runs
 from regimes.tasks.warehouse import schema
 from regimes.tasks.warehouse import tables as blueprints
@@ -188,6 +188,16 @@ def test_a_damaged_draft_is_set_aside_and_the_run_says_so(scene, home, night, da
     result = regimes(*night)
     assert result.code == 3 and "It is kept as" in result.err and (home / "work/unusable.duckdb").exists()
     assert contents(home) == scene[2]
+
+
+def test_a_lost_file_with_none_kept_is_never_taken_for_a_new_home(home, night, monkeypatch):
+    monkeypatch.setattr(journal, "_RUNS_KEPT", 2)
+    (home / "regimes.duckdb").unlink()
+    for _ in range(4):
+        result = regimes(*night)
+        assert result.code == 1 and "regimes.duckdb is missing" in result.err
+    assert "Copy a backup" in regimes("restore", "--home", home).err
+    assert list(home.rglob("*.duckdb")) == []
 
 
 def test_a_lost_work_folder_loses_nothing(scene, home, night):

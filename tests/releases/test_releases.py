@@ -143,6 +143,34 @@ def test_an_upgrade_survives_a_kill_publishes_no_draft_and_keeps_the_published_s
     assert_same_labels(old, fresh.upgraded)
 
 
+def test_an_upgrade_whose_checks_take_a_ticker_out_meets_the_gate(old):
+    check = """
+        [expectations.no_bbb]
+        dataset = "prices"
+        expectation = "ExpectColumnValuesToNotBeInSet"
+        severity = "quarantine"
+        arguments = { column = "close", value_set = %s }
+    """
+    closes = query(old, "SELECT close FROM prices WHERE ticker = 'BBB' ORDER BY date DESC LIMIT 2")["close"].to_list()
+    configure(old, check % closes)
+    published = (old / "regimes.duckdb").read_bytes()
+    refused = regimes("scan", "--home", old)
+    assert refused.code == 1 and "only 2 of 3" in refused.err and (old / "regimes.duckdb").read_bytes() == published
+
+    configure(old, check % closes + "[gate]\nmin_current = 0.5")
+    said = regimes("status", "--home", old).out
+    assert "2 of 3 active tickers are current" in said and "2 bars of BBB" in said
+    assert table(old, "runs")["current_tickers"].to_list() == [2]
+
+
+def test_a_home_with_only_its_working_file_is_not_emptied_and_can_be_mended(old):
+    (old / "regimes.duckdb").unlink()
+    undone = regimes("undo", "--yes", "--home", old)
+    assert undone.code == 1 and "is missing" in undone.err
+    assert regimes("remove", "BBB", "--yes", "--home", old).code == 0
+    assert table(old, "latest_scan")["ticker"].to_list() == ["AAA", "SPY"]
+
+
 def test_a_reader_that_cannot_upgrade_says_why(old):
     before = fingerprint(old)
     with exclusive(Home(old)):
@@ -178,7 +206,8 @@ def test_stored_settings_that_no_longer_work_give_way_to_todays(fresh, tmp_path)
     assert result.code == 0 and "today's take their place" in result.err
 
 
-def test_an_old_books_risk_comes_to_be_that_of_its_measured_part(tmp_path):
+@pytest.mark.parametrize("has_draft", [False, True])
+def test_an_old_books_risk_comes_to_be_that_of_its_measured_part(tmp_path, has_draft):
     configure(home := tmp_path / "home", '[portfolio]\nfile = "book.csv"')
     (home / "book.csv").write_text("ticker,value\nAAA,6000\nBBB,2000\nUNKNOWN,2000\n")
     unlisted_split = (pl.col("ticker") == "BBB") & (pl.col("date") > release.KEPT_DAY)
@@ -193,7 +222,14 @@ def test_an_old_books_risk_comes_to_be_that_of_its_measured_part(tmp_path):
             ALTER TABLE portfolio_snapshots DROP doubt; ALTER TABLE portfolio_snapshots DROP doubt_date;
             DELETE FROM warehouse_state WHERE key IN ('release', 'blueprint')
         """)
+    if has_draft:
+        with Database(shutil.copy(home / "regimes.duckdb", home / "work/working.duckdb")) as db:
+            db.execute("INSERT INTO events (date) VALUES ('2024-01-02')")
     open_home(home)
+    if has_draft:
+        configure(home, "")
+        run(home)
+        assert len(table(home, "events")) == 1
     for upgraded, rows in zip(tables(home, "portfolio_totals", "portfolio_snapshots"), today, strict=True):
         assert_same(upgraded.select(rows.columns), rows)
 
