@@ -40,7 +40,7 @@ def floor(files: list[Path], published: Path, target: Path) -> Counter[str]:
         yield
         seconds[part] += time.process_time() - began
 
-    config = {"storage_compatibility_version": "v1.0.0", "memory_limit": "1GB"}
+    config = {"storage_compatibility_version": "v1.0.0", "memory_limit": "1GB", "max_vacuum_tasks": 0}
     with duckdb.connect(published, read_only=True) as ours, duckdb.connect(target, config=config) as db:
         for start in range(0, len(files), _FILES_A_BATCH):
             batch = files[start : start + _FILES_A_BATCH]
