@@ -82,4 +82,4 @@ def _form(name: str, dtype: pl.DataType, meaning: ColumnMeaning) -> Form:
         return Form.LABEL if meaning.is_label else Form.TEXT
     named = next((form for pattern, form in _NAMED_FORMS.items() if re.fullmatch(pattern, name)), None)
     by_unit = _UNIT_FORMS.get(meaning.unit) if meaning.unit else None
-    return named or (Form.COUNT if dtype.is_integer() else by_unit or Form.NUMBER)
+    return Form.COUNT if dtype.is_integer() else named or by_unit or Form.NUMBER

@@ -44,3 +44,8 @@ def test_a_crash_is_all_breakdowns(real_home):
     ups, downs = (pl.DataFrame(found(real_home, screen)) for screen in ("breakouts", "breakdowns"))
     assert len(downs) > 30 and len(ups) <= 2
     assert downs["return_1d"].max() < 0 and downs["band_position"].max() < 0 and downs["volume_ratio"].min() >= 1.5
+
+
+def test_a_rank_is_shown_as_a_whole_number(real_home):
+    shown = regimes("scan", "leaders", "--limit", 1, "--columns", "ticker,relative_strength", "--home", real_home).out
+    assert ["SMCI", "99"] in [line.split() for line in shown.splitlines()]
