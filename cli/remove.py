@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.options import HomeOption, YesOption
+from regimes.cli.options import HomeOption, YesOption, comma_separated
 from regimes.cli.output import confirm, out
 from regimes.cli.run import PARTIAL_EXIT, run_and_report
 from regimes.core.errors import BadInputError
@@ -25,7 +25,7 @@ def remove(
     from regimes.tasks.intake.removal import describe_removal
 
     place = Home.locate(home)
-    symbols = tuple(dict.fromkeys(normalise_symbol(one) for name in names for one in name.split(",") if one.strip()))
+    symbols = tuple(dict.fromkeys(map(normalise_symbol, comma_separated(names))))
     if not symbols:
         raise BadInputError("name a ticker or series to remove")
     if not (place.draft.exists() or place.published.exists()):

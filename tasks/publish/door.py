@@ -10,7 +10,7 @@ from regimes.tasks.home.journal import RunInProgressError, exclusive
 from regimes.tasks.home.refusals import is_disk_full
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.published import open_published
-from regimes.tasks.warehouse.schema import VERSION, format_version, is_outdated, scripts
+from regimes.tasks.warehouse.schema import VERSION, is_outdated, missing_migrations
 
 
 def open_up_to_date(home: Home) -> Database:
@@ -52,7 +52,7 @@ def upgrade_if_outdated(home: Home) -> None:
 
 def _lacks_migrations(path: Path) -> bool:
     with Database(path, read_only=True) as db:
-        return format_version(db) < len(scripts("migrations"))
+        return bool(missing_migrations(db))
 
 
 def _open_unless_outdated(home: Home) -> Database | None:

@@ -33,13 +33,16 @@ def format_version(db: Database) -> int:
     return found
 
 
+def missing_migrations(db: Database) -> tuple[str, ...]:
+    return scripts("migrations")[format_version(db) :]
+
+
 def migrate(db: Database) -> None:
     """All the missing migrations, or none of them."""
-    found, migrations = format_version(db), scripts("migrations")
-    if found < len(migrations):
+    if missing := missing_migrations(db):
         with db.transaction():
-            db.execute("\n".join(migrations[found:]))
-            db.set_state("format_version", str(len(migrations)))
+            db.execute("\n".join(missing))
+            db.set_state("format_version", str(len(scripts("migrations"))))
 
 
 def is_outdated(db: Database) -> bool:
