@@ -64,6 +64,9 @@ class Alert:
     doubt: str | None = None
     doubt_date: dt.date | None = None
     missing_vote_share: float | None = None
+    figures: str | None = None
+    """As JSON."""
+    warning: str | None = None
 
     @property
     def gist(self) -> str:

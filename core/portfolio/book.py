@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from regimes.core.columns import schema_of
 from regimes.core.errors import BadInputError
 from regimes.core.portfolio.risk import Correlation, correlation, mean_of_pairs, value_at_risk, volatility_and_shares
 from regimes.core.portfolio.tables import IS_LEFT_OUT, IS_MEASURED, PORTFOLIO_SNAPSHOTS, HoldingStatus
@@ -96,6 +97,11 @@ def weigh(
     shared = measured.select("ticker", "status", risk_share=pl.Series(shares, dtype=pl.Float64).fill_nan(None))
     holdings = (
         holdings.join(shared, ["ticker", "status"], "left")
+        .pipe(
+            lambda rows: pl.concat(
+                [rows, pl.DataFrame(schema=schema_of(PORTFOLIO_SNAPSHOTS.columns[-7:]))], how="diagonal"
+            )
+        )
         .select(pl.col(column.name).cast(column.dtype) for column in PORTFOLIO_SNAPSHOTS.columns)
         .with_columns(cs.float().round(BOOK_DECIMALS))
         .pipe(by_risk)

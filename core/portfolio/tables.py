@@ -77,6 +77,18 @@ PORTFOLIO_SNAPSHOTS = Table(
         number("beta", Unit.MULTIPLE, "The ticker's beta to SPY"),
         label("doubt", Doubt, "Why the ticker's figures may be wrong", note="NULL if not in doubt.", is_tracked=False),
         Column("doubt_date", pl.Date, "Date of the bar in doubt"),
+        number("cost", Unit.CURRENCY, "The mean cost of a share", note="NULL unless the file gives it for every lot."),
+        number("gain", Unit.FRACTION, "Gain from cost to close, without dividends", note="A short gains from a fall."),
+        number("gain_value", Unit.OWN, f"That gain on all its shares, {_IN_MONEY}"),
+        number("stop", Unit.CURRENCY, "The file's stop", note="Of several lots' stops, the one that is reached first."),
+        number("to_stop", Unit.FRACTION, "Distance to the stop over the close", note="Negative once it is past."),
+        Column("further_stops", pl.List(pl.Float64), "The other lots' stops, in the order that they are reached"),
+        Column(
+            "unsure_split",
+            pl.Date,
+            "Date of a split that the cost or the stop may be from before",
+            note="The gain or to_stop is then NULL.",
+        ),
     ),
 )
 PORTFOLIO_TOTALS = Table(

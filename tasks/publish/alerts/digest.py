@@ -29,7 +29,7 @@ _SCHEMA = pl.Schema(
     {"date": pl.Date, "since": pl.Date}
     | dict.fromkeys(("kind", "screen", "ticker", "old_value", "new_value"), pl.String)
     | {"price_date": pl.Date, "close": pl.Float64, "doubt": pl.String, "doubt_date": pl.Date}
-    | {"missing_vote_share": pl.Float64}
+    | {"missing_vote_share": pl.Float64, "figures": pl.String, "warning": pl.String}
 )
 
 
