@@ -67,7 +67,7 @@ class ExitFinder:
         return Exits(bar, price, is_at_open, reason, sides * (price / market.open[entries] - 1) - 2 * rules.cost)
 
     def _level(self, entries: Places, sides: Places | int) -> Floats:
-        return self.market.open[entries] * (1 - sides * (self.rules.stop or 0))
+        return self.market.open[entries] * (1 - sides * (self.rules.stop or 0))  # type: ignore[operator]
 
     def _stop_fills(self, bars: Places, levels: Floats, sides: Places) -> tuple[Floats, Flags]:
         """The prices, and which are opens. With no open to go by, only a whole range beyond the level shows a gap."""

@@ -12,7 +12,7 @@ from regimes.core.schemas import Flags, Floats
 from regimes.core.settings import BarSettings
 
 Places = NDArray[np.signedinteger]
-_PRICES = ("open", "high", "low", "close")
+_FIGURES = ("open", "high", "low", "close", "atr_ratio", "risk")
 _FLAGS = ("is_at_close", "is_member", "is_exit", "is_short", "is_halted", "is_split")
 
 
@@ -25,8 +25,12 @@ class MarketBars:
     """Where an order fills. NaN if none does."""
     high: Floats
     low: Floats
-    """Like the high, NaN on a halted bar, and empty unless a stop needs it."""
+    """Like the high, NaN on a halted bar, and empty unless a stop or a target needs it."""
     close: Floats
+    atr_ratio: Floats
+    """Empty unless a distance is in ATRs."""
+    risk: Floats
+    """The volatility by which random picks are matched. NaN if it is not known."""
     is_at_close: Flags
     """Whether `open` is the close, for want of any opens."""
     is_member: Flags
@@ -50,7 +54,7 @@ class MarketBars:
         It is emptied a column at a time, so that a whole market is never in memory twice.
         """
         ticker, day = (bars.drop_in_place(name).to_physical().to_numpy() for name in ("ticker", "date"))
-        columns: dict[str, Any] = dict.fromkeys(_PRICES, np.empty(0)) | dict.fromkeys(_FLAGS, np.zeros(len(day), bool))
+        columns: dict[str, Any] = dict.fromkeys(_FIGURES, np.empty(0)) | dict.fromkeys(_FLAGS, np.zeros(len(day), bool))
         columns |= {name: bars.drop_in_place(name).to_numpy() for name in columns if name in bars}
         is_first = np.ones(len(day), bool)
         is_first[1:] = (np.diff(ticker) != 0) | (np.diff(day) > settings.history_gap_days)

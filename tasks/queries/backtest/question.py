@@ -13,7 +13,7 @@ from regimes.core.backtest import summary
 from regimes.core.backtest.edge import measure_edge
 from regimes.core.backtest.equity import equity_curve
 from regimes.core.backtest.market import MarketBars
-from regimes.core.backtest.rules import TradingRules, read_stop
+from regimes.core.backtest.rules import TradingRules, read_exit
 from regimes.core.backtest.trades import IS_OPEN, trade
 from regimes.core.errors import BadInputError
 from regimes.core.evidence.forecasts import LAST_FITTED
@@ -45,6 +45,8 @@ def backtest(
     hold: int = TradingRules.hold,
     exit_where: str | None = None,
     stop: float | str | None = None,
+    trail: float | str | None = None,
+    target: float | str | None = None,
     short: bool | None = None,
     max_positions: int | None = None,
     sort: str | None = None,
@@ -54,7 +56,8 @@ def backtest(
 ) -> Backtest:
     """Trades each hit from `start` on, and reads nothing after `end`. `sort` decides when `max_positions` binds.
 
-    `stop` is "8%" or 0.08. Each hit is traded on the screen's own side, unless `short` says which.
+    `stop`, `trail` and `target` are each "8%", 0.08 or "2atr".
+    Each hit is traded on the screen's own side, unless `short` says which.
     `tradable` is as in a ranked scan. It narrows the random picks too, so that like is compared with like.
     `remember` counts this among the variants tried, which is all that it writes to the home.
     """
@@ -65,7 +68,8 @@ def backtest(
     if sort and not max_positions:
         raise BadInputError("--sort decides only when --max-positions limits the trades")
     short = IS_SHORT.get(selection.screen.side) if short is None else short
-    rules = TradingRules(hold, read_stop(stop), short, max_positions, cost_bp)
+    levels = {name: read_exit(name, given) for name, given in {"stop": stop, "trail": trail, "target": target}.items()}
+    rules = TradingRules(hold, short=short, max_positions=max_positions, cost_bp=cost_bp, **levels)
     side = selection.screen.side_sql if short is None else "'short'" if short else "'long'"
     screening = _checked(db, selection, exit_where, side, selection.sort if max_positions else None)
     first, last = _period(published, start, end)

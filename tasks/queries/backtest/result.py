@@ -9,6 +9,7 @@ import polars as pl
 from regimes.core.backtest.edge import FEWEST_TRADES, AgainstRandom, Edge
 from regimes.core.backtest.rules import TradingRules
 from regimes.core.calendars import CALENDAR_YEAR
+from regimes.core.distances import in_words
 from regimes.core.evidence.forecasts import LAST_FITTED
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.prose import listed, many
@@ -72,7 +73,7 @@ class Backtest:
 
     def title(self) -> str:
         rules, shorts = self.rules, int((self.trades["side"] == "short").sum())
-        stop = f"a stop of {100 * rules.stop:g}%" if rules.stop else ""
+        stop = f"a stop of {in_words(rules.stop)}" if rules.stop else ""
         until = " or ".join(filter(None, (stop, self.exit_condition)))
         each_way = f"bought ({len(self.trades) - shorts:,}) or sold short ({shorts:,}), by {self.side},"
         parts = [
@@ -120,7 +121,6 @@ class Backtest:
             "The account lost everything.": (self.equity["equity"] == 0).any(),
             "It names tickers, and that is hindsight: any past winner beats random picks.": self.names_tickers,
             **self._about_survivors(),
-            "Random picks are not matched for risk: the gain may only be the reward for taking more.": is_better,
         }
         of_the_rules = {
             "With one ticker in the universe, a random pick is the same trade.": self.tickers == 1,

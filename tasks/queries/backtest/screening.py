@@ -23,6 +23,7 @@ _BY_TICKER_AND_DATE = pl.col("ticker").cast(pl.Int64) * 2**32 + pl.col("date").t
 _IN_BATCH = f"{IN_BATCH} AND date BETWEEN $since AND $last"
 _BARS = """
     SELECT batch.number AS ticker, date, open, high, low, close, adj_close / close AS factor, adj_close, volume,
+        snapshot.atr_ratio, coalesce(snapshot.volatility_forecast, snapshot.volatility)::FLOAT AS risk,
         snapshot.is_trading, filled.ticker IS NOT NULL AS is_filled, is_split,
         snapshot.ticker IS NOT NULL AS is_labelled,
         is_labelled AND stay.ticker IS NOT NULL AND date >= $first AS is_member,
@@ -87,7 +88,7 @@ def screen_history(
             none.clone().scatter(found.filter(holds)["bar"], True)
             for holds in ("may_be_picked", "is_hit", "is_exit", pl.col("side") == "short")
         )
-        kept = bars if rules.stop else bars.drop("high", "low")
+        kept = bars.drop(rules.unread_columns)
         parts.append(kept.with_columns(is_member=is_member, is_exit=is_exit, is_short=is_short))
         ranked = rows.select(pl.col("bar") + offset, *screening.ranking_columns)
         hits.append(ranked.filter(is_hit.gather(rows["bar"])))

@@ -1,19 +1,21 @@
 """Each expected figure is worked out by hand from the few prices beside it."""
 
 import datetime as dt
+from functools import partial
 
 import polars as pl
 import pytest
 from pytest import approx
 
 from regimes.core.backtest.equity import equity_curve
-from regimes.core.backtest.rules import TradingRules, read_stop
+from regimes.core.backtest.rules import TradingRules, read_exit
 from regimes.core.backtest.summary import beside_spy, by_year, performance
 from regimes.core.errors import BadInputError
 from support.backtests import traded
 
 START = dt.date(2024, 1, 1)
 N, TICKER = pl.col("n"), pl.col("ticker")
+read_stop = partial(read_exit, "stop")
 
 
 def bars(**tickers):

@@ -129,14 +129,11 @@ def test_text_that_only_mentions_the_future_is_no_look_ahead(demo):
     assert "survivors only" in cautions(result)
 
 
-def test_the_verdict_owns_up_to_named_tickers_and_unmatched_risk(homes):
+def test_the_verdict_owns_up_to_named_tickers(homes):
     named, plain = (open_home(homes[0]).backtest(where=sql, remember=False) for sql in ("ticker = 'A'", "rsi < 50"))
     assert ["names tickers" in cautions(each) for each in (named, plain)] == [True, False]
-    better, unproven = (
-        replace(plain, edge=replace(plain.edge, call=call, excess=-1e-6, low=-0.01, high=0.01))
-        for call in (AgainstRandom.BETTER, AgainstRandom.NO_EVIDENCE)
-    )
-    assert ["not matched for risk" in cautions(each) for each in (better, unproven)] == [True, False]
+    edge = replace(plain.edge, call=AgainstRandom.NO_EVIDENCE, excess=-1e-6, low=-0.01, high=0.01)
+    unproven = replace(plain, edge=edge)
     assert "The difference is +0.00% a trade" in unproven.verdict()
 
 
