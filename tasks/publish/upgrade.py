@@ -39,6 +39,7 @@ _RISK_OF_THE_MEASURED_PART = """
     )
     WHERE date = day
 """
+# Only to fill a new column: a past book keeps the doubt of its own night, whatever has been mended since.
 _DOUBT_OF_HOLDINGS = """
     UPDATE portfolio_snapshots AS held SET doubt = labels.doubt, doubt_date = labels.doubt_date
     FROM {labels} AS labels
@@ -60,10 +61,12 @@ def upgrade(home: Home) -> None:
             run = published_run(db)
             settings, own = _as_published(home, today, run)
             blueprint = blueprint_of(settings, own.columns)
-            _fit(db, blueprint)
+            lacked_doubt = ("portfolio_snapshots", "doubt") in _fit(db, blueprint)
             outcome = adopt_method(db, settings, own, rebuild=False)
-            if is_recomputed := db.value("SELECT count(*) FROM pending_recompute"):
+            if db.value("SELECT count(*) FROM pending_recompute"):
                 _compute_again(db, run, settings, own, outcome)
+            if lacked_doubt:
+                db.execute(_DOUBT_OF_HOLDINGS.format(labels="regime_snapshots"))
             run.settings = settings.behind_labels()
             ready_for_readers(db, run)
             close_compactly(db, today.compute.memory_limit)
@@ -71,7 +74,7 @@ def upgrade(home: Home) -> None:
             # The run that goes on with it does the rest, but for the past books, which no run assesses again.
             with Database(home.draft) as draft:
                 _fit(draft, blueprint)
-                if is_recomputed:
+                if lacked_doubt:
                     draft.execute(f"ATTACH {literal(str(path))} AS upgraded (READ_ONLY)")
                     draft.execute(_DOUBT_OF_HOLDINGS.format(labels="upgraded.regime_snapshots"))
         replace_published(home, path)
@@ -87,11 +90,14 @@ def upgrade_lone_draft(home: Home) -> None:
         _fit(draft, blueprint_of(settings, load_own_strategies(home, settings).columns))
 
 
-def _fit(db: Database, blueprint: Blueprint) -> None:
+def _fit(db: Database, blueprint: Blueprint) -> set[tuple[str, str]]:
+    """Returns each table and column that it added."""
     migrate(db)
     with db.transaction():
-        if ("portfolio_totals", "measured_value") in bring_up_to_date(db, blueprint):
+        added = bring_up_to_date(db, blueprint)
+        if ("portfolio_totals", "measured_value") in added:
             db.execute(_RISK_OF_THE_MEASURED_PART)
+    return added
 
 
 def _as_published(home: Home, today: Settings, run: Run) -> tuple[Settings, OwnStrategies]:
@@ -118,7 +124,6 @@ def _compute_again(db: Draft, run: Run, settings: Settings, own: OwnStrategies, 
             run.findings += judged.findings
             _count_again(db, run, settings, time)
     label_history(lambda _, work, /, *args, **kwargs: work(*args, **kwargs), db, run, settings, own, time)
-    db.execute(_DOUBT_OF_HOLDINGS.format(labels="regime_snapshots"))
     # The new labels go out under this run, so the next one's changes to them are revisions.
     db.execute("UPDATE column_declarations SET added_after_run = $run - 1 WHERE added_after_run = $run", run=run.run_id)
 

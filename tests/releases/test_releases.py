@@ -234,6 +234,20 @@ def test_an_old_books_risk_comes_to_be_that_of_its_measured_part(tmp_path, has_d
         assert_same(upgraded.select(rows.columns), rows)
 
 
+def test_a_past_book_keeps_its_doubt_when_labels_gain_a_column(tmp_path):
+    configure(home := tmp_path / "home", '[portfolio]\nfile = "book.csv"')
+    (home / "book.csv").write_text("ticker,value\nAAA,6000\n")
+    run(home, market("AAA", "SPY"))
+    with Database(home / "regimes.duckdb") as db:
+        db.execute("""
+            UPDATE portfolio_snapshots SET doubt = 'possible_split';
+            ALTER TABLE regime_snapshots DROP is_new_high;
+            DELETE FROM warehouse_state WHERE key IN ('release', 'blueprint')
+        """)
+    assert "Computing" in regimes("scan", "--home", home).err
+    assert table(home, "portfolio_snapshots")["doubt"].to_list() == ["possible_split"]
+
+
 def test_released_tables_views_and_macros_stay(kept):
     assert set(query(kept.old, COLUMNS).rows()) <= set(query(kept.continued, COLUMNS).rows())
     today = dict(query(kept.continued, MACROS).rows())
