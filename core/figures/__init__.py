@@ -25,6 +25,7 @@ _INDICATOR_FILES = (
     "returns",
     "market",
     "doubt",
+    "breadth",
 )
 INDICATORS = tuple(
     found

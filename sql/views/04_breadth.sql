@@ -12,12 +12,16 @@ SELECT
     avg(CASE WHEN technical_signal = 'bullish' THEN 1 ELSE 0 END) AS bullish_share,
     avg(CASE WHEN technical_signal = 'bearish' THEN 1 ELSE 0 END) AS bearish_share,
     avg(CASE WHEN trend_direction = 'up' THEN 1 ELSE 0 END) AS uptrend_share,
-    avg(CASE WHEN trend_direction = 'down' THEN 1 ELSE 0 END) AS downtrend_share
+    avg(CASE WHEN trend_direction = 'down' THEN 1 ELSE 0 END) AS downtrend_share,
+    avg(CAST(is_above_mean_50 AS INTEGER)) AS above_mean_50_share,
+    avg(CAST(is_above_mean_200 AS INTEGER)) AS above_mean_200_share,
+    count(CASE WHEN is_new_high THEN 1 END) AS new_highs,
+    count(CASE WHEN is_new_low THEN 1 END) AS new_lows
 FROM member_snapshots JOIN tickers USING (ticker)
 WHERE is_trading
 GROUP BY 1, 2;
 
-CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's universe divides among the regimes. Stale rows, and tickers that are not trading, are left out.
+CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's universe divides among the regimes, and around its means, highs and lows. Stale rows, and tickers that are not trading, are left out.
 -- tickers: Number of trading tickers in the universe with a label from a bar of that day.
 -- is_us_trading_day: False at weekends and on NYSE holidays, when only crypto and foreign tickers count.
 -- trending_up_share: Share of them in trending_up [0 to 1]. It leaves out the volatile ones, which uptrend_share counts.
@@ -29,6 +33,10 @@ CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's univ
 -- bearish_share: Share of them whose technical_signal is bearish [0 to 1].
 -- uptrend_share: Share of them whose trend_direction is up, whatever their volatility [0 to 1].
 -- downtrend_share: Share of them whose trend_direction is down, whatever their volatility [0 to 1].
+-- above_mean_50_share: Share of them whose adjusted close is above its 50-bar mean [0 to 1].
+-- above_mean_200_share: Share of those with 200 bars whose adjusted close is above its 200-bar mean [0 to 1]. NULL if none has so many.
+-- new_highs: Number of them whose adjusted high is above the highest of the 251 bars before [as a count].
+-- new_lows: Number of them whose adjusted low is below the lowest of the 251 bars before [as a count].
 SELECT * EXCLUDE (sector) FROM breadth(false);
 
 CREATE OR REPLACE VIEW breadth_by_sector AS -- One row per date and sector: breadth_daily within each sector.

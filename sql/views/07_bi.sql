@@ -35,7 +35,8 @@ LEFT JOIN member_spells AS stay ON stay.ticker = tickers.ticker AND published_da
 CREATE OR REPLACE VIEW bi_labels AS -- One row per date and ticker in that day's universe: the main columns of regime_snapshots, without stale rows.
 SELECT
     date, ticker, regime, confirmed_regime, trend_direction, technical_signal, direction, conviction, rsi, volatility,
-    volatility_forecast, fall_odds, return_1d, return_1m, return_12m, is_liquid, doubt, doubt_date
+    volatility_forecast, fall_odds, return_1d, return_1m, return_12m, is_liquid, doubt, doubt_date,
+    is_above_mean_50, is_above_mean_200, is_new_high, is_new_low
 FROM member_snapshots;
 
 CREATE OR REPLACE VIEW bi_market AS -- One row per US trading day: macro_snapshots, with each list as text whose items are parted by " | ".

@@ -6,7 +6,7 @@ import pytest
 from regimes.core import Method, compute_snapshots
 from regimes.core.simulation import random_walks
 from support import textbook
-from support.bars import market
+from support.bars import from_closes, market
 
 
 def assert_agrees(actual, expected, ticker):
@@ -32,6 +32,31 @@ def test_every_figure_and_label_on_every_real_ticker(real_data):
     assert len(snapshots) == 116
     for (ticker,), own in bars.partition_by("ticker", as_dict=True).items():
         assert_agrees(snapshots[ticker,], textbook.snapshots(own, 365 if ticker == "BTC-USD" else 252), ticker)
+
+
+def test_what_breadth_counts_against_pandas(real_data):
+    bars = pl.read_parquet(real_data / "market/prices/*.parquet").drop_nulls("close")
+    bars = bars.filter(pl.col("ticker") < "C")
+    snapshots = compute_snapshots(bars)
+    for (ticker,), own in bars.partition_by("ticker", as_dict=True).items():
+        prices = own.to_pandas()
+        high, low, close = (prices[name] * prices["adj_close"] / prices["close"] for name in ("high", "low", "close"))
+        leads = {
+            "is_above_mean_50": close / close.rolling(50).mean(),
+            "is_above_mean_200": close / close.rolling(200).mean(),
+            "is_new_high": high / high.shift().rolling(251).max(),
+            "is_new_low": low.shift().rolling(251).min() / low,
+        }
+        for name, lead in leads.items():
+            expected = [None if np.isnan(ratio) else ratio > 1.000001 for ratio in lead[60:]]
+            assert snapshots.filter(ticker=ticker)[name].to_list() == expected, (ticker, name)
+
+
+def test_a_price_within_a_millionth_of_an_earlier_one_is_no_new_high_or_low():
+    closes = [100.0, 90.0] * 130 + [100.00005, 89.99995, 100.001, 89.999]
+    last = compute_snapshots(from_closes(closes)).tail(4)
+    assert last["is_new_high"].to_list() == [False, False, True, False]
+    assert last["is_new_low"].to_list() == [False, False, False, True]
 
 
 def test_beta_and_timing_against_pandas():

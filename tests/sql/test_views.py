@@ -81,6 +81,11 @@ def test_breadth(awkward_home, labelled, view):
         labels = Counter(member[name] for member in members for name in ("regime", "technical_signal"))
         labels.update(f"{member['trend_direction']}trend" for member in members)
         assert row.pop("tickers") == len(members)
+        for end in ("high", "low"):
+            assert row.pop(f"new_{end}s") == sum(member[f"is_new_{end}"] is True for member in members)
+        for mean in ("above_mean_50", "above_mean_200"):
+            known = [member[f"is_{mean}"] for member in members if member[f"is_{mean}"] is not None]
+            assert row.pop(f"{mean}_share") == (pytest.approx(sum(known) / len(known)) if known else None)
         assert row == pytest.approx({name: labels[name.removesuffix("_share")] / len(members) for name in row})
 
 
