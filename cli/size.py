@@ -18,8 +18,11 @@ def size(
     risk: Annotated[
         str | None, typer.Option(metavar="PERCENT", help="Percent of the account to lose at the stop. Default: 0.5.")
     ] = None,
+    entry: Annotated[
+        float | None, typer.Option(metavar="PRICE", help="Where you mean to enter. Default: the close.")
+    ] = None,
     stop: Annotated[
-        str | None, typer.Option(metavar="PRICE|8%", help="A price, or a distance such as 8%. Default: 2 ATRs away.")
+        str | None, typer.Option(metavar="PRICE|8%|2atr", help="A price, or a distance from the entry. Default: 2atr.")
     ] = None,
     short: Annotated[bool, typer.Option("--short", help="Sell short, with the stop above.")] = False,
     portfolio: Annotated[
@@ -31,20 +34,33 @@ def size(
 ) -> None:
     """How many shares risk a chosen part of your account, and what they add to its risk."""
     with read_published(home) as published:
-        sized = ask(published, ticker, account=account, risk=risk, stop=stop, short=short, file=portfolio, date=date)
+        sized = ask(
+            published,
+            ticker,
+            account=account,
+            risk=risk,
+            entry=entry,
+            stop=stop,
+            short=short,
+            file=portfolio,
+            date=date,
+        )
     shares = f"{abs(sized.shares):,f}".rstrip("0").rstrip(".")
-    title = f"{sized.ticker}: {shares} shares {'short' if short else 'long'}, at the close of {sized.price_date}"
+    at = f"the close of {sized.price_date}"
+    if entry is not None:
+        at = f"{entry:,g}, which is {entry / sized.close - 1:+z.1%} from {sized.close:,g}, {at}"
+    title = f"{sized.ticker}: {shares} shares {'short' if short else 'long'}, at {at}"
     page = (f"{margin:<12}{text}" for margin, text in _lines(sized).items())
     show(form, fields_of(sized, "findings") | {"warnings": sized.findings}, page, title=title, findings=sized.findings)
 
 
 def _lines(sized: Size) -> dict[str, str]:
-    away, volume = abs(sized.stop - sized.close), sized.share_of_volume
+    away, volume = abs(sized.stop - sized.entry), sized.share_of_volume
     atrs = f" and {away / sized.atr:.1f} times the ATR of {sized.atr:,.4g}" if sized.atr else ""
     lines = {
-        "Position": f"{abs(sized.value):,.0f} {sized.currency} at {sized.close:,g}, "
+        "Position": f"{abs(sized.value):,.0f} {sized.currency} at {sized.entry:,g}, "
         f"{abs(sized.weight):.1%} of an account of {sized.account:,.0f}",
-        "Stop": f"{sized.stop:,g}, which is {away / sized.close:.1%} away{atrs}",
+        "Stop": f"{sized.stop:,g}, which is {away / sized.entry:.1%} away{atrs}",
         "At risk": f"{sized.money_at_risk:,.0f}, or {sized.money_at_risk / sized.account:.2%} of the account, "
         "and more after a gap through the stop",
         "Volume": "not known" if volume is None else f"{_small(volume)} of a usual day's trading",

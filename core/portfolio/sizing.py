@@ -2,28 +2,47 @@
 
 import math
 
+from regimes.core.distances import Atrs, Distance, level_at, read_distance
 from regimes.core.errors import BadInputError
-from regimes.core.spelling import number_or_percent
 
-# As a multiple of the close. A price further off was meant as a distance.
-_FURTHEST_STOPS = (0.25, 2)
+# As multiples of the close or the entry. A price further off was meant as a distance, or is a slip.
+_FURTHEST = (0.25, 2)
 
 
-def stop_price(given: float | str, close: float, is_short: bool) -> float:
-    """From a price, or from a distance such as `8%`."""
-    number, is_percent = number_or_percent("--stop", given)
+def entry_price(given: float | None, close: float) -> float:
+    if given is not None and _is_far(given, close):
+        raise BadInputError(f"--entry {given:g} will not do, as the close is {close:g}: give a price nearer to that")
+    return close if given is None else given
+
+
+def stop_price(given: float | str | Atrs, entry: float, atr: float, is_short: bool) -> float:
+    """From a price, or from a distance such as `8%` or `2atr`."""
     sign, side = (1, "above") if is_short else (-1, "below")
-    if is_percent and 0 < number < 1:
-        return to_tick(close * (1 + sign * number), close)
-    is_far = not _FURTHEST_STOPS[0] <= number / close < _FURTHEST_STOPS[1]
-    if not (is_percent or is_far) and (number - close) * sign > 0:
-        return number
-    percent = number * (100 if number < 1 else 1) if is_far and not is_percent and 0 < number < 100 else 8
-    example = to_tick(close * (1 + sign * percent / 100), close)
+
+    def away(distance: Distance) -> float:
+        return to_tick(level_at(distance, entry, atr, sign), entry)
+
+    read, has_unit = (given, True) if isinstance(given, Atrs) else read_distance("--stop", given)
+    percent = 8.0
+    if isinstance(read, Atrs):
+        if 0 < read.atrs < math.inf:
+            return away(read)
+    elif has_unit:
+        if 0 < read < 1:
+            return away(read)
+    elif not _is_far(read, entry):
+        if (read - entry) * sign > 0:
+            return read
+    elif 0 < read < 100:
+        percent = read * (100 if read < 1 else 1)
     raise BadInputError(
-        f"--stop {given} will not do, as the close is {close:g}: a stop goes below it, or above it with --short. "
-        f"For {percent:g}% {side} the close, type --stop {percent:g}% or --stop {example:g}"
+        f"--stop {given} will not do for an entry at {entry:g}: a stop goes below it, or above it with --short. "
+        f"For {percent:g}% {side} the entry, type --stop {percent:g}% or --stop {away(percent / 100):g}"
     )
+
+
+def _is_far(price: float, reference: float) -> bool:
+    return not _FURTHEST[0] <= price / reference < _FURTHEST[1]
 
 
 def to_tick(price: float, close: float) -> float:

@@ -7,11 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from regimes.core.calendars import ALWAYS_OPEN
+from regimes.core.distances import Atrs
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.core.portfolio.book import BOOK_DECIMALS, Totals
 from regimes.core.portfolio.currencies import worth
-from regimes.core.portfolio.sizing import shares_for, stop_price, to_tick
+from regimes.core.portfolio.sizing import entry_price, shares_for, stop_price
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
 from regimes.core.spelling import number_or_percent
 from regimes.core.verdict.models import Row
@@ -34,6 +35,8 @@ class Size:
     ticker: str
     price_date: dt.date
     close: float
+    entry: float
+    """The price from which the stop, the shares and the value go. The book values the position at the close."""
     atr: float
     stop: float
     shares: float
@@ -63,12 +66,16 @@ def size(
     *,
     account: float | None = None,
     risk: float | str | None = None,
+    entry: float | None = None,
     stop: float | str | None = None,
     short: bool = False,
     file: Path | None = None,
     date: dt.date | None = None,
 ) -> Size:
-    """`risk` is in percent of `account`, by default the book's value. `stop` is a price, or a distance such as `8%`."""
+    """`risk` is in percent of `account`, by default the book's value.
+
+    `entry` is a price, by default the close. `stop` is a price, or a distance from the entry such as `8%` or `2atr`.
+    """
     db, day, settings = published.db, published.checked_day(date), published.current_settings.portfolio
     number, is_percent = number_or_percent("--risk", settings.risk_percent if risk is None else risk)
     percent = number * 100 if is_percent else number
@@ -94,16 +101,16 @@ def size(
         raise BadInputError("give --account, or a file of positions with --portfolio")
 
     close, atr = row["close"], row["atr_ratio"] * row["close"]
-    by_atr = to_tick(close + (1 if short else -1) * settings.stop_atrs * atr, close)
-    level = by_atr if stop is None else stop_price(stop, close, short)
+    price = entry_price(entry, close)
+    level = stop_price(Atrs(settings.stop_atrs) if stop is None else stop, price, atr, short)
     most_loss = account * percent / 100
     decimals = _COIN_DECIMALS if listing.exchange == ALWAYS_OPEN else 0
-    shares, is_capped = shares_for(close * unit, level * unit, most_loss, account * settings.max_weight, decimals)
-    value = round(shares * (close * unit), 2)
+    shares, is_capped = shares_for(price * unit, level * unit, most_loss, account * settings.max_weight, decimals)
+    value = round(shares * (price * unit), 2)
 
     added = pl.from_dicts([{"ticker": listing.ticker, "kind": AssetKind.SECURITY.value, "shares": shares}], POSITIONS)
     after = assess(db, replace(book, rows=pl.concat([book.rows, added])), day, settings, account)
-    share = abs(shares) * close / row["dollar_volume"] if row["dollar_volume"] else None
+    share = abs(shares) * price / row["dollar_volume"] if row["dollar_volume"] else None
     flags = {
         Kind.SIZE_CAPPED: is_capped,
         Kind.SIZE_ZERO: not shares,
@@ -124,6 +131,7 @@ def size(
         ticker=listing.ticker,
         price_date=row["price_date"],
         close=round(close, BOOK_DECIMALS),
+        entry=round(price, BOOK_DECIMALS),
         atr=round(atr, BOOK_DECIMALS),
         stop=level,
         shares=shares,
@@ -131,7 +139,7 @@ def size(
         account=account,
         value=value,
         weight=round(value / account, BOOK_DECIMALS),
-        money_at_risk=round(abs(shares * (close * unit - level * unit)), 2),
+        money_at_risk=round(abs(shares * (price * unit - level * unit)), 2),
         share_of_volume=share,
         before=before.totals if before else None,
         after=after.totals,

@@ -30,7 +30,7 @@ class PortfolioSettings(Section):
     risk_percent: Annotated[float, Field(gt=0, le=100)] = 0.5
     """Percent of the account that a new position may lose at its stop."""
     stop_atrs: Positive = 2
-    """Average true ranges from the close to the stop."""
+    """Average true ranges from the entry to the stop."""
     max_weight: Positive = 1
     """Largest new position, as a fraction of the account."""
 
