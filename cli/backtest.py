@@ -29,7 +29,11 @@ def backtest(
     end: Annotated[dt.date | None, date_option("--to", "The last day. Nothing after it is read.")] = None,
     hold: Annotated[int, typer.Option(metavar="BARS", help="The longest that a trade lasts.")] = TradingRules.hold,
     exit_where: Annotated[str | None, typer.Option(metavar="SQL", help="Leave at the open after this holds.")] = None,
-    stop: Annotated[str | None, typer.Option(metavar="LOSS", help="Leave at this loss: 8%, or 0.08.")] = None,
+    stop: Annotated[str | None, typer.Option(metavar="8%|2atr", help="Leave at this loss.")] = None,
+    trail: Annotated[
+        str | None, typer.Option(metavar="10%|3atr", help="Leave this far back from the best price since the entry.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(metavar="20%|4atr", help="Leave at this gain.")] = None,
     short: Annotated[
         bool | None, typer.Option("--short/--long", help="Sell every hit short, or buy it. Default: the screen's side.")
     ] = None,
@@ -64,7 +68,7 @@ def backtest(
     else:
         # The closed trades and the daily equity can run to millions of rows.
         fields = fields_of(result, "trades", "equity", "findings")
-        data = {"verdict": result.verdict(), "cautions": cautions} | fields
+        data = {"verdict": result.verdict(), "cautions": cautions, "exit_reasons": result.exit_reasons()} | fields
         tables = backtest_tables(result) if len(result.trades) else []
         show(form, data, tables, title=title, findings=cautions, csv=result.by_year)
     if len(result.open_trades):

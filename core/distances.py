@@ -32,7 +32,7 @@ def read_distance(flag: str, given: float | str) -> tuple[Distance, bool]:
         raise BadInputError(f"{flag} takes a distance such as 8% or 2atr, not {text[:40]!r}") from None
 
 
-def level_at(distance: Distance, price: Prices, atr: Prices, direction: Prices | int) -> Prices:
+def level_at(distance: Distance, price: Prices, atr: Prices, direction: int) -> Prices:
     """The price that far above `price`, or below it if `direction` is -1."""
     return price + direction * (distance.atrs * atr if isinstance(distance, Atrs) else distance * price)
 

@@ -49,10 +49,13 @@ class TradingRules:
         return {name: distance for name in _EXITS if (distance := getattr(self, name)) is not None}
 
     @property
+    def needs_atr(self) -> bool:
+        return any(isinstance(distance, Atrs) for distance in self.levels.values())
+
+    @property
     def unread_columns(self) -> list[str]:
         """Those that `MarketBars` can do without, which saves memory."""
-        has_atrs = any(isinstance(distance, Atrs) for distance in self.levels.values())
-        return [*([] if self.levels else ["high", "low"]), *([] if has_atrs else ["atr_ratio"])]
+        return [*([] if self.levels else ["high", "low"]), *([] if self.needs_atr else ["atr_ratio"])]
 
     @property
     def sides(self) -> tuple[int, ...]:

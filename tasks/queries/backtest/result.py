@@ -19,7 +19,16 @@ from regimes.tasks.queries.past_days import about_votes
 # A real market loses several in a hundred of its listings each year.
 _FEWEST_DEPARTURES_A_YEAR = 0.01
 _MOST_ILLIQUID_SHARE = 0.05
+_MOST_TIMED_OUT_SHARE = 0.5
 _OPENINGS = {"long": "bought", "short": "sold short"}
+_ENDINGS = {
+    "hold": "time limit",
+    "exit_where": "exit condition",
+    "stop": "stop",
+    "trail": "trailing stop",
+    "target": "target",
+    "stopped_trading": "end of trading",
+}
 _CALLS = {
     AgainstRandom.BETTER: "Better than random picks",
     AgainstRandom.WORSE: "Worse than random picks",
@@ -73,8 +82,8 @@ class Backtest:
 
     def title(self) -> str:
         rules, shorts = self.rules, int((self.trades["side"] == "short").sum())
-        stop = f"a stop of {in_words(rules.stop)}" if rules.stop else ""
-        until = " or ".join(filter(None, (stop, self.exit_condition)))
+        levels = (f"a {_ENDINGS[name]} of {in_words(distance)}" for name, distance in rules.levels.items())
+        until = " or ".join(filter(None, (*levels, self.exit_condition)))
         each_way = f"bought ({len(self.trades) - shorts:,}) or sold short ({shorts:,}), by {self.side},"
         parts = [
             "among tradable tickers" if self.is_tradable_only else "",
@@ -84,7 +93,14 @@ class Backtest:
             f"{rules.cost_bp:g} bp a side",
         ]
         subject = f"{self.screen} ({self.condition})" if self.screen else self.condition
-        return f"{subject}, {self.first_date} to {self.last_date}: {', '.join(filter(None, parts))}."
+        tested = f"{subject}, {self.first_date} to {self.last_date}: {', '.join(filter(None, parts))}."
+        ended = ", ".join(f"{_ENDINGS[reason]} {count:,}" for reason, count in self.exit_reasons().items())
+        return f"{tested} What ended the trades: {ended}." if until and ended else tested
+
+    def exit_reasons(self) -> dict[str, int]:
+        """How many closed trades each ended, commonest first."""
+        counts = self.trades["exit_reason"].value_counts()
+        return dict(counts.sort("count", "exit_reason", descending=[True, False]).rows())
 
     def verdict(self) -> str:
         return f"{self.headline()}: {self.grounds()}"
@@ -98,7 +114,7 @@ class Backtest:
             return "none was closed."
         found = (
             f"{many(edge.trades, 'trade')} made {edge.mean_return:+z.2%} each after costs, "
-            f"against {edge.baseline_return:+z.2%} for picks from the universe on the same days."
+            f"against {edge.baseline_return:+z.2%} for picks of the same forecast risk on the same days."
         )
         if edge.call is not AgainstRandom.TOO_FEW:
             interval = f"{100 * edge.confidence:g}% interval {edge.low:+z.2%} to {edge.high:+z.2%}"
@@ -114,7 +130,7 @@ class Backtest:
 
     def cautions(self) -> list[Finding]:
         """The `findings`, and then whatever may flatter the result."""
-        stopped = int((self.trades["exit_reason"] == "stopped_trading").sum())
+        stopped = self.exit_reasons().get("stopped_trading", 0)
         is_better, fitted, later = self.edge.call is AgainstRandom.BETTER, listed(self.fitted_columns), LAST_FITTED + 1
         of_the_result = {
             "It still lost money after costs.": is_better and (self.edge.mean_return or 0) <= 0,
@@ -123,6 +139,7 @@ class Backtest:
             **self._about_survivors(),
         }
         of_the_rules = {
+            **self._about_the_hold(),
             "With one ticker in the universe, a random pick is the same trade.": self.tickers == 1,
             f"Ended at a last close, since the ticker stopped trading: {many(stopped, 'trade')}.": stopped,
             f"Today's {listed(self.todays_details)} stands in for the past's.": self.todays_details,
@@ -140,6 +157,13 @@ class Backtest:
 
     def _has_shorts(self) -> bool:
         return any((each["side"] == "short").any() for each in (self.trades, self.open_trades))
+
+    def _about_the_hold(self) -> dict[str, object]:
+        """A trail or a target is meant to let a gain run, which the default hold seldom leaves it time for."""
+        meant = " or the ".join(_ENDINGS[name] for name in self.rules.levels if name != "stop")
+        share = self.exit_reasons().get("hold", 0) / max(len(self.trades), 1)
+        said = f"The limit of {many(self.rules.hold, 'bar')} ended {share:.0%} of the trades before the {meant} could"
+        return {f"{said}: try a longer --hold.": meant and share > _MOST_TIMED_OUT_SHARE}
 
     def _about_survivors(self) -> dict[str, object]:
         if not self.tickers:

@@ -6,9 +6,11 @@ import polars as pl
 import pytest
 from pytest import approx
 
+from regimes.core.backtest import exits
 from regimes.core.backtest.equity import equity_curve
 from regimes.core.backtest.fills import fillable
 from regimes.core.bars.histories import number_bars
+from regimes.core.distances import Atrs
 from support.backtests import traded
 
 START = dt.date(2024, 1, 1)
@@ -89,6 +91,50 @@ def test_a_trade_and_its_random_pick_fill_only_where_they_could(case, short):
     _, trades, _ = traded(bars(short, A=prices), N == 0, hold=2, stop=0.08, short=short, cost_bp=0)
     assert outline(trades) == [expected]
     assert trades["baseline_return"][0] == (None if "still_open" in expected else approx(expected[-1]))
+
+
+# Each enters at 100, with a stop at 92, a trail of 10 and a target at 120. The signal's ATR is 2.
+RISEN = (100, 115, 99, 114, 9)
+LEVELS = {
+    "a target": ([U, U, (110, 120, 109, 111, 9)], (2, "target", 0.2)),
+    "a target on the day of entry": ([U, (100, 125, 99, 101, 9)], (1, "target", 0.2)),
+    "a gap beyond the target": ([U, U, usual(130)], (2, "target", 0.3)),
+    "the stop comes before the target": ([U, U, (119, 125, 90, 124, 9)], (2, "stop", -0.08)),
+    "but not before an open beyond it": ([U, U, (121, 125, 90, 91, 9)], (2, "target", 0.21)),
+    "and with no open it does": ([U, U, (None, 125, 90, 124, 9)], (2, "stop", -0.08)),
+    "a gap to the target with no open": ([U, U, (None, 135, 125, 130, 9)], (2, "target", 0.3)),
+    "no target at a quote on no volume": ([U, U, flat(130), U], (3, "still_open", 0.01)),
+    "a target in closes only": (CLOSES(90, 100, 125), (2, "target", 0.25)),
+    "a trail follows the high": ([U, RISEN, (110, 111, 104, 110, 9)], (2, "trail", 0.05)),
+    "a gap through the trail": ([U, RISEN, usual(103)], (2, "trail", 0.03)),
+    "a trail never retreats": ([U, RISEN, *map(usual, (110, 109, 108, 108, 106))], (6, "trail", 0.05)),
+    "a bar's own high does not move its trail": ([U, U, (100, 119, 95, 96, 9), usual(97)], (3, "trail", -0.03)),
+    "a trail comes before the target": ([U, RISEN, (110, 125, 104, 124, 9)], (2, "trail", 0.05)),
+    "a trail outlasts a halt": ([U, RISEN, flat(150), (110, 111, 104, 110, 9)], (3, "trail", 0.05)),
+    "no trail from a high before the entry": ([usual(150), U, U], (2, "still_open", 0.01)),
+    "a trail in closes only": (CLOSES(150, 100, 115, 106, 104), (4, "trail", 0.04)),
+}
+
+
+@pytest.mark.parametrize(("short", "step"), [(False, 1), (True, 3), (False, 100), (True, 100)])
+@pytest.mark.parametrize("case", LEVELS)
+def test_stops_trails_and_targets(case, short, step, monkeypatch):
+    monkeypatch.setattr(exits, "_BARS_A_STEP", step)
+    monkeypatch.setattr(exits, "_SHORTEST_STEP", 1)
+    prices, expected = LEVELS[case]
+    prices = bars(short, A=prices).with_columns(atr_ratio=pl.when(N == 0).then(2).otherwise(9) / pl.col("close"))
+    _, trades, _ = traded(prices, N == 0, stop=Atrs(4), trail=Atrs(5), target=0.2, short=short, cost_bp=0)
+    assert outline(trades) == [(1, *expected)]
+    assert trades["baseline_return"][0] == (None if "still_open" in expected else approx(expected[-1]))
+
+
+@pytest.mark.parametrize("atr", [None, 0.0])
+def test_without_an_atr_there_is_no_trade_and_no_pick_that_needs_one(atr):
+    prices = bars(A=[U, U, usual(105)], B=[U] * 3).with_columns(
+        atr_ratio=pl.when(TICKER == "A").then(0.02).otherwise(atr)
+    )
+    _, trades, _ = traded(prices, N == 0, hold=1, stop=Atrs(2), cost_bp=0)
+    assert trades.select("ticker", "baseline_return").rows() == [(0, approx(0.05))]
 
 
 @pytest.mark.parametrize("max_positions", [None, 3])

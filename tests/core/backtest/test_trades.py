@@ -10,6 +10,7 @@ from pytest import approx
 from regimes.core.backtest.equity import equity_curve
 from regimes.core.backtest.rules import TradingRules, read_exit
 from regimes.core.backtest.summary import beside_spy, by_year, performance
+from regimes.core.distances import Atrs
 from regimes.core.errors import BadInputError
 from support.backtests import traded
 
@@ -141,6 +142,18 @@ def test_impossible_rules_are_refused(given):
         TradingRules(**given)
 
 
+@pytest.mark.parametrize("name", ["stop", "trail", "target"])
+def test_atrs_are_read_however_they_are_spelt(name):
+    assert {read_exit(name, each) for each in ("2atr", "2ATR", " 2 atr", "2.0 ATRs", "2xATR", "2 * atr")} == {Atrs(2)}
+
+
+def test_only_a_target_can_be_over_100_percent_and_only_with_the_sign():
+    assert read_exit("target", "150%") == 1.5
+    for name, given, advice in (("target", 20, "20%"), ("trail", "150%", "8%")):
+        with pytest.raises(BadInputError, match=f"--{name} is .* type {advice}"):
+            read_exit(name, given)
+
+
 def test_a_stop_is_a_percentage_or_a_fraction():
     assert list(map(read_stop, ("8%", " 7.3 % ", "0.08", 0.08, "0.5%", None))) == [0.08, 0.073, 0.08, 0.08, 0.005, None]
 
@@ -152,7 +165,8 @@ def test_a_stop_is_a_percentage_or_a_fraction():
         ("12.5", "type 12.5% or 0.125"),
         ("0.1%", "type 10% or 0.1"),
         ("-5%", "type 5% or 0.05"),
-        ("$8", "such as 8%"),
+        *[(each, "such as 8% or 2atr") for each in ("$8", "atr", "2% atr", "")],
+        *[(each, "from 0.1 to 100 ATR") for each in ("0atr", "-2atr", "nan atr", "1e9atr")],
     ],
 )
 def test_an_absurd_stop_is_told_what_to_type(given, advice):

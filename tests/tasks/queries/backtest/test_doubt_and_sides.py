@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 
 import duckdb
 import httpx
@@ -57,11 +58,17 @@ def gain(ticker, first, last, price="open"):
     return prices[last] / prices[first] - 1
 
 
+def forecasts(home, day):
+    sql = f"SELECT volatility_forecast FROM regime_snapshots WHERE date = '{DAYS[day]}' ORDER BY ticker"
+    return query(home, sql).to_series().to_numpy()
+
+
 def test_trades_random_picks_and_the_account_leave_out_a_possible_split(home):
     result = ask(home, where=f"date = '{DAYS[94]}'")
     gains = [gain(ticker, 95, 105) for ticker in ("A", "DOWN", "SPY", "THIN")]
+    risks = forecasts(home, 94)[:4]
     assert result.trades["net_return"].to_list() == approx(gains)
-    assert result.trades["baseline_return"].to_list() == approx([sum(gains) / 4] * 4)
+    assert result.trades["baseline_return"].to_list() == approx(sum(gains) * risks / sum(risks))
     assert result.equity["equity"][-1] == approx(1 + sum(gains) / 4)
     assert result.left_out.rows() == [("UP", DAYS[100], 1, 1)]
     assert result.equity["spy"][-1] == approx(
@@ -135,12 +142,32 @@ def test_each_hit_and_its_random_picks_take_the_screens_side(home):
     signed, mean = [-gains[0], *gains[1:]], sum(gains) / 5
     assert own.trades["side"].to_list() == ["short", *["long"] * 4]
     assert own.trades["net_return"].to_list() == approx(signed)
-    assert own.trades["baseline_return"].to_list() == approx([-mean, *[mean] * 4])
+    stakes = forecasts(home, 62) / forecasts(home, 62).mean()
+    assert own.trades["baseline_return"].to_list() == approx(stakes * [-mean, *[mean] * 4])
     assert own.equity["equity"][-1] == approx(1 + sum(signed) / 5)
     assert (long.edge.mean_return, short.edge.mean_return) == approx((mean, -mean))
     stopped = [ask(home, "mixed", stop="2%", short=short).trades for short in (None, False, True)]
     for one_way, is_its in zip(stopped[1:], (TICKER != "A", TICKER == "A"), strict=True):
         assert_frame_equal(stopped[0].filter(is_its), one_way.filter(is_its))
+
+
+def test_the_output_says_what_ended_the_trades_and_when_the_hold_defeats_a_target(home):
+    flags = ("backtest", "all", "--home", home, "--stop", "2 ATR", "--trail", "30%", "--target", "0.5")
+    document = json.loads(regimes(*flags, "--format", "json").out)
+    assert [document["rules"][name] for name in ("stop", "trail", "target")] == [{"atrs": 2}, 0.3, 0.5]
+    ended = Counter(row["exit_reason"] for row in json.loads(regimes(*flags, "--trades", "--format", "json").out))
+    assert document["exit_reasons"] == ended
+    said = " ".join(regimes(*flags).out.split())
+    assert "until a stop of 2 ATR or a trailing stop of 30% or a target of 50%" in said
+    assert f"What ended the trades: time limit {ended['hold']}, stop {ended['stop']}" in said
+    assert "before the trailing stop or the target could: try a longer --hold" in said
+    assert not any("--hold" in cautions(ask(home, "all", **rules)) for rules in ({"stop": 0.5}, {"trail": "1%"}))
+
+
+def test_an_atr_stop_is_the_one_that_size_recommends(home):
+    stopped = ask(home, where="ticker = 'A'", stop="2atr", hold=60).trades.filter(exit_reason="stop").row(0, named=True)
+    sized = open_home(home).size("A", account=1e5, date=stopped["signal_date"], entry=stopped["entry_price"])
+    assert sized.stop == round(stopped["exit_price"], 2)
 
 
 def test_the_flags_override_a_built_in_side(home):
