@@ -10,8 +10,9 @@ from rich.text import Text
 from regimes.cli.answers import Page, fields_of, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
 from regimes.core.findings import Finding, Kind
+from regimes.core.portfolio.book import filled_costs
 from regimes.tasks.pages.headings import TitledTable
-from regimes.tasks.pages.results import holding_headings, portfolio_tables
+from regimes.tasks.pages.results import costs_table, holding_headings, portfolio_tables
 from regimes.tasks.queries.portfolio import Portfolio
 from regimes.tasks.queries.portfolio import portfolio as ask
 from regimes.tasks.queries.published import read_published
@@ -35,8 +36,11 @@ def portfolio(
     options = ReadOptions(decimal=decimal, columns=columns, sheet=sheet)
     with read_published(home) as published:
         book = ask(published, file, date=date, options=options)
-    data = fields_of(book.totals) | fields_of(book, "totals", "findings") | {"warnings": book.findings}
-    show(form, data, _page(book), findings=() if form is Format.TABLE else book.findings, csv=book.holdings)
+    rows = filled_costs(book.holdings)
+    data = (
+        fields_of(book.totals) | fields_of(book, "totals", "findings") | {"holdings": rows, "warnings": book.findings}
+    )
+    show(form, data, _page(book), findings=() if form is Format.TABLE else book.findings, csv=rows)
 
 
 def _page(book: Portfolio) -> Page:
@@ -49,7 +53,7 @@ def _page(book: Portfolio) -> Page:
         yield f"Beta to SPY {beta}. The correlations are from {book.correlation_bars} days."
     yield from (one.sentence() for one in book.clusters)
     yield from book.findings
-    yield from (_holdings(book), *portfolio_tables(book))
+    yield from (_holdings(book), costs_table(book), *portfolio_tables(book))
 
 
 def _holdings(book: Portfolio) -> TitledTable:

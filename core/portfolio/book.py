@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from regimes.core.columns import schema_of
 from regimes.core.errors import BadInputError
 from regimes.core.portfolio.risk import Correlation, correlation, mean_of_pairs, value_at_risk, volatility_and_shares
 from regimes.core.portfolio.tables import IS_LEFT_OUT, IS_MEASURED, PORTFOLIO_SNAPSHOTS, HoldingStatus
@@ -75,7 +74,7 @@ class CorrelatedGroup:
 def weigh(
     holdings: pl.DataFrame, closes: pl.DataFrame, day: dt.date, currency: str, bars: int, account: float | None = None
 ) -> Book:
-    """`holdings` come from `valued`. Their weights are shares of `account`, by default their own net value."""
+    """`holdings` come from `with_gains`. Their weights are shares of `account`, by default their own net value."""
     net = account or float(holdings["value"].sum())
     if not (value := account or _base(holdings, net)):
         causes = ", ".join(f"{ticker} is {status}" for ticker, status in holdings["ticker", "status"].head(8).rows())
@@ -97,11 +96,6 @@ def weigh(
     shared = measured.select("ticker", "status", risk_share=pl.Series(shares, dtype=pl.Float64).fill_nan(None))
     holdings = (
         holdings.join(shared, ["ticker", "status"], "left")
-        .pipe(
-            lambda rows: pl.concat(
-                [rows, pl.DataFrame(schema=schema_of(PORTFOLIO_SNAPSHOTS.columns[-7:]))], how="diagonal"
-            )
-        )
         .select(pl.col(column.name).cast(column.dtype) for column in PORTFOLIO_SNAPSHOTS.columns)
         .with_columns(cs.float().round(BOOK_DECIMALS))
         .pipe(by_risk)
@@ -124,6 +118,12 @@ def weigh(
 
 def by_risk(holdings: pl.DataFrame) -> pl.DataFrame:
     return holdings.sort(-pl.col("risk_share"), -pl.col("weight").abs(), "ticker", nulls_last=True)
+
+
+def filled_costs(holdings: pl.DataFrame) -> pl.DataFrame:
+    """Without the columns of costs and stops that the file gives no ground for."""
+    groups = (("cost", "gain", "gain_value"), ("stop", "to_stop"), ("further_stops",), ("unsure_split",))
+    return holdings.drop(name for group in groups if holdings[group[0]].is_null().all() for name in group)
 
 
 def _base(holdings: pl.DataFrame, net: float) -> float:

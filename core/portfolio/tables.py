@@ -36,6 +36,25 @@ POSITIONS = pl.Schema(
         "currency": pl.String(),
         "value_currency": pl.String(),
         "country": pl.String(),
+        "cost": pl.Float64(),
+        "is_cost_total": pl.Boolean(),
+        "cost_heading": pl.String(),  # only of a column whose name leaves open whether it is a total
+        "cost_currency": pl.String(),
+        "stop": pl.Float64(),
+        "stop_percent": pl.Float64(),
+        "stop_currency": pl.String(),
+    }
+)
+# A holding's cost and stops, for one of the newest bar's shares. `side` is 1, or -1 for a short.
+LEVELS = pl.Schema(
+    {
+        "ticker": pl.String(),
+        "side": pl.Float64(),
+        "cost": pl.Float64(),
+        "stop": pl.Float64(),
+        "further_stops": pl.List(pl.Float64),
+        "unsure_split": pl.Date(),
+        "is_stop_unsure": pl.Boolean(),
     }
 )
 

@@ -22,6 +22,24 @@ def valued(positions: pl.DataFrame, quotes: pl.DataFrame, currency: str) -> pl.D
     return holdings.join(quotes.filter(IS_MEASURED).drop("status"), "ticker", "left", maintain_order="left")
 
 
+def with_gains(holdings: pl.DataFrame, levels: pl.DataFrame, quotes: pl.DataFrame) -> pl.DataFrame:
+    """Adds the `LEVELS`, and sets them against the close of each holding that still trades, measured or not."""
+    is_trading = ~pl.col("status").is_in([HoldingStatus.UNKNOWN.value, HoldingStatus.NOT_TRADING.value])
+    levels = levels.join(quotes.filter(is_trading).select("ticker", price="close"), "ticker", "left")
+    side, price, cost = pl.col("side"), pl.col("price"), pl.when(pl.col("unsure_split").is_null()).then("cost")
+    return holdings.join(levels, "ticker", "left", maintain_order="left").with_columns(
+        gain=side * (price / cost - 1),
+        gain_value=(pl.col("value") * (1 - cost / price)).round(2),
+        to_stop=pl.when(~pl.col("is_stop_unsure")).then(side * (1 - pl.col("stop") / price)),
+    )
+
+
+def holding_name(position: dict[str, Any], quoted: str | None) -> str:
+    """T in Toronto is not T in New York, and must not show its figures."""
+    ticker, own = position["ticker"], position["currency"]
+    return f"{ticker} (in {own})" if own and not is_same_money(quoted, own) else str(ticker)
+
+
 def _lot(
     position: dict[str, Any], quote: dict[str, Any] | None, currency: str
 ) -> tuple[str, HoldingStatus, float | None, float | None]:
@@ -39,14 +57,9 @@ def _lot(
         if given is None:
             return f"(cash in {stated})", HoldingStatus.OTHER_CURRENCY, None, None
         return CASH, HoldingStatus.CASH, None, given
-    if own and quote and not is_same_money(quoted, own):
-        # T in Toronto is not T in New York, and must not show its figures.
-        return (
-            f"{ticker} (in {own})",
-            HoldingStatus.UNKNOWN if worth(own, currency) else HoldingStatus.OTHER_CURRENCY,
-            shares,
-            given,
-        )
+    if quote and (name := holding_name(position, quoted)) != ticker:
+        status = HoldingStatus.UNKNOWN if worth(own, currency) else HoldingStatus.OTHER_CURRENCY
+        return name, status, shares, given
     if quote is None and (not quoted or worth(quoted, currency)):
         return ticker, HoldingStatus.UNKNOWN, shares, given
     if quote is None or not (unit := worth(quoted, currency)) or (shares is None and given is None):

@@ -10,7 +10,7 @@ from regimes.core.columns import schema_of
 from regimes.core.errors import BadInputError
 from regimes.core.portfolio.book import Book, weigh
 from regimes.core.portfolio.tables import IS_LEFT_OUT, PORTFOLIO_SNAPSHOTS, PORTFOLIO_TOTALS
-from regimes.core.portfolio.valuing import valued
+from regimes.core.portfolio.valuing import valued, with_gains
 from regimes.core.prose import listed
 from regimes.tasks.compute.positions import Positions, closes_on, match_positions
 from regimes.tasks.home.outcome import Outcome, noted
@@ -52,7 +52,7 @@ def assess(
     tickers = positions.rows["ticker"].unique().to_list()
     quotes = db.frame(_QUOTES, tickers=tickers, day=day, last_bars=closes_on(db, tickers, day))
     quotes = quotes.with_columns(currency=pl.Series(map(positions.quoted.get, quotes["ticker"]), dtype=pl.String))
-    holdings = valued(positions.rows, quotes, positions.currency)
+    holdings = with_gains(valued(positions.rows, quotes, positions.currency), positions.levels, quotes)
     closes = recent_closes(db, tickers, day, settings.correlation_bars)
     return weigh(holdings, closes, day, positions.currency, settings.correlation_bars, account)
 

@@ -4,7 +4,7 @@ import datetime as dt
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -12,39 +12,43 @@ import polars as pl
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.core.portfolio.currencies import PENCE, is_same_money, money_of, quoted_in, worth
-from regimes.core.portfolio.tables import AssetKind
+from regimes.core.portfolio.tables import LEVELS, AssetKind
 from regimes.core.prose import listed
 from regimes.core.symbols import exchange_of, is_plain, match_symbols
+from regimes.tasks.compute.costs import FAR_PRICE_RATIO, Cautions, in_quoted_units, levels_of, sentences
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.warehouse.database import Database
 
-# Less than the smallest common split, 3 for 2.
-_FAR_PRICE_RATIO = 1.4
 # How far two prices may differ, in logs: of one close, and of one day.
 _SAME_PRICE = (0.005, 0.05)
 # Hardly a share in London costs more, and brokers write GBP beside prices in pence.
 _MOST_POUNDS = 1000
 _IN_THE_US = r"(?i)^(u\.?s\.?a?\.?|united states.*)$"
+_COUNTED_ANEW = "the shares of {} are from before a split, and are counted as they are after it"
 _IS_SECURITY = pl.col("kind") == AssetKind.SECURITY.value
 
 # Closes that are stored as they traded hold the splits, and the adjusted close steps away from them at each.
-_CLOSES = """
-    WITH last_bars AS (
-        SELECT ticker, max(date) AS last_bar, arg_max(close, date) AS last_close
-        FROM prices WHERE ticker IN $tickers AND date <= $day GROUP BY ticker
+_BARS = """
+    WITH starts AS (
+        SELECT ticker, coalesce(max(date) FILTER (date <= $day), min(date)) AS start
+        FROM prices WHERE ticker IN $tickers GROUP BY ticker
     ),
     steps AS (
         SELECT *, adj_close / close / lag(adj_close / close) OVER bars AS step,
             max(split) FILTER (split NOT IN (0, 1)) OVER (bars ROWS BETWEEN 5 PRECEDING AND 5 FOLLOWING) AS listed
-        FROM prices JOIN last_bars USING (ticker) WHERE date > last_bar - 10
+        FROM prices JOIN starts USING (ticker) WHERE date > start - 10
         WINDOW bars AS (PARTITION BY ticker ORDER BY date)
+    ),
+    scaled AS (
+        SELECT *, coalesce(product(CASE
+            WHEN abs(ln(step) / ln(listed) - 1) < 0.25 THEN listed
+            WHEN repair IS NOT NULL OR (abs(ln(step)) > ln($ratio) AND coalesce(dividend, 0) = 0) THEN step
+        END) OVER (PARTITION BY ticker ORDER BY date DESC ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW), 1) AS later
+        FROM steps WHERE date >= start
     )
-    SELECT ticker, last_bar, arg_max(close, date) AS newest_close, max(date) AS newest_bar, last_close / product(CASE
-        WHEN date <= last_bar THEN 1
-        WHEN abs(ln(step) / ln(listed) - 1) < 0.25 THEN listed
-        WHEN repair IS NOT NULL OR (abs(ln(step)) > ln($ratio) AND coalesce(dividend, 0) = 0) THEN step
-    END) AS close
-    FROM steps GROUP BY ticker, last_bar, last_close
+    SELECT ticker, date, high / later AS high, low / later AS low, close / later AS close,
+        CASE WHEN split NOT IN (0, 1) THEN split WHEN repair = 'split' THEN step END AS split
+    FROM scaled ORDER BY ticker, date
 """
 
 
@@ -57,11 +61,22 @@ class Positions:
     quoted: Mapping[str, str | None]
     """The currency of each of the home's tickers' closes."""
     findings: list[Finding]
+    levels: pl.DataFrame = field(default_factory=LEVELS.to_frame)
+
+
+def bars_from(db: Database, tickers: list[str], day: dt.date) -> pl.DataFrame:
+    """Each ticker's last bar by `day` and all later ones, in the prices of the newest bar's shares."""
+    return db.frame(_BARS, tickers=tickers, day=day, ratio=FAR_PRICE_RATIO)
 
 
 def closes_on(db: Database, tickers: list[str], day: dt.date) -> pl.DataFrame:
     """Each ticker's `last_bar` by `day`, with its `close` for one of the newest bar's shares."""
-    return db.frame(_CLOSES, tickers=tickers, day=day, ratio=_FAR_PRICE_RATIO)
+    ends = (
+        bars_from(db, tickers, day)
+        .group_by("ticker")
+        .agg(pl.first("close"), last_bar=pl.first("date"), newest_close=pl.last("close"), newest_bar=pl.last("date"))
+    )
+    return ends.filter(pl.col("last_bar") <= day)
 
 
 def quoted_currencies(db: Database) -> dict[str, str | None]:
@@ -106,11 +121,16 @@ def match_positions(db: Database, path: Path, options: ReadOptions, day: dt.date
     quoted |= dict.fromkeys(in_pounds["ticker"], "GBP")
     units = pl.Series([worth(quoted[ticker], currency) for ticker in prices["ticker"]], dtype=pl.Float64)
     prices = prices.with_columns(pl.col("price") / units)
-    rows, doubts = _after_splits(db, rows, prices, saved_on)
+    levelled = rows.filter(pl.any_horizontal(pl.col("cost", "stop").is_not_null()))["ticker"].to_list()
+    bars, doubts = bars_from(db, levelled, dt.date.min), Cautions(list)
+    rows = _after_splits(db, in_quoted_units(rows, bars, quoted, doubts), prices, saved_on, doubts)
+    settled = {*prices.filter(_is_near(pl.col("price")))["ticker"], *doubts[_COUNTED_ANEW]}
+    levels = levels_of(rows, bars, quoted, saved_on, settled, doubts)
     unsettled = [ticker for ticker in assumed if ticker not in prices.drop_nulls("price")["ticker"]]
-    cautions = (*reading.cautions, *assumptions, *doubts, *pence_caution(unsettled))
+    unused = reading.understood.get("unused", "").splitlines()
+    cautions = (*reading.cautions, *unused, *assumptions, *sentences(doubts), *pence_caution(unsettled))
     findings = [Finding(Kind.FILE_CAUTION, text=f"In {path.name}, {caution}") for caution in cautions]
-    return Positions(rows, currency, quoted, findings)
+    return Positions(rows, currency, quoted, findings, levels)
 
 
 def _as_listed(db: Database, rows: pl.DataFrame, quoted: Mapping[str, str | None]) -> pl.DataFrame:
@@ -175,7 +195,7 @@ def _own_prices(
     """`closes_on` of the shares that a stored close will value, with the file's own `price` in `currency`."""
     prices = [
         (ticker, abs(value * rate / shares) if value and (rate := worth(stated or own or currency, currency)) else None)
-        for ticker, _, shares, value, own, stated, _ in rows.filter(_IS_SECURITY, pl.col("shares") != 0).rows()
+        for ticker, _, shares, value, own, stated, *_ in rows.filter(_IS_SECURITY, pl.col("shares") != 0).rows()
         if worth(quoted.get(ticker), currency) and worth(own or currency, currency)
     ]
     own = pl.DataFrame(prices, {"ticker": pl.String, "price": pl.Float64}, orient="row").group_by("ticker").median()
@@ -183,32 +203,41 @@ def _own_prices(
     return closes.join(own, "ticker").sort("ticker")
 
 
+def _is_near(price: pl.Expr) -> pl.Expr:
+    return pl.min_horizontal(_times_off(price, "close"), _times_off(price, "newest_close")) <= FAR_PRICE_RATIO
+
+
+def _times_off(price: pl.Expr, close: str) -> pl.Expr:
+    return (price / pl.col(close)).log().abs().exp()
+
+
 def _after_splits(
-    db: Database, rows: pl.DataFrame, prices: pl.DataFrame, saved_on: dt.date
-) -> tuple[pl.DataFrame, list[str]]:
-    """Shares from before a split are counted anew, where the file's date and its own price both show that they are."""
+    db: Database, rows: pl.DataFrame, prices: pl.DataFrame, saved_on: dt.date, cautions: Cautions
+) -> pl.DataFrame:
+    """Shares from before a split are counted anew, where the file's date and its own price both show that they are.
 
-    def is_near(price: pl.Expr) -> pl.Expr:
-        distances = ((price / pl.col(close)).log().abs().exp() for close in ("close", "newest_close"))
-        return pl.min_horizontal(distances) <= _FAR_PRICE_RATIO
-
+    In a file without prices, a stop or a cost stands in.
+    """
     query = """
         SELECT * FROM own LEFT JOIN (
             SELECT ticker, product(split) AS split FROM prices SEMI JOIN own USING (ticker)
             WHERE date > $saved_on AND split NOT IN (0, 1) GROUP BY ticker
         ) USING (ticker) ORDER BY ticker
     """
-    prices, price, split = db.frame(query, own=prices, saved_on=saved_on), pl.col("price"), pl.col("split")
-    is_earlier = (~is_near(price) & is_near(price / split)).fill_null(False)
+    hints = rows.group_by("ticker").agg(hint=pl.coalesce(pl.median("stop"), pl.median("cost")))
+    prices = db.frame(query, own=prices, saved_on=saved_on).join(hints, "ticker", "left", maintain_order="left")
+    price, hint, split = pl.col("price"), pl.col("hint"), pl.col("split")
+    by_hint = _times_off(hint / split, "newest_close") < _times_off(hint, "newest_close")
+    is_earlier = pl.coalesce(~_is_near(price) & _is_near(price / split), by_hint, False)
+    is_earlier &= split.is_not_null()
     ratios = dict(prices.filter(is_earlier)["ticker", "split"].rows())
     ratio = pl.col("ticker").replace_strict(ratios, default=1.0, return_dtype=pl.Float64)
     causes = {
-        "the shares of {} are from before a split, and are counted as they are after it": is_earlier,
+        _COUNTED_ANEW: is_earlier,
         "the shares of {} are from before a split: export it again": ~is_earlier & split.is_not_null(),
         "the price of {} is far from the stored close, which is used: a split may lie between them": (
-            split.is_null() & ~is_near(price)
+            split.is_null() & ~_is_near(price)
         ),
     }
-    named = {words: prices.filter(holds)["ticker"] for words, holds in causes.items()}
-    cautions = [words.format(listed(names)) for words, names in named.items() if len(names)]
-    return rows.with_columns(pl.col("shares") * ratio), cautions
+    cautions |= {words: prices.filter(holds)["ticker"].to_list() for words, holds in causes.items()}
+    return rows.with_columns(pl.col("shares") * ratio, pl.col("cost", "stop") / ratio)

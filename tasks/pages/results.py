@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from regimes.core.portfolio.book import filled_costs
 from regimes.core.prose import listed
 from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
@@ -90,6 +91,14 @@ _FORECASTS = {
 _SHARES = {
     "weight": Heading("Weight", "Share of the book's value. A short's is negative.", Form.PERCENT),
     "risk_share": Heading("Share of risk", "Part of the book's variance. A hedge's is negative.", Form.PERCENT),
+}
+_COSTS = {
+    "cost": Heading("Cost", "The mean cost of a share, in the ticker's currency.", Form.PRICE),
+    "gain": Heading("Gain", "From the cost to the close, without dividends. A short gains from a fall.", Form.CHANGE),
+    "stop": Heading("Stop", "Of several lots' stops, the one that is reached first.", Form.PRICE),
+    "to_stop": Heading("To stop", "How far the close is from the stop. Negative once it is past.", Form.PERCENT),
+    "further_stops": Heading("Further stops", "Those of the other lots."),
+    "note": Heading("Note", "What to know about the row's figures.", Form.SENTENCE),
 }
 _STRESS = {
     "episode": Heading("Fall", "From the S&P 500's highest close to its lowest."),
@@ -194,7 +203,34 @@ def audit_tables(audit: "RiskAudit") -> list[TitledTable]:
 
 
 def holding_headings(book: "Portfolio") -> dict[str, Heading]:
-    return _SHARES | {"value": Heading("Value", f"Shares times the close, in {book.totals.currency}.", Form.COUNT)}
+    money = f"in {book.totals.currency}"
+    return (
+        _SHARES
+        | _COSTS
+        | {
+            "value": Heading("Value", f"Shares times the close, {money}.", Form.COUNT),
+            "gain_value": Heading(f"Gain, {book.totals.currency}", f"On all its shares, {money}.", Form.COUNT),
+        }
+    )
+
+
+def costs_table(book: "Portfolio") -> TitledTable:
+    """The holdings that have a cost or a stop, the nearest to its stop first."""
+    rows, stop = book.holdings, pl.col("stop")
+    note = pl.coalesce(
+        pl.format("may be from before the split of {}", "unsure_split"),
+        pl.when(stop.is_not_null(), pl.col("to_stop").is_null()).then(pl.lit("stop not watched")),
+        pl.format("{} on {}", pl.col("doubt").cast(pl.String), "doubt_date"),
+        pl.when(pl.col("status") == "stale").then(pl.format("at the close of {}", "price_date")),
+        pl.when(pl.col("to_stop") <= 0).then(pl.lit("past its stop")),
+    )
+    further = pl.col("further_stops").list.eval(pl.element().cast(pl.String)).list.join(", ")
+    rows = filled_costs(rows.with_columns(further_stops=further, note=note))
+    rows = rows.filter(book.holdings["cost"].is_not_null() | book.holdings["stop"].is_not_null())
+    rows = rows.sort("to_stop", nulls_last=True, maintain_order=True) if "stop" in rows else rows
+    names = ("ticker", "close", "cost", "gain", "gain_value", "stop", "to_stop", "further_stops", "note")
+    rows = rows.drop("note") if rows["note"].is_null().all() else rows
+    return TitledTable("Costs and stops", rows.select(name for name in names if name in rows), holding_headings(book))
 
 
 def portfolio_tables(book: "Portfolio") -> list[TitledTable]:

@@ -22,7 +22,7 @@ class Header(NamedTuple):
 
 
 def fields_named(row: FileRow, kind: FileKind) -> set[str]:
-    return {field for cell in row.cells if (field := kind.field(cell))}
+    return {field for cell in row.cells if (field := kind.field(cell))}.difference(kind.optional)
 
 
 def main_row(rows: Iterable[FileRow], kind: FileKind) -> FileRow | None:

@@ -29,6 +29,8 @@ class FileKind:
     without_header: dict[str, tuple[str, ...]]
     """By what a column holds, the fields that such columns are in turn."""
     is_numeric: bool = False
+    optional: tuple[str, ...] = ()
+    """Fields that have no say in which row is the header: COST is a ticker too."""
 
     @cached_property
     def _names(self) -> dict[str, tuple[str, int]]:
@@ -128,6 +130,11 @@ UNIVERSE_FILE = FileKind(
     needs="a ticker column",
     without_header={"text": ("ticker",), "number": ("ticker",), "words": ("name",)},
 )
+_OF_A_SHARE = " ".join(
+    cost + each
+    for cost in ("cost", "costbasis", "basis", "averagecost", "avgcost", "bookcost")
+    for each in ("pershare", "share", "perunit", "unit", "each")
+)
 POSITIONS_FILE = FileKind(
     {
         "ticker": f"{_TICKER} symbolcusip securitysymbol financialinstrument financialinstrumentdescription "
@@ -139,6 +146,17 @@ POSITIONS_FILE = FileKind(
         "netliq value amount kurswert wert",
         "price": "marketprice currentprice lastprice lasttradeprice markprice closeprice shareprice price last mark "
         "close nav netassetvalue kurs",
+        "average_cost": f"averagecost avgcost {_OF_A_SHARE} averagecostbasis avgcostbasis averageunitcost unitcost "
+        "costbasisprice costprice pricepaid averagepricepaid avgpricepaid purchaseprice averagepurchaseprice buyprice "
+        "averagebuyprice avgbuyprice averageprice avgprice avgpx averagefillprice avgfillprice fillprice entryprice "
+        "averageentryprice avgentryprice averageentry avgentry entry tradeprice boughtat einstandskurs einstandspreis "
+        "kaufkurs kaufpreis prixderevient pru",
+        "total_cost": "totalcost costtotal totalcostbasis costbasistotal costbasismoney bookvaluemarket bookcost "
+        "bookvalue costvalue purchasevalue amountinvested totalinvested invested totalpaid einstandswert kaufwert",
+        "cost_basis": "costbasis adjustedcostbasis adjcostbasis basis acb",
+        "cost": "cost costp purchasecost paid einstand",
+        "stop": "stop currentstop stopprice stoploss stoplossprice stoplevel stoplosslevel stopp stops sl hardstop "
+        "initialstop stopkurs stoppkurs",
         "multiplier": "multiplier mult",
         "currency": "currency currencyprimary marketpricecurrency pricecurrency tradingcurrency localcurrency ccy "
         "wahrung devise valuta",
@@ -153,6 +171,7 @@ POSITIONS_FILE = FileKind(
     keys=("ticker",),
     needs="a ticker column, and shares or a value",
     without_header={},
+    optional=("average_cost", "total_cost", "cost_basis", "cost", "stop"),
 )
 NEWS_FILE = FileKind(
     {

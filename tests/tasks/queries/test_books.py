@@ -157,6 +157,63 @@ def test_shares_saved_before_a_split_are_counted_anew_if_their_price_shows_it(pu
     assert (shares(3 * close("TRADED", BEFORE)), shares(close("TRADED"))) == (30, 10)
 
 
+def test_lots_and_shorts_have_a_gain_and_a_distance_to_the_stop(home, published, file, close):
+    pg, t = close("PG"), close("T")
+    lots = f"PG,30,{0.8 * pg},{0.9 * pg}\nPG,10,{1.2 * pg},{0.95 * pg}\nT,-10,{1.25 * t},4%\nSPY,1,70,\nSPY,1,,"
+    book = portfolio(published, path := file(f"ticker,shares,Avg cost,Stop loss\n{lots}\n"))
+    found = book.holdings.sort("ticker")["cost", "gain", "gain_value", "stop", "to_stop"].rows()
+    assert found[0] == pytest.approx((0.9 * pg, 1 / 9, round(4 * pg, 2), 0.95 * pg, 0.05), abs=1e-5)
+    assert found[1] == (None,) * 5
+    assert found[2] == pytest.approx((1.25 * t, 0.2, round(2.5 * t, 2), 1.3 * t, 0.3), abs=1e-5)
+    assert book.holdings.filter(ticker="PG")["further_stops"][0].to_list() == [round(0.9 * pg, 6)]
+    assert "some lots of SPY have no cost" in str(book.findings)
+    for form, name in (("table", "To stop"), ("csv", "to_stop"), ("json", "to_stop")):
+        assert name in regimes("portfolio", path, "--home", home, "--format", form).out
+        assert name not in regimes("portfolio", "--home", home, "--format", form).out
+
+
+@pytest.mark.parametrize(
+    ("heading", "shares", "closes", "gain", "said"),
+    [
+        ("cost", 100, 0.8, 0.25, ""),
+        ("cost", 100, 0.05, 19, ""),
+        ("cost", 100, 80, 0.25, "'cost' is taken as a total"),
+        ("cost", 100, 30, None, "'cost' may be a share's or a total"),
+        ("cost", 2, 0.8, 0.25, "'cost' is taken as the cost of one share"),
+        ("Cost Basis", 100, 80, 0.25, ""),
+        ("Cost Basis", 100, 0.8, 0.25, "is taken as the cost of one share"),
+        ("Total cost", 10, 1, 9, ""),
+        ("Avg cost (EUR)", 10, 1, None, "not in the currency of its prices"),
+    ],
+)
+def test_a_total_cost_is_never_quietly_a_shares(published, file, close, heading, shares, closes, gain, said):
+    book = portfolio(published, file(f"ticker,shares,{heading}\nPG,{shares},{closes * close('PG')}\n"), date=LAST)
+    assert book.holdings["gain"][0] == pytest.approx(gain)
+    assert [said in str(finding) for finding in book.findings] == ([True] if said else [])
+
+
+@pytest.mark.parametrize(("heading", "unit"), [("avg cost", 1), ("avg cost", 0.01), ("book cost", 5)])
+def test_a_london_cost_and_stop_may_be_in_pence_or_pounds(published, file, close, heading, unit):
+    pence = close("DEAR.L")
+    path = file(f"ticker,shares,{heading},stop\nDEAR.L,500,{0.5 * pence * unit},{0.9 * pence * min(unit, 1)}\n")
+    found = portfolio(published, path).holdings["gain", "gain_value", "to_stop"].row(0)
+    assert found == pytest.approx((1, round(2.5 * pence, 2), 0.1))
+
+
+def test_a_cost_and_stop_from_before_a_split_are_converted_or_not_used(published, file, close):
+    def holding(old_shares_each, saved=None):
+        price = old_shares_each * close("TRADED")
+        path = file(f"ticker,shares,cost,stop\nTRADED,100,{0.8 * price},{0.9 * price}\n")
+        os.utime(path, saved and (saved, saved))
+        book = portfolio(published, path, date=LAST)
+        return *book.holdings["shares", "gain", "to_stop", "unsure_split"].row(0), *map(str, book.findings)
+
+    assert holding(3, saved=1_673_400_000)[:4] == (300, 0.25, 0.1, None)
+    assert holding(3)[:4] == (100, None, None, SPLIT)
+    *figures, said = holding(1)
+    assert figures == [100, 0.25, 0.1, None] and "split in the last 60 days" in said
+
+
 def test_a_column_that_may_hold_a_missing_value_must_be_placed(published, file):
     assert portfolio(published, file("ticker,shares,Stand\nPG,1,60\n")).totals.unmeasured == 0
     path = file("ticker,shares,Stand\nPG,1,60\nZZQ,2,40\n")

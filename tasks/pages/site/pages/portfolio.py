@@ -6,7 +6,7 @@ import polars as pl
 
 from regimes.core.findings import Kind
 from regimes.core.portfolio.tables import HoldingStatus
-from regimes.tasks.pages.results import holding_headings, portfolio_tables
+from regimes.tasks.pages.results import costs_table, holding_headings, portfolio_tables
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import marked
 from regimes.tasks.queries.portfolio import Portfolio, stored_portfolio
@@ -29,16 +29,22 @@ def contents(context: PageContext) -> dict[str, Any]:
     return about | {
         "findings": book.findings + [each for each in run.findings if is_newest and each.kind is Kind.FILE_CAUTION],
         "holdings": holdings(context, book, *_COLUMNS),
+        "costs": _marked(context, book, costs_table(book).rows),
         "groupings": groupings,
         "falls": falls,
     }
 
 
 def holdings(context: PageContext, book: Portfolio, *columns: str) -> dict[str, Any]:
+    return _marked(context, book, book.holdings.select("ticker", *columns))
+
+
+def _marked(context: PageContext, book: Portfolio, rows: pl.DataFrame) -> dict[str, Any]:
     """Cash, and a symbol that the home does not know, have no page to link to."""
-    table = context.table(book.holdings.select("ticker", *columns), "portfolio_snapshots", **holding_headings(book))
+    table = context.table(rows, "portfolio_snapshots", **holding_headings(book))
     status, is_known = pl.col("status"), pl.col("ticker").is_in(context.ask(known_tickers)["ticker"].implode())
-    marks = book.holdings.select(
+    held = rows.select("ticker").join(book.holdings.unique("ticker", keep="first"), "ticker", maintain_order="left")
+    marks = held.select(
         "price_date",
         "doubt",
         "doubt_date",

@@ -16,6 +16,7 @@ from regimes.tasks.sources.files.cells import FileColumn, is_date, is_number
 from regimes.tasks.sources.files.columns import NAME_THE_COLUMNS, UNUSED
 from regimes.tasks.sources.files.numbers import read_numbers
 from regimes.tasks.sources.files.positions.columns import arrange_positions, may_be_money
+from regimes.tasks.sources.files.positions.costs import read_costs
 from regimes.tasks.sources.files.positions.statements import holdings_of
 from regimes.tasks.sources.files.positions.totals import check_totals
 from regimes.tasks.sources.files.table import FileTable, Reader
@@ -67,7 +68,13 @@ def _read_positions(table: FileTable) -> pl.LazyFrame:
 
     labelled = {field: _currency_in(table.labels.get(field, "")) for field in _WRITTEN}
     schema = POSITIONS | {"line": pl.Int64, "is_future": pl.Boolean}
-    held = pl.from_dicts([_position(row, labelled) for row in rows.remove(is_blank).to_dicts()], schema)
+    lots = [_position(row, labelled) for row in rows.remove(is_blank).to_dicts()]
+    costs, unused = read_costs(table, _AMOUNTS, [lot["line"] for lot in lots if lot["kind"] != AssetKind.CASH])
+    for given in costs.values():
+        given |= {name: _currency_in(given.get(name, "")) for name in ("cost_currency", "stop_currency")}
+    # Kept from the cautions, which a watchlist shows too.
+    table.notes["unused"] = "\n".join(unused)
+    held = pl.from_dicts([lot | costs.get(lot["line"], {}) for lot in lots], schema)
     if held.is_empty():
         raise BadInputError("it lists no position with shares or a value")
     check_totals(held, totals)
@@ -91,7 +98,8 @@ def _rows(table: FileTable) -> pl.DataFrame:
     cells["asset_class"] = table.text("asset_class").fill_null("")
     cells |= {written: pl.col(field) for field, written in _WRITTEN.items() if field in numbers}
     # The sum of a holding's lots may keep its ticker, and say what it is in a column that is not read.
-    unread = [table.sheet.cell(column).cast(pl.String) for column in table.header.columns if not column.field]
+    others = [column for column in table.header.columns if column.field in (None, *POSITIONS_FILE.optional)]
+    unread = [table.sheet.cell(column).cast(pl.String) for column in others]
     says_total = pl.any_horizontal(False, *(cell.str.contains(r"(?i)^(sub)?totals?:?$") for cell in unread))
     is_sum = pl.col("line").is_in(table.collect(table.sheet.scan().filter(says_total))["line"].to_list())
     ticker = table.symbols("ticker", without_prefix)

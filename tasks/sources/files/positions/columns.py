@@ -4,9 +4,9 @@ import re
 
 from regimes.core.errors import BadInputError
 from regimes.core.symbols import listed_on
-from regimes.tasks.sources.files.cells import NULL_SPELLINGS, FileColumn, is_number
+from regimes.tasks.sources.files.cells import NULL_SPELLINGS, FileColumn, is_date, is_number
 from regimes.tasks.sources.files.columns import NAME_THE_COLUMNS, UNUSED
-from regimes.tasks.sources.files.vocabulary import CURRENCIES, squash
+from regimes.tasks.sources.files.vocabulary import CURRENCIES, POSITIONS_FILE, squash
 
 # Parts of a squashed label, for a column that has none of the usual names. The first field that fits wins.
 _MONEY_WORDS = {
@@ -27,6 +27,7 @@ def arrange_positions(columns: list[FileColumn]) -> list[FileColumn] | None:
     fields = {column.field for column in columns}
     if "trade" in fields:
         raise BadInputError("it lists trades, not positions: export the positions instead")
+    columns = [column.named(None) if _is_no_cost(column, columns) else column for column in columns]
     spare = [column for column in columns if not column.field and column.label != UNUSED]
     placed: dict[FileColumn, str | None] = {}
     money = [column for column in spare if may_be_money(column) and any(map(is_number, _cells(column)))]
@@ -60,6 +61,15 @@ def arrange_positions(columns: list[FileColumn]) -> list[FileColumn] | None:
 def may_be_money(column: FileColumn) -> bool:
     """Whether a column that is not read could say what a holding is worth."""
     return not column.field and column.label != UNUSED and not re.search(_NOT_ITS_WORTH, squash(column.label))
+
+
+def _is_no_cost(column: FileColumn, columns: list[FileColumn]) -> bool:
+    """`Entry` may be a date, and `Paid in` a currency. Of two costs or stops by one name, the first is read."""
+    if column.field not in POSITIONS_FILE.optional:
+        return False
+    is_second = any(squash(other.label) == squash(column.label) for other in columns[: columns.index(column)])
+    has_amount = any(re.search(r"\d", cell) and not is_date(cell) for cell in _cells(column))
+    return is_second or (column.field != "stop" and bool(_cells(column)) and not has_amount)
 
 
 def _cells(column: FileColumn) -> tuple[str, ...]:

@@ -290,6 +290,49 @@ def test_an_activity_statements_cash_counts_once_in_its_own_currency(read):
     assert cash == [[("CHF", 500)], [("USD", 300), ("EUR", 240)]]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (ACTIVITY, [(4000, True), (450, True)]),
+        (MOSAIC, [(145, False), (300, False)]),
+        (ETRADE, [(100, False)]),
+        (FIDELITY_STATEMENT, [(2000, True)]),
+        (THINKORSWIM, [(5000, False), (150, False), (1.25, False), (90, False)]),
+        (
+            'Symbol,Qty,Cost Basis Total,Average Cost Basis\nPG,20,"$2,000.00",$100.00\nT,2,$30,--',
+            [(100, False), (30, True)],
+        ),
+        ("Ticker;Stück;Einstandskurs\nKO;10;55,5\n", [(55.5, False)]),
+        ("ticker,shares,Entry,Cost/Share\nKO,10,2024-01-02,55\n", [(55, False)]),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_cost_is_a_shares_or_a_total_by_its_name(read, text, expected):
+    assert read(text)[0]["cost", "is_cost_total"].drop_nulls().rows() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("ticker,shares,stop\nKO,10,2 ATR\n", "not watched: '2 ATR' on line 2"),
+        ("ticker,shares,stop\nKO,10,-5\n", "not watched: '-5' on line 2"),
+        ("ticker,shares,cost\nKO,10,55 or so\n", "left out: '55 or so' on line 2"),
+        ("ticker;shares;cost\nKO;10;1.200\n", "--decimal"),
+        ("ticker,shares,Trailing stop\nKO,10,5\n", "'Trailing stop' is not read"),
+        ("ticker,shares,cost,Cost,stop,stop\nKO,10,,,,\n", ""),
+    ],
+)
+def test_no_cost_or_stop_refuses_a_file(write, text, said):
+    reading = read_positions(write(text), ReadOptions())
+    assert reading.rows.collect()["shares", "cost", "stop"].rows() == [(10, None, None)]
+    assert said in reading.understood.get("unused", "") and not reading.cautions
+
+
+def test_costco_is_no_header(read):
+    rows, _ = read("COST,Stock,10,500\nKO,Stock,5,50\n", columns="ticker,-,shares,stop")
+    assert rows["ticker", "stop"].rows() == [("COST", 500), ("KO", 50)]
+
+
 def test_an_empty_row_is_reported(read):
     for text in ("ticker,value\nKO,100\nPG,\n", "Symbol,Volume,Quantity\nKO,9000,100\nPG,8000,\n"):
         assert read(text)[1] == ("line 3 (PG) has neither shares nor a value, and is left out",)

@@ -1,0 +1,196 @@
+"""Sets a file's costs and stops against the stored prices: of a share or in all, in which unit, and of which shares."""
+
+import datetime as dt
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from statistics import median
+from typing import Any, cast
+
+import polars as pl
+
+from regimes.core.portfolio.currencies import PENCE, is_same_money, money_of
+from regimes.core.portfolio.tables import LEVELS, AssetKind
+from regimes.core.portfolio.valuing import holding_name
+from regimes.core.prose import listed
+
+Lot = dict[str, Any]
+Cautions = defaultdict[str, list[str]]
+"""The tickers that each sentence names."""
+
+# How many times off the closes a file's costs are when a reading of them is likely, and when it is still possible.
+_LIKELY, _POSSIBLE = 2, 4
+# Less than the smallest common split, 3 for 2.
+FAR_PRICE_RATIO = 1.4
+_RECENT_SPLIT, _YEAR = dt.timedelta(60), dt.timedelta(365)
+
+
+def in_quoted_units(
+    rows: pl.DataFrame, bars: pl.DataFrame, quoted: Mapping[str, str | None], cautions: Cautions
+) -> pl.DataFrame:
+    """`POSITIONS`, with each `cost` and `stop` the price of one share, in the unit of its ticker's `bars`."""
+    lots, closes = rows.to_dicts(), dict(bars.group_by("ticker").agg(pl.last("close")).rows())
+    for lot in lots:
+        money = quoted.get(lot["ticker"])
+        is_listed = lot["kind"] == AssetKind.SECURITY and _name(lot, quoted) == lot["ticker"]
+        lot |= {"close": closes.get(lot["ticker"]) if is_listed else None, "money": money if is_listed else None}
+    # A split throws both readings off.
+    split = set(bars.filter(pl.col("split").is_not_null(), pl.col("date") > pl.max("date") - _RECENT_SPLIT)["ticker"])
+    for heading in dict.fromkeys(lot["cost_heading"] for lot in lots if lot["cost_heading"]):
+        _settle_heading(heading, [lot for lot in lots if lot["cost_heading"] == heading], split, cautions)
+    for lot in lots:
+        # Brokers give totals in the account's currency, and prices in the ticker's.
+        usual = [lot["currency"], lot["value_currency"]][:: -1 if lot["is_cost_total"] else 1]
+        codes = {"cost": lot["cost_currency"] or usual[0] or usual[1], "stop": lot["stop_currency"]}
+        lot |= {"cost": _cost_of_a_share(lot, lot["is_cost_total"]), "stop": _in_nearest_unit(lot, lot["stop"])}
+        for name, code in codes.items():
+            if lot[name] and code and lot["money"] and not is_same_money(lot["money"], code):
+                cautions[f"the {name} of {{}} is not in the currency of its prices, and is left out"] += [lot["ticker"]]
+                lot[name] = None
+        if lot["stop_percent"] and lot["cost"]:
+            lot["stop"] = lot["cost"] * (1 - _side(lot) * lot["stop_percent"] / 100)
+        elif lot["stop_percent"]:
+            cautions["the stop of {} is a percentage of no known cost, and is not watched"] += [lot["ticker"]]
+    return pl.from_dicts(lots, rows.schema)
+
+
+def _settle_heading(heading: str, lots: list[Lot], split: set[str], cautions: Cautions) -> None:
+    """`cost` is a share's and `cost basis` a total, unless the closes tell otherwise."""
+    is_total = lots[0]["is_cost_total"]
+    priced = [lot for lot in lots if lot["close"] and _count(lot) not in (None, 1) and lot["ticker"] not in split]
+    if not priced:
+        return
+    usual, other = (
+        median(_times_off(_cost_of_a_share(lot, reading), lot["close"]) for lot in priced)
+        for reading in (is_total, not is_total)
+    )
+    if other > _POSSIBLE:
+        return
+    is_settled = usual <= _POSSIBLE or other <= _LIKELY
+    is_total ^= usual > _POSSIBLE
+    for lot in lots:
+        lot |= {"is_cost_total": is_total, "cost": lot["cost"] if is_settled else None}
+    taken = f"is taken as {'a total' if is_total else 'the cost of one share'}"
+    said = taken if is_settled else "may be a share's or a total, and is left out"
+    cautions[f"{{}} {said}: to be sure, name it average_cost or total_cost"] += [repr(heading)]
+
+
+def _cost_of_a_share(lot: Lot, is_total: bool) -> float | None:
+    count = _count(lot) if is_total else 1
+    if not (lot["cost"] and count and lot["kind"] == AssetKind.SECURITY):
+        return None
+    return _in_nearest_unit(lot, lot["cost"] / count)
+
+
+def _count(lot: Lot) -> float | None:
+    """A value alone stands for the shares that it buys at the newest close."""
+    if lot["shares"] is None and lot["value"] and lot["close"]:
+        return float(abs(lot["value"]) / lot["close"] * (100 if lot["money"] in PENCE else 1))
+    return abs(lot["shares"] or 0) or None
+
+
+def _in_nearest_unit(lot: Lot, price: float | None) -> float | None:
+    """Files mix pounds and pence, whatever they call them."""
+    if not (price and lot["close"] and lot["money"] and money_of(lot["money"]) == "GBP"):
+        return price
+    other = price * 100 if lot["money"] in PENCE else price / 100
+    return min(price, other, key=lambda one: _times_off(one, lot["close"]))
+
+
+def levels_of(
+    rows: pl.DataFrame,
+    bars: pl.DataFrame,
+    quoted: Mapping[str, str | None],
+    saved_on: dt.date,
+    settled: Collection[str],
+    cautions: Cautions,
+) -> pl.DataFrame:
+    """`LEVELS`, from the lots. Those of the `settled` tickers are known to be in the newest shares."""
+    by_name, histories, found = defaultdict(list), bars.partition_by("ticker", as_dict=True), []
+    for lot in rows.to_dicts():
+        if lot["kind"] != AssetKind.CASH and _size(lot):
+            by_name[_name(lot, quoted)].append(lot)
+    for name, lots in by_name.items():
+        if any(lot["cost"] or lot["stop"] for lot in lots):
+            history = histories.get((name,))
+            level = _combined(name, lots, history["close"][-1] if history is not None else None, cautions)
+            if history is not None:
+                level |= _doubts(level, history, saved_on, name in settled, cautions)
+            found.append(level)
+    return pl.DataFrame(found, LEVELS)
+
+
+def _combined(name: str, lots: list[Lot], close: float | None, cautions: Cautions) -> Lot:
+    unit = close or 1
+    counts = [lot["shares"] or lot["value"] / unit for lot in lots]
+    side, cost = math.copysign(1, sum(counts)), None
+    held = [lot for lot in lots if _side(lot) == side and sum(counts)]
+    if len(held) < len(lots):
+        cautions["{} is both long and short, so it has no cost, and only the larger side's stops count"] += [name]
+    elif all(lot["cost"] for lot in lots):
+        cost = sum(lot["cost"] * count for lot, count in zip(lots, counts, strict=True)) / sum(counts)
+    elif any(lot["cost"] for lot in lots):
+        cautions["some lots of {} have no cost, so it has no gain"] += [name]
+    stops = sorted({round(lot["stop"], 6) for lot in held if lot["stop"]}, reverse=side > 0)
+    first, further = stops[0] if stops else None, stops[1:] or None
+    return {"ticker": name, "side": side, "cost": cost, "stop": first, "further_stops": further}
+
+
+def _doubts(level: Lot, bars: pl.DataFrame, saved_on: dt.date, is_settled: bool, cautions: Cautions) -> Lot:
+    name, cost, stop, side = level["ticker"], level["cost"], level["stop"], level["side"]
+    newest, splits = bars.row(-1, named=True), bars.drop_nulls("split")["date"]
+    outdated = None if is_settled else max(splits.filter(splits > saved_on), default=None)
+    is_past = bool(stop) and side * (newest["close"] - stop) <= 0
+    # No one sets a stop that every bar has passed, so that takes less to doubt.
+    of_stop = outdated or (stop and _split_after(stop, bars, is_stop=True, share=0.1 if is_past else 0.4))
+    of_cost = of_stop or (cost and _split_after(cost, bars, is_stop=False, share=0.4))
+    year = bars.filter(pl.col("date") > newest["date"] - _YEAR)
+    is_slip = bool(stop) and stop < min(year["low"]) / _POSSIBLE
+    is_far = is_past and _times_off(stop, newest["close"]) > FAR_PRICE_RATIO
+    causes = {
+        "the cost or stop of {} may be from before a split, and is not used: write it as it is after it": of_cost,
+        "the stop of {} is far below any price, and is not watched: write a price, or 8% with its sign": is_slip,
+        "the cost or stop of {} is far from its prices: a split may lie between them": (
+            is_far or (cost or 0) > FAR_PRICE_RATIO * max(bars["high"])
+        ),
+        "{} split in the last 60 days: be sure that its shares, cost and stop are from after that": (
+            len(splits) and splits[-1] > newest["date"] - _RECENT_SPLIT and not is_settled
+        ),
+    }
+    for words in [words for words, holds in causes.items() if holds][:1]:
+        cautions[words] += [name]
+    return {"unsure_split": of_cost or None, "is_stop_unsure": bool(of_stop) or is_slip}
+
+
+def _split_after(price: float, bars: pl.DataFrame, *, is_stop: bool, share: float) -> dt.date | None:
+    """A split that explains a price beyond all that the newest shares have had, by that `share` of it in logs."""
+    ratio, splits = 1.0, bars.with_row_index().drop_nulls("split").reverse()
+    for place, split, close in splits["index", "split", "close"].rows():
+        ratio *= split
+        # A stop was set near the price of its time, and a cost may be of any time.
+        span = bars[max(place - 1, 0) :] if is_stop else bars
+        edge = max(span["high"]) if ratio > 1 else min(span["low"])
+        is_beyond = _times_off(ratio, 1) > 1.1 and math.log(price / edge, ratio) > share
+        if is_beyond and (not is_stop or _times_off(price / ratio, close) <= _LIKELY):
+            return cast(dt.date, bars["date"][place])
+    return None
+
+
+def _name(lot: Lot, quoted: Mapping[str, str | None]) -> str:
+    return holding_name(lot, quoted[lot["ticker"]]) if lot["ticker"] in quoted else str(lot["ticker"])
+
+
+def _size(lot: Lot) -> float:
+    return float((lot["value"] if lot["shares"] is None else lot["shares"]) or 0)
+
+
+def _side(lot: Lot) -> float:
+    return math.copysign(1, _size(lot))
+
+
+def _times_off(price: Any, other: float) -> float:
+    return float(max(price / other, other / price))
+
+
+def sentences(cautions: Cautions) -> list[str]:
+    return [words.format(listed(dict.fromkeys(names))) for words, names in cautions.items() if names]
