@@ -67,7 +67,7 @@ def backtest(
         show(form, closed, [closed], title=title, findings=cautions)
     else:
         # The closed trades and the daily equity can run to millions of rows.
-        fields = fields_of(result, "trades", "equity", "findings")
+        fields = fields_of(result, "trades", "equity", "findings", "variant")
         data = {"verdict": result.verdict(), "cautions": cautions, "exit_reasons": result.exit_reasons()} | fields
         tables = backtest_tables(result) if len(result.trades) else []
         show(form, data, tables, title=title, findings=cautions, csv=result.by_year)

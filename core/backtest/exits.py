@@ -13,7 +13,7 @@ from regimes.core.schemas import Flags, Floats
 # Against rounding: a low that is exactly at the stop touches it, however the prices were scaled.
 _TOUCH = 1e-12
 # Many trades are walked a few bars at a step, and a few trades many bars, so that a step fits the processor's cache.
-_BARS_A_STEP, _SHORTEST_STEP = 16_000, 4
+_BARS_A_STEP, _SHORTEST_STEP = 16_000, 8
 
 
 class ExitReason(IntEnum):

@@ -32,7 +32,10 @@ def random_picks(finder: ExitFinder, signals: Places) -> tuple[Floats, Places]:
     for part in np.array_split(np.arange(len(firsts)), sizes[firsts].sum() // _STRETCH + 1):
         trades = firsts[part]
         which, place = np.nonzero(np.arange(sizes[trades].max(initial=0)) < sizes[trades, None])
-        bars, planned = members[starts[trades][which] + place] % (1 << _BAR_BITS), signed_bars[trades][which]
+        bars = members[starts[trades][which] + place] % (1 << _BAR_BITS)
+        # Bars are read much faster in the order in which they lie in memory.
+        bars, which = np.divmod(np.sort(bars * _STRETCH + which), _STRETCH)
+        planned = signed_bars[trades][which]
         picks = finder.exits_of(bars, np.abs(planned), np.sign(planned))
         is_closed, holds_split = picks.reason != ExitReason.STILL_OPEN, market.split_from(picks.entry) <= picks.bar
         left_out.append(bars[is_closed & holds_split])

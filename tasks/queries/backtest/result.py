@@ -79,6 +79,8 @@ class Backtest:
     days_short_of_votes: int
     """On how many days most of the votes behind `market_regime` were missing."""
     findings: list[Finding]
+    variant: str = ""
+    """What tells this try from the others."""
 
     def title(self) -> str:
         rules, shorts = self.rules, int((self.trades["side"] == "short").sum())
