@@ -44,4 +44,6 @@ DirectOption = Annotated[bool, typer.Option("--direct", help="Run the same steps
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 TickerOption = Annotated[str | None, typer.Option("--ticker", metavar="TICKER", help="Set this ticker against it.")]
 FullOption = Annotated[bool, typer.Option("--full", help="Also print what seldom changes.")]
-WhereOption = Annotated[list[str] | None, typer.Option(metavar="SQL", help='A condition, as "adx > 30".')]
+WhereOption = Annotated[
+    list[str] | None, typer.Option(metavar="SQL", help='A condition, as "close > sma(close, 200)".')
+]

@@ -12,8 +12,8 @@ from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, Wh
 from regimes.cli.output import err
 from regimes.core.prose import listed
 from regimes.core.verdict.wording import market_call
-from regimes.tasks.pages.headings import TitledTable, heading
-from regimes.tasks.queries.glossary import ColumnMeaning, column_meanings
+from regimes.tasks.pages.headings import Heading, TitledTable, heading
+from regimes.tasks.queries.glossary import column_meanings
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.scan.screens import BUILT_IN, all_screens
 from regimes.tasks.queries.scan.search import Scan, scan_universe
@@ -36,7 +36,7 @@ def scan(
     limit: Annotated[
         int | None, typer.Option(min=1, help=f"Most rows. Default: {_TABLE_ROWS} in a table, else all.")
     ] = None,
-    columns: Annotated[str, typer.Option(metavar="A,B", help="Columns of latest_scan, or all.")] = "",
+    columns: Annotated[str, typer.Option(metavar="A,B", help="Columns or formulas, or all.")] = "",
     sector: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this sector; repeatable.")] = None,
     regime: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these regimes.")] = None,
     ticker: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these tickers.")] = None,
@@ -64,7 +64,7 @@ def scan(
             date=date,
             where=where or (),
             sort=sort,
-            columns=comma_separated([columns]),
+            columns=[columns] if columns else (),
             sectors=sector or (),
             regimes=comma_separated(regime),
             tickers=comma_separated(ticker),
@@ -97,18 +97,21 @@ def _condensed(rows: pl.DataFrame, found: Scan) -> pl.DataFrame:
 def _page(published: Published, found: Scan, limit: int, is_chosen: bool) -> Page:
     matched, rows = len(found.rows), found.rows.head(limit)
     if matched:
-        yield _table(published, rows if is_chosen else _condensed(rows, found))
+        yield _table(published, found, rows if is_chosen else _condensed(rows, found))
         rest = f"; these are the first {limit:,}, and --limit shows more" if matched > limit else ""
         yield f"{matched:,} of {found.tickers:,} tickers match{rest}."
     elif found.misses.is_empty():
         yield "No ticker matches." if found.tickers else "No ticker in the universe has a label on this day."
     else:
         yield f"No ticker matches {found.selection.text}. The nearest misses:"
-        yield _table(published, found.misses)
+        yield _table(published, found, found.misses)
 
 
-def _table(published: Published, rows: pl.DataFrame) -> TitledTable:
-    """The columns keep their names, which are what --where and --sort take."""
-    meanings = column_meanings(published)["latest_scan"] | {"note": ColumnMeaning("")}
-    headings = {name: replace(heading(name, dtype, meanings[name]), title=name) for name, dtype in rows.schema.items()}
+def _table(published: Published, found: Scan, rows: pl.DataFrame) -> TitledTable:
+    """The columns keep their names, which are what --where and --sort take. A formula's goes on two lines."""
+    meanings, headings = column_meanings(published)["latest_scan"], {}
+    for name, dtype in rows.schema.items():
+        like = found.shown[name].unit_of if name in found.shown else None
+        usual = heading(like, dtype, meanings[like]) if like else Heading(name, "")
+        headings[name] = replace(usual, title=name.replace(", ", ",\n", 1))
     return TitledTable("", rows, headings)

@@ -39,6 +39,12 @@ class Published:
         """Today's, for what changes no label. Read only when needed, so that a broken file stops few questions."""
         return load_settings(self.home)
 
+    @cached_property
+    def scan_columns(self) -> dict[str, str]:
+        """Those of `latest_scan`, with their types."""
+        scan = self.db.connection.sql("FROM scan_as_of(NULL)")
+        return dict(zip(scan.columns, map(str, scan.types), strict=True))
+
     def require_published(self, day: dt.date) -> None:
         if day > self.date:
             raise BadInputError(f"{day} is later than the published history: the labels end on {self.date}")

@@ -23,14 +23,14 @@ class Screen(Section):
     description: str = ""
     """One line for `regimes scan --list`."""
     where: Sql = "true"
-    """An SQL condition on the columns of `latest_scan`."""
+    """A condition on the columns of `latest_scan`, the prices and the functions that look back."""
     sort: Sql = "conviction DESC"
     """The ranking, as in SQL's ORDER BY."""
     columns: Annotated[tuple[Sql, ...], Field(min_length=1)] = (
         "ticker", "date", "regime", "rsi", "rsi_signal", "direction", "conviction", "close", "signals_disagree",
         *DOUBT_COLUMNS,
     )  # fmt: skip
-    """The columns to show."""
+    """The columns or formulas to show. Unset, the figures that `where` uses are shown too."""
     side: Sql = "long"
     """How a backtest trades a match: `long`, `short`, or SQL that gives one of those words, such as `direction`."""
     include_carried: bool = False

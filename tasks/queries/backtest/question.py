@@ -19,14 +19,15 @@ from regimes.core.errors import BadInputError
 from regimes.core.evidence.forecasts import LAST_FITTED
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.home import Home
-from regimes.tasks.queries.backtest.hindsight import checked_condition, checked_ranking
 from regimes.tasks.queries.backtest.result import Backtest
-from regimes.tasks.queries.backtest.screening import TODAYS_DETAILS, Screening, past_columns, screen_history, universe
+from regimes.tasks.queries.backtest.screening import Screening, screen_history
+from regimes.tasks.queries.formulas.bars import TODAYS_DETAILS, universe
+from regimes.tasks.queries.formulas.reading import read_condition
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.past_days import days_short_of_votes, spy_closes
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
-from regimes.tasks.queries.scan.selection import Selection, Texts, is_tradable_by_default
+from regimes.tasks.queries.scan.selection import Selection, Texts, about_conditions, is_tradable_by_default
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.universe import members_on
 
@@ -71,20 +72,22 @@ def backtest(
     levels = {name: read_exit(name, given) for name, given in {"stop": stop, "trail": trail, "target": target}.items()}
     rules = TradingRules(hold, short=short, max_positions=max_positions, cost_bp=cost_bp, **levels)
     side = selection.screen.side_sql if short is None else "'short'" if short else "'long'"
-    screening = _checked(db, selection, exit_where, side, selection.sort if max_positions else None)
+    leaving = None if exit_where is None else read_condition(published, exit_where)
+    screening = Screening(
+        selection, leaving, selection.side if short is None else None, selection.order if max_positions else ()
+    )
     first, last = _period(published, start, end)
 
     tickers = universe(db)
-    market, hits = screen_history(published, tickers, screening, rules, first, last)
+    market, hits = screen_history(published, screening, rules, first, last)
     made, left_out = trade(market, hits, rules)
     curve = summary.beside_spy(equity_curve(market, made, rules), spy_closes(published))
     members, departed = _members_and_departures(db, market, tickers, last)
     del market
     made = _described(db, made, tickers)
-    closed, used = made.remove(IS_OPEN), {*screening.columns, *screening.ranking_columns}
+    closed, used = made.remove(IS_OPEN), frozenset[str]().union(*(each.columns for each in screening.formulas))
     variant = asdict(rules) | {"first": first, "end": end, "tradable": tradable}
-    variant |= {"where": screening.condition, "exit_where": screening.exit_condition, "sort": screening.ranking}
-    variant |= {"side": screening.side} if short is None else {}
+    variant |= {"formulas": [each.key for each in screening.formulas], "order": [key.manner for key in screening.order]}
     return Backtest(
         screen=selection.name,
         condition=selection.text,
@@ -107,25 +110,15 @@ def backtest(
         departed=departed,
         variants=_count_tries(published.home, variant, remember=remember),
         todays_details=tuple(sorted(used.intersection(TODAYS_DETAILS))),
-        names_tickers=not {"ticker", "name"}.isdisjoint(screening.columns),
+        names_tickers=not {"ticker", "name"}.isdisjoint(selection.condition.columns),
         fitted_columns=tuple(sorted(used & _FITTED)) if first.year <= LAST_FITTED else (),
         days_short_of_votes=days_short_of_votes(published, first, last),
         findings=[
             *home_findings(published, end),
-            *selection.findings,
+            *dict.fromkeys(selection.findings + (about_conditions([leaving]) if leaving else [])),
             *(_revised_inflation(db, first, last) if used & _FROM_THE_MARKET else []),
         ],
     )
-
-
-def _checked(db: Database, selection: Selection, exit_where: str | None, side: str, ranking: str | None) -> Screening:
-    known, eligible = past_columns(db), " AND ".join(["is_trading", *selection.scope])
-    tests = (eligible, "false" if exit_where is None else exit_where, side, *selection.conditions)
-    checked = [checked_condition(db, each, known) for each in tests]
-    columns = {name for _, names in checked for name in names}
-    ranking_columns = checked_ranking(db, ranking, known) if ranking else []
-    eligible, exit_where, side, *entry = (sql for sql, _ in checked)
-    return Screening(eligible, " AND ".join(entry), exit_where, side, columns, ranking, ranking_columns)
 
 
 def _period(published: Published, start: dt.date | None, end: dt.date | None) -> tuple[dt.date, dt.date]:

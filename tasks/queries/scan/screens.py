@@ -21,6 +21,7 @@ _STRENGTH = "return_3m + return_6m + return_12m"
 _STRENGTH_COLUMNS = _showing("close", "relative_strength", "return_6m", "return_12m", "from_high")
 _BREAKING = "regime IN ('trending_up', 'trending_down', 'volatile') AND volume_ratio >= 1.5"
 _BREAKING_COLUMNS = _showing("return_1d", "band_position", "volume_ratio", "direction", "conviction")
+_MOVE_COLUMNS = _showing("close", "return_1d")
 
 # A name in braces is a setting, as it stood when the labels were computed.
 BUILT_IN = {
@@ -101,6 +102,39 @@ BUILT_IN = {
         sort=_STRENGTH,
         columns=_STRENGTH_COLUMNS,
         side="short",
+    ),
+    "stage-2": Screen(
+        description="a leader in a settled uptrend, by Mark Minervini's trend template",
+        where="close > sma(close, 50) AND sma(close, 50) > sma(close, 150) AND sma(close, 150) > sma(close, 200) "
+        "AND sma(close, 200) > ago(sma(close, 200), 21) "
+        "AND close >= 1.3 * lowest(low, 252) AND close >= 0.75 * highest(high, 252) AND relative_strength >= 70",
+        sort=f"{_STRENGTH} DESC",
+        columns=_showing("close", "relative_strength"),
+    ),
+    "new-highs": Screen(
+        description="above its highest price of the last year",
+        where="high > ago(highest(high, 251), 1)",
+        sort="return_12m DESC",
+        columns=_MOVE_COLUMNS,
+    ),
+    "new-lows": Screen(
+        description="below its lowest price of the last year",
+        where="low < ago(lowest(low, 251), 1)",
+        sort="return_12m",
+        columns=_MOVE_COLUMNS,
+        side="short",
+    ),
+    "gap-ups": Screen(
+        description="opened 2% or more above the close before and above that bar's high, on clearly raised volume",
+        where="open >= 1.02 * ago(close, 1) AND open > ago(high, 1) AND volume_ratio >= 1.5",
+        sort="open / ago(close, 1) DESC",
+        columns=_showing("close", "volume_ratio"),
+    ),
+    "golden-cross": Screen(
+        description="the 50-bar mean has crossed above the 200-bar mean",
+        where="crosses_above(sma(close, 50), sma(close, 200))",
+        sort="return_6m DESC",
+        columns=_showing("close", "return_6m"),
     ),
     "risk-rising": Screen(
         description="the volatility forecast is up by a fifth or more in 5 bars",

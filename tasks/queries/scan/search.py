@@ -1,30 +1,29 @@
 """Runs a screen, with the user's refinements, on one day's universe."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from regimes.core.findings import Finding, Kind, Rows, naming
-from regimes.core.risk.price import TRADABLE
 from regimes.core.spelling import known_name
 from regimes.core.verdict.models import Row
 from regimes.core.vocabulary import MarketRegime
 from regimes.tasks.queries.doubt import doubt_findings, splits_left_out
+from regimes.tasks.queries.formulas.formula import Formula, SortKey, inputs_of
+from regimes.tasks.queries.formulas.reading import column, read_order
 from regimes.tasks.queries.freshness import home_findings, market_findings
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.parsing import distance_from, names_in
-from regimes.tasks.queries.scan.selection import Selection, Texts, columns_named, each_of
+from regimes.tasks.queries.scan.day_rows import IS_TRADABLE, as_shown, stored_rows, with_look_backs
+from regimes.tasks.queries.scan.nearness import distance_from
+from regimes.tasks.queries.scan.selection import Selection, Texts, each_of
 from regimes.tasks.queries.scan.watchlist import named_tickers
-from regimes.tasks.settings.screens import DOUBT_COLUMNS
-from regimes.tasks.warehouse.database import Database, identifier
+from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.universe import members_on
 
-_ALWAYS_READ = ("ticker", "date", "sector", "regime", "is_stale", "is_trading", *DOUBT_COLUMNS)
 _MISSES_SHOWN = 5
-_KEPT = "is_kept_by_scan"
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class Scan(Rows):
 
     misses: pl.DataFrame
     """The nearest ones, if nothing matches."""
+    shown: Mapping[str, Formula]
+    """What each column of those two is."""
     selection: Selection
     day: dt.date
     macro: Row | None
@@ -61,18 +62,13 @@ def scan_universe(
     for a ranking in a large universe.
     """
     db, day = published.db, date or published.date
-    selection = Selection(published, screen, where, sort, tradable)
+    selection = Selection(published, screen, where, sort, tradable, columns)
     published.require_published(day)
-    known, nearest = db.connection.sql("FROM scan_as_of(NULL)").columns, selection.screen.nearest
-    shown = columns_named(each_of(columns), known) or selection.columns(known)
-    explaining = [*selection.tested, *(names_in(db, nearest) if nearest else [])]
-
-    # Reading only the columns in use is what keeps a scan quick on a long history.
-    read = _among(known, [*shown, *_ALWAYS_READ, *explaining, *selection.sorted_by])
-    is_kept = f"coalesce({TRADABLE}, false)" if selection.is_tradable_only else "true"
-    query = f"SELECT {', '.join(map(identifier, read))}, {is_kept} AS {_KEPT} FROM scan_as_of($day)"
-    universe = db.frame(query, day=day).sort("ticker")
-    everyone = set(members_on(db, day))
+    nearest, shown = None if where else selection.screen.nearest, list(selection.shown.values())
+    nearness = read_order(published, nearest, shown) if nearest else []
+    formulas = [*selection.formulas, *(key.formula for key in nearness)]
+    universe, everyone = stored_rows(published, day, formulas), set(members_on(db, day))
+    is_kept = pl.col(IS_TRADABLE) | (not selection.is_tradable_only)
     members = everyone & _in_sectors(db, each_of(sectors)) if sectors else everyone
     unlabelled = set() if regimes else members - set(universe["ticker"])
     findings: list[Finding] = []
@@ -80,28 +76,43 @@ def scan_universe(
         named, findings = named_tickers(published, each_of(tickers), watchlist)
         universe, unlabelled = universe.filter(pl.col("ticker").is_in(named)), unlabelled & {*named}
         findings += naming(Kind.NOT_IN_UNIVERSE, [ticker for ticker in named if ticker not in everyone])
-        findings += naming(Kind.NOT_TRADABLE, universe.remove(_KEPT)["ticker"])
+        findings += naming(Kind.NOT_TRADABLE, universe.remove(is_kept)["ticker"])
     elif selection.is_tradable_only:
         unlabelled = set()
-    in_scope = _of_regimes(universe.filter(_KEPT, pl.col("ticker").is_in(members)).drop(_KEPT), each_of(regimes))
+    in_scope = _of_regimes(universe.filter(is_kept, pl.col("ticker").is_in(members)), each_of(regimes))
+    in_scope = with_look_backs(published, in_scope, formulas)
     if selection.leaves_out_splits:
         findings += splits_left_out(selection.can_match(in_scope))
 
-    matches = selection.ranked(db, in_scope, known)
+    matches = selection.ranked(in_scope)
     misses = matches.clear()
     if matches.is_empty():
-        nearness = nearest if nearest and not where else distance_from(db, selection.sql)
-        misses = selection.ranked(db, in_scope, known, by_nearness=nearness).head(_MISSES_SHOWN)
-    findings += doubt_findings(pl.concat([matches, misses])) + ([] if regimes else selection.findings)
+        by_nearness = nearness or [SortKey(distance_from(selection.condition))]
+        misses = selection.ranked(in_scope, by_nearness=by_nearness).head(_MISSES_SHOWN)
+    findings += doubt_findings(pl.concat([matches, misses]))
+    findings += [each for each in selection.findings if not (regimes and each.kind is Kind.RSI_WITHOUT_REGIME)]
+    explaining = inputs_of([column(published, "ticker"), selection.condition, *(key.formula for key in nearness)])
+    explained = {each.text: each for each in explaining if each.text}
     return Scan(
-        rows=matches.select(shown),
+        rows=as_shown(published, matches, selection.shown),
         findings=header_findings(published, day, in_scope, sorted(unlabelled)) + findings,
-        misses=misses.select(_among(known, ["ticker", *explaining])),
+        misses=as_shown(published, misses, explained),
+        shown=explained | selection.shown,
         selection=selection,
         day=day,
         macro=published.macro_row(day),
         tickers=len(in_scope),
     )
+
+
+def matches_on(
+    published: Published, selection: Selection, day: dt.date, among: Collection[str] | None = None
+) -> list[str]:
+    """Only the tickers of a scan, in its order. Reading the bars of a few is quicker than reading them all."""
+    rows = stored_rows(published, day, selection.formulas)
+    rows = rows.filter(IS_TRADABLE) if selection.is_tradable_only else rows
+    found = selection.ranked(with_look_backs(published, rows, selection.formulas, among))["ticker"]
+    return [ticker for ticker in found if among is None or ticker in among]
 
 
 def header_findings(published: Published, day: dt.date, in_scope: pl.DataFrame, unlabelled: list[str]) -> list[Finding]:
@@ -115,10 +126,6 @@ def header_findings(published: Published, day: dt.date, in_scope: pl.DataFrame, 
         *naming(Kind.SHUT, shut, case="all" if 1 < len(shut) == len(in_scope) else None),
         *naming(Kind.NO_LABEL, unlabelled),
     ]
-
-
-def _among(known: list[str], names: list[str]) -> list[str]:
-    return [name for name in dict.fromkeys(names) if name in known]
 
 
 def _in_sectors(db: Database, sectors: Sequence[str]) -> set[str]:

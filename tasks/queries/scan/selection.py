@@ -1,37 +1,35 @@
 """A screen with the user's refinements, read once. Scans, the dashboard, alerts and backtests all start from it."""
 
-import re
 from collections.abc import Sequence
+from functools import cached_property
 
 import polars as pl
-import polars.selectors as cs
 
-from regimes.core.errors import BadInputError
+from regimes.core.figures.doubt import DOUBT_BARS
 from regimes.core.findings import Finding, Kind
 from regimes.core.risk.price import TRADABLE
-from regimes.core.spelling import known_name, unquoted_text
-from regimes.core.vocabulary import Doubt, MarketRegime
+from regimes.core.spelling import known_name
+from regimes.core.vocabulary import Doubt
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
+from regimes.tasks.queries.formulas.evaluation import Evaluator, in_order
+from regimes.tasks.queries.formulas.formula import Formula, SortKey, Step, joined
+from regimes.tasks.queries.formulas.reading import read_columns, read_condition, read_order
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.parsing import names_in
 from regimes.tasks.queries.scan.screens import EVERYONE, all_screens
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
-from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.published import user_query
 from regimes.tasks.warehouse.universe import is_whole_market, members_on
 
 Texts = str | Sequence[str]
 
 _RSI = {"rsi", "rsi_14"}
 _REGIME = {"regime", "confirmed_regime", "strategy", "rsi_signal", "rsi_action"}
-_UNKNOWN_COLUMN = re.compile(r'Referenced column "?(.+?)"? (?:was )?not found')
 NO_POSSIBLE_SPLIT = f"doubt IS DISTINCT FROM '{Doubt.POSSIBLE_SPLIT}'"
 # Nobody picks more tickers than this by hand, so a larger universe holds some that cannot be traded.
 LARGE_UNIVERSE = 200
 
 
 class Selection:
-    """`where` narrows the screen, and `sort` replaces its ranking."""
+    """`where` narrows the screen, and `sort` and `columns` replace its own."""
 
     def __init__(
         self,
@@ -40,31 +38,68 @@ class Selection:
         where: Texts = (),
         sort: str | None = None,
         tradable: bool | None = None,
+        columns: Texts = (),
     ) -> None:
-        db, screens, where = published.db, all_screens(published), each_of(where)
+        self._published, screens, where = published, all_screens(published), each_of(where)
         self.name = known_name("screen", name, screens) if name else None
-        self.screen = screens[self.name] if self.name else EVERYONE
-        self.conditions = [each for each in (self.screen.where, *where) if each != "true"] or ["true"]
-        self.sort = sort or self.screen.sort
-        # The names that the conditions read, those that the ranking reads, and those that are the user's own.
-        self.tested, self.sorted_by = names_in(db, self.sql), names_in(db, self.sort)
-        self.asked_for = (names_in(db, _all_of(where)) if where else []) + (self.sorted_by if sort else [])
-        is_ranking = bool(sort) or self.screen.is_ranking
+        self.screen = screen = screens[self.name] if self.name else EVERYONE
+        texts = [each for each in (screen.where, *where) if each != "true"] or ["true"]
+        self.text = texts[0] if len(texts) == 1 else " AND ".join(f"({each})" for each in texts)
+        self.conditions = [read_condition(published, text) for text in texts]
+        self.condition = joined(" AND ".join(each.sql for each in self.conditions), self.conditions)
+        self.figures = [each.text for each in self.condition.figures]
+
+        self.shown = read_columns(published, each_of(columns) or screen.columns)
+        self.order = read_order(published, sort or screen.sort, list(self.shown.values()))
+        keys = [key.formula for key in self.order]
+        if not columns:
+            self._show(
+                [*self._figures_of_the_screen(), *self.conditions[screen.where != "true" :], *(keys if sort else [])]
+            )
+
+        # Figures from the bars have no meaning on a stale row, or across a possible split.
+        self.includes_carried = screen.include_carried and not (self.condition.reads_bars and not name)
+        is_ranking = bool(sort) or not self.includes_carried
         if tradable is None:
-            tradable = is_tradable_by_default(published, is_ranking=is_ranking)
+            tradable = is_tradable_by_default(published, is_ranking=is_ranking or (bool(where) and not name))
         self.is_tradable_only = tradable
         # A ranking that asks about doubt itself gets what it asks for.
-        self.leaves_out_splits = is_ranking and {*self.tested, *self.sorted_by}.isdisjoint(DOUBT_COLUMNS)
+        read = self.condition.columns.union(*(each.columns for each in keys))
+        self.leaves_out_splits = is_ranking and read.isdisjoint(DOUBT_COLUMNS)
+        reach = max(each.reach for each in [self.condition, *keys, *self.shown.values()])
+        self._old_split = Formula(Step.OLD_SPLIT, bars=reach) if reach > DOUBT_BARS else None
+
+    def _figures_of_the_screen(self) -> list[Formula]:
+        """A built-in one has chosen among the stored columns, and the user's own `columns` are final."""
+        own, figures = self._published.current_settings.screens.get(self.name or ""), self.conditions[0].figures
+        given = own.model_fields_set if own else set()
+        return [] if "columns" in given else [each for each in figures if "where" in given or each.reads_bars]
+
+    def _show(self, formulas: Sequence[Formula]) -> None:
+        """Adds their figures. The marks of doubt stay last, so that they move no other column."""
+        seen, figures = {each.key for each in self.shown.values()}, joined("", formulas).figures
+        shown = self.shown | {each.text: each for each in figures if each.key not in seen}
+        self.shown = {name: shown[name] for name in sorted(shown, key=DOUBT_COLUMNS.__contains__)}
+
+    @cached_property
+    def side(self) -> Formula:
+        (found, *_) = read_columns(self._published, [self.screen.side_sql]).values()
+        return found
 
     @property
-    def sql(self) -> str:
-        return _all_of(self.conditions)
+    def hindsight(self) -> str | None:
+        """Why a backtest refuses it."""
+        return next((each.hindsight for each in self.conditions if each.hindsight), None)
 
     @property
-    def text(self) -> str:
-        """The conditions, to be shown."""
-        conditions = self.conditions
-        return conditions[0] if len(conditions) == 1 else " AND ".join(f"({each})" for each in conditions)
+    def tests(self) -> list[Formula]:
+        """Those whose inputs decide whether a row matches."""
+        return [self.condition, *filter(None, [self._old_split])]
+
+    @property
+    def formulas(self) -> list[Formula]:
+        """Those whose inputs a scan's rows must have."""
+        return [*self.tests, *(key.formula for key in self.order), *self.shown.values()]
 
     @property
     def scope(self) -> list[str]:
@@ -74,54 +109,45 @@ class Selection:
 
     @property
     def findings(self) -> list[Finding]:
-        is_blind = _RSI.intersection(self.tested) and _REGIME.isdisjoint(self.tested)
-        return [Finding(Kind.RSI_WITHOUT_REGIME)] if is_blind else []
+        return about_conditions(self.conditions)
 
-    def columns(self, known: Sequence[str]) -> list[str]:
-        """Those to show by default. The marks of doubt come last, so that they move no other column."""
-        asked_for = (name for name in self.asked_for if name in known)
-        return columns_named(sorted([*self.screen.columns, *asked_for], key=DOUBT_COLUMNS.__contains__), known)
+    def with_doubts(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The column `doubt` covers a year, and a longer look-back can rest on an older jump."""
+        if not self._old_split:
+            return rows
+        day = pl.col(self._old_split.key)
+        is_older = pl.when(day.is_not_null(), ~IS_POSSIBLE_SPLIT)
+        marks = zip(DOUBT_COLUMNS, (pl.lit(Doubt.POSSIBLE_SPLIT.value), day), strict=True)
+        return rows.with_columns(
+            is_older.then(mark).otherwise(name).alias(name) for name, mark in marks if name in rows
+        )
 
     def can_match(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Most screens leave out the rows that have no signals."""
-        return rows if self.screen.include_carried else rows.filter(~pl.col("is_stale"), "is_trading")
+        return self.with_doubts(rows if self.includes_carried else rows.filter(~pl.col("is_stale"), "is_trading"))
 
-    def ranked(
-        self, db: Database, rows: pl.DataFrame, known: Sequence[str], *, by_nearness: str | None = None
-    ) -> pl.DataFrame:
-        """The matches among a day's `rows`, or else all that could match, `by_nearness` to the conditions.
-
-        A number in the ranking counts the columns of `rows`, as it would in SQL.
-        """
-        rows = self.can_match(rows).remove(IS_POSSIBLE_SPLIT & self.leaves_out_splits)
-        test, order = ("true", f"{by_nearness}\n, {self.sort}") if by_nearness else (self.sql, self.sort)
-        try:
-            return user_query(db, f"FROM scan WHERE {test} ORDER BY {order}\n, ticker", scan=rows)
-        except BadInputError as error:
-            if unknown := _UNKNOWN_COLUMN.search(str(error)):
-                if (word := unknown[1]) in {*MarketRegime, *rows.select(cs.string()).unpivot()["value"]}:
-                    raise unquoted_text(word) from None
-                known_name("column", word, known)
-            asked = f"{' AND '.join(self.conditions)}, sorted by {self.sort}"
-            raise BadInputError(f"cannot scan for {asked}: {str(error).splitlines()[0]}") from None
+    def ranked(self, rows: pl.DataFrame, *, by_nearness: Sequence[SortKey] = ()) -> pl.DataFrame:
+        """The matches among a day's `rows`, or else all that could match, `by_nearness` to the conditions."""
+        db, rows = self._published.db, self.can_match(rows).remove(IS_POSSIBLE_SPLIT & self.leaves_out_splits)
+        rows = rows if by_nearness else rows.filter(Evaluator(db, rows).holds(self.condition))
+        return in_order(db, rows.sort("ticker"), [*by_nearness, *self.order])
 
 
-def columns_named(names: Sequence[str], known: Sequence[str]) -> list[str]:
-    groups = (known if name in ("all", "*") else [known_name("column", name, known)] for name in names)
-    return list(dict.fromkeys(name for group in groups for name in group))
+def about_conditions(conditions: Sequence[Formula]) -> list[Finding]:
+    """Of some that must hold together."""
+    read = frozenset[str]().union(*(each.columns for each in conditions))
+    remarks = dict.fromkeys(remark for each in conditions for remark in each.remarks)
+    is_blind = _RSI & read and _REGIME.isdisjoint(read)
+    found = [Finding(Kind.RSI_WITHOUT_REGIME)] if is_blind else []
+    return found + [Finding(Kind.CAVEAT, text=remark) for remark in remarks]
 
 
 def each_of(texts: Texts) -> Sequence[str]:
     return [texts] if isinstance(texts, str) else texts
 
 
-def _all_of(conditions: Sequence[str]) -> str:
-    """The line break ends a comment."""
-    return " AND ".join(f"({each}\n)" for each in conditions)
-
-
 def is_tradable_by_default(published: Published, *, is_ranking: bool = True) -> bool:
-    """A ranking is a named screen, or any `--sort`."""
+    """A ranking here is a named screen, or any `--where` or `--sort`."""
     if (chosen := published.current_settings.scan.tradable) is not None:
         return chosen
     return is_whole_market(published.db) or (is_ranking and _is_large(published))

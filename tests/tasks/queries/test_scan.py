@@ -15,7 +15,7 @@ from support.homes import configure, day, query, regimes
 
 pytestmark = pytest.mark.usefixtures("demo")
 
-# Each screen in other terms than its own, mostly through the signals that the same thresholds decide.
+# Each screen on stored columns in other terms than its own, mostly through the signals that the same thresholds decide.
 MEANINGS = {
     "changes": "NOT is_stale AND before <> regime",
     "dips": "rsi_signal = 'strong_buy' AND NOT is_trend_from_fall",
@@ -70,7 +70,7 @@ def tickers(home, *flags):
     return [row["ticker"] for row in scan(home, *flags)]
 
 
-@pytest.mark.parametrize("screen", BUILT_IN)
+@pytest.mark.parametrize("screen", MEANINGS)
 def test_a_screen_finds_what_it_describes_and_fits_the_terminal(demo_home, snapshots, screen):
     matching = snapshots.sql(f"SELECT ticker, date FROM self WHERE {MEANINGS[screen]}")
     date = matching["date"].max()
@@ -87,6 +87,7 @@ def test_any_empty_screen_shows_misses(home):
         "cross_asset_alignment = 'mixed', return_1d = 0, is_liquid = false, "
         "forecast_change = 0, previous_regime = 'sideways'",
     )
+    change(home, "UPDATE prices SET open = 1, high = 1, low = 1, close = 1, adj_close = 1")
     with read_published(home) as published:
         assert {len(scan_universe(published, screen).misses) for screen in BUILT_IN} == {5}
         _, misses = regimes("scan", "dips", "--home", home).out.split("The nearest misses:\n")
@@ -201,7 +202,7 @@ def test_screens_use_the_thresholds_behind_the_labels(home):
         (["--where", "regime = trending_up"], "single quotes, as 'trending_up'"),
         (["--where", 'sector = "Energy"'], "single quotes, as 'Energy'"),
         (["--where", "rsi <"], "syntax error"),
-        (["--where", "true); DROP TABLE prices; SELECT (1"], "cannot scan"),
+        (["--where", "true); DROP TABLE prices; SELECT (1"], "syntax error"),
         (["--date", "2025-07-01"], "end on 2025-06-30"),
     ],
 )
@@ -236,6 +237,7 @@ def test_a_large_universe_ranks_its_tradable_tickers_and_counts_those_alone(home
     liquid = {ticker for ticker in everyone if ticker.startswith("SIM-TEC")}
     monkeypatch.setattr(selection, "LARGE_UNIVERSE", len(everyone) - 1)
     assert set(tickers(home, "--sort", "adx")) == liquid < everyone == set(tickers(home))
+    assert set(tickers(home, "--where", "adx > 0")) == liquid
     assert set(tickers(home, "conviction")) <= liquid < set(tickers(home, "conviction", "--no-tradable")) | liquid
     shown = regimes("scan", "conviction", "--home", home).out
     assert "of tradable tickers" in shown and f" of {len(liquid)} tickers match" in shown

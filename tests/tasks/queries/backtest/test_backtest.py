@@ -10,7 +10,6 @@ from polars.testing import assert_frame_equal
 from regimes.core.backtest.edge import AgainstRandom
 from regimes.core.errors import BadInputError
 from regimes.tasks.queries import open_home, past_days
-from regimes.tasks.queries.backtest import screening
 from regimes.tasks.queries.backtest.question import backtest
 from regimes.tasks.queries.scan import selection
 from support.backtests import cautions
@@ -84,7 +83,6 @@ def test_only_that_days_members_are_bought_whatever_the_batches(homes, monkeypat
 def test_a_condition_sees_what_a_scan_saw_on_that_day(demo):
     day = demo.db.value("SELECT date FROM macro_snapshots ORDER BY date DESC LIMIT 1 OFFSET 30")
     scan = demo.db.frame("FROM scan_as_of($day) WHERE NOT is_stale AND date = $day", day=day).drop("close", "volume")
-    assert set(scan.columns) <= set(screening.past_columns(demo.db))
     joined = [name for name in scan.columns if name not in demo.db.connection.table("regime_snapshots").columns]
     fingerprint = f"md5(concat_ws('|', ticker, date, rsi, {', '.join(joined)}))"
     seen = demo.db.value(f"SELECT list({fingerprint}) FROM scan", scan=scan)
@@ -103,17 +101,17 @@ def test_a_condition_sees_what_a_scan_saw_on_that_day(demo):
         ("rsi < (SELECT avg(rsi) FROM scan)", "look ahead"),
         ("lead(rsi) OVER (PARTITION BY ticker ORDER BY date) > rsi", "look ahead"),
         ("rsi < avg(rsi) OVER ()", "look ahead"),
-        ("rsi < avg(rsi)", "cannot test"),
+        ("rsi < avg(rsi)", "did you mean sma"),
         ('abs("Close") < 5', "later split"),
         ("volume > 1e6", "later split"),
-        ("COLUMNS('clo.*') < 5", "by its name"),
+        ("COLUMNS('clo.*') < 5", "later split"),
         ("date > today() - 300", "not the same"),
         ("random() < 0.1", "not the same"),
-        ("true) FROM forward_returns WHERE (true", "give one|cannot read"),
-        ("true); SELECT (1", "cannot read"),
+        ("true) FROM forward_returns WHERE (true", "syntax error"),
+        ("true); SELECT (1", "syntax error"),
         ("rsii < 30", "did you mean rsi"),
         ("regime = volatile", "single quotes"),
-        ("rsi <", "cannot read"),
+        ("rsi <", "syntax error"),
         pytest.param("rsi" + " + 1" * 600 + " > 0", "nested more deeply", id="deep"),
     ],
 )

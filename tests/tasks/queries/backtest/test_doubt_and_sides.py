@@ -198,8 +198,9 @@ def test_an_open_that_intake_filled_in_is_no_fill(home):
 
 def test_rsi_without_a_regime_is_warned_of(home):
     conditions = ("rsi < 40", "rsi < 40 AND regime = 'volatile'", "adx > 20")
-    said = [cautions(ask(home, where=sql, exit_where="rsi > 60")) for sql in conditions]
-    assert ["thresholds differ by regime" in each for each in said] == [True, False, False]
+    said = [cautions(ask(home, where=sql)) for sql in conditions]
+    said += [cautions(ask(home, where="adx > 20", exit_where=sql)) for sql in conditions]
+    assert ["thresholds differ by regime" in each for each in said] == [True, False, False] * 2
 
 
 @pytest.mark.parametrize(

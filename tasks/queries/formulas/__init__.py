@@ -1,0 +1,1 @@
+"""The language of screens: SQL on one ticker's day, with functions that look back."""

@@ -1,0 +1,286 @@
+"""From what a user typed to a `Formula`. Each look-back becomes a part, and the SQL around them stays SQL."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+
+import duckdb
+
+from regimes.core.errors import BadInputError
+from regimes.tasks.queries.formulas import mistakes
+from regimes.tasks.queries.formulas.formula import (
+    CROSSES,
+    FUNCTIONS,
+    LONGEST_WINDOW,
+    PURE,
+    WINDOWS,
+    Formula,
+    Powers,
+    SortKey,
+    Step,
+    distinct,
+)
+from regimes.tasks.queries.formulas.parsing import (
+    Node,
+    Parsed,
+    arguments,
+    as_sql,
+    comma_separated,
+    expression,
+    expressions,
+    number_in,
+    operation,
+    reference,
+    shortened,
+    text_in,
+    with_stars_spelt_out,
+)
+from regimes.tasks.queries.formulas.powers import KEEP_THEIR_UNIT, PRICES, is_steady, powers_of, shared
+from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.database import identifier
+
+_RESTATED = (
+    "a later split restates prices and volumes, so this would look ahead. Set a price against another, as in "
+    "close > sma(close, 200), or use close * volume, dollar_volume or is_liquid"
+)
+_BEYOND_THE_ROW = {
+    "SUBQUERY": "a subquery can look ahead, since it reads other days and tables such as forward_returns",
+    "WINDOW": "a window function can look ahead. For earlier bars there is ago(), and for other tickers rank_of()",
+    **dict.fromkeys(("POSITIONAL_REFERENCE", "PARAMETER"), "each column must be given by its name"),
+}
+_CLOCK = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
+_ORDERINGS = ("EQUAL", "NOTEQUAL", "LESSTHAN", "GREATERTHAN", "LESSTHANOREQUALTO", "GREATERTHANOREQUALTO")
+# DuckDB holds NaN to be above every number, so what can give one is worked out first, and made NULL.
+_CAN_GIVE_NAN = ("/", "%", "^", "**", "pow", "power", "sqrt", "ln", "log", "log2", "log10")
+_ARITHMETIC = (*KEEP_THEIR_UNIT, *_CAN_GIVE_NAN, "*", *(step for step in WINDOWS if step is not Step.TIMES))
+_MANNERS = {"DESCENDING": "DESC", "NULLS FIRST": "NULLS FIRST", "NULLS LAST": "NULLS LAST"}
+
+
+def read_condition(published: Published, text: str) -> Formula:
+    reader = _Reader(published, "SELECT 1 WHERE", text)
+    each = reader.spelt_out(reader.parsed.select["where_clause"])
+    both = expression("true AND true") if len(each) > 1 else None
+    return reader.whole(both | {"children": each} if both else each[0])
+
+
+def read_columns(published: Published, texts: Sequence[str]) -> dict[str, Formula]:
+    """By their headings. A text may list several, and `all` stands for those of `latest_scan`."""
+    found, known = dict[str, Formula](), known_names(published)
+    for text in (piece for listed in texts for piece in comma_separated(listed)):
+        names = published.scan_columns if text in ("all", "*") else [text.lower()] if text.lower() in known else []
+        found |= {name: column(published, name) for name in names} or _worked_out(published, text)
+    if not found:
+        raise BadInputError("name a column to show")
+    return found
+
+
+def _worked_out(published: Published, text: str) -> dict[str, Formula]:
+    reader = _Reader(published, "SELECT", text)
+    (node,) = reader.parsed.select["select_list"]
+    alias, found = node["alias"], [reader.whole(each) for each in reader.spelt_out(node)]
+    if len(found) > 1 and any(each.parts for each in found):
+        raise reader.parsed.mistake("each column must be given by its name")
+    if alias.lower() in reader.known:
+        raise reader.parsed.mistake(f"there is a column {alias} already")
+    return {alias or (each.key if each.step in (Step.COLUMN, Step.PRICE) else text): each for each in found}
+
+
+def read_order(published: Published, text: str, shown: Sequence[Formula]) -> list[SortKey]:
+    """A number counts the columns that are `shown`, as it would in SQL."""
+    reader, keys = _Reader(published, "SELECT 1 ORDER BY", text), []
+    for order in reader.parsed.select["modifiers"][0]["orders"]:
+        node, manner = order["expression"], [_MANNERS.get(order[name], "") for name in ("type", "null_order")]
+        if node["class"] == "COLLATE":
+            node, manner = node["child"], [f"COLLATE {identifier(node['collation'])}", *manner]
+        if (place := number_in(node)) is None:
+            found = [reader.whole(each) for each in reader.spelt_out(node)]
+        elif place in range(1, len(shown) + 1):
+            found = [shown[int(place) - 1]]
+        else:
+            raise reader.parsed.mistake(f"a number counts the columns shown, from 1 to {len(shown)}")
+        keys += [SortKey(each, " ".join(manner)) for each in found]
+    return keys
+
+
+def known_names(published: Published) -> list[str]:
+    return list(dict.fromkeys([*published.scan_columns, *PRICES]))
+
+
+def column(published: Published, name: str) -> Formula:
+    """One of `known_names`. A user's own metric comes before a price of the same name."""
+    is_stored = name in published.scan_columns
+    powers = PURE if is_stored and name not in ("close", "volume") else PRICES[name]
+    hindsight = None if powers == PURE else f"{name}: {_RESTATED}"
+    return Formula(Step.COLUMN if is_stored else Step.PRICE, name, powers=powers, text=name, hindsight=hindsight)
+
+
+class _Reader:
+    def __init__(self, published: Published, opening: str, text: str) -> None:
+        self.published, self.db, self.known = published, published.db, known_names(published)
+        self.parsed, self.remarks = Parsed(opening, text, self.known), list[str]()
+
+    def spelt_out(self, node: Node) -> list[Node]:
+        try:
+            return with_stars_spelt_out(self.db, node, "scan_as_of(NULL)")
+        except duckdb.Error as error:
+            raise self.parsed.mistake(str(error).splitlines()[0]) from None
+
+    def whole(self, node: Node) -> Formula:
+        beyond, formula = _beyond_its_row(node), self._formula(node)
+        cause = beyond or (None if is_steady(formula.powers) else _RESTATED)
+        hindsight = cause and f"{shortened(self.parsed.text)}: {cause}"
+        return replace(formula, hindsight=hindsight, remarks=tuple(self.remarks))
+
+    def _formula(self, node: Node) -> Formula:
+        return self._part(node) or self._sql(node)
+
+    def _sql(self, node: Node) -> Formula:
+        parts: list[Formula] = []
+        powers = self._rewrite_inside(node, parts)
+        return Formula(Step.SQL, as_sql(node), distinct(parts), powers=powers)
+
+    def _rewrite(self, node: Node, parts: list[Formula]) -> Powers | None:
+        """Changes `node` in place, so that it refers to the `parts` that this adds."""
+        part = self._part(node)
+        if not part and operation(node) in _CAN_GIVE_NAN and _reads_a_column(node):
+            part = self._sql(node)
+        if not part:
+            return self._rewrite_inside(node, parts)
+        parts.append(part)
+        _become(node, reference(part.key))
+        return part.powers
+
+    def _rewrite_inside(self, node: Node, parts: list[Formula]) -> Powers | None:
+        name, given = operation(node), arguments(node)
+        if node["class"] in ("SUBQUERY", "LAMBDA"):
+            return self._leave_as_it_is(node, parts)
+        if name in CROSSES:
+            return self._cross(node, parts)
+        if node["class"] == "BETWEEN" and any(map(_is_priced, given)):
+            _become(node, self._as_two_comparisons(node))
+            return self._rewrite_inside(node, parts)
+        if name.removeprefix("COMPARE_") in _ORDERINGS and _may_differ_by_rounding(*given):
+            gap = self._between(Step.GAP, given)
+            parts.append(gap)
+            node.update(left=reference(gap.key), right=expression("0"))
+            return gap.powers
+        if name.startswith("COMPARE_"):
+            self._check_labels(given)
+        if node["class"] == "FUNCTION" and mistakes.is_another_name(name):
+            raise self.parsed.mistake(mistakes.about_function(name, self.known))
+        return powers_of(node, [self._rewrite(each, parts) for each in given])
+
+    def _part(self, node: Node) -> Formula | None:
+        """What `node` is, unless it is SQL."""
+        name, given = operation(node), arguments(node)
+        if node["class"] == "COLUMN_REF":
+            return self._column(node)
+        if name == "-" and len(given) == 2 and _may_differ_by_rounding(*given):
+            return self._between(Step.DIFFERENCE, given)
+        if name not in (*WINDOWS, Step.RANK_OF) or _is_duckdbs_ago(node):
+            return None
+        step, text = Step(name), self.parsed.text_of(node)
+        inner, *rest = self._arguments_of(node, 1 if step is Step.RANK_OF else 2)
+        bars = number_in(rest[0]) if rest else 0
+        if rest and bars not in range(1, LONGEST_WINDOW + 1):
+            raise self.parsed.mistake(
+                f"in {shortened(text)}, the bars must be a whole number from 1 to {LONGEST_WINDOW:,}"
+            )
+        of = self._formula(inner)
+        powers = of.powers if step not in (Step.TIMES, Step.RANK_OF) else PURE if is_steady(of.powers) else None
+        return Formula(step, "", (of,), int(bars or 0), powers, text)
+
+    def _column(self, node: Node, *, is_beside_text: bool = False) -> Formula | None:
+        word = ".".join(node["column_names"]).removeprefix("scan.")
+        if word.lower() in self.known:
+            return column(self.published, word.lower())
+        if word.lower() in _CLOCK:
+            return None
+        raise self.parsed.mistake(mistakes.about_column(word, self.known, is_beside_text=is_beside_text))
+
+    def _arguments_of(self, call: Node, count: int) -> list[Node]:
+        name, given = operation(call), arguments(call)
+        if len(given) != count or len(call["arguments"]) != count or call["distinct"] or call["schema"]:
+            takes = "one argument" if count == 1 else "two arguments"
+            raise self.parsed.mistake(f"{name} takes {takes}, as in {mistakes.example(name)}")
+        if cause := next(filter(None, map(_beyond_its_row, given)), None):
+            raise self.parsed.mistake(f"inside {name}(), {cause}")
+        return given
+
+    def _between(self, step: Step, nodes: Sequence[Node]) -> Formula:
+        sides = tuple(map(self._formula, nodes))
+        powers = shared(nodes, [side.powers for side in sides])
+        return Formula(step, parts=sides, powers=powers and (PURE if step is Step.GAP else powers))
+
+    def _cross(self, node: Node, parts: list[Formula]) -> Powers | None:
+        today = self._between(Step.GAP, self._arguments_of(node, 2))
+        earlier = (Formula(Step.AGO, "", (side,), 1, side.powers) for side in today.parts)
+        before = replace(today, parts=tuple(earlier))
+        parts += [today, before]
+        is_past, was_not = (">", "<=") if operation(node) == CROSSES[0] else ("<", ">=")
+        _become(node, expression(f"{today.sql} {is_past} 0 AND {before.sql} {was_not} 0"))
+        return today.powers
+
+    def _as_two_comparisons(self, between: Node) -> Node:
+        both = expression("0 >= 0 AND 0 <= 0")
+        for comparison, bound in zip(both["children"], ("lower", "upper"), strict=True):
+            comparison.update(left=deepcopy(between["input"]), right=between[bound])
+        return both
+
+    def _leave_as_it_is(self, node: Node, parts: list[Formula]) -> Powers | None:
+        """A subquery or a lambda has names of its own, so each that is also a column is only put at hand."""
+        inside = expressions(node)
+        if call := next((each for each in inside if operation(each) in FUNCTIONS and not _is_duckdbs_ago(each)), None):
+            raise self.parsed.mistake(f"{operation(call)}() cannot be used in a subquery or a lambda")
+        words = [word.lower() for each in inside for word in each.get("column_names", ())]
+        found = [column(self.published, word) for word in words if word in self.published.scan_columns]
+        parts += found
+        return PURE if all(each.powers == PURE for each in found) else None
+
+    def _check_labels(self, given: Sequence[Node]) -> None:
+        name = given[0].get("column_names", [""])[-1].lower()
+        for other in given[1:] if self.published.scan_columns.get(name) == "VARCHAR" else ():
+            if other["class"] == "COLUMN_REF":
+                self._column(other, is_beside_text=True)
+            elif (value := text_in(other)) is not None and (remark := mistakes.about_value(name, value)):
+                self.remarks.append(remark)
+
+
+def _is_priced(node: Node) -> bool:
+    """Whether it is a number that is worked out from prices or volumes."""
+    if node["class"] == "COLUMN_REF":
+        return node["column_names"][-1].lower() in PRICES
+    return operation(node) in _ARITHMETIC and any(map(_is_priced, arguments(node)))
+
+
+def _may_differ_by_rounding(left: Node, right: Node) -> bool:
+    """A quoted price against a plain number is exact as it stands."""
+    priced = [side for side in (left, right) if _is_priced(side)]
+    return len(priced) == 2 or any(side["class"] != "COLUMN_REF" for side in priced)
+
+
+def _become(node: Node, other: Node) -> None:
+    node.clear()
+    node.update(other)
+
+
+def _reads_a_column(node: Node) -> bool:
+    return any(each["class"] == "COLUMN_REF" for each in expressions(node))
+
+
+def _is_duckdbs_ago(node: Node) -> bool:
+    """As in ago(INTERVAL 3 DAY)."""
+    return operation(node) == Step.AGO and len(arguments(node)) == 1 and not _reads_a_column(node)
+
+
+def _beyond_its_row(tree: Node) -> str | None:
+    """Why it could know more than one ticker did on its day, prices aside."""
+    for node in expressions(tree):
+        if cause := _BEYOND_THE_ROW.get(node["class"]):
+            return cause
+        name = node["column_names"][-1].lower() if node["class"] == "COLUMN_REF" else operation(node)
+        # One with no arguments, such as now() or random(), can depend only on the clock or on chance.
+        is_bare = node["class"] == "FUNCTION" and not arguments(node) and name not in ("pi", "list_value")
+        if is_bare or name in (*_CLOCK, "age") or _is_duckdbs_ago(node):
+            return f"{name} is not the same from one run to the next"
+    return None
