@@ -4,7 +4,6 @@ import datetime as dt
 import json
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -86,8 +85,9 @@ def backtest(
     del market
     made = _described(db, made, tickers)
     closed, used = made.remove(IS_OPEN), frozenset[str]().union(*(each.columns for each in screening.formulas))
-    variant = asdict(rules) | {"first": first, "end": end, "tradable": tradable}
-    variant |= {"formulas": [each.key for each in screening.formulas], "order": [key.manner for key in screening.order]}
+    variant = json.dumps(
+        asdict(rules) | {"first": first, "end": end, "tradable": tradable} | screening.keys, sort_keys=True, default=str
+    )
     return Backtest(
         screen=selection.name,
         condition=selection.text,
@@ -108,7 +108,8 @@ def backtest(
         by_market_regime=summary.by_state(closed, "market_regime"),
         tickers=members,
         departed=departed,
-        variants=_count_tries(published.home, variant, remember=remember),
+        variant=variant,
+        variants=count_tries(published.home, variant, remember=remember),
         todays_details=tuple(sorted(used.intersection(TODAYS_DETAILS))),
         names_tickers=not {"ticker", "name"}.isdisjoint(selection.condition.columns),
         fitted_columns=tuple(sorted(used & _FITTED)) if first.year <= LAST_FITTED else (),
@@ -138,17 +139,17 @@ def _revised_inflation(db: Database, first: dt.date, last: dt.date) -> list[Find
     return [Finding(Kind.ESTIMATED_RELEASES)] if db.value(query, first=first, last=last) else []
 
 
-def _count_tries(home: Home, variant: dict[str, Any], *, remember: bool) -> int:
+def count_tries(home: Home, variant: str, *, remember: bool = True) -> int:
     """How many different variants have been tried, with this one. A home that cannot be written to forgets it."""
-    path, line, tried = home.work / "backtests.jsonl", json.dumps(variant, sort_keys=True, default=str), set()
+    path, tried = home.work / "backtests.jsonl", set()
     with suppress(OSError):
         tried = set(path.read_text("ascii", errors="replace").splitlines())
-    if remember and line not in tried:
+    if remember and variant not in tried:
         with suppress(OSError):
             path.parent.mkdir(exist_ok=True)
             with path.open("a", encoding="ascii") as file:
-                file.write(line + "\n")
-    return len(tried | {line})
+                file.write(variant + "\n")
+    return len(tried | {variant})
 
 
 def _members_and_departures(db: Database, market: MarketBars, tickers: pl.DataFrame, last: dt.date) -> tuple[int, int]:

@@ -44,6 +44,16 @@ class Screening:
         ranking = (key.formula for key in self.order)
         return [*self.selection.conditions, *filter(None, (self.exit, self.side)), *ranking]
 
+    @property
+    def keys(self) -> dict[str, object]:
+        """The same for a screen by its name as for its condition, however that is spaced."""
+        return {
+            "where": sorted(each.key for each in self.selection.conditions if each.columns),
+            "exit_where": self.exit and self.exit.key,
+            "side": self.side and self.side.key,
+            "sort": [(key.formula.key, key.manner) for key in self.order],
+        }
+
 
 def screen_history(
     published: Published, screening: Screening, rules: TradingRules, first: dt.date, last: dt.date

@@ -45,7 +45,7 @@ class Selection:
         self.screen = screen = screens[self.name] if self.name else EVERYONE
         texts = [each for each in (screen.where, *where) if each != "true"] or ["true"]
         self.text = texts[0] if len(texts) == 1 else " AND ".join(f"({each})" for each in texts)
-        self.conditions = [read_condition(published, text) for text in texts]
+        self.conditions = [read_condition(published, text) for text in (screen.where, *where)]
         self.condition = joined(" AND ".join(each.sql for each in self.conditions), self.conditions)
         self.figures = [each.text for each in self.condition.figures]
 
@@ -53,9 +53,7 @@ class Selection:
         self.order = read_order(published, sort or screen.sort, list(self.shown.values()))
         keys = [key.formula for key in self.order]
         if not columns:
-            self._show(
-                [*self._figures_of_the_screen(), *self.conditions[screen.where != "true" :], *(keys if sort else [])]
-            )
+            self._show([*self._figures_of_the_screen(), *self.conditions[1:], *(keys if sort else [])])
 
         # Figures from the bars have no meaning on a stale row, or across a possible split.
         self.includes_carried = screen.include_carried and not (self.condition.reads_bars and not name)
