@@ -68,8 +68,6 @@ class Backtest:
     """How many were members at some time in the period."""
     departed: int
     """How many of those stopped trading or left the universe."""
-    variant: str
-    """What tells this try from others."""
     variants: int
     """How many different backtests have been tried on this home, with this one."""
     todays_details: tuple[str, ...]
