@@ -11,6 +11,7 @@ from regimes.core.alerts import digest_lines
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.tasks.home import Home
 from regimes.tasks.publish.alerts import send_sample
+from regimes.tasks.publish.alerts.digest import alert_records
 from regimes.tasks.queries.alerts import alerts_on
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.settings import load_settings
@@ -29,7 +30,8 @@ def alerts(
     with read_published(home) as published:
         found = alerts_on(published, date)
     print_page(found.findings, err)
-    show(form, found.rows, digest_lines(found.alerts) or [f"No alerts for {found.day}."])
+    lines = digest_lines(found.alerts) or [f"No alerts for {found.day}."]
+    show(form, alert_records(found.alerts), lines, csv=found.rows)
 
 
 def _test(home: Home) -> None:

@@ -1,9 +1,11 @@
 """What changed between two days of a home, and the digest that tells of it."""
 
 import datetime as dt
+import json
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from functools import partial
 from itertools import groupby
@@ -11,6 +13,7 @@ from typing import Any
 
 import polars as pl
 
+from regimes.core.prose import printable
 from regimes.core.risk.terms import YEAR
 
 # A bill fund's unusual day is no news.
@@ -18,11 +21,19 @@ _SMALLEST_MOVE = 0.02
 # A correction that changes a bar's return by less than this tells nothing new.
 _SAME_RETURN = 0.01
 _CORRECTED_WITHIN = dt.timedelta(14)
+# A run that adds more days than this is a backfill.
+BACKFILL_DAYS = 14
+# A ticker that is back in a screen before it has been out for this many bars is flickering.
+SETTLING_BARS = 5
+_SIGNED = re.compile(r"gain|return_\w+|\w+_return|forecast_change|from_high")
+_SHARES = re.compile(r"volatility(_forecast)?|fall_odds")
 
 
 class AlertKind(StrEnum):
     """The most important first."""
 
+    STOP = auto()
+    STOP_UNWATCHED = auto()
     MOVE = auto()
     DOUBT = auto()
     MARKET_REGIME = auto()
@@ -35,7 +46,10 @@ class AlertKind(StrEnum):
 
 
 _KINDS = list(AlertKind)
+STOP_KINDS = (AlertKind.STOP, AlertKind.STOP_UNWATCHED)
 _HEADINGS = {
+    AlertKind.STOP: "Stop reached",
+    AlertKind.STOP_UNWATCHED: "Stop not watched",
     AlertKind.MOVE: "Moved",
     AlertKind.DOUBT: "Came into doubt",
     AlertKind.MARKET_REGIME: "Market",
@@ -72,6 +86,7 @@ class Alert:
     def gist(self) -> str:
         """The same for two alerts that tell the reader the same thing, whatever they were compared with."""
         outcome = {
+            AlertKind.STOP: f"{self.price_date} {self.new_value}",
             AlertKind.RISK_JUMP: None,
             AlertKind.MOVE: f"{self.price_date} {'down' if '-' in (self.new_value or '') else 'up'}",
             AlertKind.DOUBT: f"{self.doubt_date} {self.doubt}",
@@ -88,20 +103,29 @@ class Alert:
 
     @property
     def after(self) -> str | None:
-        if self.close is None:
-            return self._in_words(self.new_value)
-        close = f"{self.close:.2f}" if self.close >= 1 else f"{self.close:#.4g}"
-        when = "" if self.price_date == self.date else f" on {self.price_date}"
-        return f"{self._in_words(self.new_value)} to {close}{when}"
+        """With the close and the figures."""
+        now, when = self._in_words(self.new_value), "" if self.price_date == self.date else f" on {self.price_date}"
+        if self.kind is AlertKind.MOVE and self.close:
+            return f"{now} to {_price(self.close)}{when}"
+        figures = (_figure(name, value) for name, value in self.named_figures.items() if value is not None)
+        close = f"close {_price(self.close)}{when}" if self.close else None
+        return ", ".join(filter(None, (now, close, *figures))) or None
+
+    @property
+    def named_figures(self) -> dict[str, Any]:
+        return dict(json.loads(self.figures or "{}"))
 
     @property
     def caution(self) -> str | None:
+        """A screen's warning is not among them, since a digest gives that once."""
         votes = self.missing_vote_share and f"most votes missing: {self.missing_vote_share:.0%}"
         whose = "" if self.ticker else "SPY or QQQ "
         doubt = self.doubt and f"{whose}in doubt: {self.doubt.replace('_', ' ')} on {self.doubt_date}"
-        return "; ".join(filter(None, (votes or None, doubt))) or None
+        return "; ".join(filter(None, (votes or None, doubt, None if self.screen else self.warning))) or None
 
     def _in_words(self, value: str | None) -> str | None:
+        if value and self.kind in STOP_KINDS:
+            return f"stop {_price(float(value))}"
         forms = {AlertKind.MOVE: "+.1%", AlertKind.MARKET_EXPOSURE: ".0%", AlertKind.RISK_JUMP: ".0%"}
         return value and (format(float(value), forms[self.kind]) if self.kind in forms else value.replace("_", " "))
 
@@ -110,13 +134,29 @@ class Alert:
         return " ".join(filter(None, (self.ticker, self.after, aside and f"({aside})")))
 
 
+def _price(price: float) -> str:
+    return f"{price:.2f}" if abs(price) >= 1 else f"{price:#.4g}"
+
+
+def _figure(name: str, value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        shown = str(value).lower() if isinstance(value, bool) else str(value).replace("_", " ")
+    elif _SIGNED.fullmatch(name) or _SHARES.fullmatch(name):
+        shown = format(value, "+z.1%" if _SIGNED.fullmatch(name) else ".1%")
+    elif abs(value) >= 1e6:
+        shown = f"{value / 1e6:,.1f}M"
+    else:
+        shown = f"{value:,.0f}" if value == int(value) else _price(value) if abs(value) >= 1 else f"{value:.4g}"
+    return printable(" ".join(f"{name} {shown}".split()))
+
+
 @dataclass(frozen=True)
 class Standings:
     day: dt.date
     market: Mapping[str, Any]
     """Its row of `macro_snapshots`, or nothing."""
     tickers: Mapping[str, Mapping[str, Any]]
-    """The row of every one with a label, as on its last bar."""
+    """The row of every one with a label."""
 
 
 def label_changes(before: Standings, after: Standings, followed: list[str], risk_jump: float) -> Iterator[Alert]:
@@ -135,11 +175,21 @@ def label_changes(before: Standings, after: Standings, followed: list[str], risk
             yield alert(AlertKind.RISK_JUMP, None, ticker, f"{forecast / (1 + rise):.4f}", f"{forecast:.4f}")
 
 
-def crossings(before: Standings, after: Standings, kind: AlertKind, screen: str, hits: list[list[str]]) -> list[Alert]:
-    """Those that entered a screen, or left it, from its `hits` on either day."""
-    has, lacks = hits if kind is AlertKind.LEAVES else reversed(hits)
-    moved = (before.tickers.keys() & after.tickers.keys()) - set(lacks)
-    return [Alert(after.day, before.day, kind, screen, ticker) for ticker in has if ticker in moved]
+def crossing(before: Sequence[bool], after: Sequence[bool], *, tells_leaves: bool) -> AlertKind | None:
+    """What to tell of a ticker, from whether it matched a screen on the bars up to either day, the newest first.
+
+    Entries and exits take turns, so one who hears of both hears again of a ticker that is back to stay.
+    """
+    was_in, is_in = _counts_as_in(before), _counts_as_in(after)
+    if was_in and not is_in:
+        return AlertKind.LEAVES
+    return AlertKind.ENTERS if is_in and not was_in and (tells_leaves or not before[0]) else None
+
+
+def _counts_as_in(matches: Sequence[bool]) -> bool:
+    """At once after a real absence, but after a short one only when it has stayed."""
+    stay = [*matches, False].index(False)
+    return stay >= SETTLING_BARS or (stay > 0 and not any(matches[stay : stay + SETTLING_BARS]))
 
 
 def moves(
@@ -179,20 +229,36 @@ def by_importance(alerts: list[Alert]) -> list[Alert]:
     return sorted(alerts, key=place)
 
 
-def digest_lines(alerts: list[Alert], most: int | None = None) -> list[str]:
-    """A line for each kind of news, under each date. The `most` important alerts are told, and the rest counted."""
+def digest_lines(alerts: list[Alert], most: int | None = None, explained: int | None = None) -> list[str]:
+    """Each kind of news under its date, with stops at the top.
+
+    The `most` important alerts are told and the rest counted. Past the first `explained`, only a stop has figures.
+    """
     told = by_importance(alerts)[:most]
-    told.sort(key=lambda alert: (alert.date, _KINDS.index(alert.kind), alert.screen or ""))
+    if explained is not None:
+        told[explained:] = (
+            each if each.kind in STOP_KINDS else replace(each, figures=None) for each in told[explained:]
+        )
+    told.sort(
+        key=lambda alert: (alert.kind not in STOP_KINDS, alert.date, _KINDS.index(alert.kind), alert.screen or "")
+    )
     counts, lines = Counter(map(_line_of, alerts)), []
     for date, of_day in groupby(told, lambda alert: alert.date):
         found = list(of_day)
         since = min(alert.since for alert in found)
         lines.append(f"{date}, against {since}:" if since < date else f"{date}, from late or corrected data:")
         for line, group in groupby(found, _line_of):
-            items = list(map(str, group))
-            rest = counts.pop(line) - len(items)
-            lines.append(f"{line[1]}: {', '.join(items)}" + (f" and {rest:,} more" if rest else ""))
+            lines += _group_lines(line[1], list(group), counts.pop(line))
     return [*lines, f"{counts.total():,}{' more' if told else ''} left out"] if counts else lines
+
+
+def _group_lines(heading: str, alerts: list[Alert], count: int) -> list[str]:
+    """So that a phone can show them, tickers with figures get a line each."""
+    items, rest = list(map(str, alerts)), [f"and {count - len(alerts):,} more"] * (count > len(alerts))
+    notes = dict.fromkeys(f"Note: {alert.warning}" for alert in alerts if alert.screen and alert.warning)
+    if len(alerts) > 1 and any(alert.close and alert.kind is not AlertKind.MOVE for alert in alerts):
+        return [f"{heading}:", *(f"\N{BULLET} {item}" for item in items), *rest, *notes]
+    return [" ".join([f"{heading}: {', '.join(items)}", *rest]), *notes]
 
 
 def _line_of(alert: Alert) -> tuple[dt.date, str]:

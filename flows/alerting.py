@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import duckdb
 
-from regimes.core.alerts import AlertKind
+from regimes.core.alerts import BACKFILL_DAYS, STOP_KINDS, AlertKind
 from regimes.core.errors import RegimesError, message_of
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.home import Home
@@ -19,14 +19,14 @@ from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database
 
-# A run that adds more days than this is a backfill, and tells only what happened to the followed tickers' prices.
-_BACKFILL_DAYS = 14
+# A backfill tells only what happened to the prices of the user's own tickers.
+_AFTER_A_BACKFILL = (*STOP_KINDS, AlertKind.MOVE, AlertKind.DOUBT)
 
 
 def find_alerts(db: Database, home: Home, settings: Settings, run: Run) -> list[Finding]:
     """Compares the finished draft with the published one. Returns what went wrong, which stops no run."""
     # Imported here because it brings the scans with it.
-    from regimes.tasks.queries.alerts import alerts_between
+    from regimes.tasks.queries.alerts import alerts_between, first_alerts
 
     try:
         with ExitStack() as stack:
@@ -37,12 +37,12 @@ def find_alerts(db: Database, home: Home, settings: Settings, run: Run) -> list[
             # A run that died before it published may have left some.
             db.execute("DELETE FROM alerts WHERE run_id > $last", last=old.run.run_id if old else run.run_id)
             start_ledger(home, stored_alerts(db, new.date))
-            if old is None or new.date < old.date:
+            if old and new.date < old.date:
                 return []
-            old.current_settings = new.current_settings = settings
-            found = alerts_between(old, old.date, new, new.date)
-        is_backfill = (new.date - old.date).days > _BACKFILL_DAYS
-        alerts = [each for each in found.alerts if not is_backfill or each.kind in (AlertKind.MOVE, AlertKind.DOUBT)]
+            new.current_settings = (old or new).current_settings = settings
+            found = alerts_between(old, old.date, new, new.date) if old else first_alerts(new, new.date)
+        is_backfill = old and (new.date - old.date).days > BACKFILL_DAYS
+        alerts = [each for each in found.alerts if not is_backfill or each.kind in _AFTER_A_BACKFILL]
         store_alerts(db, run.run_id, alerts, new.date)
     except Exception as error:
         return [Finding(Kind.UNDELIVERED_ALERT, text=f"no alerts could be worked out: {message_of(error)}")]

@@ -13,7 +13,7 @@ from regimes.core.errors import message_of
 from regimes.flows.alerting import find_alerts, send_alerts
 from regimes.flows.opening import OpenRun
 from regimes.tasks.compute.labelling import label_history
-from regimes.tasks.compute.portfolio import store_portfolio
+from regimes.tasks.compute.portfolio import store_portfolio, watches_stops
 from regimes.tasks.compute.rebuild import adopt_method
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import record
@@ -125,7 +125,7 @@ def _label(run: OpenRun, do: CarryOut, when: RunTime, taken_in: list[Outcome]) -
 def _publish(run: OpenRun, do: CarryOut, when: RunTime) -> None:
     db, settings, request = run.db, run.settings, run.request
     do(Step("Finish the draft"), finish_draft, db, run.home, run.record)
-    is_alerting = settings.alerts.has_rules
+    is_alerting = settings.alerts.has_rules or watches_stops(db, settings)
     problems = do(Step("Find the alerts"), find_alerts, db, run.home, settings, run.record) if is_alerting else []
     do(Step("Publish", retries=_RETRIES), publish_draft, db, run.home, settings.compute)
     run.record.status = run.record.status_once_published

@@ -14,6 +14,7 @@ from regimes.core.portfolio.valuing import valued, with_gains
 from regimes.core.prose import listed
 from regimes.tasks.compute.positions import Positions, closes_on, match_positions
 from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.settings import Settings
 from regimes.tasks.settings.portfolio import PortfolioSettings
 from regimes.tasks.warehouse.database import Database
 
@@ -64,6 +65,12 @@ def recent_closes(db: Database, tickers: list[str], day: dt.date, bars: int) -> 
         first=day - dt.timedelta(days=bars * 3 // 2 + 20),
         day=day,
     )
+
+
+def watches_stops(db: Database, settings: Settings) -> bool:
+    """A stop in the file asks for its own alert."""
+    is_wanted = settings.alerts.stops and settings.portfolio.file
+    return bool(is_wanted and db.value("SELECT count(stop) FROM portfolio_snapshots"))
 
 
 def store_portfolio(db: Database, path: Path, settings: PortfolioSettings, day: dt.date) -> Outcome:

@@ -31,6 +31,8 @@ class AlertSettings(Section):
     """A file of more tickers to follow. A relative path starts at the home."""
     holdings: bool = False
     """Whether to follow the holdings in `portfolio.file` too."""
+    stops: bool = True
+    """Whether to tell when a holding reaches its stop in `portfolio.file`. It needs none of the other rules."""
     large_move: Positive = 0.10
     """The return in one bar, up or down, from which a followed ticker always alerts: 0.10 is 10%."""
     unusual_move: Positive = 3
@@ -46,6 +48,7 @@ class AlertSettings(Section):
 
     @property
     def has_rules(self) -> bool:
+        """Apart from stops, which the file of positions sets."""
         return bool(self.market or self.enters or self.leaves or self.tickers or self.watchlist or self.holdings)
 
     @field_validator("urls", "enters", "leaves", "tickers", mode="before")

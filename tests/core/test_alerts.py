@@ -1,8 +1,11 @@
 import datetime as dt
+from dataclasses import replace
+from itertools import pairwise
 
 import polars as pl
+import pytest
 
-from regimes.core.alerts import AlertKind, Standings, crossings, digest_lines, label_changes, moves
+from regimes.core.alerts import Alert, AlertKind, Standings, crossing, digest_lines, label_changes, moves
 
 
 def standing(regime, forecast, change):
@@ -20,8 +23,9 @@ def state(day, regime, exposure, hits, **tickers):
 def told(before, after, most=9):
     states, hits = zip(before, after, strict=True)
     alerts = list(label_changes(*states, [*"ABCDN"], 0.25))
-    for kind in (AlertKind.ENTERS, AlertKind.LEAVES):
-        alerts += crossings(*states, kind, "dips", hits)
+    for ticker in "EBA":
+        if kind := crossing(*([ticker in each] for each in hits), tells_leaves=True):
+            alerts.append(Alert(states[1].day, states[0].day, kind, "dips", ticker))
     return digest_lines(alerts, most)
 
 
@@ -41,6 +45,45 @@ def test_each_kind_of_change_is_told_once():
     assert told(before, after, most=5)[-2:] == ["Entered dips: E and 1 more", "1 more left out"]
     assert told(before, after, most=6)[-2:] == ["Entered dips: E and 1 more", "Left dips: A"]
     assert told(after, after) == []
+
+
+@pytest.mark.parametrize(
+    ("matches", "with_leaves", "without"),
+    [
+        ("x.x.x.x......", "EL...........", "E............"),
+        ("x....xxxxx.x.", "EL.......EL..", "E............"),
+        ("x.....x.xxxx.", "EL....EL.....", "E.....E......"),
+    ],
+)
+def test_a_flickering_ticker_is_told_once_and_its_last_message_comes_true(matches, with_leaves, without):
+    def messages(tells_leaves):
+        days = [[mark == "x" for mark in f".{matches[:end]}"[::-1]] for end in range(len(matches) + 1)]
+        kinds = (crossing(*pair, tells_leaves=tells_leaves) for pair in pairwise(days))
+        return "".join(kind[0].upper() if kind else "." for kind in kinds)
+
+    assert (messages(True), messages(False).replace("L", ".")) == (with_leaves, without)
+
+
+def test_stops_lead_and_figures_give_way_before_tickers_do():
+    day, since = dt.date(2024, 3, 8), dt.date(2024, 3, 7)
+    figures = '{"rsi": 28.125, "return_1d": -0.031, "sma(volume, 50)": 2500000.0, "regime": "trending_up"}'
+    entry = Alert(day, since, AlertKind.ENTERS, "own", price_date=day, close=50, figures=figures, warning="Mind.")
+    alerts = [
+        Alert(since, since - dt.timedelta(1), AlertKind.MOVE, None, "M", None, "0.2", since, 12),
+        *(replace(entry, ticker=ticker) for ticker in "AB"),
+        Alert(day, since, AlertKind.STOP, None, "S", None, "9.5", day, 9.75, figures='{"low": 9.4, "gain": -0.025}'),
+    ]
+    assert digest_lines(alerts, explained=3) == [
+        "2024-03-08, against 2024-03-07:",
+        "Stop reached: S stop 9.50, close 9.75, low 9.40, gain -2.5%",
+        "2024-03-07, against 2024-03-06:",
+        "Moved: M +20.0% to 12.00",
+        "2024-03-08, against 2024-03-07:",
+        "Entered own:",
+        "• A close 50.00, rsi 28.12, return_1d -3.1%, sma(volume, 50) 2.5M, regime trending up",
+        "• B close 50.00",
+        "Note: Mind.",
+    ]
 
 
 def test_which_bars_are_moves():

@@ -57,7 +57,7 @@ def test_moves_and_doubt_arrive_despite_missed_nights_halts_a_broken_rule_and_a_
             run(home, bars, as_of=SECOND)
         run(home, bars, as_of=THIRD)
     first, last = (
-        [line for line in body["text"].splitlines() if "regime" not in line]
+        [line for line in body["text"].splitlines() if "regime" not in line and "(was " not in line]
         for body in hook.bodies
         if body["status"] == "alerts"
     )
@@ -66,10 +66,12 @@ def test_moves_and_doubt_arrive_despite_missed_nights_halts_a_broken_rule_and_a_
         f"{SECOND}, against {FIRST}:",
         f"Moved: NEW -75.0% to 25.00 {doubt}, HALF -50.0% to 50.00 {doubt}, HELD -26.0% to 74.00 on {MISSED}, "
         "HELD +25.0% to 92.50, HALT -20.0% to 80.00, YOUNG -12.0% to 88.00",
-        f"Came into doubt: HALF {doubt}, NEW {doubt}",
-        f"No longer ranked in high: HALF {doubt}",
-        f"Left clean: HALF {doubt}",
-        "Left high: OTHER",
+        "Came into doubt:",
+        f"• HALF close 50.00, return_1d -50.0% {doubt}",
+        f"• NEW close 25.00 {doubt}",
+        f"No longer ranked in high: HALF close 50.00 {doubt}",
+        f"Left clean: HALF close 50.00 {doubt}",
+        "Left high: OTHER close 60.00",
     ]
     assert last == [
         f"{SECOND}, from late or corrected data:",

@@ -50,7 +50,10 @@ def undelivered_alert(home: Home) -> str | None:
 
 def send_sample(home: Home, settings: AlertSettings) -> dict[str, str | None]:
     """By the name of each address, why it did not take a sample digest, or None."""
-    lines = ["This is a test, and nothing has changed. A digest has lines like this one:", "Entered dips: AAA, BBB"]
+    lines = [
+        "This is a test, and nothing has changed. A digest has lines like this one:",
+        "Entered dips: AAA close 52.10, rsi 38.20",
+    ]
     sample = Message.of_lines("regimes: a test", lines, {"home": str(home.root), "status": "test"})
     return {channel.name: channel.send(sample) for channel in channels(settings)}
 

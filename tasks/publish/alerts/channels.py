@@ -68,8 +68,8 @@ class Message:
 
         if not is_too_long(self.size):
             return self.body(self.size)
-        # Each part takes a character at least.
-        return self.body(bisect_left(range(1, min(self.size, room)), True, key=is_too_long))
+        # Every other part takes a character at least.
+        return self.body(bisect_left(range(1, min(self.size, 2 * room)), True, key=is_too_long))
 
 
 @dataclass(frozen=True)

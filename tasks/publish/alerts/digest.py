@@ -4,9 +4,11 @@ What was sent is kept outside DuckDB, so that neither an undo nor a restore forg
 """
 
 import datetime as dt
+import json
 from collections import Counter
 from copy import deepcopy
 from dataclasses import asdict, replace
+from typing import Any
 
 import polars as pl
 from pydantic import BaseModel, ValidationError
@@ -43,7 +45,8 @@ class _Ledger(BaseModel):
         return [
             alert
             for alert in alerts
-            if not any(alert.price_date or day == alert.date or day > alert.since for day in told.get(alert.gist, ()))
+            for is_of_a_bar in [alert.kind in (AlertKind.MOVE, AlertKind.STOP)]
+            if not any(is_of_a_bar or day == alert.date or day > alert.since for day in told.get(alert.gist, ()))
         ]
 
     def mark(self, alerts: list[Alert], channel: str) -> None:
@@ -59,6 +62,12 @@ class _Ledger(BaseModel):
 
 def alert_rows(alerts: list[Alert]) -> pl.DataFrame:
     return pl.DataFrame([asdict(alert) for alert in alerts], _SCHEMA)
+
+
+def alert_records(alerts: list[Alert]) -> list[dict[str, Any]]:
+    """For JSON, with the figures as an object."""
+    rows = alert_rows(alerts).cast({pl.Date: pl.String}).to_dicts()
+    return [row | {"figures": alert.named_figures} for row, alert in zip(rows, alerts, strict=True)]
 
 
 def stored_alerts(db: Database, day: dt.date) -> list[Alert]:
@@ -96,19 +105,21 @@ def digest_problem(home: Home) -> str | None:
 def _digest(home: Home, alerts: list[Alert]) -> Message:
     day = max(alert.date for alert in alerts)
     title = f"regimes: {many(len(alerts), 'alert')} for {day}"
-    plain = [replace(alert, ticker=_one_line(alert.ticker), screen=_one_line(alert.screen)) for alert in alerts]
+    plain = list(map(_plain, alerts))
     hits = Counter((each.date, each.heading) for each in alerts if each.kind in (AlertKind.ENTERS, AlertKind.LEAVES))
-    flood = sum(max(count - _NAMES_PER_SCREEN, 0) for count in hits.values())
-    rows = alert_rows(by_importance(alerts)[:_MOST_ROWS]).cast({pl.Date: pl.String}).to_dicts()
+    named = len(alerts) - sum(max(count - _NAMES_PER_SCREEN, 0) for count in hits.values())
+    rows = alert_records(by_importance(alerts)[:_MOST_ROWS])
     about = {"home": str(home.root), "status": "alerts", "alerts": rows, "alerts_left_out": len(alerts) - len(rows)}
 
-    def body(most: int) -> str:
-        lines = digest_lines(plain, most)
+    def body(parts: int) -> str:
+        # No ticker gives up its place for another's figures.
+        most = min(parts, named)
+        lines = digest_lines(plain, most, explained=parts - most)
         # A text message has room for one alert only if the title stands for its date.
         is_tight = most == 1 < len(alerts) and lines[0].startswith(str(day))
         return "\n".join(lines[1:] if is_tight else lines)
 
-    return Message(title, len(alerts) - flood, body, about)
+    return Message(title, 2 * named, body, about)
 
 
 def send_digest(
@@ -132,6 +143,13 @@ def send_digest(
         ledger.mark(ledger.unsent(alerts, _EVERYWHERE), _EVERYWHERE)
     _write(home, ledger)
     return note_undelivered(home, "digest", "; ".join([*map(str, problems), *failed]) or None)
+
+
+def _plain(alert: Alert) -> Alert:
+    """Without markup in what a user or a file has named."""
+    figures = {_one_line(name): _one_line(x) if isinstance(x, str) else x for name, x in alert.named_figures.items()}
+    ticker, screen, warning = map(_one_line, (alert.ticker, alert.screen, alert.warning))
+    return replace(alert, ticker=ticker, screen=screen, warning=warning, figures=json.dumps(figures))
 
 
 def _one_line(name: str | None) -> str | None:

@@ -91,10 +91,14 @@ def _rows(table: FileTable) -> pl.DataFrame:
     limits.check_limit(table.collect(table.frame.select(pl.len())).item(), limits.MAX_POSITIONS, "positions")
     # Some brokers star a symbol for a footnote.
     table.rewrite(ticker=pl.col("ticker").cast(pl.String).str.strip_chars("* ").replace("--", None))
-    numbers = read_numbers(table, _AMOUNTS)
-    for field in ("price", "multiplier"):  # they only stand in for a value, and a holding without one is named
+    try:
+        numbers = read_numbers(table, _AMOUNTS)
+    except BadInputError:  # the costs and stops may settle the decimal mark
+        numbers = read_numbers(table, (*_AMOUNTS, *POSITIONS_FILE.optional))
+    # A price only stands in for a value, and a holding without one is named.
+    for field in ("price", "multiplier", *POSITIONS_FILE.optional):
         table.faults.pop(field, None)
-    cells = {field: number.fill_nan(None) for field, number in numbers.items()}
+    cells = {field: number.fill_nan(None) for field, number in numbers.items() if field in _AMOUNTS}
     cells["asset_class"] = table.text("asset_class").fill_null("")
     cells |= {written: pl.col(field) for field, written in _WRITTEN.items() if field in numbers}
     # The sum of a holding's lots may keep its ticker, and say what it is in a column that is not read.

@@ -302,7 +302,7 @@ def test_an_activity_statements_cash_counts_once_in_its_own_currency(read):
             'Symbol,Qty,Cost Basis Total,Average Cost Basis\nPG,20,"$2,000.00",$100.00\nT,2,$30,--',
             [(100, False), (30, True)],
         ),
-        ("Ticker;Stück;Einstandskurs\nKO;10;55,5\n", [(55.5, False)]),
+        ("Ticker;Stück;Einstandskurs\nKO;1.000;55,5\n", [(55.5, False)]),
         ("ticker,shares,Entry,Cost/Share\nKO,10,2024-01-02,55\n", [(55, False)]),
     ],
     ids=lambda value: str(value)[:20],
