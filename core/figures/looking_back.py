@@ -4,45 +4,64 @@ import numpy as np
 import polars as pl
 
 from regimes.core.figures.windows import Histories, Moments, Sums
-from regimes.core.schemas import Floats
+from regimes.core.schemas import Floats, Ints
 
 # Vendors round their adjusted closes, so two equal quotes come back about this far apart.
 SAME_PRICE = 1e-6
+# So many values stay in the processor's cache.
+_STRETCH = 16_000
 _MERGES = {"sma": np.add, "times": np.add, "highest": np.maximum, "lowest": np.minimum}
 
 
-def over_window(function: str, histories: Histories, values: Floats, bars: int) -> Floats:
-    """A window holds each value and the `bars` - 1 before it, and gives NaN unless all of those are known."""
+def over_window(function: str, position: Ints, values: Floats, bars: int) -> Floats:
+    """A window holds each value and the `bars` - 1 before it, and gives NaN unless all of those are known.
+
+    `position` is counted from 0 in each history.
+    """
+    found = np.full_like(values, np.nan)
     if function == "ago":
-        earlier: Floats = np.where(histories.position[histories.is_bar] >= bars, np.roll(values, bars), np.nan)
-        return earlier
+        found[bars:] = values[:-bars]
+        return _from_bar(bars, position, found)
     values = np.where(np.isinf(values), np.nan, values)
     if function == "ema":
-        return _ema(histories, values, bars)
-    laid_out = values.take(histories.source_row)
+        return _ema(position, values, bars)
+    for start in range(0, len(values) - bars + 1, _STRETCH):
+        stretch = values[start : start + _STRETCH + bars - 1]
+        found[start + bars - 1 : start + len(stretch)] = _of_full_windows(function, stretch, bars)
+    return _from_bar(bars - 1, position, found)
+
+
+def _of_full_windows(function: str, values: Floats, bars: int) -> Floats:
     if function == "stdev":
-        found = Moments(histories, laid_out).deviation(bars, sample=True)
-    else:
-        found = histories.from_bar(bars - 1, Sums(laid_out, _MERGES[function]).over(bars))
-    return found[histories.is_bar] / bars if function == "sma" else found[histories.is_bar]
+        whole = Histories(np.array([len(values)]))
+        return Moments(whole, values.take(whole.source_row)).deviation(bars, sample=True)[bars - 1 : len(values)]
+    merged = Sums(values, _MERGES[function]).over(bars)
+    return merged / bars if function == "sma" else merged
 
 
-def _ema(histories: Histories, values: Floats, bars: int) -> Floats:
+def _from_bar(first: int, position: Ints, values: Floats) -> Floats:
+    values[position < first] = np.nan
+    return values
+
+
+def _ema(position: Ints, values: Floats, bars: int) -> Floats:
     """TA-Lib's, which starts from the mean of the first values. It starts afresh after an unknown one."""
     found, is_known = np.full_like(values, np.nan), ~np.isnan(values)
     if is_known.any():
-        is_first = (histories.position[histories.is_bar] == 0) | ~np.roll(is_known, 1)
-        runs = Histories.starting_where(is_first[is_known])
+        runs = Histories.starting_where(((position == 0) | ~np.roll(is_known, 1))[is_known])
         smoothed = runs.smooth(values[is_known].take(runs.source_row), bars, 2 / (bars + 1), bars - 1)
         found[is_known] = smoothed[runs.is_bar]
     return found
 
 
-def gap(first: pl.Expr, second: pl.Expr) -> pl.Expr:
+def gap(first: Floats, second: Floats) -> Floats:
     """`first` - `second` as a share of the larger, which is 0 between prices that are the same."""
-    share = (first - second) / pl.max_horizontal(first.abs(), second.abs())
-    share = share.fill_nan((first > second).cast(pl.Float64) - (first < second))
-    return share * (share.abs() > SAME_PRICE)
+    share: Floats = (first - second) / np.maximum(np.abs(first), np.abs(second))
+    share[(np.abs(share) <= SAME_PRICE) | (first == second)] = 0
+    # Against an infinite value, only the side can be told.
+    unknown = np.flatnonzero(np.isnan(share))
+    share[unknown] = np.sign(first[unknown] - second[unknown])
+    return share
 
 
 def percentile(values: pl.Expr) -> pl.Expr:

@@ -33,8 +33,9 @@ _JOINS = {
     "snapshot.": f"""LEFT JOIN (
         FROM regime_snapshots WHERE {_IN_BATCH} AND NOT is_stale
     ) AS snapshot USING (ticker, date)""",
-    "filled.": """LEFT JOIN (
-        SELECT DISTINCT ticker, date FROM quality_warnings WHERE check_name IN ('filled_price', 'stand_in_close')
+    "filled.": f"""LEFT JOIN (
+        SELECT DISTINCT ticker, date FROM quality_warnings
+        WHERE {_IN_BATCH} AND check_name IN ('filled_price', 'stand_in_close')
     ) AS filled USING (ticker, date)""",
     "stay.": """
         LEFT JOIN member_spells AS stay ON stay.ticker = bar.ticker AND date BETWEEN stay.start_date AND stay.end_date

@@ -3,15 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from regimes.core.errors import BadInputError
 from regimes.core.figures.looking_back import gap, over_window
-from regimes.core.figures.windows import Histories
 from regimes.core.schemas import Floats
 from regimes.tasks.queries.formulas.formula import PURE, Formula, Powers, SortKey, Step
 from regimes.tasks.queries.formulas.mistakes import about_function
@@ -36,14 +33,10 @@ class Past:
     """For each of `Powers`, what brings a bar's own quote to one basis."""
     is_on_one_basis: bool = False
 
-    @cached_property
-    def histories(self) -> Histories:
-        return Histories.starting_where(self.position.to_numpy() == 0)
-
     def factor(self, powers: Powers) -> Floats | float:
         found: Floats | float = 1.0
         for factor, power in zip(self.factors, powers, strict=True):
-            found = found * factor**power if power else found
+            found = found * (factor if power == 1 else factor**power) if power else found
         return found
 
 
@@ -58,7 +51,8 @@ class Evaluator:
 
     def __call__(self, formula: Formula) -> pl.Series:
         if formula.key not in self._known:
-            self._known[formula.key] = self._work_out(formula).alias(formula.key)
+            with np.errstate(all="ignore"):
+                self._known[formula.key] = self._work_out(formula).alias(formula.key)
         return self._known[formula.key]
 
     def holds(self, condition: Formula) -> pl.Series:
@@ -74,12 +68,10 @@ class Evaluator:
         if formula.step is Step.SQL:
             return self._sql(formula, formula.sql)
         if formula.step in (Step.GAP, Step.DIFFERENCE):
-            sides = pl.DataFrame(
-                [self.numbers(side, formula).alias(name) for name, side in zip("ab", formula.parts, strict=True)]
-            )
-            share, difference = gap(pl.col("a"), pl.col("b")), pl.col("a") - pl.col("b")
-            wanted = share if formula.step is Step.GAP else pl.when(share == 0).then(0.0).otherwise(difference)
-            return sides.lazy().select(wanted).collect().to_series()
+            first, second = (self.numbers(side, formula).to_numpy() for side in formula.parts)
+            share = gap(first, second)
+            found = share if formula.step is Step.GAP else np.where(share == 0, 0, first - second)
+            return pl.Series(found, nan_to_null=True)
         assert self._past, "the rows lack an input"
         if formula.powers is None and not self._past.is_on_one_basis:
             return self._on_the_last_basis(formula)
@@ -91,11 +83,8 @@ class Evaluator:
             return pl.select(pl.when(past.position >= formula.bars).then(self(of).shift(formula.bars))).to_series()
         if formula.step is Step.TIMES and self(of).dtype != pl.Boolean:
             raise mistake(formula.text, "it counts a condition, as in times(close > open, 10)")
-        factor = past.factor(powers)
-        with np.errstate(all="ignore"):
-            found = self.numbers(of, formula).to_numpy() * factor
-            if len(found):
-                found = over_window(formula.step, past.histories, found, formula.bars) / factor
+        factor, values = past.factor(powers), self.numbers(of, formula).to_numpy()
+        found = over_window(formula.step, past.position.to_numpy(), values * factor, formula.bars) / factor
         series = pl.Series(found, nan_to_null=True)
         return series.cast(pl.Int32) if formula.step is Step.TIMES else series
 
@@ -121,8 +110,8 @@ class Evaluator:
         found = _asked(self._db, f"SELECT {identifier(_ROW)}, {sql} AS value FROM scan", scan, formula)
         if len(found) != len(scan):
             raise mistake(formula.text or sql, "it must give one value for each ticker")
-        found = found if found[_ROW].is_sorted() else found.sort(_ROW)
-        return found.select(cs.float().fill_nan(None) if found["value"].dtype.is_float() else "value").to_series()
+        values = (found if found[_ROW].is_sorted() else found.sort(_ROW))["value"]
+        return values.fill_nan(None) if values.dtype.is_float() else values
 
 
 def in_order(db: Database, rows: pl.DataFrame, order: Sequence[SortKey]) -> pl.DataFrame:

@@ -64,8 +64,8 @@ class Selection:
         # A ranking that asks about doubt itself gets what it asks for.
         read = self.condition.columns.union(*(each.columns for each in keys))
         self.leaves_out_splits = is_ranking and read.isdisjoint(DOUBT_COLUMNS)
-        reach = max(each.reach for each in [self.condition, *keys, *self.shown.values()])
-        self._old_split = Formula(Step.OLD_SPLIT, bars=reach) if reach > DOUBT_BARS else None
+        self._old_splits = _old_splits([self.condition, *keys])
+        self._old_splits_shown = _old_splits(list(self.shown.values()))
 
     def _figures_of_the_screen(self) -> list[Formula]:
         """A built-in one has chosen among the stored columns, and the user's own `columns` are final."""
@@ -92,12 +92,12 @@ class Selection:
     @property
     def tests(self) -> list[Formula]:
         """Those whose inputs decide whether a row matches."""
-        return [self.condition, *filter(None, [self._old_split])]
+        return [self.condition, *self._old_splits]
 
     @property
     def formulas(self) -> list[Formula]:
         """Those whose inputs a scan's rows must have."""
-        return [*self.tests, *(key.formula for key in self.order), *self.shown.values()]
+        return [*self.tests, *(key.formula for key in self.order), *self.shown.values(), *self._old_splits_shown]
 
     @property
     def scope(self) -> list[str]:
@@ -110,15 +110,7 @@ class Selection:
         return about_conditions(self.conditions)
 
     def with_doubts(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The column `doubt` covers a year, and a longer look-back can rest on an older jump."""
-        if not self._old_split:
-            return rows
-        day = pl.col(self._old_split.key)
-        is_older = pl.when(day.is_not_null(), ~IS_POSSIBLE_SPLIT)
-        marks = zip(DOUBT_COLUMNS, (pl.lit(Doubt.POSSIBLE_SPLIT.value), day), strict=True)
-        return rows.with_columns(
-            is_older.then(mark).otherwise(name).alias(name) for name, mark in marks if name in rows
-        )
+        return _marked(rows, self._old_splits)
 
     def can_match(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Most screens leave out the rows that have no signals."""
@@ -128,7 +120,21 @@ class Selection:
         """The matches among a day's `rows`, or else all that could match, `by_nearness` to the conditions."""
         db, rows = self._published.db, self.can_match(rows).remove(IS_POSSIBLE_SPLIT & self.leaves_out_splits)
         rows = rows if by_nearness else rows.filter(Evaluator(db, rows).holds(self.condition))
-        return in_order(db, rows.sort("ticker"), [*by_nearness, *self.order])
+        return _marked(in_order(db, rows.sort("ticker"), [*by_nearness, *self.order]), self._old_splits_shown)
+
+
+def _old_splits(formulas: Sequence[Formula]) -> list[Formula]:
+    """The column `doubt` covers a year, and a longer look-back can rest on an older jump."""
+    reach = max(each.reach for each in formulas)
+    return [Formula(Step.OLD_SPLIT, bars=reach)] if reach > DOUBT_BARS else []
+
+
+def _marked(rows: pl.DataFrame, old_splits: Sequence[Formula]) -> pl.DataFrame:
+    for day in (pl.col(each.key) for each in old_splits):
+        is_older = pl.when(day.is_not_null(), ~IS_POSSIBLE_SPLIT)
+        marks = {"doubt": pl.lit(Doubt.POSSIBLE_SPLIT.value), "doubt_date": day}
+        rows = rows.with_columns(**{name: is_older.then(marks[name]).otherwise(name) for name in marks if name in rows})
+    return rows
 
 
 def about_conditions(conditions: Sequence[Formula]) -> list[Finding]:
