@@ -23,6 +23,8 @@ def over_window(function: str, position: Ints, values: Floats, bars: int) -> Flo
         found[bars:] = values[:-bars]
         return _from_bar(bars, position, found)
     values = np.where(np.isinf(values), np.nan, values)
+    if function == "stdev" and bars == 1:
+        return found
     if function == "ema":
         return _ema(position, values, bars)
     for start in range(0, len(values) - bars + 1, _STRETCH):

@@ -41,11 +41,23 @@ _BARS_IN = {"w": 5, "wk": 5, "week": 5}
 _LATER = ("entry_date", "exit_date", "net_return", "next_regime", "last_date")
 _LABELS = {column.name: column.allowed for column in REGIME_SNAPSHOTS.columns if column.allowed}
 _LABELS |= {"market_regime": tuple(map(str, RiskRegime))}
+_HINTS = {
+    r"\d%": "a share is a fraction, so 5% is 0.05",
+    r"\b\d+[kmb]\b": "write a million as 1e6",
+    r"\bcross(es)? ": "a cross is written as crosses_above(close, sma(close, 50))",
+}
 _NEARLY_THE_SAME = 0.85
 
 
 def example(function: str) -> str:
     return f"{function}({_EXAMPLES.get(function, 'close, 50')})"
+
+
+def about_syntax(text: str) -> str | None:
+    """Of a text that cannot be parsed."""
+    if (word := re.search(r"\b\d+_?[a-z_]+", text.lower())) and (call := _as_a_call(word[0])):
+        return f"did you mean {call}?"
+    return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text, re.IGNORECASE)), None)
 
 
 def about_column(word: str, known: Collection[str], *, is_beside_text: bool = False) -> str:
@@ -63,6 +75,8 @@ def about_column(word: str, known: Collection[str], *, is_beside_text: bool = Fa
 
 
 def about_function(name: str, known: Collection[str]) -> str:
+    if name == "sum":
+        return "a screen has no sum(); that of 5 bars is 5 * sma(volume, 5)"
     if name in known:
         return f"{name} is a column, and takes no brackets"
     if name in _OTHER_COLUMNS:
@@ -73,7 +87,7 @@ def about_function(name: str, known: Collection[str]) -> str:
 
 
 def is_another_name(function: str) -> bool:
-    return function in _OTHER_NAMES
+    return function in _OTHER_NAMES or function == "sum"
 
 
 def about_value(column: str, value: str) -> str | None:

@@ -11,6 +11,7 @@ import duckdb
 
 from regimes.core.errors import BadInputError
 from regimes.tasks.queries.formulas.formula import WINDOWS
+from regimes.tasks.queries.formulas.mistakes import about_syntax
 from regimes.tasks.warehouse.database import Database
 
 Node = dict[str, Any]
@@ -23,10 +24,6 @@ MOST_LEVELS = 50
 _LEVELS_OF_A_CALL = 7
 _SHOWN_CHARACTERS = 60
 _EMPTY_SELECT = "SELECT 1"
-_HINTS = {
-    "%": "; a share is a fraction, so 5% is 0.05",
-    **dict.fromkeys("kKmMbB", "; write a million as 1e6"),
-}
 
 
 class Parsed:
@@ -36,6 +33,8 @@ class Parsed:
         self, opening: str, text: str, columns: Collection[str], most_characters: int = MOST_CHARACTERS
     ) -> None:
         self.text = text
+        if not text.strip():
+            raise BadInputError("a condition or a ranking cannot be blank")
         if len(text) > most_characters:
             raise self.mistake(f"it may have {most_characters:,} characters, and this has {len(text):,}")
         too_deep = self.mistake(f"it may have {MOST_LEVELS} levels, and this is nested more deeply")
@@ -49,8 +48,7 @@ class Parsed:
             if not tree["error"]:
                 break
         else:
-            hint = next((hint for word, hint in _HINTS.items() if _is_after_a_number(word, text)), "")
-            raise self.mistake(f"{tree['error_message']}{hint}")
+            raise self.mistake("; ".join(filter(None, (tree["error_message"], about_syntax(text)))))
         statements = tree["statements"]
         self.select: Node = statements[0]["node"]
         if len(statements) != 1 or not _has_only(self.select, opening):
@@ -191,11 +189,6 @@ def _with_names_quoted(text: str, columns: Collection[str]) -> str:
         f'"{word}" ' if word in columns and following != "(" and not following.startswith("'") else token
         for token, word, following in zip(tokens, words, [*words[1:], ""], strict=True)
     )
-
-
-def _is_after_a_number(word: str, text: str) -> bool:
-    pairs = pairwise(_tokens(text))
-    return any(kind == duckdb.token_type.numeric_const and token.strip() == word for (_, kind), (token, _) in pairs)
 
 
 def _has_only(select: Node, opening: str) -> bool:

@@ -238,7 +238,8 @@ class _Reader:
         return PURE if all(each.powers == PURE for each in found) else None
 
     def _check_labels(self, given: Sequence[Node]) -> None:
-        name = given[0].get("column_names", [""])[-1].lower()
+        tested = arguments(given[0])[0] if operation(given[0]) == Step.AGO and arguments(given[0]) else given[0]
+        name = tested.get("column_names", [""])[-1].lower()
         for other in given[1:] if self.published.scan_columns.get(name) == "VARCHAR" else ():
             if other["class"] == "COLUMN_REF":
                 self._column(other, is_beside_text=True)

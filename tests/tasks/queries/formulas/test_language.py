@@ -64,6 +64,8 @@ def test_a_window_counts_real_bars_from_the_first_and_is_null_until_full(odd):
     assert figure(odd, "SPARSE", "sma(close, 20)") == approx(closes[-20:].mean())
     assert figure(odd, "SPARSE", f"sma(close, {len(closes)})") == approx(closes.mean())
     assert figure(odd, "SPARSE", f"sma(close, {len(closes) + 1})") is None
+    ones = scan_universe(odd, tickers="SPARSE", columns="sma(close, 1), ema(close, 1), stdev(close, 1)").rows
+    assert ones.row(0) == (approx(closes[-1]), approx(closes[-1]), None)
 
 
 @pytest.mark.parametrize("text", ["high > ago(high, 1)", "high - ago(high, 1) > 0", "high / ago(high, 1) - 1 > 0"])
@@ -183,6 +185,10 @@ def test_a_backtest_takes_what_no_split_can_change(demo, text, is_taken):
         ("volume > avg_volume_50", "did you mean sma(volume, 50)?"),
         ("close > high_52w", "did you mean highest(high, 252)?"),
         ("open > prev_close", "did you mean ago(close, 1)?"),
+        ("close > 200dma", "did you mean sma(close, 200)?"),
+        ("close crosses above sma(close, 50)", "is written as crosses_above("),
+        ("sum(volume, 5) > 1", "5 * sma(volume, 5)"),
+        (" ", "cannot be blank"),
         ("price > 5", "did you mean close?"),
         ("sma(clsoe, 5) > 5", "no column 'clsoe'; did you mean close?"),
         ("qqqq > 5", "no column 'qqqq'"),
