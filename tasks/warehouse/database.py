@@ -1,5 +1,6 @@
 """A DuckDB connection that speaks Polars, and passes every value as a parameter."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Self
 import duckdb
 import polars as pl
 
+from regimes.core.errors import BadInputError
 from regimes.tasks.home.stop import raise_if_stopped
 
 _CONFIG: dict[str, Any] = {
@@ -17,6 +19,7 @@ _CONFIG: dict[str, Any] = {
     # Merging row groups at each checkpoint would rewrite a fresh backfill. `close_compactly` reclaims space.
     "max_vacuum_tasks": 0,
 }
+_INTERRUPT_SECONDS = 0.05
 
 
 def identifier(name: str) -> str:
@@ -43,6 +46,7 @@ class Database:
 
     def __init__(self, path: Path, *, read_only: bool = False, **config: Any) -> None:
         self.path, self.is_open, self._is_in_transaction = path, True, False
+        self._is_out_of_time = False
         self.connection = duckdb.connect(path, read_only=read_only, config=_CONFIG | config)
         self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false").fetchall()
 
@@ -122,7 +126,31 @@ class Database:
         self.execute("COMMIT")
 
     @contextmanager
+    def time_limit(self, seconds: float, message: str) -> Iterator[None]:
+        """Past it, the running query is interrupted and the next refused. Then all ends in bad input, with `message`."""
+        has_ended = threading.Event()
+
+        def watch() -> None:
+            # An interruption that comes between two queries is lost, so it is repeated.
+            while not has_ended.wait(_INTERRUPT_SECONDS if self._is_out_of_time else seconds):
+                self._is_out_of_time = True
+                self.connection.interrupt()
+
+        (watcher := threading.Thread(target=watch, daemon=True)).start()
+        try:
+            yield
+        finally:
+            has_ended.set()
+            watcher.join()
+            # Even with no error: work that passed over a failed query has answered short.
+            if self._is_out_of_time:
+                self._is_out_of_time = False
+                raise BadInputError(message) from None
+
+    @contextmanager
     def bound(self, given: dict[str, Any]) -> Iterator[dict[str, Any] | None]:
+        if self._is_out_of_time:
+            raise duckdb.InterruptException("out of time")
         frames = {name: value for name, value in given.items() if isinstance(value, pl.DataFrame)}
         try:
             for name, frame in frames.items():
