@@ -1,13 +1,19 @@
 """Prices as a chart draws them, beside the labels of each day."""
 
 import datetime as dt
+from collections.abc import Sequence
 
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
 from regimes.core.calendars import IS_WEEKEND
 from regimes.core.evidence.forecasts import REALISED
+from regimes.core.figures.breadth import MEAN_BARS
+from regimes.core.figures.indicator import newest_on
+from regimes.tasks.queries.past_days import spy_closes
 from regimes.tasks.queries.published import Published
+
+_MEANS = {f"mean_{bars}": pl.col("close").rolling_mean(bars).over("history") for bars in MEAN_BARS}
 
 
 def charted_bars(published: Published, ticker: str, day: dt.date) -> pl.DataFrame:
@@ -34,3 +40,24 @@ def charted_bars(published: Published, ticker: str, day: dt.date) -> pl.DataFram
         quoted_close="close",
         volatility_followed=(REALISED.over("history") * year).clip(0).sqrt(),
     )
+
+
+def with_trend(published: Published, bars: pl.DataFrame, day: dt.date) -> pl.DataFrame:
+    """Adds to `charted_bars` their means, and `strength`: the close over SPY's, which ends at 100. All end on `day`."""
+    spy, max_age = newest_on(bars["date"], spy_closes(published)), published.settings.market.correlation_max_age_days
+    is_known, is_recent = pl.col("date") <= day, (bars["date"] - spy["date"]).dt.total_days() <= max_age
+    ratio = pl.when(is_known, is_recent).then(pl.col("close") / spy["adj_close"])
+    means = {name: pl.when(is_known).then(mean) for name, mean in _MEANS.items()}
+    return bars.with_columns(**means, strength=100 * ratio / ratio.drop_nulls().last())
+
+
+def recent_closes(published: Published, tickers: Sequence[str], day: dt.date, bars: int) -> pl.DataFrame:
+    """Each ticker's last `bars` closes up to `day`, adjusted to meet the last, with their means."""
+    query = """
+        SELECT ticker, date, adj_close * arg_max(close / adj_close, date) OVER (PARTITION BY ticker) AS close
+        FROM prices WHERE ticker IN $tickers AND date <= $day ORDER BY ticker, date
+    """
+    rows = published.db.frame(query, tickers=list(tickers), day=day)
+    rows = number_bars(rows, published.settings.bars.history_gap_days).select("ticker", "history", "close", **_MEANS)
+    newest = rows.filter(pl.col("history") == pl.col("history").max().over("ticker")).drop("history")
+    return newest.group_by("ticker", maintain_order=True).tail(bars)

@@ -26,7 +26,7 @@ class Chart:
     title: str
     help: str
     traces: tuple[Trace, ...]
-    scale: Literal["price", "number", "large", "fraction", "percent"] = "number"
+    scale: Literal["price", "level", "number", "count", "large", "fraction", "percent"] = "number"
     shade: str | None = None
     """The column of labels that tints the background."""
     empty: str = "Nothing to draw in this period."

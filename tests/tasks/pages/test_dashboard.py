@@ -20,9 +20,10 @@ from markupsafe import Markup
 from regimes.core.findings import Finding, Kind
 from regimes.core.simulation import random_walks
 from regimes.tasks.pages.site.context import PageContext
-from regimes.tasks.pages.site.pages import PAGES
+from regimes.tasks.pages.site.pages import PAGES, ticker
 from regimes.tasks.pages.site.render import render_page
 from regimes.tasks.pages.words import dressed, number
+from regimes.tasks.queries.chart_series import recent_closes
 from regimes.tasks.queries.portfolio import portfolio, stored_portfolio
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.day_scan import day_scan
@@ -129,6 +130,25 @@ def test_the_forecast_is_set_against_the_next_21_returns(odd_home, site):
     assert series["volatility_followed"][-22] and series["volatility_followed"][-21:] == [None] * 21
     limits = {"volatile": 20, "sideways": 35, None: None}
     assert series["oversold"] == [limits.get(regime, 30) for regime in series["regime"]]
+
+
+def test_a_charts_means_and_strength_are_right_from_its_first_bar_and_end_on_its_day(real_home):
+    """Apple splits 4 for 1 a month after the day."""
+    day = dt.date(2020, 7, 31)
+    bars = "SELECT date, close, adj_close FROM prices WHERE ticker = $ticker AND date <= $day ORDER BY date"
+    own, spy = (query(real_home, bars, ticker=each, day=day).to_pandas().set_index("date") for each in ("AAPL", "SPY"))
+    close = own["adj_close"] * own["close"].iloc[-1] / own["adj_close"].iloc[-1]
+    ratio = close / spy["adj_close"].reindex(own.index)
+    means = {"mean_50": close.rolling(50).mean(), "mean_200": close.rolling(200).mean()}
+    with read_published(real_home) as published:
+        drawn = pl.DataFrame(ticker.contents(PageContext(published, day), "AAPL", 1500)["drawn"]["series"])
+        small = recent_closes(published, ["MSFT", "AAPL"], day, 252).filter(ticker="AAPL")
+    known = drawn.filter(pl.col("date") <= str(day))
+    for name, expected in (means | {"strength": 100 * ratio / ratio.iloc[-1]}).items():
+        assert known[name].to_list() == pytest.approx(expected.tail(len(known)).to_list(), rel=1e-6)
+        assert drawn[name].count() == len(known) > 500
+    for name, expected in (means | {"close": close}).items():
+        assert small[name].to_list() == pytest.approx(expected.tail(252).to_list())
 
 
 def test_the_portfolio_is_the_commands_without_reading_its_file(odd_home, tmp_path):

@@ -63,6 +63,21 @@ _CHARTS = {
     ),
 }
 _BREADTH_CHARTS = {
+    "means": Chart(
+        "Breadth: who is above their mean",
+        "Share of the tickers that have so many bars.",
+        (
+            Trace("above_mean_50_share", "50-bar mean", colour="mean_50"),
+            Trace("above_mean_200_share", "200-bar mean", colour="mean_200"),
+        ),
+        "fraction",
+    ),
+    "extremes": Chart(
+        "Breadth: new highs and lows",
+        "How many tickers passed their highest or lowest price of the 251 bars before.",
+        (Trace("new_highs", "New highs", "area", "up"), Trace("new_lows", "New lows", "area", "down")),
+        "count",
+    ),
     "trends": Chart(
         "Breadth: who is trending",
         "Share of the universe by the trend rule alone, volatile tickers included.",

@@ -14,7 +14,7 @@ from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import Chart, Trace, charts
 from regimes.tasks.pages.words import number, title
-from regimes.tasks.queries.chart_series import charted_bars
+from regimes.tasks.queries.chart_series import charted_bars, with_trend
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.quality import coverage
 from regimes.tasks.queries.verdict.explain import explain
@@ -37,7 +37,7 @@ _STRATEGY_HEADINGS = {
 def contents(context: PageContext, text: str, most_bars: int | None = None) -> dict[str, Any]:
     published = context.published
     listing = find_ticker(published, text)
-    bars = charted_bars(published, listing.ticker, context.day)
+    bars = with_trend(published, charted_bars(published, listing.ticker, context.day), context.day)
     try:
         why, no_label = explain(published, listing.ticker, date=context.date), None
     except BadInputError as error:
@@ -112,9 +112,21 @@ def _charts(bars: pl.DataFrame, settings: LabelSettings) -> dict[str, Any]:
         price=Chart(
             "Price, shaded by regime",
             "Adjusted for splits and dividends, to meet this day's close.",
-            (Trace("close", "Close", "candles"),),
+            (
+                Trace("close", "Close", "candles"),
+                Trace("mean_50", "50-bar mean", colour="mean_50"),
+                Trace("mean_200", "200-bar mean", colour="mean_200"),
+            ),
             "price",
             "regime",
+        ),
+        strength=Chart(
+            "Strength against SPY",
+            "The price over SPY's, which is 100 on this day. It rises while the ticker does better.",
+            (Trace("strength", "Strength"),),
+            "level",
+            "regime",
+            "No prices for SPY in this period.",
         ),
         volume=Chart("Volume", "", (Trace("volume", "Volume", "bars", "muted"),), "large", "regime", "No volume."),
         forecast=Chart(

@@ -10,7 +10,9 @@ const MOST_CANDLES = 400;
 const DOUBLE_CLICK_MS = 350;
 const SCALES = {
   price: { tickformat: ",~r", hoverformat: ",.6~r" },
+  level: { hoverformat: ".1f", nticks: 4 },
   number: { hoverformat: ".2f" },
+  count: { hoverformat: ",.0f" },
   large: { exponentformat: "B", hoverformat: ",.0f", nticks: 3 },
   fraction: { tickformat: ".0%", hoverformat: ".1%" },
   percent: { ticksuffix: "%", hoverformat: ".2f" },
@@ -62,8 +64,8 @@ function trace({ column, name, kind, colour: tint }, view) {
     const parts = ["open", "high", "low"].map((part, place) => `${part} %{customdata[${place}]:,.6~r}<br>`);
     const hovertemplate = `${parts.join("")}close %{y}<br>%{text}<extra></extra>`;
     return [
-      { type: "candlestick", x: view.date, open, high, low, close, hoverinfo: "skip", ...sides },
-      { ...line, opacity: 0, customdata, hovertemplate },
+      { type: "candlestick", x: view.date, open, high, low, close, hoverinfo: "skip", showlegend: false, ...sides },
+      { ...line, opacity: 0, showlegend: false, customdata, hovertemplate },
     ];
   }
   if (kind === "bars" && !isDense) return { type: "bar", x: view.date, y: view[column], name, marker: { color, line: { width: 0 } } };
@@ -73,8 +75,17 @@ function trace({ column, name, kind, colour: tint }, view) {
   return line;
 }
 
+// Candles keep the whole height, even where that leaves a distant mean out of sight.
+function fitted({ low, high, close }, isLog) {
+  const prices = [...low, ...high, ...close].filter((price) => price > 0).map(isLog ? Math.log10 : Number);
+  const [least, most] = [Math.min(...prices), Math.max(...prices)];
+  const margin = (most - least) * 0.06;
+  return margin ? { autorange: false, range: [least - margin, most + margin] } : {};
+}
+
 function draw(node, chart, view) {
-  const drawn = chart.traces.flatMap(({ column }) => view[column]).filter((each) => each !== null);
+  const hasCandles = chart.traces[0].kind === "candles";
+  const drawn = hasCandles ? view.close : chart.traces.flatMap(({ column }) => view[column]).filter((each) => each !== null);
   const isEmpty = chart.traces.every(({ column, kind }) => kind === "limit" || view[column].every((each) => each === null));
   if (isEmpty || node.classList.contains("empty")) {
     Plotly.purge(node);
@@ -104,7 +115,10 @@ function draw(node, chart, view) {
       type: "date", range: [halfDay(view.date[0], -1), halfDay(view.date.at(-1), 1)], rangeslider: { visible: false },
       spikethickness: 1, spikecolor: colour("muted"), showticklabels: !isStrip, showgrid: false, hoverformat: "%a %-d %b %Y", automargin: true, tickangle: 0, nticks: node.clientWidth < 500 ? 5 : 8,
     },
-    yaxis: { side: "right", ticklabelstandoff: 4, autorange: true, type: isLog ? "log" : "linear", minorloglabels: "complete", ...SCALES[chart.scale] },
+    yaxis: {
+      side: "right", ticklabelstandoff: 4, autorange: true, type: isLog ? "log" : "linear", minorloglabels: "complete",
+      ...SCALES[chart.scale], ...(hasCandles && fitted(view, isLog)),
+    },
   });
   if (isNew) listen(node);
 }
