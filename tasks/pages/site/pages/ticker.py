@@ -126,7 +126,7 @@ def _charts(bars: pl.DataFrame, settings: LabelSettings) -> dict[str, Any]:
             (Trace("strength", "Strength"),),
             "level",
             "regime",
-            "No prices for SPY in this period.",
+            "It needs SPY's prices, and ends on this day.",
         ),
         volume=Chart("Volume", "", (Trace("volume", "Volume", "bars", "muted"),), "large", "regime", "No volume."),
         forecast=Chart(

@@ -7,6 +7,8 @@ const DAY = 86_400_000;
 const PERIODS = { "3m": 92, "1y": 366, "5y": 1827, all: Infinity };
 // More candles than this are thinner than a pixel or two, so the closes are drawn as a line.
 const MOST_CANDLES = 400;
+// Fewer candles than this keep the whole height, which a distant mean would take from them.
+const FEW_CANDLES = 150;
 const DOUBLE_CLICK_MS = 350;
 const SCALES = {
   price: { tickformat: ",~r", hoverformat: ",.6~r" },
@@ -75,7 +77,6 @@ function trace({ column, name, kind, colour: tint }, view) {
   return line;
 }
 
-// Candles keep the whole height, even where that leaves a distant mean out of sight.
 function fitted({ low, high, close }, isLog) {
   const prices = [...low, ...high, ...close].filter((price) => price > 0).map(isLog ? Math.log10 : Number);
   const [least, most] = [Math.min(...prices), Math.max(...prices)];
@@ -84,8 +85,8 @@ function fitted({ low, high, close }, isLog) {
 }
 
 function draw(node, chart, view) {
-  const hasCandles = chart.traces[0].kind === "candles";
-  const drawn = hasCandles ? view.close : chart.traces.flatMap(({ column }) => view[column]).filter((each) => each !== null);
+  const isCloseUp = chart.traces[0].kind === "candles" && view.date.length < FEW_CANDLES;
+  const drawn = isCloseUp ? view.close : chart.traces.flatMap(({ column }) => view[column]).filter((each) => each !== null);
   const isEmpty = chart.traces.every(({ column, kind }) => kind === "limit" || view[column].every((each) => each === null));
   if (isEmpty || node.classList.contains("empty")) {
     Plotly.purge(node);
@@ -117,7 +118,7 @@ function draw(node, chart, view) {
     },
     yaxis: {
       side: "right", ticklabelstandoff: 4, autorange: true, type: isLog ? "log" : "linear", minorloglabels: "complete",
-      ...SCALES[chart.scale], ...(hasCandles && fitted(view, isLog)),
+      ...SCALES[chart.scale], ...(isCloseUp && fitted(view, isLog)),
     },
   });
   if (isNew) listen(node);
