@@ -127,7 +127,7 @@ class Database:
 
     @contextmanager
     def time_limit(self, seconds: float, message: str) -> Iterator[None]:
-        """Past it, the running query is interrupted and the next refused. Then all ends in bad input, with `message`."""
+        """Past it, the running query is interrupted and the next refused. It ends in bad input, with `message`."""
         has_ended = threading.Event()
 
         def watch() -> None:
