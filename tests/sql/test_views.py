@@ -8,6 +8,8 @@ from itertools import groupby, pairwise
 import duckdb
 import pytest
 
+from regimes.tasks.queries.published import read_published
+from regimes.tasks.queries.scan.search import scan_universe
 from support.bars import sessions
 from support.homes import day, query, regimes
 
@@ -87,6 +89,22 @@ def test_breadth(awkward_home, labelled, view):
             known = [member[f"is_{mean}"] for member in members if member[f"is_{mean}"] is not None]
             assert row.pop(f"{mean}_share") == (pytest.approx(sum(known) / len(known)) if known else None)
         assert row == pytest.approx({name: labels[name.removesuffix("_share")] / len(members) for name in row})
+
+
+@pytest.mark.parametrize("date", ["2020-03-16", "2020-08-31", "2024-03-08"])
+def test_what_breadth_counts_is_what_the_screens_find(real_home, date):
+    screens = {
+        "is_new_high": {"screen": "new-highs"},
+        "is_new_low": {"screen": "new-lows"},
+        "is_above_mean_200": {"where": "close > sma(close, 200)"},
+    }
+    stored = query(real_home, f"FROM scan_as_of('{date}') WHERE NOT is_stale AND is_trading")
+    stored = stored.filter(stored["doubt"].ne_missing("possible_split"))
+    with read_published(real_home) as published:
+        for flag, asked in screens.items():
+            found = scan_universe(published, date=day(date), tradable=False, **asked).rows
+            assert sorted(found["ticker"]) == sorted(stored.filter(flag)["ticker"]), flag
+    assert stored["is_new_high"].sum() + stored["is_new_low"].sum() > 10
 
 
 def test_forward_returns_start_at_the_next_close_and_stop_at_a_break(awkward_home):
