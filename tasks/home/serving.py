@@ -5,7 +5,7 @@ import socket
 import stat
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -54,6 +54,17 @@ def web_server(app: ASGIApp, home: Home, listener: socket.socket, names: Sequenc
         app, proxy_headers=False, lifespan="on", log_config=None, log_level="warning", timeout_graceful_shutdown=2
     )
     return uvicorn.Server(config)
+
+
+def is_from_own_site(headers: Mapping[str, str]) -> bool:
+    """Whether the user or one of the server's own pages made a request. Another port is another site."""
+    host = headers.get("host", "")
+    if site := headers.get("sec-fetch-site"):
+        return site in ("same-origin", "none")
+    if referrer := headers.get("referer"):
+        return referrer.startswith((f"http://{host}/", f"https://{host}/"))
+    # In plain HTTP, browsers send the first header only to loopback, and another site can withhold the second.
+    return host.partition(":")[0] in (LOOPBACK, "localhost")
 
 
 async def _for_readers(app: ASGIApp, home: Home, scope: Scope, receive: Receive, send: Send) -> None:

@@ -9,6 +9,7 @@ import polars as pl
 
 from regimes.core.columns import Unit
 from regimes.tasks.pages.words import prose, title
+from regimes.tasks.queries.formulas.formula import Formula
 from regimes.tasks.queries.glossary import ColumnMeaning
 
 
@@ -71,6 +72,14 @@ def heading(name: str, dtype: pl.DataType, meaning: ColumnMeaning) -> Heading:
     form = _form(name, dtype, meaning)
     text = _STORED_SCALE.sub("", meaning.comment) if form in (Form.PERCENT, Form.CHANGE) else meaning.comment
     return Heading(title(name), prose(text), form)
+
+
+def formula_heading(name: str, dtype: pl.DataType, formula: Formula, meanings: Mapping[str, ColumnMeaning]) -> Heading:
+    """It keeps its name as typed, and is shown as the stored column that has its unit."""
+    like = formula.unit_of or ""
+    form = _form(like, dtype, meanings.get(like, ColumnMeaning("")))
+    # A figure of no known size needs the digits of a price, which may be a penny's.
+    return Heading(name, f"Worked out as {formula.text}.", Form.PRICE if form is Form.NUMBER and not like else form)
 
 
 def _form(name: str, dtype: pl.DataType, meaning: ColumnMeaning) -> Form:

@@ -6,6 +6,7 @@ import re
 import threading
 from contextlib import contextmanager
 
+import httpx
 import polars as pl
 
 from regimes.core.calendars import NYSE, Calendars
@@ -47,6 +48,12 @@ def serving(home, *names):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextmanager
+def client_of(home, *names):
+    with serving(home, *names) as address, httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+        yield client
 
 
 def embedded(html, name):

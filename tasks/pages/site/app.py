@@ -1,15 +1,17 @@
-"""The dashboard's addresses. Every one only reads."""
+"""The dashboard's addresses. They only read, but that a backtest is counted as a try."""
 
+import asyncio
 import datetime as dt
 import shlex
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import duckdb
 from markupsafe import Markup
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
@@ -18,9 +20,17 @@ from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.spelling import read_date
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
-from regimes.tasks.pages.site.context import PageContext, new_cache
-from regimes.tasks.pages.site.pages import PAGES, ticker
-from regimes.tasks.pages.site.render import assets, modules, render_document, render_page, render_problem
+from regimes.tasks.home.serving import is_from_own_site
+from regimes.tasks.pages.site.context import PageContext, by_size, new_cache
+from regimes.tasks.pages.site.pages import PAGES, scan, ticker
+from regimes.tasks.pages.site.render import (
+    assets,
+    modules,
+    render_document,
+    render_page,
+    render_problem,
+    render_question,
+)
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.verdict.tickers import known_tickers, similar_tickers
 from regimes.tasks.settings import load_settings
@@ -31,6 +41,8 @@ _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "X
 _LONGEST_TICKER = 100
 _SUGGESTIONS = 6
 _MOST_READERS = 4
+# By page, the values that ask for work of any size. Each does one at a time, which leaves readers to the rest.
+_COSTLY = {"/scan": ("where",), "/backtests": ("where", "screen")}
 
 
 class _Readers:
@@ -71,7 +83,7 @@ class _Readers:
 
 
 def dashboard_app(home: Home) -> Starlette:
-    readers, cache = _Readers(home), new_cache()
+    readers, cache, typed_cache = _Readers(home), new_cache(), new_cache(by_size)
 
     def respond(answer: Handler, request: Request) -> Response:
         if not home.published.exists():
@@ -80,7 +92,9 @@ def dashboard_app(home: Home) -> Starlette:
         try:
             with readers.published() as published:
                 published.current_settings = load_settings(home)
-                context = partial(PageContext, published, given=request.query_params, cache=cache)
+                context = partial(
+                    PageContext, published, given=request.query_params, cache=cache, typed_cache=typed_cache
+                )
                 try:
                     return answer(context(_date(request)), request)
                 except BadInputError as error:
@@ -89,12 +103,26 @@ def dashboard_app(home: Home) -> Starlette:
             return _document(None, "Error", render_problem("This home cannot be read", str(error)), 500)
 
     def route(path: str, answer: Handler) -> Route:
-        return Route(path, partial(respond, answer), name=path)
+        turn = asyncio.Lock()
+
+        async def admit(request: Request) -> Response:
+            given = request.query_params
+            is_costly = any(map(given.get, _COSTLY.get(path, ())))
+            if (is_costly or given.get("date")) and not is_from_own_site(request.headers):
+                return _document(None, "Open this page?", render_question(given), 403)
+            # Those who wait here hold no thread and no reader, and those who have left cost nothing.
+            async with turn if is_costly else nullcontext():
+                if await request.is_disconnected():
+                    return Response(status_code=204)
+                return await run_in_threadpool(respond, answer, request)
+
+        return Route(path, admit, name=path)
 
     routes = [
         *(route(f"/{path}", partial(_page, path)) for path in PAGES),
         route("/ticker/{ticker:path}", _ticker),
         route("/find", _find),
+        route("/closes", lambda context, _: JSONResponse(scan.closes(context), headers=_HEADERS)),
         route("/run", lambda context, _: JSONResponse(context.published.run.started_at.isoformat(), headers=_HEADERS)),
         *(Route(f"/static/{name}", partial(_asset, name), name=name) for name in assets()),
         route("/{unknown:path}", lambda context, _: _not_found(context, "there is no such page")),

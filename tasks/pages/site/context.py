@@ -12,8 +12,9 @@ import polars as pl
 from cachetools import LRUCache, cached
 
 from regimes.core.findings import Finding
-from regimes.tasks.pages.headings import Heading, heading
+from regimes.tasks.pages.headings import Heading, formula_heading, heading
 from regimes.tasks.pages.site.widgets import table
+from regimes.tasks.queries.formulas.formula import Formula
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.glossary import column_meanings
 from regimes.tasks.queries.health import published_problems
@@ -25,16 +26,23 @@ R = TypeVar("R")
 Cache = Callable[[Hashable, Callable[[], object]], object]
 
 _ANSWERS_KEPT = 64
+_BYTES_OF_A_PLACE = 4_000_000
 
 
-def new_cache() -> Cache:
+def new_cache(places: Callable[[object], int] | None = None) -> Cache:
     """Readers who ask the same thing at once wait for one answer."""
 
-    @cached(LRUCache(_ANSWERS_KEPT), key=lambda key, work: key, condition=threading.Condition())
+    @cached(LRUCache(_ANSWERS_KEPT, places), key=lambda key, work: key, condition=threading.Condition())
     def recall(key: Hashable, work: Callable[[], object]) -> object:
         return work()
 
     return recall
+
+
+def by_size(answer: object) -> int:
+    """The places that it takes in a cache. One that needs more than there are is not kept."""
+    frames = (each for each in vars(answer).values() if isinstance(each, pl.DataFrame))
+    return 1 + int(sum(frame.estimated_size() for frame in frames)) // _BYTES_OF_A_PLACE
 
 
 def address(path: str, ticker: str | None = None, **values: object) -> str:
@@ -52,6 +60,8 @@ class PageContext:
     given: Mapping[str, str] = field(default_factory=dict)
     """The address's other values."""
     cache: Cache = field(default_factory=new_cache)
+    typed_cache: Cache = field(default_factory=new_cache)
+    """There is no end to what can be typed, so those answers must not push the others out."""
 
     def __post_init__(self) -> None:
         if self.date:
@@ -60,6 +70,11 @@ class PageContext:
     @property
     def day(self) -> dt.date:
         return self.date or self.published.date
+
+    @property
+    def where(self) -> str:
+        """The condition in the address. Only `queries/typed.py` may run it."""
+        return self.given.get("where", "").replace("\r\n", "\n").strip()
 
     @property
     def scan(self) -> DayScan:
@@ -72,10 +87,16 @@ class PageContext:
 
     def ask(self, question: Callable[Concatenate[Published, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """The answer is kept until another run or other settings, so it must not depend on the time of day."""
+        return self._recall(self.cache, question, *args, **kwargs)
+
+    def ask_typed(self, question: Callable[Concatenate[Published, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._recall(self.typed_cache, question, *args, **kwargs)
+
+    def _recall(self, cache: Cache, question: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
         published = self.published
         run, settings = published.run, published.current_settings.model_dump_json()
         key = (run.run_id, run.started_at, settings, question, args, tuple(kwargs.items()))
-        return cast(R, self.cache(key, lambda: question(published, *args, **kwargs)))
+        return cast(R, cache(key, lambda: question(published, *args, **kwargs)))
 
     def table(self, rows: pl.DataFrame, source: str = "latest_scan", /, **own: Heading) -> dict[str, Any]:
         """A column with no heading of its `own` is explained as its namesake in `source`, or else in the scan."""
@@ -84,6 +105,12 @@ class PageContext:
         return table(
             rows, {name: own.get(name) or heading(name, kind, meanings[name]) for name, kind in rows.schema.items()}
         )
+
+    def headings(self, rows: pl.DataFrame, formulas: Mapping[str, Formula]) -> dict[str, Heading]:
+        """For the columns of a scan that are not stored ones."""
+        meanings = self.ask(column_meanings)["latest_scan"]
+        own = (name for name in rows.columns if name not in meanings)
+        return {name: formula_heading(name, rows[name].dtype, formulas[name], meanings) for name in own}
 
     def unsaid(self, findings: Iterable[Finding], beside: Iterable[Finding] = ()) -> list[Finding]:
         """Those that the banners do not tell of, nor the others that the page shows `beside` them."""

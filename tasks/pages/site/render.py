@@ -1,6 +1,7 @@
 """Fills the templates, and knows where the scripts and styles lie."""
 
 import secrets
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -38,6 +39,10 @@ def render_page(context: PageContext, template: str, contents: dict[str, Any]) -
 
 def render_problem(title: str, message: str, *, is_empty: bool = False, **contents: Any) -> Markup:
     return _render("problem", contents | {"title": title, "message": message, "is_empty": is_empty, "link": address})
+
+
+def render_question(given: Mapping[str, str]) -> Markup:
+    return _render("elsewhere", {"given": dict(given)})
 
 
 def render_document(template: str, context: PageContext | None, **contents: Any) -> str:

@@ -3,10 +3,14 @@
 import csv
 import datetime as dt
 import re
+import shutil
+import tomllib
 
 import pytest
 from playwright.sync_api import expect
 
+from regimes.tasks.queries.published import read_published
+from regimes.tasks.queries.scan.search import scan_universe
 from support.homes import query
 from support.pages import MARKUP, SECTOR, TICKER, column, ready, serving
 
@@ -15,8 +19,9 @@ MARKS = "charts => charts.map(chart => chart.querySelectorAll('.js-line[d], .poi
 
 
 @pytest.fixture(scope="module")
-def demo(demo_home):
-    with serving(demo_home) as address:
+def demo(demo_home, tmp_path_factory):
+    """Of a copy, since a backtest is counted in the home."""
+    with serving(shutil.copytree(demo_home, tmp_path_factory.mktemp("served") / "home")) as address:
         yield address
 
 
@@ -92,6 +97,70 @@ def test_the_scan_keeps_its_whole_state_in_the_address(demo, demo_home, opened):
     page.goto(f"{demo}/scan?q=ENERGY+trending+down")
     found = query(demo_home, "SELECT ticker FROM latest_scan WHERE sector = 'Energy' AND regime = 'trending_down'")
     assert len(found) and sorted(page.locator("tbody a").all_text_contents()) == sorted(found["ticker"])
+
+
+def test_a_typed_condition_from_a_mistake_to_its_settings_and_its_backtest(demo, demo_home, opened):
+    where, mean = "rsi > 50 AND close > 1.01 * sma(close, 20)", "sma(close, 20)"
+    with read_published(demo_home) as published:
+        expected = scan_universe(published, where=where).rows
+    page = ready(opened(f"{demo}/scan"))
+    box = page.get_by_label("Condition")
+    box.fill("close > sma_200")
+    box.press("Enter")
+    expect(page.locator("#mistake")).to_contain_text("sma(close, 200)")
+    assert ready(page).locator("tbody a").count() == 0 and box.input_value() == "close > sma_200"
+    box.fill(where)
+    box.press("Enter")
+    expect(page.locator("tbody a")).to_have_text(expected["ticker"].to_list())
+    expect(page.locator(".caution:visible").first).to_contain_text("RSI")
+
+    limit = round(expected[mean].median())
+    page.get_by_text("Limit a figure").click()
+    page.get_by_label("Figure", exact=True).select_option(mean)
+    page.get_by_label("At most").fill(str(limit))
+    page.keyboard.press("Enter")
+    page.get_by_text("Choose columns").click()
+    page.get_by_role("checkbox", name="Beta").check()
+    page.get_by_role("button", name=mean).last.click()
+    page.reload()
+    cheap = expected.filter(expected[mean] <= limit).sort(mean, descending=True)
+    assert column(ready(page), mean) == [f"{each:,.2f}" for each in cheap[mean]] != []
+
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy as settings").click()
+    expect(page.locator(".settings")).to_contain_text("Copied")
+    assert tomllib.loads(page.evaluate("navigator.clipboard.readText()"))["screens"]["mine-1"]["where"] == where
+    page.get_by_role("link", name="Backtest it").click()
+    expect(page.locator("#verdict")).to_contain_text(where)
+    page.go_back()
+    ready(page).locator(".screens [value=leaders]").click()
+    expect(page.locator(".about")).to_contain_text("with your condition")
+    page.get_by_role("button", name="Clear").click()
+    page.wait_for_url(re.compile("^(?!.*where=).*screen=leaders"))
+
+
+def test_small_charts_follow_the_tables_order_and_pages_and_end_on_the_day(demo, demo_home, opened):
+    page = ready(opened(f"{demo}/scan?date=2025-04-08&sort=-close"))
+    scan = query(demo_home, "SELECT ticker, close FROM scan_as_of('2025-04-08') ORDER BY close DESC")
+    page.get_by_role("button", name="Charts").click()
+    expect(page.locator(".gallery .ticker")).to_have_text(scan["ticker"][:24].to_list())
+    expect(page.locator(".gallery svg")).to_have_count(24)
+    with page.expect_response(re.compile("/closes")) as reply:
+        page.locator(".dt-paging .next").click()
+    expect(page.locator(".gallery .ticker")).to_have_text(scan["ticker"][24:48].to_list())
+    expect(page.locator(".gallery polyline")).to_have_count(3 * len(scan[24:48]))
+    last = {ticker: series["close"][-1] for ticker, series in reply.value.json()["series"].items()}
+    assert last == pytest.approx(dict(scan[24:48].rows()), rel=1e-4)
+
+
+def test_a_link_from_another_site_needs_a_click(odd, browser, tmp_path):
+    (tmp_path / "other.html").write_text(f'<a href="{odd}/scan?where=adx>0">look</a>')
+    with browser.new_page() as page:
+        page.goto((tmp_path / "other.html").as_uri())
+        page.get_by_role("link", name="look").click()
+        expect(page.locator("pre")).to_contain_text("where: adx>0")
+        page.get_by_role("link", name="Open it").click()
+        expect(page.locator("tbody a")).to_have_count(4)
 
 
 def test_a_chart_always_fits_its_data(demo, demo_home, opened):

@@ -8,11 +8,9 @@ import shutil
 import statistics
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import pairwise
 from unittest import mock
 
-import httpx
 import polars as pl
 import pytest
 from markupsafe import Markup
@@ -30,13 +28,7 @@ from regimes.tasks.queries.scan.day_scan import day_scan
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.scorecard import sampled_scorecard
 from support.homes import configure, fingerprint, query, regimes, run
-from support.pages import DAYS, ODD_TICKERS, embedded, odd_bars, serving
-
-
-@contextmanager
-def client_of(home, *names):
-    with serving(home, *names) as address, httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
-        yield client
+from support.pages import DAYS, ODD_TICKERS, client_of, embedded, odd_bars
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +44,9 @@ def test_every_page_answers_and_nothing_changes(odd_home, site):
         "ticker/ccc",
         "ticker/^GSPC",
         "?date=2023-07-04",
-        "backtests?screen=changes",
+        "scan?where=close > sma(close, 20)",
+        'closes?tickers=["CCC", "NOPE"]',
+        "closes?tickers=[]",
         "ticker/CCC?date=2022-11-01",
     ]:
         assert site.get(f"/{path}").status_code == 200, path
@@ -77,6 +71,7 @@ def test_only_its_own_names_are_answered(site):
         ("/scan?screen=dip", "did you mean dips?"),
         ("/backtests?screen=rsi<30", "There is no screen"),
         ("/backtests?screen=dips&hold=7", "There is no hold"),
+        ("/closes?tickers=SPY", "Give the tickers as"),
         ("/market?by=x'--", "There is no column of the universe"),
         ("/static/..%2Fapp.py", "no such page"),
         ("/regimes.duckdb", "no such page"),

@@ -41,6 +41,7 @@ def test_the_pages_work_from_one_file_and_every_ticker_leads_somewhere(odd_home,
     for name in ("Market", "Portfolio", "Evidence", "Data", "Scan"):
         page.get_by_role("link", name=name, exact=True).click()
         expect(page.locator("h1")).to_contain_text(name)
+    assert page.locator("textarea, .actions, #language").count() == 0
     page.get_by_label("Search the scan").fill("a<i>")
     assert column(page, "Ticker") == [TICKER]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import backtests, data, evidence, market, portfolio, scan, today
+from regimes.tasks.queries.glossary import column_meanings
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Page:
 
 
 def _glossary(context: PageContext) -> dict[str, Any]:
-    return {"columns": context.table(context.scan.rows.clear())["columns"]}
+    stored = context.ask(column_meanings)["latest_scan"]
+    return {"columns": context.table(context.scan.rows.clear().select(*stored))["columns"]}
 
 
 # By their paths.

@@ -1,24 +1,24 @@
-"""Backtests: what trading a screen would have made. The address never gives a condition."""
+"""Backtests: what trading a screen would have made. Each one counts as a try."""
 
+from dataclasses import replace
 from typing import Any
 
+from regimes.core.backtest.rules import TradingRules
 from regimes.core.errors import BadInputError
-from regimes.core.findings import Finding, Kind
 from regimes.core.spelling import known_name
 from regimes.tasks.pages.headings import TitledTable
 from regimes.tasks.pages.results import TRADES, backtest_tables
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import Chart, Trace, charts
-from regimes.tasks.queries.backtest.question import IS_SHORT, backtest
+from regimes.tasks.queries.backtest.question import IS_SHORT, count_tries
 from regimes.tasks.queries.backtest.result import Backtest
-from regimes.tasks.queries.scan.screens import all_screens
+from regimes.tasks.queries.scan.screens import BUILT_IN, all_screens
+from regimes.tasks.queries.typed import typed_backtest
+from regimes.tasks.settings.screens import Screen
 
-_HOLDS = ("5", "10", "21", "63")
+_HOLDS = ("5", "10", "21", "63", "126", "252")
 _TRADES_SHOWN = 200
-_NOT_COUNTED = Finding(
-    Kind.VARIANTS_TRIED,
-    text="Tries on this page are not counted. The more variants you try, the likelier that one looks good by luck.",
-)
+_EXITS = {"stop": "8% or 2atr", "target": "20% or 4atr", "trail": "10% or 3atr"}
 _CHARTS = {
     "equity": Chart(
         "Growth of 1",
@@ -37,30 +37,35 @@ _CHARTS = {
 
 def contents(context: PageContext) -> dict[str, Any]:
     published, given = context.published, context.given
-    screens = [name for name, screen in all_screens(published).items() if screen.is_ranking]
-    choices = {"screen": screens, "hold": _HOLDS, "side": ("own", *IS_SHORT)}
-    chosen = {"hold": "10", "side": "own", "stop": given.get("stop", "").strip()}
+    screens = [name for name, screen in all_screens(published).items() if is_testable(name, screen)]
+    choices = {"screen": ["", *screens], "hold": _HOLDS, "side": ("own", *IS_SHORT)}
+    chosen = {"screen": "", "hold": "10", "side": "own"} | {name: given.get(name, "").strip() for name in _EXITS}
     chosen |= {name: known_name(name, given[name], known) for name, known in choices.items() if given.get(name)}
-    form = {"choices": choices, "chosen": chosen, "result": None, "problem": None}
-    if "screen" not in chosen:
+    form = {"choices": choices, "exits": _EXITS, "chosen": chosen, "result": None, "problem": None}
+    if not (chosen["screen"] or context.where):
         return form
-    hold, short, stop = int(chosen["hold"]), IS_SHORT.get(chosen["side"]), chosen["stop"] or None
+    # With no end, and the cost as the flag reads it, it is the same try as the command's.
+    rules: dict[str, Any] = {"end": context.day if context.day < published.date else None, "hold": int(chosen["hold"])}
+    rules |= {"short": IS_SHORT.get(chosen["side"]), "cost_bp": float(TradingRules.cost_bp)}
+    exits = {name: chosen[name] or None for name in _EXITS}
     try:
-        result = context.ask(
-            backtest, chosen["screen"], end=context.day, hold=hold, short=short, stop=stop, remember=False
-        )
+        result = context.ask_typed(typed_backtest, chosen["screen"] or None, context.where, **rules, **exits)
     except BadInputError as error:
         return form | {"problem": str(error)}
+    # Others may have been tried since this answer was kept.
+    result = replace(result, variants=count_tries(published.home, result.variant))
     latest = result.trades.tail(_TRADES_SHOWN).reverse()
     marks = ["doubt", "doubt_date"] if latest["doubt"].count() else []
     latest = latest.select(
         "ticker", "side", "signal_date", "exit_date", "regime", "net_return", "baseline_return", *marks
     )
-    # The dashboard writes nothing, so the command's count of tries would leave these out.
-    cautions = [each for each in context.unsaid(result.cautions()) if each.kind is not Kind.VARIANTS_TRIED]
-    return (
-        form | shown(result, TitledTable("The latest trades", latest, TRADES)) | {"cautions": [*cautions, _NOT_COUNTED]}
-    )
+    cautions = context.unsaid(result.cautions())
+    return form | shown(result, TitledTable("The latest trades", latest, TRADES)) | {"cautions": cautions}
+
+
+def is_testable(name: str, screen: Screen) -> bool:
+    """All but the built-in list of stale rows, which are never traded."""
+    return screen.is_ranking or name not in BUILT_IN
 
 
 def shown(result: Backtest, *more: TitledTable) -> dict[str, Any]:

@@ -26,7 +26,7 @@ _ALERT_HEADINGS = {
     "ticker": Heading("Ticker", "Blank for the market.", Form.TICKER),
     "news": Heading("Alert", "What changed, of the things that [alerts] in regimes.toml asks for."),
     "before": Heading("Was", "On the day published before. For the forecast, 5 bars before."),
-    "after": Heading("Now", "On this day. For a move, its size and the close.", Form.SENTENCE),
+    "after": Heading("Now", "On this day, with the close and the figures behind it.", Form.SENTENCE),
 }
 
 

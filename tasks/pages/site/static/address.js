@@ -7,6 +7,10 @@ export function here() {
 
 export const value = (name) => here().searchParams.get(name) ?? "";
 
+// A column can be a formula, with the very signs that part a list, part a limit and reverse an order.
+export const coded = (name) => name.replace(/[%,:]|^-/g, (sign) => `%${sign.charCodeAt(0).toString(16)}`);
+export const decoded = (code) => code.replace(/%(25|2c|3a|2d)/g, (_, hex) => String.fromCharCode(parseInt(hex, 16)));
+
 // This address with some values changed. An empty one is dropped.
 export function changed(values, url = here()) {
   for (const [name, each] of Object.entries(values)) {

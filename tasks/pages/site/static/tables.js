@@ -1,6 +1,6 @@
 // DataTables sorts, pages and saves. The address keeps the order and the page.
 import { jQuery } from "datatables.js";
-import { follow, go, value } from "address.js";
+import { coded, decoded, follow, go, value } from "address.js";
 import { cell, dataIn, element, isNumber, meanings, rowsOf } from "cells.js";
 
 const DataTable = jQuery.fn.dataTable;
@@ -36,8 +36,9 @@ function fold(frame) {
 }
 PHONE.addEventListener("change", () => document.querySelectorAll(".dt-layout-table").forEach(fold));
 
-// `keys` name the table's order and page in the address. Returns a function that saves its rows as CSV.
-export function showTable(node, columns, rows, { size, keys: [sortKey, pageKey], empty = "", fileName = "" }) {
+// `keys` name the table's order and page in the address. `onPage` is given the rows in view, whenever those change.
+// Returns a function that saves its rows as CSV.
+export function showTable(node, columns, rows, { size, keys: [sortKey, pageKey], empty = "", fileName = "", onPage }) {
   node.table?.destroy();
   const heads = columns.map((column) => element("th", { title: column.help, scope: "col" }, column.title));
   const grid = element("table", {}, element("thead", {}, element("tr", {}, ...heads)));
@@ -45,7 +46,7 @@ export function showTable(node, columns, rows, { size, keys: [sortKey, pageKey],
   const isLong = rows.length > size;
   const exportOptions = {
     orthogonal: "export",
-    format: { header: (_, index) => columns[index].name, body: asData },
+    format: { header: (_, index) => asData(columns[index].name), body: asData },
   };
   const table = (node.table = new DataTable(grid, {
     data: rows,
@@ -67,14 +68,15 @@ export function showTable(node, columns, rows, { size, keys: [sortKey, pageKey],
     buttons: fileName ? [{ extend: "csv", filename: fileName, exportOptions }] : [],
   }));
   follow(grid, [sortKey, pageKey], () => {
-    const place = columns.findIndex((column) => column.name === value(sortKey).replace(/^-/, ""));
+    const place = columns.findIndex((column) => column.name === decoded(value(sortKey).replace(/^-/, "")));
     const page = Math.min(Math.max(parseInt(value(pageKey)) || 1, 1), table.page.info().pages || 1) - 1;
     table.off("draw.address");
     table.order(place < 0 ? [] : [[place, value(sortKey).startsWith("-") ? "desc" : "asc"]]).draw();
     table.page(page).draw("page");
+    onPage?.(table.rows({ page: "current" }).data().toArray());
     table.on("draw.address", () => {
       const [[sorted, way] = []] = table.order();
-      const sort = way ? (way === "desc" ? "-" : "") + columns[sorted].name : "";
+      const sort = way ? (way === "desc" ? "-" : "") + coded(columns[sorted].name) : "";
       go({ [sortKey]: sort, [pageKey]: table.page() ? table.page() + 1 : "" });
     });
   });

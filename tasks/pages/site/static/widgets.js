@@ -23,6 +23,21 @@ const WIDGETS = {
       location.assign(changed({ date: value === max ? "" : value, from: "", to: "", page: "" }));
     };
   },
+  condition(box) {
+    box.onkeydown = (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      box.form.requestSubmit();
+    };
+  },
+  where(form) {
+    const ask = (where) => location.assign(changed({ where, columns: "", sort: "", page: "" }));
+    form.onreset = () => ask("");
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      ask(form.where.value.trim());
+    };
+  },
   intervals: intervalsWidget,
   chart: chartWidget,
 };
