@@ -115,12 +115,12 @@ def test_bad_input_leaves_the_last_report(odd_home, tmp_path, monkeypatch, flags
 
 def test_no_page_tells_of_the_positions_unless_asked(odd_home, tmp_path):
     home = shutil.copytree(odd_home, tmp_path / "home")
-    (home / "secret.csv").write_text("ticker,shares,value\nCCC,4321,\nHUSH,1,987654\n")
+    (home / "secret.csv").write_text("ticker,shares,value,cost,stop\nCCC,4321,,71.23456,7654.321\nHUSH,1,987654\n")
     own = """[screens.own]\nwhere = "ticker IN (SELECT ticker FROM portfolio_snapshots)"\n"""
     settings = '[portfolio]\nfile = "secret.csv"\n[alerts]\nholdings = true\n[report]\nnightly = true\n'
     configure(home, own + settings + "holdings = true\n")
     run(home, as_of=ODD_DAY)
-    traces = ("HUSH", "987654", "Your holdings", "Your alerts", "#/portfolio")
+    traces = ("HUSH", "987654", "71.23456", "7654.32", "Stop reached", "Your holdings", "Your alerts", "#/portfolio")
     text = (home / "report.html").read_text(encoding="utf-8")
     assert all(trace in text for trace in traces) and "CCC" in embedded(text, "scan")["screens"]["own"]["tickers"]
     assert (home / "report.html").stat().st_mode & 0o077 == 0
