@@ -224,7 +224,7 @@ def costs_table(book: "Portfolio") -> TitledTable:
         pl.when(pl.col("status") == "stale").then(pl.format("at the close of {}", "price_date")),
         pl.when(pl.col("to_stop") <= 0).then(pl.lit("past its stop")),
     )
-    further = pl.col("further_stops").list.eval(pl.element().cast(pl.String)).list.join(", ")
+    further = pl.col("further_stops").list.eval(pl.element().cast(pl.String).str.strip_suffix(".0")).list.join(", ")
     rows = filled_costs(rows.with_columns(further_stops=further, note=note))
     rows = rows.filter(book.holdings["cost"].is_not_null() | book.holdings["stop"].is_not_null())
     rows = rows.sort("to_stop", nulls_last=True, maintain_order=True) if "stop" in rows else rows
