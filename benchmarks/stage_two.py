@@ -27,6 +27,8 @@ from regimes.core.bars.histories import number_bars
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.settings import BarSettings
 from regimes.tasks.queries import open_home
+from regimes.tasks.queries.published import read_published
+from regimes.tasks.queries.scan.selection import is_tradable_by_default
 
 _COMPARED = ("ticker", "signal_date", "entry_date", "exit_date", "net_return", "baseline_return")
 _TICKERS_A_BATCH = 200
@@ -65,7 +67,7 @@ def _in_template() -> pl.Expr:
 def _batches(db: duckdb.DuckDBPyConnection, tickers: pl.DataFrame, end: dt.date) -> Iterator[pl.DataFrame]:
     for batch in tickers.iter_slices(_TICKERS_A_BATCH):
         span = {"first": batch["ticker"][0], "last": batch["ticker"][-1], "end": end}
-        bars = db.register("batch", batch).execute(_BARS, span).pl()
+        bars = db.register("batch", batch).sql(_BARS, params=span).pl()
         bars = bars.sort(pl.col("ticker").cast(pl.Int64) * 2**32 + pl.col("date").to_physical())
         yield number_bars(bars, BarSettings().history_gap_days)
 
@@ -105,9 +107,8 @@ def _ours(home: Path, saved: Path) -> Work:
 
 
 def _peer(home: Path, saved: Path) -> Work:
-    reader = open_home(home)
-    end = reader.sql("SELECT max(date) FROM regime_snapshots").item()
-    work = partial(by_hand, home, end, reader.backtest("stage-2", start=end, remember=False).is_tradable_only)
+    with read_published(home) as published:
+        work = partial(by_hand, home, published.date, is_tradable_by_default(published))
     return lambda: work().select(_COMPARED).write_ipc(saved)
 
 
@@ -119,7 +120,7 @@ def main(home: Path) -> None:
     print("| Work | Wall, s | CPU, s | Peak, GB | |\n|---|--:|--:|--:|---|")
     print(row("`backtest stage-2`", ours, f"{ours.cpu_seconds / peer.cpu_seconds:.2f} times the peer's CPU"))
     print(row("By hand in Polars", peer))
-    assert_frame_equal(*trades)
+    assert_frame_equal(*trades, rel_tol=1e-9, abs_tol=1e-12)
     print(f"\nBoth made the same {len(trades[0]):,} trades.")
 
 
