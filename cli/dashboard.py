@@ -25,7 +25,7 @@ def dashboard(
         ),
     ] = None,
 ) -> None:
-    """A site to open every morning: today, scans, any ticker, the market and the evidence. It only reads."""
+    """A site to open every morning: today, scans, any ticker, the market and the evidence."""
     place, names = Home.locate(home), [name.lower() for name in expose or ()]
     for name in names:
         if not re.fullmatch(r"[\w.-]+", name):

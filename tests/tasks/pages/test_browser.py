@@ -81,6 +81,7 @@ def test_the_scan_keeps_its_whole_state_in_the_address(demo, demo_home, opened):
     page.get_by_text("Choose columns").press("Enter")
     page.get_by_role("checkbox", name="Beta").press("Space")
     page.get_by_role("button", name=re.compile("^Beta")).press("Enter")
+    page.wait_for_url(re.compile("sort=-beta"))
     calm = longs.filter(longs["volatility"] <= 0.3)
     by_beta = calm.sort("beta", descending=True)
     assert 2 < len(calm) < len(longs) and column(page, "Ticker") == by_beta["ticker"].to_list()
@@ -122,6 +123,7 @@ def test_a_typed_condition_from_a_mistake_to_its_settings_and_its_backtest(demo,
     page.get_by_text("Choose columns").click()
     page.get_by_role("checkbox", name="Beta").check()
     page.get_by_role("button", name=mean).last.click()
+    page.wait_for_url(re.compile("sort=-sma"))
     page.reload()
     cheap = expected.filter(expected[mean] <= limit).sort(mean, descending=True)
     assert column(ready(page), mean) == [f"{each:,.2f}" for each in cheap[mean]] != []

@@ -53,6 +53,18 @@ def test_the_matches_and_their_figures_are_the_commands(demo, demo_home, screen)
     assert [means[ticker] for ticker in shown["tickers"]] == pytest.approx(expected["sma(close, 20)"].to_list())
 
 
+def test_a_saved_screen_shows_its_formulas_and_its_warning(home):
+    columns = ["times(close<open, 5)", "sma(return_1d, 5)", "sma(volume, 5)", "-close / ago(close, 1)"]
+    configure(home, f'[screens.own]\nwhere = "rsi > 0"\ncolumns = {columns}\n')
+    with client_of(home) as site:
+        page = site.get("/scan").text
+    scan = embedded(page, "scan")
+    forms = {each["title"]: each["form"] for each in scan["table"]["columns"]}
+    assert scan["screens"]["own"]["columns"][-4:] == columns
+    assert [forms[name] for name in columns] == ["count", "change", "large", "price"]
+    assert re.findall(r'data-screen="(.+?)" hidden>\s*<p class="caution">RSI', page) == ["own"]
+
+
 def test_each_example_of_the_help_runs(demo):
     examples = re.findall(r'href="(/scan\?where=[^"]+)"', demo.get("/scan").text)
     assert len(examples) == 7 and not [each for each in examples if 'id="mistake"' in demo.get(each).text]

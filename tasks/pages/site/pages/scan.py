@@ -41,7 +41,7 @@ def contents(context: PageContext) -> dict[str, Any]:
         else:
             rows, formulas, remarks[chosen] = _with_figures(rows, typed), typed.figures | formulas, typed.findings
             screen |= {
-                "help": f"{screen['help']}, with your condition" if chosen else "Your condition",
+                "help": f"{screen['help'] or screen['title']}, with your condition" if chosen else "Your condition",
                 "columns": [*screen["columns"], *typed.figures] if chosen else [*typed.figures, *_BESIDE_A_CONDITION],
                 "tickers": typed.rows["ticker"].to_list(),
                 "is_testable": not typed.hindsight and (screen["is_testable"] or not chosen),

@@ -113,6 +113,8 @@ export function scanWidget(node) {
       each.querySelector(".count").hidden = where && each !== tab;
       each.ariaPressed = each === tab;
     }
+    // On a phone the screens are one row, wider than the page.
+    if (!find(".result").table) tab.parentNode.scrollLeft = tab.offsetLeft - tabs[0].offsetLeft;
     const isGallery = !isSaved && value("view") === "charts";
     for (const view of views) view.ariaPressed = Boolean(view.value) === isGallery;
     for (const remarks of node.querySelectorAll("[data-screen]")) remarks.hidden = remarks.dataset.screen !== tab.value;
