@@ -26,7 +26,7 @@ class TradingRules:
     short: bool | None = False
     """None if each hit has its own side."""
     max_positions: int | None = None
-    cost_bp: float = 10
+    cost_bp: float = 10.0
     """Of each purchase and each sale, in hundredths of a percent."""
     target: Distance | None = None
     """The gain that ends a trade."""

@@ -69,7 +69,7 @@ def backtest(
         raise BadInputError("--sort decides only when --max-positions limits the trades")
     short = IS_SHORT.get(selection.screen.side) if short is None else short
     levels = {name: read_exit(name, given) for name, given in {"stop": stop, "trail": trail, "target": target}.items()}
-    rules = TradingRules(hold, short=short, max_positions=max_positions, cost_bp=cost_bp, **levels)
+    rules = TradingRules(hold, short=short, max_positions=max_positions, cost_bp=float(cost_bp), **levels)
     side = selection.screen.side_sql if short is None else "'short'" if short else "'long'"
     leaving = None if exit_where is None else read_condition(published, exit_where)
     screening = Screening(

@@ -62,7 +62,9 @@ def screen_history(
     db, selection, gap_days = published.db, screening.selection, published.settings.bars.history_gap_days
     eligible = read_condition(published, " AND ".join(["is_trading", *selection.scope]))
     ranked_by = [each.key for each in inputs_of(key.formula for key in screening.order)]
-    formulas, parts, hits, offset = [*screening.formulas, *selection.tests, eligible, *_FOR_TRADING], [], [], 0
+    formulas, hits, offset = [*screening.formulas, *selection.tests, eligible, *_FOR_TRADING], [], 0
+    # Filled in place, since joining the batches afterwards would hold a whole market twice.
+    whole, room = dict[str, np.ndarray](), db.value("SELECT count(*) FROM prices")
     for bars, rows in read_inputs(published, formulas, first - dt.timedelta(days=gap_days), last, of_bars=_OF_BARS):
         rows = selection.with_doubts(rows) if "doubt" in rows else rows
         value = Evaluator(db, rows)
@@ -73,13 +75,16 @@ def screen_history(
         if screening.side:
             sides = _checked_sides(Evaluator(db, rows.filter(is_hit))(screening.side), selection.screen.side)
             flags["is_short"] = is_hit.clone().scatter(is_hit.arg_true(), sides == "short")
-        parts.append(_as_traded(bars, rows, gap_days).drop(rules.unread_columns).with_columns(**flags))
+        for column in _as_traded(bars, rows, gap_days).drop(rules.unread_columns).with_columns(**flags):
+            values = column.to_physical().to_numpy()
+            whole.setdefault(column.name, np.empty(room, values.dtype))[offset : offset + len(bars)] = values
         hits.append(rows.with_row_index(_BAR, offset).select(_BAR, *ranked_by).filter(is_hit))
         offset += len(bars)
-    found, whole = pl.concat(hits), pl.concat(parts, rechunk=False)
-    del parts, hits
-    found = in_order(db, found, screening.order) if screening.order else found
-    return MarketBars.of(whole, last, published.settings.bars), found[_BAR].to_numpy().astype(np.int32)
+    found = in_order(db, pl.concat(hits), screening.order) if screening.order else pl.concat(hits)
+    market = MarketBars.of(
+        pl.DataFrame({name: whole.pop(name)[:offset] for name in [*whole]}), last, published.settings.bars
+    )
+    return market, found[_BAR].to_numpy().astype(np.int32)
 
 
 def _as_traded(bars: pl.DataFrame, rows: pl.DataFrame, gap_days: int) -> pl.DataFrame:

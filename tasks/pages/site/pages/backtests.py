@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from regimes.core.backtest.rules import TradingRules
 from regimes.core.errors import BadInputError
 from regimes.core.spelling import known_name
 from regimes.tasks.pages.headings import TitledTable
@@ -46,7 +45,7 @@ def contents(context: PageContext) -> dict[str, Any]:
         return form
     # With no end, and the cost as the flag reads it, it is the same try as the command's.
     rules: dict[str, Any] = {"end": context.day if context.day < published.date else None, "hold": int(chosen["hold"])}
-    rules |= {"short": IS_SHORT.get(chosen["side"]), "cost_bp": float(TradingRules.cost_bp)}
+    rules |= {"short": IS_SHORT.get(chosen["side"])}
     exits = {name: chosen[name] or None for name in _EXITS}
     try:
         result = context.ask_typed(typed_backtest, chosen["screen"] or None, context.where, **rules, **exits)
