@@ -101,7 +101,7 @@ def _page(published: Published, found: Scan, limit: int, is_chosen: bool) -> Pag
         rest = f"; these are the first {limit:,}, and --limit shows more" if matched > limit else ""
         yield f"{matched:,} of {found.tickers:,} tickers match{rest}."
     elif found.misses.is_empty():
-        yield "No ticker matches." if found.tickers else "No ticker in the universe has a label on this day."
+        yield "No ticker matches." if found.tickers else "No ticker in scope has a label on this day."
     else:
         yield f"No ticker matches {found.selection.text}. The nearest misses:"
         yield _table(published, found, found.misses)

@@ -8,6 +8,8 @@ from regimes.core.schemas import Floats, Ints
 
 # Vendors round their adjusted closes, so two equal quotes come back about this far apart.
 SAME_PRICE = 1e-6
+# After so many periods an EMA keeps a part in 500 million of a bar, so no earlier ones are read.
+EMA_MEMORY_PERIODS = 10
 # So many values stay in the processor's cache.
 _STRETCH = 16_000
 _MERGES = {"sma": np.add, "times": np.add, "highest": np.maximum, "lowest": np.minimum}
@@ -53,7 +55,10 @@ def _ema(position: Ints, values: Floats, bars: int) -> Floats:
         runs = Histories.starting_where(((position == 0) | ~np.roll(is_known, 1))[is_known])
         smoothed = runs.smooth(values[is_known].take(runs.source_row), bars, 2 / (bars + 1), bars - 1)
         found[is_known] = smoothed[runs.is_bar]
-    return found
+    # What is left of a change before that would tell `> 0` how many bars had been read.
+    row = np.arange(len(values))
+    unchanged = row - np.maximum.accumulate(row * (values != np.roll(values, 1)))
+    return np.where((unchanged >= EMA_MEMORY_PERIODS * bars) & ~np.isnan(found), values, found)
 
 
 def gap(first: Floats, second: Floats) -> Floats:

@@ -47,6 +47,8 @@ def evaluate(text, bars):
         x = value(nodes[0])
         if name == "abs":
             return x.abs()
+        if name == "ln":
+            return np.log(x)
         if name == "iff":
             return value(nodes[1]).where(x == 1, value(nodes[2]))
         if name == "rank_of":

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from regimes.core.backtest.fills import real_opens
 from regimes.core.bars.histories import number_bars
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.errors import BadInputError
@@ -28,6 +29,14 @@ _NOT_IN_SNAPSHOTS = ("ticker", "date", "close", "volume", *TODAYS_DETAILS, _STRE
 _DAYS_A_BAR = CALENDAR_YEAR / 240
 # One number sorts and joins faster than two columns.
 _PLACE = (pl.col("ticker").cast(pl.Int64) * 2**32 + pl.col("date").to_physical()).alias("place")
+_PRICE_FACTOR = pl.col("adj_close") / pl.col("close")
+_SPLITS_SO_FAR = (
+    pl.when("has_split").then(_PRICE_FACTOR / _PRICE_FACTOR.shift()).fill_null(1).cum_prod().over("history")
+)
+# A bar with no volume has the factor of the one before, apart from a split that its prices show.
+_VOLUME_FACTOR = (pl.col("adj_volume") / pl.col("volume") * _SPLITS_SO_FAR).fill_nan(None).forward_fill().fill_null(
+    1
+) / _SPLITS_SO_FAR
 _IN_BATCH = f"{IN_BATCH} AND date BETWEEN $since AND $last"
 _JOINS = {
     "snapshot.": f"""LEFT JOIN (
@@ -43,6 +52,7 @@ _JOINS = {
 }
 _OF_A_BAR = {
     **{name: f"bar.{name}" for name in (*_QUOTED, "adj_close", "adj_volume", "is_split")},
+    "has_split": "coalesce(bar.split > 0 OR bar.repair = 'split', false)",
     "is_filled": "filled.ticker IS NOT NULL",
     "is_labelled": "snapshot.ticker IS NOT NULL",
     "is_member": "snapshot.ticker IS NOT NULL AND stay.ticker IS NOT NULL",
@@ -152,7 +162,8 @@ class _Reader:
         self.stored = [name for name, step in names.items() if step is Step.COLUMN and name not in _NOT_IN_SNAPSHOTS]
         self.quoted = [name for name in _QUOTED if name in names and name not in self.stored]
         wanted = {"close", "adj_close", *self.quoted, *of_bars}
-        wanted |= {"adj_volume"} if "volume" in names else set()
+        wanted |= {"adj_volume", "has_split"} if "volume" in self.quoted else set()
+        wanted |= {"high", "low", "is_filled"} if "open" in self.quoted else set()
         wanted |= {"is_split"} if Step.OLD_SPLIT in names.values() else set()
         # A user's metric may have any plain name.
         columns = {name: _OF_A_BAR[name] for name in sorted(wanted)}
@@ -182,9 +193,12 @@ class _Reader:
                 found[source.key] = self.everyone[source.key].gather(bars["ticker"])
             elif source.step is Step.OLD_SPLIT:
                 found[source.key] = _old_split(bars, source.bars)
-        factors: list[np.ndarray | float] = [(bars["adj_close"] / bars["close"]).to_numpy(), 1.0, 1.0]
+        factors: list[np.ndarray | float] = [bars.select(_PRICE_FACTOR).to_series().to_numpy(), 1.0, 1.0]
         if "volume" in self.quoted:
-            factors[1] = (bars["adj_volume"] / bars["volume"]).fill_nan(None).forward_fill().fill_null(1).to_numpy()
+            factors[1] = bars.select(_VOLUME_FACTOR).to_series().to_numpy()
+        if "open" in self.quoted:
+            has_open, has_none = real_opens(bars)
+            found["open"] = bars["open"].set(pl.Series(has_none | ~has_open), None)
         if self.verdicts is not None:
             found[_MARKET] = newest_on(bars["date"], self.verdicts)[_MARKET]
         if self.benchmark is not None:

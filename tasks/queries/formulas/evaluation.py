@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -35,7 +36,7 @@ class Past:
 
     def factor(self, powers: Powers) -> Floats | float:
         found: Floats | float = 1.0
-        for factor, power in zip(self.factors, powers, strict=True):
+        for factor, power in zip(self.factors, powers[:-1], strict=True):
             found = found * (factor if power == 1 else factor**power) if power else found
         return found
 
@@ -78,13 +79,17 @@ class Evaluator:
         return self._look_back(formula, self._past)
 
     def _look_back(self, formula: Formula, past: Past) -> pl.Series:
-        (of,), powers = formula.parts, formula.powers or PURE
+        (of,), powers = formula.parts, formula.parts[0].powers or PURE
         if formula.step is Step.AGO and powers == PURE:
             return pl.select(pl.when(past.position >= formula.bars).then(self(of).shift(formula.bars))).to_series()
         if formula.step is Step.TIMES and self(of).dtype != pl.Boolean:
             raise mistake(formula.text, "it counts a condition, as in times(close > open, 10)")
         factor, values = past.factor(powers), self.numbers(of, formula).to_numpy()
-        found = over_window(formula.step, past.position.to_numpy(), values * factor, formula.bars) / factor
+        window = partial(over_window, formula.step, past.position.to_numpy(), bars=formula.bars)
+        if powers.is_log:
+            found = window(values + np.log(factor)) - np.log(factor) * (formula.step is not Step.STDEV)
+        else:
+            found = window(values * factor) / factor
         series = pl.Series(found, nan_to_null=True)
         return series.cast(pl.Int32) if formula.step is Step.TIMES else series
 
@@ -97,10 +102,14 @@ class Evaluator:
         quoted = [each for each, _ in formula.sources() if each.key in PRICES and each.powers != PURE]
         factors = {each.key: np.broadcast_to(past.factor(each.powers or PURE), len(last)) for each in quoted}
         rows = self._rows.with_columns(pl.col(name) * (factor / factor[last]) for name, factor in factors.items())
-        return Evaluator(self._db, rows, replace(past, factors=(1.0,) * len(PURE), is_on_one_basis=True))(formula)
+        return Evaluator(self._db, rows, replace(past, factors=(1.0,) * len(past.factors), is_on_one_basis=True))(
+            formula
+        )
 
     def numbers(self, formula: Formula, within: Formula) -> pl.Series:
         values = self(formula)
+        if not formula.columns and (as_numbers := values.cast(pl.Float64, strict=False)).null_count() == 0:
+            return as_numbers
         if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null)):
             raise mistake(within.text or formula.text or formula.sql, "this needs a number, not text or a date")
         return values.cast(pl.Float64)

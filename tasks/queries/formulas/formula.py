@@ -7,11 +7,12 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import NamedTuple
 
+from regimes.core.figures.looking_back import EMA_MEMORY_PERIODS
 from regimes.tasks.warehouse.database import identifier
 
 LONGEST_WINDOW = 1000
-# An EMA forgets its start to a part in 500 million in this many periods, and a bar to a part in 400 in that many.
-_EMA_WARMUP_PERIODS, _EMA_REACH_PERIODS = 10, 3
+# An EMA forgets a bar to a part in 400 in this many periods.
+_EMA_REACH_PERIODS = 3
 
 
 class Powers(NamedTuple):
@@ -20,11 +21,20 @@ class Powers(NamedTuple):
     price: float = 0
     volume: float = 0
     benchmark: float = 0
+    is_log: bool = False
+    """Whether it is the logarithm of such a figure."""
+
+    def times(self, factor: float) -> "Powers":
+        return Powers(factor * self.price, factor * self.volume, factor * self.benchmark, self.is_log)
+
+    def plus(self, other: "Powers") -> "Powers":
+        sums = (self.price + other.price, self.volume + other.volume, self.benchmark + other.benchmark)
+        return Powers(*sums, any(sums) and (self.is_log or other.is_log))
 
     @property
     def under_a_split(self) -> "Powers":
         """A split takes from the price what it gives to the volume."""
-        return Powers(self.price - self.volume, 0, self.benchmark)
+        return Powers(self.price - self.volume, 0, self.benchmark, self.is_log).plus(PURE)
 
 
 PURE = Powers()
@@ -127,8 +137,8 @@ class Formula:
         """What must be read for it, each with its warm-up in bars. A rank is read, since it needs every ticker."""
         for each in self.inputs:
             if each.step in WINDOWS:
-                yield from each.parts[0].sources(back + each._bars_back(_EMA_WARMUP_PERIODS))
-                yield CLOSE, back + each._bars_back(_EMA_WARMUP_PERIODS)
+                yield from each.parts[0].sources(back + each._bars_back(EMA_MEMORY_PERIODS))
+                yield CLOSE, back + each._bars_back(EMA_MEMORY_PERIODS)
             else:
                 yield each, back + each.bars
 
@@ -140,7 +150,7 @@ class Formula:
     def _bars_back(self, ema_periods: int) -> int:
         if self.step in (Step.AGO, Step.EMA):
             return self.bars * (ema_periods if self.step is Step.EMA else 1)
-        return max(self.bars - 1, 0)
+        return 0 if self.step is Step.PRICE else max(self.bars - 1, 0)
 
 
 CLOSE = Formula(Step.COLUMN, "close")

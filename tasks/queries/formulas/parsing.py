@@ -53,6 +53,8 @@ class Parsed:
         self.select: Node = statements[0]["node"]
         if len(statements) != 1 or not _has_only(self.select, opening):
             raise self.mistake("give one expression, such as adx > 30")
+        for node in expressions(self.select):
+            _undot(node, columns)
         found = list(_with_levels(self.select))
         if any(level > MOST_LEVELS for _, level in found):
             raise too_deep
@@ -64,7 +66,8 @@ class Parsed:
 
     def text_of(self, node: Node) -> str:
         start = node["query_location"]
-        return " ".join(self._query.encode()[start : start + node["query_location_length"]].decode().split())
+        typed = self._query.encode()[start : start + node["query_location_length"]].decode()
+        return str(node.get("owner", "")) + " ".join(typed.split())
 
 
 def mistake(text: str, what: str) -> BadInputError:
@@ -90,8 +93,8 @@ def as_sql(node: Node) -> str:
     return f"({query.removeprefix('SELECT ')})"
 
 
-def reference(name: str) -> Node:
-    return {"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": [name]}
+def reference(*path: str) -> Node:
+    return {"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": list(path)}
 
 
 def operation(node: Node) -> str:
@@ -189,6 +192,14 @@ def _with_names_quoted(text: str, columns: Collection[str]) -> str:
         f'"{word}" ' if word in columns and following != "(" and not following.startswith("'") else token
         for token, word, following in zip(tokens, words, [*words[1:], ""], strict=True)
     )
+
+
+def _undot(node: Node, columns: Collection[str]) -> None:
+    """Makes close.round(2) into round(close, 2), since the parser takes `close` there for a schema."""
+    if node["class"] == "FUNCTION" and node["schema"].lower() in columns:
+        *owner, name = node["qualified_name"]["path"]
+        node["arguments"].insert(0, {"name": "", "expression": reference(*owner)})
+        node.update(schema="", catalog="", qualified_name={"path": [name]}, owner=".".join([*owner, ""]))
 
 
 def _has_only(select: Node, opening: str) -> bool:

@@ -3,9 +3,10 @@
 A look-back uses this to bring earlier values to today's prices, and a backtest to refuse what a later split changes.
 """
 
+import math
 from collections.abc import Sequence
 
-from regimes.tasks.queries.formulas.formula import PURE, Powers
+from regimes.tasks.queries.formulas.formula import CROSSES, PURE, Powers
 from regimes.tasks.queries.formulas.parsing import Node, arguments, number_in, operation
 
 PRICES = {
@@ -14,7 +15,9 @@ PRICES = {
     "benchmark_close": Powers(benchmark=1),
 }
 KEEP_THEIR_UNIT = ("+", "-", "abs", "greatest", "least", "nullif", "OPERATOR_COALESCE")
-_COMPARISONS = ("sign", "COMPARE_", "OPERATOR_IS_")
+_COMPARISONS = ("sign", "COMPARE_", "OPERATOR_IS_", *CROSSES)
+_LOGS = {"ln": 1, "log": 1 / math.log(10), "log10": 1 / math.log(10), "log2": 1 / math.log(2)}
+_FLOATS = ("DOUBLE", "FLOAT", "FLOAT8", "REAL")
 _ROOTS = {"sqrt": 0.5}
 _RAISING = ("^", "**", "pow", "power")
 
@@ -29,27 +32,45 @@ def powers_of(node: Node, of_arguments: Sequence[Powers | None]) -> Powers | Non
     known = [each for each in of_arguments if each is not None]
     if len(known) < len(of_arguments):
         return None
-    name, given = operation(node), arguments(node)
+    rule = _of_logs if any(each.is_log for each in known) else _of_figures
+    return rule(operation(node), node, known) or (PURE if all(map(is_steady, known)) else None)
+
+
+def _of_figures(name: str, node: Node, known: list[Powers]) -> Powers | None:
+    given = arguments(node)
     if name in ("*", "/") and len(known) == 2:
-        return Powers(*(left + (right if name == "*" else -right) for left, right in zip(*known, strict=True)))
-    if exponent := _ROOTS.get(name) or (name in _RAISING and len(given) == 2 and number_in(given[1])):
-        return Powers(*(each * exponent for each in known[0])) if known else None
-    if name in KEEP_THEIR_UNIT or (name == "OPERATOR_CAST" and node["type_expr"]["type_name"] in ("DOUBLE", "FLOAT")):
-        return shared(given, known)
+        return known[0].plus(known[1].times(1 if name == "*" else -1))
+    if name in _LOGS and len(known) == 1:
+        return known[0].times(_LOGS[name])._replace(is_log=True).plus(PURE)
+    if known and (exponent := _ROOTS.get(name) or (name in _RAISING and number_in(given[-1]))):
+        return known[0].times(exponent)
+    if name in KEEP_THEIR_UNIT or (name == "OPERATOR_CAST" and node["type_expr"]["type_name"].upper() in _FLOATS):
+        return _shared(given, known)
     if name.startswith(_COMPARISONS):
-        return shared(given, known) and PURE
-    if name in ("CASE_EXPR", "if"):
-        outcomes = [*range(1, len(given), 2), len(given) - 1] if given else []
+        return _shared(given, known) and PURE
+    if name in ("CASE_EXPR", "if") and given:
+        outcomes = [*range(1, len(given), 2), len(given) - 1]
         if all(is_steady(each) for place, each in enumerate(known) if place not in outcomes):
-            return shared([given[place] for place in outcomes], [known[place] for place in outcomes])
-    return PURE if all(map(is_steady, known)) else None
+            return _shared([given[place] for place in outcomes], [known[place] for place in outcomes])
+    return None
 
 
-def shared(nodes: Sequence[Node], powers: Sequence[Powers | None]) -> Powers | None:
+def _of_logs(name: str, node: Node, known: list[Powers]) -> Powers | None:
+    """A split moves a logarithm by a fixed amount, which a difference takes out again."""
+    if not all(each.is_log or each == PURE for each in known):
+        return None
+    if name in ("+", "-") and len(known) == 2:
+        return known[0].plus(known[1].times(1 if name == "+" else -1))
+    if name == "*" and (factor := next(filter(None, map(number_in, arguments(node))), None)):
+        return known[0].plus(known[-1]).times(factor)
+    return PURE if name.startswith(("COMPARE_", *CROSSES)) and len({*known}) == 1 else None
+
+
+def _shared(nodes: Sequence[Node], powers: Sequence[Powers]) -> Powers | None:
     """Of figures that are added or compared. 0 and NULL go with any, and money traded goes with a plain number."""
     found = {each for node, each in zip(nodes, powers, strict=True) if not _fits_any(node)} or {PURE}
     if len(found) > 1:
-        found = {each and each.under_a_split for each in found}
+        found = {each.under_a_split for each in found}
     return found.pop() if len(found) == 1 else None
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import duckdb
 
+from regimes.core.backtest.fills import BARS_WITHOUT_OPENS
 from regimes.core.errors import BadInputError
 from regimes.tasks.queries.formulas import mistakes
 from regimes.tasks.queries.formulas.formula import (
@@ -35,7 +36,7 @@ from regimes.tasks.queries.formulas.parsing import (
     text_in,
     with_stars_spelt_out,
 )
-from regimes.tasks.queries.formulas.powers import KEEP_THEIR_UNIT, PRICES, is_steady, powers_of, shared
+from regimes.tasks.queries.formulas.powers import KEEP_THEIR_UNIT, PRICES, is_steady, powers_of
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.database import identifier
 
@@ -111,7 +112,8 @@ def column(published: Published, name: str) -> Formula:
     is_stored = name in published.scan_columns
     powers = PURE if is_stored and name not in ("close", "volume") else PRICES[name]
     hindsight = None if powers == PURE else f"{name}: {_RESTATED}"
-    return Formula(Step.COLUMN if is_stored else Step.PRICE, name, powers=powers, text=name, hindsight=hindsight)
+    bars = BARS_WITHOUT_OPENS if name == "open" and not is_stored else 0
+    return Formula(Step.COLUMN if is_stored else Step.PRICE, name, (), bars, powers, name, hindsight)
 
 
 class _Reader:
@@ -160,12 +162,15 @@ class _Reader:
             _become(node, self._as_two_comparisons(node))
             return self._rewrite_inside(node, parts)
         if name.removeprefix("COMPARE_") in _ORDERINGS and _may_differ_by_rounding(*given):
-            gap = self._between(Step.GAP, given)
+            gap = self._between(Step.GAP, node)
+            self._check_extreme(name, *gap.parts)
             parts.append(gap)
             node.update(left=reference(gap.key), right=expression("0"))
             return gap.powers
         if name.startswith("COMPARE_"):
             self._check_labels(given)
+        if name == "ARRAY_EXTRACT" and _is_priced(given[0]):
+            raise self.parsed.mistake(f"an earlier bar is written as {mistakes.example(Step.AGO)}")
         if node["class"] == "FUNCTION" and mistakes.is_another_name(name):
             raise self.parsed.mistake(mistakes.about_function(name, self.known))
         return powers_of(node, [self._rewrite(each, parts) for each in given])
@@ -176,7 +181,7 @@ class _Reader:
         if node["class"] == "COLUMN_REF":
             return self._column(node)
         if name == "-" and len(given) == 2 and _may_differ_by_rounding(*given):
-            return self._between(Step.DIFFERENCE, given)
+            return self._between(Step.DIFFERENCE, node)
         if name not in (*WINDOWS, Step.RANK_OF) or _is_duckdbs_ago(node):
             return None
         step, text = Step(name), self.parsed.text_of(node)
@@ -188,6 +193,7 @@ class _Reader:
             )
         of = self._formula(inner)
         powers = of.powers if step not in (Step.TIMES, Step.RANK_OF) else PURE if is_steady(of.powers) else None
+        powers = PURE if step is Step.STDEV and powers and powers.is_log else powers
         return Formula(step, "", (of,), int(bars or 0), powers, text)
 
     def _column(self, node: Node, *, is_beside_text: bool = False) -> Formula | None:
@@ -207,13 +213,13 @@ class _Reader:
             raise self.parsed.mistake(f"inside {name}(), {cause}")
         return given
 
-    def _between(self, step: Step, nodes: Sequence[Node]) -> Formula:
-        sides = tuple(map(self._formula, nodes))
-        powers = shared(nodes, [side.powers for side in sides])
-        return Formula(step, parts=sides, powers=powers and (PURE if step is Step.GAP else powers))
+    def _between(self, step: Step, node: Node) -> Formula:
+        sides = tuple(map(self._formula, arguments(node)))
+        return Formula(step, parts=sides, powers=powers_of(node, [side.powers for side in sides]))
 
     def _cross(self, node: Node, parts: list[Formula]) -> Powers | None:
-        today = self._between(Step.GAP, self._arguments_of(node, 2))
+        self._arguments_of(node, 2)
+        today = self._between(Step.GAP, node)
         earlier = (Formula(Step.AGO, "", (side,), 1, side.powers) for side in today.parts)
         before = replace(today, parts=tuple(earlier))
         parts += [today, before]
@@ -236,6 +242,18 @@ class _Reader:
         found = [column(self.published, word) for word in words if word in self.published.scan_columns]
         parts += found
         return PURE if all(each.powers == PURE for each in found) else None
+
+    def _check_extreme(self, comparison: str, price: Formula, window: Formula) -> None:
+        beyond = {Step.HIGHEST: ("COMPARE_GREATERTHAN", "high"), Step.LOWEST: ("COMPARE_LESSTHAN", "low")}
+        test, end = beyond.get(window.step, ("", ""))
+        if (
+            comparison == test
+            and price.unit_of == "close"
+            and not price.parts
+            and window.parts[0].key in (end, price.key)
+        ):
+            advice = f"for the bars before it, write ago({window.text}, 1)"
+            self.remarks.append(f"No {price.text} is beyond {window.text}, which holds today's bar: {advice}.")
 
     def _check_labels(self, given: Sequence[Node]) -> None:
         tested = arguments(given[0])[0] if operation(given[0]) == Step.AGO and arguments(given[0]) else given[0]

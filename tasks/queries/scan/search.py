@@ -111,7 +111,9 @@ def matches_on(
     """Only the tickers of a scan, in its order. Reading the bars of a few is quicker than reading them all."""
     rows = stored_rows(published, day, selection.formulas)
     rows = rows.filter(IS_TRADABLE) if selection.is_tradable_only else rows
-    found = selection.ranked(with_look_backs(published, rows, selection.formulas, among))["ticker"]
+    # A window function or a subquery sets each ticker against the others.
+    read = None if selection.hindsight else among
+    found = selection.ranked(with_look_backs(published, rows, selection.formulas, read))["ticker"]
     return [ticker for ticker in found if among is None or ticker in among]
 
 

@@ -13,7 +13,8 @@ from regimes.tasks.queries.formulas.reading import read_condition
 from regimes.tasks.queries.formulas.safety import require_safe
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.day_scan import day_scan
-from regimes.tasks.queries.scan.search import scan_universe
+from regimes.tasks.queries.scan.search import matches_on, scan_universe
+from regimes.tasks.queries.scan.selection import Selection
 from support.bars import PRICES, market, on, scaled, sessions, where
 from support.homes import configure, regimes, run
 
@@ -24,10 +25,14 @@ TICKER, DATE = pl.col("ticker"), pl.col("date")
 @pytest.fixture(scope="module")
 def odd(tmp_path_factory):
     """As-traded prices. JUMPED halves for no listed reason, and TIED repeats its high after a small dividend."""
-    bars = market("FLAT", "JUMPED", "SPARSE", "SPLIT", "STALE", "TIED", bars=400).with_columns(split=0.0)
+    bars = market("FLAT", "JUMPED", "SPARSE", "SPLIT", "STALE", "TIED", "CLOSES", bars=400).with_columns(split=0.0)
+    bars = where(bars, TICKER == "CLOSES", open=pl.col("close"))
     bars = scaled(bars, 2, TICKER.is_in(["JUMPED"]) & (DATE < DAYS[100]), volume=0.5)
     bars = where(
-        scaled(bars, 4, (TICKER == "SPLIT") & (DATE < DAYS[-2]), volume=0.25), on("SPLIT", DAYS[-2]), split=4.0
+        scaled(bars, 4, (TICKER == "SPLIT") & (DATE < DAYS[-2]), volume=0.25),
+        on("SPLIT", DAYS[-2]),
+        split=4.0,
+        volume=0.0,
     )
     bars = where(bars, on("FLAT", DAYS[-1]), **dict.fromkeys(PRICES, pl.col("close")))
     bars = where(bars, (TICKER == "TIED") & (DATE >= DAYS[-2]), high=bars.filter(ticker="TIED")["high"][-2:].max())
@@ -55,6 +60,8 @@ def test_earlier_prices_and_volumes_are_in_the_days_own_shares(odd):
     bars = odd.bars.filter(ticker="SPLIT")
     assert figure(odd, "SPLIT", "ago(close, 2)") == approx(bars["close"][-3] / 4)
     assert figure(odd, "SPLIT", "ago(volume, 2)") == approx(bars["volume"][-3] * 4)
+    on_no_volume = scan_universe(odd, tickers="SPLIT", columns="volume, ago(volume, 1)", date=DAYS[-2]).rows
+    assert on_no_volume.row(0) == approx((0, bars["volume"][-3] * 4))
     before = scan_universe(odd, tickers="SPLIT", columns="ago(close, 1), ago(volume, 1)", date=DAYS[-3]).rows
     assert before.row(0) == approx((bars["close"][-4], bars["volume"][-4]))
 
@@ -75,7 +82,7 @@ def test_a_vendors_rounding_makes_no_higher_high(odd, text):
 
 @pytest.mark.parametrize("text", ["(close - low) / (high - low) >= 0", "sqrt(high - low - 0.001) > 0"])
 def test_what_is_no_number_passes_no_test(odd, text):
-    assert found(odd, text) == {"JUMPED", "SPARSE", "SPLIT", "TIED"}
+    assert found(odd, text) == {"CLOSES", "JUMPED", "SPARSE", "SPLIT", "TIED"}
 
 
 def test_a_stale_row_has_no_look_back(odd):
@@ -117,6 +124,7 @@ def test_a_scan_shows_the_figures_that_its_condition_used(demo_home):
         ("adx > 20 -- it's trending", "adx > 20"),
         ('pivot > 20 AND CASE WHEN "left" > 0 THEN true END', "adx > 20"),
         ("high < 25", "adx < 25"),
+        ("regime.upper() <> 'VOLATILE' AND abs(close / close) > '0.5'", "regime <> 'volatile'"),
     ],
 )
 def test_what_the_uses_once_read_differently(demo, demo_home, tmp_path, text, as_sql):
@@ -154,7 +162,21 @@ def test_a_scan_still_takes_a_subquery_and_a_window(demo):
         ("volume > highest(CASE WHEN close < open THEN volume ELSE 0 END, 10)", True),
         ("close / benchmark_close > sma(close / benchmark_close, 50)", True),
         ("ago(close, 1) IS NULL OR rank_of(close * volume) > 50", True),
+        ("ln(close) - ago(ln(close), 5) > 2 * stdev(ln(close), 20) AND close::double > open", True),
+        ("100 * log10(close) > sma(log10(close) * 100, 9) + 1 AND ln(close) + ln(volume) > 16", True),
+        ("close > close.sma(5) AND (close / open).round(2) > 1", True),
         ("close > 10", False),
+        ("close > 0 AND close.round(2) < 5", False),
+        ("scan.close.least(1e9) < 5", False),
+        ("ln(close) > 0", False),
+        ("ln(close) > log10(open)", False),
+        ("abs(ln(close)) > abs(ln(open))", False),
+        ("ln(close) / ago(ln(close), 1) > 1", False),
+        ("ln(close) * rsi > ln(open) * 50", False),
+        ("2 * ln(close) - ln(open) > 3", False),
+        ("ln(close) - open > 0", False),
+        ("ln(close) > close", False),
+        ("pow(2, close) > pow(2, open)", False),
         ("sma(volume, 50) > 1e6", False),
         ("close - open > 1", False),
         ("times(close > 10, 5) = 5", False),
@@ -189,6 +211,7 @@ def test_a_backtest_takes_what_no_split_can_change(demo, text, is_taken):
         ("close crosses above sma(close, 50)", "is written as crosses_above("),
         ("sum(volume, 5) > 1", "5 * sma(volume, 5)"),
         (" ", "cannot be blank"),
+        ("close[1] < close", "written as ago(close, 1)"),
         ("price > 5", "did you mean close?"),
         ("sma(clsoe, 5) > 5", "no column 'clsoe'; did you mean close?"),
         ("qqqq > 5", "no column 'qqqq'"),
@@ -222,6 +245,34 @@ def test_a_mistake_gets_a_short_message_that_names_the_word(demo, text, message)
 def test_a_label_that_never_occurs_is_pointed_out(demo):
     said = [each.sentence() for each in scan_universe(demo, where="regime IN ('bull', 'volatile')").findings]
     assert said[-1] == "The column regime is never 'bull': try 'trending_up'."
+
+
+def test_a_high_that_cannot_be_beaten_is_pointed_out(demo):
+    texts = (
+        "close > highest(high, 9)",
+        "low < lowest(low, 9)",
+        "high > highest(close, 9)",
+        "close >= highest(close, 9)",
+    )
+    assert ["write ago(" in "".join(read_condition(demo, text).remarks) for text in texts] == [True, True, False, False]
+
+
+def test_a_few_tickers_are_ranked_against_all(demo):
+    selection = Selection(demo, None, "rank() OVER (ORDER BY close / ago(close, 21) DESC) <= 3")
+    best = matches_on(demo, selection, demo.date)
+    other = next(ticker for ticker in found(demo, "sma(close, 22) > 0") if ticker not in best)
+    assert matches_on(demo, selection, demo.date, {best[0], other}) == best[:1]
+
+
+def test_a_file_with_no_opens_has_no_gaps(odd):
+    assert figure(odd, "CLOSES", "open") is None
+    assert "CLOSES" in found(odd, "high > 0") - found(odd, "open > ago(close, 1) OR open <= ago(close, 1)")
+
+
+def test_an_ema_forgets_the_same_bars_however_many_are_read(odd):
+    for back, expected in ((45, True), (55, False)):
+        text = f"ema(date = '{DAYS[-1 - back]}', 5) > 0"
+        assert ["TIED" in found(odd, text + more) for more in ("", " AND ago(close, 200) > 0")] == [expected] * 2
 
 
 def test_the_benchmark_must_be_there(odd):

@@ -58,6 +58,7 @@ class Draw:
 
 SCREENS = {f"drawn-{seed}": Draw(seed).condition(3 + seed % 2) for seed in range(24)}
 FIGURES = [draw(3) for seed in range(12) for draw in (Draw(seed).price, Draw(seed).number)]
+FIGURES += ["ln(close) - ema(ln(low), 9)", "stdev(ln(close), 20)", "ago(2 * ln(close * volume), 12)"]
 # Only a scan takes these.
 FIGURES += [
     "times(close > 95, 20)",
