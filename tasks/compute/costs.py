@@ -18,8 +18,10 @@ Lot = dict[str, Any]
 Cautions = defaultdict[str, list[str]]
 """The tickers that each sentence names."""
 
-# How many times off the closes a file's costs are when a reading of them is likely, and when it is still possible.
-_LIKELY, _POSSIBLE = 2, 4
+# How many times off the closes a file's costs are when a reading of them is likely, still possible, and absurd.
+_LIKELY, _POSSIBLE, _ABSURD = 2, 4, 20
+# A cost may lie a little outside the stored prices, with its fees.
+_NEAR_THE_RANGE = 1.25
 # Less than the smallest common split, 3 for 2.
 FAR_PRICE_RATIO = 1.4
 _RECENT_SPLIT, _YEAR = dt.timedelta(60), dt.timedelta(365)
@@ -29,11 +31,12 @@ def in_quoted_units(
     rows: pl.DataFrame, bars: pl.DataFrame, quoted: Mapping[str, str | None], cautions: Cautions
 ) -> pl.DataFrame:
     """`POSITIONS`, with each `cost` and `stop` the price of one share, in the unit of its ticker's `bars`."""
-    lots, closes = rows.to_dicts(), dict(bars.group_by("ticker").agg(pl.last("close")).rows())
+    lots, spans = rows.to_dicts(), bars.group_by("ticker").agg(pl.last("close"), pl.min("low"), pl.max("high"))
+    prices = spans.rows_by_key("ticker", named=True, unique=True)
     for lot in lots:
         money = quoted.get(lot["ticker"])
         is_listed = lot["kind"] == AssetKind.SECURITY and _name(lot, quoted) == lot["ticker"]
-        lot |= {"close": closes.get(lot["ticker"]) if is_listed else None, "money": money if is_listed else None}
+        lot |= {"close": None, "money": None} | ({"money": money, **prices.get(lot["ticker"], {})} if is_listed else {})
     # A split throws both readings off.
     split = set(bars.filter(pl.col("split").is_not_null(), pl.col("date") > pl.max("date") - _RECENT_SPLIT)["ticker"])
     for heading in dict.fromkeys(lot["cost_heading"] for lot in lots if lot["cost_heading"]):
@@ -55,24 +58,38 @@ def in_quoted_units(
 
 
 def _settle_heading(heading: str, lots: list[Lot], split: set[str], cautions: Cautions) -> None:
-    """`cost` is a share's and `cost basis` a total, unless the closes tell otherwise."""
+    """`cost` is a share's and `cost basis` a total, unless more lots were at a traded price by the other reading."""
     is_total = lots[0]["is_cost_total"]
     priced = [lot for lot in lots if lot["close"] and _count(lot) not in (None, 1) and lot["ticker"] not in split]
     if not priced:
         return
+    readings = (is_total, not is_total)
+    fits, other_fits = (sum(_off_the_range(lot, each) <= _NEAR_THE_RANGE for lot in priced) for each in readings)
     usual, other = (
-        median(_times_off(_cost_of_a_share(lot, reading), lot["close"]) for lot in priced)
-        for reading in (is_total, not is_total)
+        median(_times_off(_cost_of_a_share(lot, each), lot["close"]) for lot in priced) for each in readings
     )
-    if other > _POSSIBLE:
-        return
-    is_settled = usual <= _POSSIBLE or other <= _LIKELY
-    is_total ^= usual > _POSSIBLE
+    is_in_question = other <= _POSSIBLE or (usual > _ABSURD and other < usual)
+    is_other = other_fits > fits or (not fits and usual > _POSSIBLE and other <= _LIKELY)
+    is_settled = is_other or fits > other_fits or not is_in_question or usual <= (_ABSURD if fits else _POSSIBLE)
+    is_total ^= is_other
+    for lot in priced if is_settled else ():
+        if _off_the_range(lot, is_total) > _POSSIBLE and _off_the_range(lot, not is_total) <= _NEAR_THE_RANGE:
+            cautions["the cost of {} may be a share's or a total, unlike the others, and is left out"] += [
+                lot["ticker"]
+            ]
+            lot["cost"] = None
     for lot in lots:
         lot |= {"is_cost_total": is_total, "cost": lot["cost"] if is_settled else None}
     taken = f"is taken as {'a total' if is_total else 'the cost of one share'}"
     said = taken if is_settled else "may be a share's or a total, and is left out"
-    cautions[f"{{}} {said}: to be sure, name it average_cost or total_cost"] += [repr(heading)]
+    if is_other or is_in_question:
+        cautions[f"{{}} {said}: to be sure, name it average_cost or total_cost"] += [repr(heading)]
+
+
+def _off_the_range(lot: Lot, is_total: bool) -> float:
+    """How many times its cost is beyond all of the stored prices, or 1."""
+    cost: Any = _cost_of_a_share(lot, is_total)
+    return _times_off(cost, min(max(cost, lot["low"]), lot["high"]))
 
 
 def _cost_of_a_share(lot: Lot, is_total: bool) -> float | None:
@@ -149,7 +166,7 @@ def _doubts(level: Lot, bars: pl.DataFrame, saved_on: dt.date, is_settled: bool,
     is_far = is_past and _times_off(stop, newest["close"]) > FAR_PRICE_RATIO
     causes = {
         "the cost or stop of {} may be from before a split, and is not used: write it as it is after it": of_cost,
-        "the stop of {} is far below any price, and is not watched: write a price, or 8% with its sign": is_slip,
+        "the stop of {} is far below any price, and is not watched: write a price, or 8% of the cost": is_slip,
         "the cost or stop of {} is far from its prices: a split may lie between them": (
             is_far or (cost or 0) > FAR_PRICE_RATIO * max(bars["high"])
         ),

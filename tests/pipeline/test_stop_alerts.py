@@ -20,6 +20,7 @@ PATHS = {
     "LOTS": [100, 94, 94, 94, 94, 89],
     "PAST": [100],
     "ADDED": [100],
+    "SLIP": [100],
     "SPLIT": [100, 100, 25],
     "FLICK": [100, 110, 100, 110],
 }
@@ -56,7 +57,7 @@ def nights(tmp_path_factory):
         for night in (0, 1, 2, 5):
             rules = 'enters = "high"\nleaves = "high"' if night else ""
             configure(home, f'[portfolio]\nfile = "book.csv"\n{screen}[alerts]\nwebhook = "{hook.url}"\n{rules}')
-            (home / "book.csv").write_text(BOOK + "ADDED,1,,102\n" * (night == 5))
+            (home / "book.csv").write_text(BOOK + ("ADDED,1,,102\nSLIP,1,,96 GTC\n" if night == 5 else "SLIP,1,,95\n"))
             os.utime(home / "book.csv", (0, 0))
             run(home, bars(), as_of=NIGHTS[night])
             sent[night] = hook.bodies.pop() if hook.bodies else {"alerts": []}
@@ -71,11 +72,12 @@ def test_each_crossing_of_a_stop_is_told_once(nights):
     def stop(ticker, night):
         return ticker, "stop", str(NIGHTS[night])
 
+    unread = "SLIP", "stop_unwatched", str(NIGHTS[5])
     assert {night: news(body["alerts"], "stop") for night, body in nights[1].items()} == {
         0: [("NOSUCH", "stop_unwatched", None), stop("PAST", 0)],
         1: [stop("LONG", 1), stop("LOTS", 1)],
         2: [stop("SHORT", 2)],
-        5: [stop("ADDED", 5), stop("LONG", 5), stop("LOTS", 5), stop("WICK", 3)],
+        5: [stop("ADDED", 5), stop("LONG", 5), stop("LOTS", 5), unread, stop("WICK", 3)],
     }
     assert nights[1][1]["text"].splitlines()[2:4] == [
         "Stop reached:",

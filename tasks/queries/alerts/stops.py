@@ -42,9 +42,10 @@ def stored_book(published: Published, day: dt.date, *, or_first: bool = False) -
 def stop_alerts(earlier: Published | None, since: dt.date, later: Published, day: dt.date) -> list[Alert]:
     if not watches_stops(later.db, later.current_settings):
         return []
-    book = stored_book(later, day, or_first=True).drop_nulls("stop")
+    held = stored_book(later, day, or_first=True)
+    book = held.drop_nulls("stop")
     # Only the day's own book can have changed.
-    old = book if day not in book["date"] else stored_book(earlier, since) if earlier else book.clear()
+    old = book if day not in held["date"] else stored_book(earlier, since) if earlier else book.clear()
     old, tickers = old.drop_nulls("stop"), book["ticker"].to_list()
     seen = dict(closes_on((earlier or later).db, tickers, since)["ticker", "last_bar"].rows())
     first = min([since, *seen.values(), *pl.concat([book, old])["price_date"].drop_nulls(), *old["date"]])
@@ -54,6 +55,9 @@ def stop_alerts(earlier: Published | None, since: dt.date, later: Published, day
         partial(Alert, day, since),
         list[Alert](),
     )
+    for ticker in held.filter(pl.col("stop").is_null(), pl.col("ticker").is_in(list(before)))["ticker"]:
+        why, stop = "it is gone from the file, or cannot be read", before[ticker]["stop"]
+        alerts.append(alert(AlertKind.STOP_UNWATCHED, None, ticker, new_value=str(stop), warning=why))
     for row in book.to_dicts():
         ticker, then = row["ticker"], before.get(row["ticker"])
         is_watched_before = then is not None and then["to_stop"] is not None
@@ -66,7 +70,7 @@ def stop_alerts(earlier: Published | None, since: dt.date, later: Published, day
                 row, then if is_watched_before else None, bars[ticker,], seen.get(ticker, since), since, day
             )
             alerts += (alert(AlertKind.STOP, None, ticker, **fields) for fields in found)
-    return alerts
+    return sorted(alerts, key=lambda each: each.kind is AlertKind.STOP_UNWATCHED)
 
 
 def _reached(

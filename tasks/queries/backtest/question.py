@@ -85,9 +85,8 @@ def backtest(
     del market
     made = _described(db, made, tickers)
     closed, used = made.remove(IS_OPEN), frozenset[str]().union(*(each.columns for each in screening.formulas))
-    variant = json.dumps(
-        asdict(rules) | {"first": first, "end": end, "tradable": tradable} | screening.keys, sort_keys=True, default=str
-    )
+    period = {"first": first, "end": curve["date"].last() if last < published.date else None}
+    variant = json.dumps(asdict(rules) | period | {"tradable": tradable} | screening.keys, sort_keys=True, default=str)
     return Backtest(
         screen=selection.name,
         condition=selection.text,

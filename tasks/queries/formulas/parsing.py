@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 from copy import deepcopy
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -37,6 +37,8 @@ class Parsed:
             raise BadInputError("a condition or a ranking cannot be blank")
         if len(text) > most_characters:
             raise self.mistake(f"it may have {most_characters:,} characters, and this has {len(text):,}")
+        if _repeats_a_case(text):
+            raise self.mistake("a CASE cannot stand between another's CASE and WHEN")
         too_deep = self.mistake(f"it may have {MOST_LEVELS} levels, and this is nested more deeply")
         # One of the user's own metrics may have a name that SQL keeps for itself.
         for spelling in dict.fromkeys([text, _with_names_quoted(text, columns)]):
@@ -168,6 +170,7 @@ def _tree(query: str) -> Node:
     return found
 
 
+@lru_cache(256)
 def _called(function: str, text: str) -> str:
     with _parser().cursor() as own:
         return str(own.execute(f"SELECT {function}(?::VARCHAR)", [text]).fetchall()[0][0])
@@ -192,6 +195,12 @@ def _with_names_quoted(text: str, columns: Collection[str]) -> str:
         f'"{word}" ' if word in columns and following != "(" and not following.startswith("'") else token
         for token, word, following in zip(tokens, words, [*words[1:], ""], strict=True)
     )
+
+
+def _repeats_a_case(text: str) -> bool:
+    """The parser copies the x of CASE x for each WHEN, so a few of those nested would take it minutes."""
+    words = [token.strip().lower() for token, kind in _tokens(text) if kind == duckdb.token_type.keyword]
+    return ("case", "case") in pairwise(word for word in words if word in ("case", "when"))
 
 
 def _undot(node: Node, columns: Collection[str]) -> None:
@@ -226,6 +235,7 @@ def _with_levels(tree: Node) -> Iterator[tuple[Node, int]]:
         if isinstance(part, dict):
             if "class" in part:
                 is_call = part["class"] == "FUNCTION" and not part["is_operator"] and operation(part) not in WINDOWS
+                is_call |= part["type"] in ("COMPARE_BETWEEN", "COMPARE_IN", "COMPARE_NOT_IN")
                 level += _LEVELS_OF_A_CALL if is_call else part["class"] != "CONSTANT"
                 yield part, level
             part = list(part.values())

@@ -1,7 +1,6 @@
 """From what a user typed to a `Formula`. Each look-back becomes a part, and the SQL around them stays SQL."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import replace
 
 import duckdb
@@ -159,8 +158,7 @@ class _Reader:
         if name in CROSSES:
             return self._cross(node, parts)
         if node["class"] == "BETWEEN" and any(map(_is_priced, given)):
-            _become(node, self._as_two_comparisons(node))
-            return self._rewrite_inside(node, parts)
+            return self._within(node, parts)
         if name.removeprefix("COMPARE_") in _ORDERINGS and _may_differ_by_rounding(*given):
             gap = self._between(Step.GAP, node)
             self._check_extreme(name, *gap.parts)
@@ -227,11 +225,12 @@ class _Reader:
         _become(node, expression(f"{today.sql} {is_past} 0 AND {before.sql} {was_not} 0"))
         return today.powers
 
-    def _as_two_comparisons(self, between: Node) -> Node:
-        both = expression("0 >= 0 AND 0 <= 0")
-        for comparison, bound in zip(both["children"], ("lower", "upper"), strict=True):
-            comparison.update(left=deepcopy(between["input"]), right=between[bound])
-        return both
+    def _within(self, node: Node, parts: list[Formula]) -> Powers | None:
+        three = self._between(Step.GAP, node)
+        lower, upper = (replace(three, parts=(three.parts[0], bound)) for bound in three.parts[1:])
+        parts += [lower, upper]
+        _become(node, expression(f"{lower.sql} >= 0 AND {upper.sql} <= 0"))
+        return three.powers
 
     def _leave_as_it_is(self, node: Node, parts: list[Formula]) -> Powers | None:
         """A subquery or a lambda has names of its own, so each that is also a column is only put at hand."""

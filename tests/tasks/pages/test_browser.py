@@ -134,7 +134,15 @@ def test_a_typed_condition_from_a_mistake_to_its_settings_and_its_backtest(demo,
     assert tomllib.loads(page.evaluate("navigator.clipboard.readText()"))["screens"]["mine-1"]["where"] == where
     page.get_by_role("link", name="Backtest it").click()
     expect(page.locator("#verdict")).to_contain_text(where)
+    ready(page).locator("[data-widget=chart] .nsewdrag").first.click(force=True)
+    page.wait_for_timeout(600)
+    assert "date=" not in page.url
     page.go_back()
+    ready(page).get_by_label("Condition").fill("adx > 99")
+    with page.expect_navigation():
+        box.press("Enter")
+    page.go_back()
+    expect(box).to_have_value(where)
     ready(page).locator(".screens [value=leaders]").click()
     expect(page.locator(".about")).to_contain_text("with your condition")
     page.get_by_role("button", name="Clear").click()

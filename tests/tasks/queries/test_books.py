@@ -192,6 +192,31 @@ def test_a_total_cost_is_never_quietly_a_shares(published, file, close, heading,
     assert [said in str(finding) for finding in book.findings] == ([True] if said else [])
 
 
+@pytest.mark.parametrize(
+    ("text", "costs", "said"),
+    [
+        ("cost basis\nNVDA,100,87.5\nMSFT,100,40.25\nAAPL,100,150", [150, 40.25, 87.5], "the cost of one share"),
+        ("cost basis\nNVDA,100,150", [None], "may be a share's or a total"),
+        ("cost basis\nAAPL,100,15000\nKO,100,55\nMSFT,10,3000", [150, None, 300], "the cost of KO may be"),
+        ("cost\nRIVN,10,120\nMRNA,5,450\nAAPL,10,150", [150, 450, 120], "the cost of one share"),
+        ("cost\nBTC-USD,0.1,10000", [10000], "the cost of one share"),
+        ("cost,initial stop,trailing stop\nKO,100,55,50,60", [55], "'trailing stop' is not read"),
+        ("cost,stop %\nF,100,12,8", [12], "write a percentage as 8%"),
+    ],
+)
+def test_old_winners_and_deep_losers_keep_their_real_costs(real_home, file, text, costs, said):
+    with read_published(real_home) as real:
+        book = portfolio(real, file(f"ticker,shares,{text}\n"))
+    assert book.holdings.sort("ticker")["cost"].to_list() == costs
+    assert said.lower() in " ".join(map(str, book.findings)).lower()
+
+
+def test_a_stop_under_a_heading_in_percent_is_no_price(published, file, close):
+    path = file(f"ticker,shares,cost,stop %\nPG,100,{close('PG')},8\n")
+    book = portfolio(published, path, options=ReadOptions(columns="ticker,shares,cost,stop"))
+    assert book.holdings["to_stop"].item() == pytest.approx(0.08)
+
+
 @pytest.mark.parametrize(("heading", "unit"), [("avg cost", 1), ("avg cost", 0.01), ("book cost", 5)])
 def test_a_london_cost_and_stop_may_be_in_pence_or_pounds(published, file, close, heading, unit):
     pence = close("DEAR.L")

@@ -43,8 +43,7 @@ def contents(context: PageContext) -> dict[str, Any]:
     form = {"choices": choices, "exits": _EXITS, "chosen": chosen, "result": None, "problem": None}
     if not (chosen["screen"] or context.where):
         return form
-    # With no end, and the cost as the flag reads it, it is the same try as the command's.
-    rules: dict[str, Any] = {"end": context.day if context.day < published.date else None, "hold": int(chosen["hold"])}
+    rules: dict[str, Any] = {"end": context.date, "hold": int(chosen["hold"])}
     rules |= {"short": IS_SHORT.get(chosen["side"])}
     exits = {name: chosen[name] or None for name in _EXITS}
     try:

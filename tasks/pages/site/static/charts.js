@@ -1,5 +1,5 @@
 // Charts over time. Each is given only the days in view, so that its axes always fit its data.
-import { changed, follow, go, isSaved, value } from "address.js";
+import { changed, follow, go, here, isSaved, value } from "address.js";
 import { dataIn, words } from "cells.js";
 import { colour, followTheme, plot } from "plots.js";
 
@@ -136,7 +136,9 @@ function listen(node) {
   });
   node.on("plotly_click", ({ points: [point], event }) => {
     clearTimeout(click);
-    if (!isSaved && event.detail < 2) click = setTimeout(() => location.assign(changed({ date: point.x.slice(0, 10) })), DOUBLE_CLICK_MS);
+    // On Backtests another day would be another test, and count as a try.
+    if (isSaved || here().pathname === "/backtests") return;
+    if (event.detail < 2) click = setTimeout(() => location.assign(changed({ date: point.x.slice(0, 10) })), DOUBLE_CLICK_MS);
   });
 }
 

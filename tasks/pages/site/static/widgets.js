@@ -24,6 +24,8 @@ const WIDGETS = {
     };
   },
   condition(box) {
+    // After Back, a browser would put the abandoned text above this page's matches.
+    addEventListener("pageshow", ({ persisted }) => persisted && (box.value = box.defaultValue));
     box.onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();

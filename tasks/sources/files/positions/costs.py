@@ -34,11 +34,12 @@ def read_costs(table: FileTable, amounts: tuple[str, ...], lines: list[int]) -> 
     cells = {field: pl.struct(number=numbers[field].abs(), text=table.text(field)) for field in fields}
     rows = table.collect(table.frame.filter(pl.col("line").is_in(lines)).select("line", **cells))
     monies, found, unread = _cost_currencies(table), dict[int, Any](), dict[str, list[str]]()
+    in_percent = {one.field for one in table.header.columns for row in table.header.rows if "%" in row.cell(one.at)}
     for row in rows.to_dicts():
         found[row["line"]] = given = dict[str, Any]()
         for field in fields:
             number, text, label = row[field]["number"], row[field]["text"] or "", table.labels[field]
-            is_percent, is_number = "%" in text, number is not None and number < 1e15
+            is_percent, is_number = "%" in text or field in in_percent, number is not None and number < 1e15
             if field == "stop" and is_number and (number < 100 if is_percent else not re.match("[-(]", text)):
                 given |= {"stop_percent" if is_percent else "stop": number or None, "stop_currency": f"{text} {label}"}
             elif field == "stop" and text:
@@ -56,9 +57,12 @@ def read_costs(table: FileTable, amounts: tuple[str, ...], lines: list[int]) -> 
 
 def _passed_over(table: FileTable, pattern: str, fields: tuple[str, ...]) -> list[str]:
     labels = [repr(one.label[:30]) for one in _named(table, pattern) if not one.field and one.holds != "nothing"]
-    if not labels or table.labels.keys() & fields:
+    # Brokers give several forms of one cost, but a second stop may be the one in force.
+    if not labels or table.labels.keys() & fields & _COSTS.keys():
         return []
-    return [f"{listed(labels)} is not read: to use it, name it {' or '.join(fields[:2])}, in the file or in --columns"]
+    advice = f"name it {' or '.join(fields[:2])}, in the file or in --columns"
+    advice += ", and write a percentage as 8%" if "%" in "".join(labels) else ""
+    return [f"{listed(labels)} is not read: to use it, {advice}"]
 
 
 def _cost_currencies(table: FileTable) -> dict[int, str | None]:

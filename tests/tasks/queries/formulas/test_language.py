@@ -85,6 +85,11 @@ def test_what_is_no_number_passes_no_test(odd, text):
     assert found(odd, text) == {"CLOSES", "JUMPED", "SPARSE", "SPLIT", "TIED"}
 
 
+def test_between_takes_in_both_ends(odd):
+    assert "TIED" in found(odd, "high BETWEEN ago(high, 1) AND ago(high, 1)")
+    assert found(odd, "close BETWEEN 1.01 * high AND 2 * high OR close BETWEEN 0 AND 0.99 * low") == set()
+
+
 def test_a_stale_row_has_no_look_back(odd):
     assert figure(odd, "STALE", "sma(close, 5)") is None
     assert "STALE" in found(odd, "close > 0") - found(odd, "close > 0 OR sma(close, 5) > 0")
@@ -298,6 +303,8 @@ def test_the_benchmark_must_be_there(odd):
         ("ticker LIKE name", "a pattern in single quotes"),
         ("ticker::INTEGER[] IS NULL", "cast only to"),
         (" AND ".join(["ago(adx, 1) > 1"] * 31), "look back 30 times"),
+        ("(" * 14 + "rsi" + " BETWEEN low AND high)::DOUBLE" * 14, "nested more deeply"),
+        ("CASE " * 17 + "rsi" + " WHEN 1 THEN 1 WHEN 2 THEN 2 END" * 17, "between another's CASE and WHEN"),
         ("adx > 1" + " " * 2000, "2,000 characters"),
     ],
 )

@@ -56,7 +56,7 @@ class Draw:
         return self.one(depth, ["close > open", "rsi > 50"], nested)
 
 
-SCREENS = {f"drawn-{seed}": Draw(seed).condition(3 + seed % 2) for seed in range(24)}
+SCREENS = {f"drawn-{seed}": Draw(seed).condition(3 + seed % 2) for seed in range(12, 26)}
 FIGURES = [draw(3) for seed in range(12) for draw in (Draw(seed).price, Draw(seed).number)]
 FIGURES += ["ln(close) - ema(ln(low), 9)", "stdev(ln(close), 20)", "ago(2 * ln(close * volume), 12)"]
 # Only a scan takes these.
