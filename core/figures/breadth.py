@@ -5,14 +5,13 @@ import polars as pl
 
 from regimes.core.columns import Column
 from regimes.core.figures.indicator import Bars, Figures, indicator
+from regimes.core.figures.looking_back import gap
 from regimes.core.figures.windows import Sums, rolling_sum
 from regimes.core.method import Method
 from regimes.core.schemas import Floats
 
 MEAN_BARS = (50, 200)
 _EARLIER_BARS = 251
-# Vendors round their adjusted closes, so a price that only matches an earlier one comes out a hair away from it.
-_SAME_PRICE = 1e-6
 
 
 @indicator(
@@ -46,5 +45,5 @@ def breadth(bars: Bars, method: Method) -> Figures:
 
 
 def _is_above(price: Floats, other: Floats) -> Floats:
-    lead = price / other - 1
-    return np.where(np.isnan(lead), np.nan, lead > _SAME_PRICE)
+    lead = gap(price, other)
+    return np.where(np.isnan(lead), np.nan, lead > 0)

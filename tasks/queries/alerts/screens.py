@@ -46,7 +46,7 @@ def screen_alerts(
             warnings = Selection(later, screen).findings
             found = _crossings(earlier, before, later, after, screen, kinds)
         except BadInputError as error:
-            findings.append(Finding(Kind.BROKEN_RULE, text=str(error)))
+            findings.append(Finding(Kind.BROKEN_RULE, text=f"The screen {screen}: {error}"))
             continue
         warning = " ".join(each.sentence() for each in warnings) or None
         alerts += (Alert(after.day, before.day, kind, screen, ticker, warning=warning) for ticker, kind in found)

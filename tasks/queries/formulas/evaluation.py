@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -75,7 +75,7 @@ class Evaluator:
             return pl.Series(found, nan_to_null=True)
         assert self._past, "the rows lack an input"
         if formula.powers is None and not self._past.is_on_one_basis:
-            return self._on_the_last_basis(formula)
+            return self._on_the_last_basis(formula, self._past)
         return self._look_back(formula, self._past)
 
     def _look_back(self, formula: Formula, past: Past) -> pl.Series:
@@ -93,18 +93,15 @@ class Evaluator:
         series = pl.Series(found, nan_to_null=True)
         return series.cast(pl.Int32) if formula.step is Step.TIMES else series
 
-    def _on_the_last_basis(self, formula: Formula) -> pl.Series:
+    def _on_the_last_basis(self, formula: Formula, past: Past) -> pl.Series:
         """For what cannot be rescaled afterwards. It holds for a history's last bar, which is all that a scan asks."""
-        past = self._past
-        assert past
         lengths = np.diff(np.flatnonzero(past.position.to_numpy() == 0), append=len(self._rows))
         last = np.repeat(np.cumsum(lengths) - 1, lengths)
         quoted = [each for each, _ in formula.sources() if each.key in PRICES and each.powers != PURE]
         factors = {each.key: np.broadcast_to(past.factor(each.powers or PURE), len(last)) for each in quoted}
         rows = self._rows.with_columns(pl.col(name) * (factor / factor[last]) for name, factor in factors.items())
-        return Evaluator(self._db, rows, replace(past, factors=(1.0,) * len(past.factors), is_on_one_basis=True))(
-            formula
-        )
+        on_one_basis = Evaluator(self._db, rows, Past(past.position, [1.0] * len(past.factors), is_on_one_basis=True))
+        return on_one_basis(formula)
 
     def numbers(self, formula: Formula, within: Formula) -> pl.Series:
         values = self(formula)
@@ -116,7 +113,7 @@ class Evaluator:
 
     def _sql(self, formula: Formula, sql: str) -> pl.Series:
         scan = pl.DataFrame([pl.int_range(len(self._rows), eager=True).alias(_ROW), *map(self, formula.operands)])
-        found = _asked(self._db, f"SELECT {identifier(_ROW)}, {sql} AS value FROM scan", scan, formula)
+        found = _asked(self._db, f"SELECT {identifier(_ROW)}, {sql} AS value FROM scan", scan)
         if len(found) != len(scan):
             raise mistake(formula.text or sql, "it must give one value for each ticker")
         values = (found if found[_ROW].is_sorted() else found.sort(_ROW))["value"]
@@ -131,7 +128,7 @@ def in_order(db: Database, rows: pl.DataFrame, order: Sequence[SortKey]) -> pl.D
     return rows[user_query(db, f'SELECT "{_ROW}" FROM scan ORDER BY {by}"{_ROW}"', scan=keys).to_series()]
 
 
-def _asked(db: Database, query: str, scan: pl.DataFrame, formula: Formula) -> pl.DataFrame:
+def _asked(db: Database, query: str, scan: pl.DataFrame) -> pl.DataFrame:
     try:
         return user_query(db, query, scan=scan)
     except BadInputError as error:
