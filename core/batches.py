@@ -1,7 +1,7 @@
 """Works in batches, so that memory depends on the batch and not on the universe."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
@@ -35,7 +35,7 @@ def in_batches(sizes: Mapping[T, int], limit: int) -> list[list[T]]:
 
 def spread(
     work: Callable[[T], R], jobs: Iterable[T], workers: Workers | None = None, *, looks_ahead: bool = True
-) -> Iterator[tuple[T, Callable[[], R]]]:
+) -> Generator[tuple[T, Callable[[], R]], None, None]:
     """Each job in order, with a way to wait for its result. Later ones are under way meanwhile, on the workers
     or on a second thread.
     """

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ _CONFIG: dict[str, Any] = {
     # Merging row groups at each checkpoint would rewrite a fresh backfill. `close_compactly` reclaims space.
     "max_vacuum_tasks": 0,
 }
+_SESSION = "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
 _INTERRUPT_SECONDS = 0.05
 
 
@@ -48,7 +50,7 @@ class Database:
         self.path, self.is_open, self._is_in_transaction = path, True, False
         self._is_out_of_time = False
         self.connection = duckdb.connect(path, read_only=read_only, config=_CONFIG | config)
-        self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false").fetchall()
+        self.connection.execute(_SESSION).fetchall()
 
     def __enter__(self) -> Self:
         return self
@@ -59,6 +61,12 @@ class Database:
     def close(self) -> None:
         self.is_open = False
         self.connection.close()
+
+    def for_another_thread(self) -> Self:
+        other = copy(self)
+        other.connection = self.connection.cursor()
+        other.connection.execute(_SESSION).fetchall()
+        return other
 
     def frame(self, query: str, /, **given: Any) -> pl.DataFrame:
         with self.bound(given) as parameters:

@@ -65,21 +65,22 @@ def screen_history(
     formulas, hits, offset = [*screening.formulas, *selection.tests, eligible, *_FOR_TRADING], [], 0
     # Filled in place, since joining the batches afterwards would hold a whole market twice.
     whole, room = dict[str, np.ndarray](), db.value("SELECT count(*) FROM prices")
-    for bars, rows in read_inputs(published, formulas, first - dt.timedelta(days=gap_days), last, of_bars=_OF_BARS):
-        rows = selection.with_doubts(rows) if "doubt" in rows else rows
-        value = Evaluator(db, rows)
-        is_member = bars["is_member"] & (bars["date"] >= first) & value.holds(eligible)
-        is_hit, flags = is_member & value.holds(selection.condition), {"is_member": is_member}
-        if screening.exit:
-            flags["is_exit"] = bars["is_labelled"] & value.holds(screening.exit)
-        if screening.side:
-            sides = _checked_sides(Evaluator(db, rows.filter(is_hit))(screening.side), selection.screen.side)
-            flags["is_short"] = is_hit.clone().scatter(is_hit.arg_true(), sides == "short")
-        for column in _as_traded(bars, rows, gap_days).drop(rules.unread_columns).with_columns(**flags):
-            values = column.to_physical().to_numpy()
-            whole.setdefault(column.name, np.empty(room, values.dtype))[offset : offset + len(bars)] = values
-        hits.append(rows.with_row_index(_BAR, offset).select(_BAR, *ranked_by).filter(is_hit))
-        offset += len(bars)
+    with read_inputs(published, formulas, first - dt.timedelta(days=gap_days), last, of_bars=_OF_BARS) as read:
+        for bars, rows in read:
+            rows = selection.with_doubts(rows) if "doubt" in rows else rows
+            value = Evaluator(db, rows)
+            is_member = bars["is_member"] & (bars["date"] >= first) & value.holds(eligible)
+            is_hit, flags = is_member & value.holds(selection.condition), {"is_member": is_member}
+            if screening.exit:
+                flags["is_exit"] = bars["is_labelled"] & value.holds(screening.exit)
+            if screening.side:
+                sides = _checked_sides(Evaluator(db, rows.filter(is_hit))(screening.side), selection.screen.side)
+                flags["is_short"] = is_hit.clone().scatter(is_hit.arg_true(), sides == "short")
+            for column in _as_traded(bars, rows, gap_days).drop(rules.unread_columns).with_columns(**flags):
+                values = column.to_physical().to_numpy()
+                whole.setdefault(column.name, np.empty(room, values.dtype))[offset : offset + len(bars)] = values
+            hits.append(rows.with_row_index(_BAR, offset).select(_BAR, *ranked_by).filter(is_hit))
+            offset += len(bars)
     found = in_order(db, pl.concat(hits), screening.order) if screening.order else pl.concat(hits)
     market = MarketBars.of(
         pl.DataFrame({name: whole.pop(name)[:offset] for name in [*whole]}), last, published.settings.bars

@@ -2,12 +2,15 @@
 
 import datetime as dt
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from regimes.core.backtest.fills import real_opens
 from regimes.core.bars.histories import number_bars
+from regimes.core.batches import spread
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.errors import BadInputError
 from regimes.core.figures.doubt import DOUBT_BARS
@@ -20,6 +23,8 @@ from regimes.tasks.queries.formulas.formula import Formula, Step, distinct, inpu
 from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, batches, of_batch
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.database import Database, identifier
+
+Batch = tuple[pl.DataFrame, pl.DataFrame]
 
 TODAYS_DETAILS = ("name", "sector", "exchange")
 _STRENGTH, _MARKET, _BENCHMARK = "relative_strength", "market_regime", "benchmark_close"
@@ -78,6 +83,7 @@ def universe(db: Database) -> pl.DataFrame:
     return db.frame(query).sort("ticker").with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
 
 
+@contextmanager
 def read_inputs(
     published: Published,
     formulas: Sequence[Formula],
@@ -86,7 +92,7 @@ def read_inputs(
     *,
     tickers: Collection[str] | None = None,
     of_bars: Collection[str] = (),
-) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+) -> Iterator[Iterator[Batch]]:
     """For each batch, its bars from `first` to `last` in order, and beside them the formulas' inputs by their keys.
 
     The bars have `ticker` as a number, `date`, `position` in the history as read, and those of `_OF_A_BAR` asked for.
@@ -107,10 +113,15 @@ def read_inputs(
     usual = asked.select(pl.col("since").max()).item() or first
     sized = asked.with_columns(pl.col("bars").clip(upper_bound=(last - usual).days * 5 // 7 + 1))
     # An empty batch still gives the columns their types.
-    for batch in batches(sized) or [sized]:
-        bars, rows, past = reader.read(batch.select("ticker", "number", "since"), last)
+    jobs = (batch.select("ticker", "number", "since") for batch in batches(sized) or [sized])
+
+    def worked_out(bars: pl.DataFrame, rows: pl.DataFrame, past: Past) -> Batch:
         value, is_asked = Evaluator(db, rows, past), bars["date"] >= first
-        yield bars.filter(is_asked), pl.DataFrame([value(each).filter(is_asked) for each in inputs])
+        return bars.filter(is_asked), pl.DataFrame([value(each).filter(is_asked) for each in inputs])
+
+    # The next batch is read on a thread, which must end before the file is closed.
+    with closing(spread(partial(reader.read, last=last), jobs)) as under_way:
+        yield (worked_out(*wait()) for _, wait in under_way)
 
 
 def _with_starts(db: Database, tickers: pl.DataFrame, first: dt.date, last: dt.date, bars: int) -> pl.DataFrame:
@@ -128,10 +139,11 @@ def _ranks(published: Published, everyone: pl.DataFrame, rank: Formula, first: d
         return _strength(published.db, everyone, first, last).select(_PLACE, value=_STRENGTH).sort("place")
     (of,), parts = rank.parts, [pl.DataFrame(schema={"ticker": pl.Int32, "date": pl.Date, "value": pl.Float64})]
     tests = [Formula(Step.COLUMN, name) for name in ("is_liquid", "doubt")]
-    for bars, rows in read_inputs(published, [of, *tests], first, last, of_bars=["is_member"]):
-        is_ranked = bars["is_member"] & rows.select(pl.col("is_liquid") & ~IS_POSSIBLE_SPLIT).to_series()
-        values = Evaluator(published.db, rows).numbers(of, rank)
-        parts.append(bars.select("ticker", "date", value=values).filter(is_ranked).drop_nulls())
+    with read_inputs(published, [of, *tests], first, last, of_bars=["is_member"]) as read:
+        for bars, rows in read:
+            is_ranked = bars["is_member"] & rows.select(pl.col("is_liquid") & ~IS_POSSIBLE_SPLIT).to_series()
+            values = Evaluator(published.db, rows).numbers(of, rank)
+            parts.append(bars.select("ticker", "date", value=values).filter(is_ranked).drop_nulls())
     return pl.concat(parts).select(_PLACE, value=percentile(pl.col("value")).over("date"))
 
 
@@ -183,7 +195,8 @@ class _Reader:
 
     def read(self, batch: pl.DataFrame, last: dt.date) -> tuple[pl.DataFrame, pl.DataFrame, Past]:
         settings = self.published.settings
-        bars = self.published.db.frame(self.query, **of_batch(batch), since=batch["since"].min(), last=last)
+        with self.published.db.for_another_thread() as db:
+            bars = db.frame(self.query, **of_batch(batch), since=batch["since"].min(), last=last)
         bars = number_bars(bars.with_columns(_PLACE).sort("place"), settings.bars.history_gap_days)
         found = {name: bars[name] for name in ("date", *self.quoted)}
         found |= {name: bars.drop_in_place(f"stored {name}") for name in self.stored}

@@ -33,10 +33,10 @@ def with_look_backs(
     fresh = rows.remove("is_stale").select("ticker", "date")
     fresh = fresh if among is None else fresh.filter(pl.col("ticker").is_in(list(among)))
     days, names = fresh["date"].to_list() or [published.date], universe(published.db)["ticker"]
-    found = pl.concat(
-        inputs.with_columns(ticker=names.gather(bars["ticker"]), date=bars["date"])
-        for bars, inputs in read_inputs(published, lacking, min(days), max(days), tickers=fresh["ticker"].to_list())
-    )
+    with read_inputs(published, lacking, min(days), max(days), tickers=fresh["ticker"].to_list()) as read:
+        found = pl.concat(
+            each.with_columns(ticker=names.gather(bars["ticker"]), date=bars["date"]) for bars, each in read
+        )
     return rows.join(found, on=["ticker", "date"], how="left", maintain_order="left")
 
 
