@@ -36,7 +36,3 @@ def read_date(text: str) -> dt.date:
         return dt.date.fromisoformat(text)
     except ValueError:
         raise BadInputError(f"{text!r} is not a date such as 2024-03-08") from None
-
-
-def unquoted_text(word: str) -> BadInputError:
-    return BadInputError(f"{word} is not a column; text needs single quotes, as '{word}'")

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from regimes.core.calendars import NEW_YORK, NYSE, new_york_instant
 from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
@@ -44,6 +46,12 @@ class Published:
         """Those of `latest_scan`, with their types."""
         scan = self.db.connection.sql("FROM scan_as_of(NULL)")
         return dict(zip(scan.columns, map(str, scan.types), strict=True))
+
+    @cached_property
+    def universe(self) -> pl.DataFrame:
+        """Every ticker that was ever a member, with the `number` that stands for it in a batch of bars."""
+        query = "SELECT ticker, name, sector, exchange, bars FROM tickers SEMI JOIN member_spells USING (ticker)"
+        return self.db.frame(query).sort("ticker").with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
 
     def require_published(self, day: dt.date) -> None:
         if day > self.date:

@@ -11,6 +11,7 @@ import polars.selectors as cs
 
 from regimes.core.alerts import Alert, AlertKind
 from regimes.core.vocabulary import MarketRegime
+from regimes.tasks.queries.formulas.reading import read_columns
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.day_rows import as_shown, stored_rows, with_look_backs
 from regimes.tasks.queries.scan.selection import Selection
@@ -68,7 +69,7 @@ def _figures_on(
 ) -> dict[object, dict[str, object]]:
     if not names:
         return {}
-    shown = Selection(published, None, columns=["ticker", *names]).shown
+    shown = read_columns(published, ["ticker", *names])
     rows = stored_rows(published, day, list(shown.values())).filter(pl.col("ticker").is_in(tickers))
     rows = as_shown(published, with_look_backs(published, rows, list(shown.values())), shown)
     rows = rows.with_columns(pl.when(cs.float().is_finite()).then(cs.float()))

@@ -20,7 +20,7 @@ from regimes.core.findings import Finding, Kind
 from regimes.tasks.home import Home
 from regimes.tasks.queries.backtest.result import Backtest
 from regimes.tasks.queries.backtest.screening import Screening, screen_history
-from regimes.tasks.queries.formulas.bars import TODAYS_DETAILS, universe
+from regimes.tasks.queries.formulas.bars import TODAYS_DETAILS
 from regimes.tasks.queries.formulas.reading import read_condition
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.past_days import days_short_of_votes, spy_closes
@@ -77,7 +77,7 @@ def backtest(
     )
     first, last = _period(published, start, end)
 
-    tickers = universe(db)
+    tickers = published.universe
     market, hits = screen_history(published, screening, rules, first, last)
     made, left_out = trade(market, hits, rules)
     curve = summary.beside_spy(equity_curve(market, made, rules), spy_closes(published))

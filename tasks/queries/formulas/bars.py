@@ -39,9 +39,8 @@ _SPLITS_SO_FAR = (
     pl.when("has_split").then(_PRICE_FACTOR / _PRICE_FACTOR.shift()).fill_null(1).cum_prod().over("history")
 )
 # A bar with no volume has the factor of the one before, apart from a split that its prices show.
-_VOLUME_FACTOR = (pl.col("adj_volume") / pl.col("volume") * _SPLITS_SO_FAR).fill_nan(None).forward_fill().fill_null(
-    1
-) / _SPLITS_SO_FAR
+_CARRIED = (pl.col("adj_volume") / pl.col("volume") * _SPLITS_SO_FAR).fill_nan(None).forward_fill()
+_VOLUME_FACTOR = _CARRIED.fill_null(1) / _SPLITS_SO_FAR
 _IN_BATCH = f"{IN_BATCH} AND date BETWEEN $since AND $last"
 _JOINS = {
     "snapshot.": f"""LEFT JOIN (
@@ -77,12 +76,6 @@ _FURTHER_BACK = """
 """
 
 
-def universe(db: Database) -> pl.DataFrame:
-    """Every ticker that was ever a member, with the `number` that stands for it in a batch."""
-    query = "SELECT ticker, name, sector, exchange, bars FROM tickers SEMI JOIN member_spells USING (ticker)"
-    return db.frame(query).sort("ticker").with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
-
-
 @contextmanager
 def read_inputs(
     published: Published,
@@ -97,7 +90,7 @@ def read_inputs(
 
     The bars have `ticker` as a number, `date`, `position` in the history as read, and those of `_OF_A_BAR` asked for.
     """
-    db, everyone, inputs = published.db, universe(published.db), inputs_of(formulas)
+    db, everyone, inputs = published.db, published.universe, inputs_of(formulas)
     asked = everyone if tickers is None else everyone.filter(pl.col("ticker").is_in(list(tickers)))
     needs = [need for formula in inputs for need in formula.sources()]
     sources, warmup = distinct(source for source, _ in needs), max((bars for _, bars in needs), default=0)

@@ -109,11 +109,6 @@ class Formula:
         """The columns, prices and look-backs that a row needs, for the rest to be worked out within it."""
         return inputs_of(self.parts) if self.step in _WITHIN_A_ROW else (self,)
 
-    @property
-    def figures(self) -> list["Formula"]:
-        """The inputs that the user named."""
-        return [each for each in self.inputs if each.text]
-
     @cached_property
     def columns(self) -> frozenset[str]:
         """All that it reads, on any bar."""
@@ -167,6 +162,11 @@ def distinct(formulas: Iterable[Formula]) -> tuple[Formula, ...]:
 
 def inputs_of(formulas: Iterable[Formula]) -> tuple[Formula, ...]:
     return distinct(each for formula in formulas for each in formula.inputs)
+
+
+def figures_of(formulas: Iterable[Formula]) -> dict[str, Formula]:
+    """The inputs that the user named, by those names."""
+    return {each.text: each for each in inputs_of(formulas) if each.text}
 
 
 def joined(sql: str, formulas: Iterable[Formula]) -> Formula:

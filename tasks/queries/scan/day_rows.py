@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 
 from regimes.core.risk.price import TRADABLE
-from regimes.tasks.queries.formulas.bars import read_inputs, universe
+from regimes.tasks.queries.formulas.bars import read_inputs
 from regimes.tasks.queries.formulas.evaluation import Evaluator
 from regimes.tasks.queries.formulas.formula import Formula, Step, inputs_of
 from regimes.tasks.queries.published import Published
@@ -32,7 +32,7 @@ def with_look_backs(
         return rows
     fresh = rows.remove("is_stale").select("ticker", "date")
     fresh = fresh if among is None else fresh.filter(pl.col("ticker").is_in(list(among)))
-    days, names = fresh["date"].to_list() or [published.date], universe(published.db)["ticker"]
+    days, names = fresh["date"].to_list() or [published.date], published.universe["ticker"]
     with read_inputs(published, lacking, min(days), max(days), tickers=fresh["ticker"].to_list()) as read:
         found = pl.concat(
             each.with_columns(ticker=names.gather(bars["ticker"]), date=bars["date"]) for bars, each in read

@@ -20,13 +20,10 @@ def distance_from(condition: Formula) -> Formula:
             parts = [distance(child) for child in node["children"]]
             return f"({' + '.join(parts)})" if node["type"] == "CONJUNCTION_AND" else f"least({', '.join(parts)})"
         # Window functions cannot be nested.
-        shortfall, kind = (
-            "NULL",
-            None if any(each["class"] == "WINDOW" for each in expressions(node)) else node["class"],
-        )
-        if kind == "COMPARISON":
+        shortfall, has_window = "NULL", any(each["class"] == "WINDOW" for each in expressions(node))
+        if node["class"] == "COMPARISON" and not has_window:
             shortfall = gap(node["left"], node["right"])
-        elif kind == "BETWEEN":
+        elif node["class"] == "BETWEEN" and not has_window:
             shortfall = f"least({gap(node['input'], node['lower'])}, {gap(node['input'], node['upper'])})"
         return f"CASE WHEN {as_sql(node)} THEN 0 ELSE coalesce({shortfall}, {_FAR}) END"
 

@@ -12,7 +12,7 @@ from regimes.core.spelling import known_name
 from regimes.core.verdict.models import Row
 from regimes.core.vocabulary import MarketRegime
 from regimes.tasks.queries.doubt import doubt_findings, splits_left_out
-from regimes.tasks.queries.formulas.formula import Formula, SortKey, inputs_of
+from regimes.tasks.queries.formulas.formula import Formula, SortKey, figures_of
 from regimes.tasks.queries.formulas.reading import column, read_order
 from regimes.tasks.queries.freshness import home_findings, market_findings
 from regimes.tasks.queries.published import Published
@@ -91,8 +91,7 @@ def scan_universe(
         misses = selection.ranked(in_scope, by_nearness=by_nearness).head(_MISSES_SHOWN)
     findings += doubt_findings(pl.concat([matches, misses]))
     findings += [each for each in selection.findings if not (regimes and each.kind is Kind.RSI_WITHOUT_REGIME)]
-    explaining = inputs_of([column(published, "ticker"), selection.condition, *(key.formula for key in nearness)])
-    explained = {each.text: each for each in explaining if each.text}
+    explained = figures_of([column(published, "ticker"), selection.condition, *(key.formula for key in nearness)])
     return Scan(
         rows=as_shown(published, matches, selection.shown),
         findings=header_findings(published, day, in_scope, sorted(unlabelled)) + findings,

@@ -12,7 +12,7 @@ from regimes.core.spelling import known_name
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.formulas.evaluation import Evaluator, in_order
-from regimes.tasks.queries.formulas.formula import Formula, SortKey, Step, joined
+from regimes.tasks.queries.formulas.formula import Formula, SortKey, Step, figures_of, joined
 from regimes.tasks.queries.formulas.reading import read_columns, read_condition, read_order
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import EVERYONE, all_screens
@@ -47,7 +47,7 @@ class Selection:
         self.text = texts[0] if len(texts) == 1 else " AND ".join(f"({each})" for each in texts)
         self.conditions = [read_condition(published, text) for text in (screen.where, *where)]
         self.condition = joined(" AND ".join(each.sql for each in self.conditions), self.conditions)
-        self.figures = [each.text for each in self.condition.figures]
+        self.figures = list(figures_of(self.conditions))
 
         self.shown = read_columns(published, each_of(columns) or screen.columns)
         self.order = read_order(published, sort or screen.sort, list(self.shown.values()))
@@ -56,7 +56,7 @@ class Selection:
             self._show([*self._figures_of_the_screen(), *self.conditions[1:], *(keys if sort else [])])
 
         # Figures from the bars have no meaning on a stale row, or across a possible split.
-        self.includes_carried = screen.include_carried and not (self.condition.reads_bars and not name)
+        self.includes_carried = screen.include_carried and (bool(name) or not self.condition.reads_bars)
         is_ranking = bool(sort) or not self.includes_carried
         if tradable is None:
             tradable = is_tradable_by_default(published, is_ranking=is_ranking or (bool(where) and not name))
@@ -69,14 +69,15 @@ class Selection:
 
     def _figures_of_the_screen(self) -> list[Formula]:
         """A built-in one has chosen among the stored columns, and the user's own `columns` are final."""
-        own, figures = self._published.current_settings.screens.get(self.name or ""), self.conditions[0].figures
+        own = self._published.current_settings.screens.get(self.name or "")
+        figures = figures_of(self.conditions[:1]).values()
         given = own.model_fields_set if own else set()
         return [] if "columns" in given else [each for each in figures if "where" in given or each.reads_bars]
 
     def _show(self, formulas: Sequence[Formula]) -> None:
         """Adds their figures. The marks of doubt stay last, so that they move no other column."""
-        seen, figures = {each.key for each in self.shown.values()}, joined("", formulas).figures
-        shown = self.shown | {each.text: each for each in figures if each.key not in seen}
+        seen, figures = {each.key for each in self.shown.values()}, figures_of(formulas)
+        shown = self.shown | {name: each for name, each in figures.items() if each.key not in seen}
         self.shown = {name: shown[name] for name in sorted(shown, key=DOUBT_COLUMNS.__contains__)}
 
     @cached_property
