@@ -34,8 +34,13 @@ _COMPARED = ("ticker", "signal_date", "entry_date", "exit_date", "net_return", "
 _TICKERS_A_BATCH = 200
 # Vendors round their adjusted closes, so prices this near count as equal.
 _TIE = 1e-6
+_TICKERS = """
+    SELECT ticker, dense_rank() OVER (ORDER BY exchange)::TINYINT AS market
+    FROM tickers SEMI JOIN member_spells USING (ticker) ORDER BY ticker
+"""
 _BARS = """
-    SELECT number AS ticker, date, open, high, low, close, volume, adj_close, is_trading, is_liquid, is_pinned,
+    SELECT market, number AS ticker, date, open, high, low, close, volume, adj_close,
+        is_trading, is_liquid, is_pinned,
         coalesce(volatility_forecast, volatility)::FLOAT AS risk, round(return_3m + return_6m + return_12m, 6) AS score,
         bar_doubt IS NOT DISTINCT FROM 'possible_split' AS is_split,
         doubt IS DISTINCT FROM 'possible_split' AND stay.ticker IS NOT NULL AS is_in,
@@ -72,12 +77,22 @@ def _batches(db: duckdb.DuckDBPyConnection, tickers: pl.DataFrame, end: dt.date)
         yield number_bars(bars, BarSettings().history_gap_days)
 
 
+def _strong_enough(rows: pl.DataFrame) -> np.ndarray:
+    """The bars that fit and rank 70 or more. A market that is shut competes with its last day's scores."""
+    opened = rows.select("market", "date").unique().sort("date")
+    days = opened.select(day="date").unique().join(opened.select("market").unique(), how="cross").sort("day")
+    days = days.join_asof(opened, left_on="day", right_on="date", by="market", tolerance="14d", check_sortedness=False)
+    strength = (1 + 99 * (2 * pl.col("score").rank() - 1) // (2 * pl.len())).over("day")
+    hits = rows.join(days, ["market", "date"]).filter("fits", pl.col("day") == pl.col("date"), strength >= 70)
+    return hits["bar"].sort().to_numpy().astype(np.int32)
+
+
 def by_hand(home: Path, end: dt.date, is_tradable_only: bool) -> pl.DataFrame:
     parts, ranked, offset = [], [], 0
     is_in, is_liquid, score = pl.col("is_in"), pl.col("is_liquid"), pl.col("score")
     is_tradable = is_liquid & ~pl.col("is_pinned").fill_null(False) if is_tradable_only else True
     with duckdb.connect(home / "regimes.duckdb", read_only=True, config={"memory_limit": "1GB"}) as db:
-        tickers = db.sql("SELECT DISTINCT ticker FROM member_spells SEMI JOIN tickers USING (ticker) ORDER BY 1").pl()
+        tickers = db.sql(_TICKERS).pl()
         tickers = tickers.with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
         for batch in _batches(db, tickers, end):
             bars = batch.with_columns(
@@ -85,14 +100,12 @@ def by_hand(home: Path, end: dt.date, is_tradable_only: bool) -> pl.DataFrame:
                 is_member=(is_in & pl.col("is_trading") & is_tradable).fill_null(False),
             )
             fits = bars.lazy().with_row_index("bar", offset).with_columns(fits=_in_template() & pl.col("is_member"))
-            ranked.append(
-                fits.filter(is_in, is_liquid, score.is_not_null()).select("bar", "date", score, "fits").collect()
-            )
+            fits = fits.filter(is_in, is_liquid, score.is_not_null())
+            ranked.append(fits.select("bar", "date", "market", score, "fits").collect())
             kept = ("ticker", "date", "risk", "is_member", "is_split", "is_halted", "is_at_close")
             parts.append(fillable(bars).select(*kept, pl.col("open") * pl.col("factor"), close="adj_close"))
             offset += len(bars)
-    strength = 1 + 99 * (2 * score.rank() - 1) // (2 * pl.len())
-    hits = pl.concat(ranked).filter("fits", strength.over("date") >= 70)["bar"].to_numpy().astype(np.int32)
+    hits = _strong_enough(pl.concat(ranked))
     whole = pl.concat(parts, rechunk=False)
     del parts, ranked
     market, rules = MarketBars.of(whole, end, BarSettings()), TradingRules()

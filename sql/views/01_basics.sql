@@ -47,25 +47,41 @@ CREATE OR REPLACE MACRO macro_as_of(on_date) AS TABLE -- The newest row of macro
 SELECT *, CAST(on_date AS DATE) - date AS age_days
 FROM macro_snapshots WHERE date <= CAST(on_date AS DATE) ORDER BY date DESC LIMIT 1;
 
+CREATE OR REPLACE MACRO days_ranked(first_date, last_date) AS TABLE -- For each day that is ranked on, the date of each exchange's rows: that day, or its last trading day while it is shut.
+WITH open_days AS MATERIALIZED (
+    -- Two weeks reach past the longest holidays.
+    SELECT DISTINCT exchange, date FROM regime_snapshots JOIN tickers USING (ticker)
+    WHERE date BETWEEN CAST(first_date AS DATE) - 14 AND CAST(last_date AS DATE)
+),
+spans AS (
+    SELECT *, least(lead(date) OVER (PARTITION BY exchange ORDER BY date) - date, 15) AS days FROM open_days
+)
+SELECT * FROM (SELECT exchange, date, date + CAST(unnest(range(days)) AS INTEGER) AS ranked_on FROM spans)
+WHERE ranked_on IN (SELECT date FROM open_days WHERE date >= CAST(first_date AS DATE));
+
 CREATE OR REPLACE MACRO strength_between(first_date, last_date) AS TABLE -- The rows of strength_ranks from one date to another.
 WITH scored AS (
-    SELECT ticker, date, round(return_3m + return_6m + return_12m, 6) AS score
-    FROM member_snapshots
+    SELECT ticker, ranked_on, ranked_on = days.date AS is_open, round(return_3m + return_6m + return_12m, 6) AS score
+    FROM member_snapshots AS snapshot
+    JOIN tickers USING (ticker)
+    JOIN days_ranked(first_date, last_date) AS days
+        ON days.date = snapshot.date AND days.exchange IS NOT DISTINCT FROM tickers.exchange
     WHERE is_liquid AND return_12m IS NOT NULL AND doubt IS DISTINCT FROM 'possible_split'
-        AND date BETWEEN CAST(first_date AS DATE) AND CAST(last_date AS DATE)
+        AND snapshot.date BETWEEN CAST(first_date AS DATE) - 14 AND CAST(last_date AS DATE)
 ),
 counted AS (
     SELECT
-        ticker, date,
+        ticker, ranked_on AS date, is_open,
         rank() OVER weakest_first - 1 AS weaker,
         count(*) OVER weakest_first AS no_stronger,
-        count(*) OVER (PARTITION BY date) AS ranked
+        count(*) OVER (PARTITION BY ranked_on) AS ranked
     FROM scored
-    WINDOW weakest_first AS (PARTITION BY date ORDER BY score)
+    WINDOW weakest_first AS (PARTITION BY ranked_on ORDER BY score)
 )
 -- Equal scores share the middle of their places.
-SELECT ticker, date, CAST(1 + 99 * (weaker + no_stronger) // (2 * ranked) AS INTEGER) AS relative_strength FROM counted;
+SELECT ticker, date, CAST(1 + 99 * (weaker + no_stronger) // (2 * ranked) AS INTEGER) AS relative_strength
+FROM counted WHERE is_open;
 
 CREATE OR REPLACE VIEW strength_ranks AS -- One row per date and liquid ticker in the universe with a year of bars, without stale rows and those with a possible_split.
--- relative_strength: Percentile of the mean of return_3m, return_6m and return_12m among that date's rows [1 to 99]. It describes the past, and changes with the universe.
+-- relative_strength: Percentile of the mean of return_3m, return_6m and return_12m among that date's rows, and the last rows of the exchanges that are shut [1 to 99]. It describes the past, and changes with the universe.
 SELECT * FROM strength_between(DATE '0001-01-01', DATE '9999-12-31');

@@ -40,7 +40,6 @@ not_trading AS (
     SELECT ticker, date FROM regime_snapshots
     WHERE date BETWEEN CAST(first_date AS DATE) - 45 AND CAST(last_date AS DATE) AND NOT is_trading
 ),
--- Joining the ranks to the days that need them lets a filter on the view's date spare the rest of the history.
 compared AS (
     SELECT date, unnest([date, month_ago]) AS ranked_on FROM days WHERE date >= CAST(first_date AS DATE)
 ),

@@ -130,14 +130,19 @@ def _ranks(published: Published, everyone: pl.DataFrame, rank: Formula, first: d
     """Each `place` that has this rank, in order. It takes the whole universe, so it cannot go by batch."""
     if rank.step is not Step.RANK_OF:
         return _strength(published.db, everyone, first, last).select(_PLACE, value=_STRENGTH).sort("place")
-    (of,), parts = rank.parts, [pl.DataFrame(schema={"ticker": pl.Int32, "date": pl.Date, "value": pl.Float64})]
-    tests = [Formula(Step.COLUMN, name) for name in ("is_liquid", "doubt")]
-    with read_inputs(published, [of, *tests], first, last, of_bars=["is_member"]) as read:
+    (of,), days = rank.parts, published.db.frame("FROM days_ranked($first, $last)", first=first, last=last)
+    tests, parts = [Formula(Step.COLUMN, name) for name in ("exchange", "is_liquid", "doubt")], []
+    since = days.select(pl.col("date").min()).item() or first
+    with read_inputs(published, [of, *tests], since, last, of_bars=["is_member"]) as read:
         for bars, rows in read:
             is_ranked = bars["is_member"] & rows.select(pl.col("is_liquid") & ~IS_POSSIBLE_SPLIT).to_series()
             values = Evaluator(published.db, rows).numbers(of, rank)
-            parts.append(bars.select("ticker", "date", value=values).filter(is_ranked).drop_nulls())
-    return pl.concat(parts).select(_PLACE, value=percentile(pl.col("value")).over("date"))
+            ranked = bars.select("ticker", "date", rows["exchange"], value=values).filter(is_ranked).drop_nulls("value")
+            parts.append(
+                ranked.join(days, ["exchange", "date"], nulls_equal=True, maintain_order="left").drop("exchange")
+            )
+    percentiles = pl.concat(parts).with_columns(percentile(pl.col("value")).over("ranked_on").alias("value"))
+    return percentiles.filter(pl.col("date") == pl.col("ranked_on")).select(_PLACE, "value")
 
 
 def _strength(db: Database, everyone: pl.DataFrame, first: dt.date, last: dt.date) -> pl.DataFrame:
