@@ -66,8 +66,7 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
     market = replace(read_market(db), macro=new_macro.select(MACRO_COLUMNS.names()).cast(MACRO_COLUMNS))
     labels = [column.name for column in snapshot_columns(db) if column.is_tracked and column.allowed]
     old_today = db.frame(f"SELECT ticker, price_date AS date, is_stale, {_listed(labels)} FROM latest_scan")
-    members = db.frame("SELECT ticker, exchange, bars FROM tickers SEMI JOIN member_spells USING (ticker)")
-    members = members.filter(pl.col("bars") > 0).sort("ticker")
+    members = published.universe.select("ticker", "exchange", "bars").filter(pl.col("bars") > 0)
     sample = members.gather_every(max(1, math.ceil(members["bars"].sum() / _SAMPLE_BARS)))["ticker"].to_list()
 
     in_history = f"SELECT ticker, date, {_listed(LEADING_LABELS)} FROM {{}} WHERE ticker IN $sample"

@@ -98,11 +98,11 @@ def read_inputs(
     earliest = asked.select(pl.col("since").min()).item() or first
     looked_back = {source.key for source, bars in needs if bars}
     ranks = {
-        source.key: _ranks(published, everyone, source, earliest if source.key in looked_back else first, last)
+        source.key: _ranks(published, source, earliest if source.key in looked_back else first, last)
         for source in sources
         if source.step is Step.RANK_OF or source.key == _STRENGTH
     }
-    reader = _Reader(published, everyone, sources, ranks, of_bars)
+    reader = _Reader(published, sources, ranks, of_bars)
     usual = asked.select(pl.col("since").max()).item() or first
     sized = asked.with_columns(pl.col("bars").clip(upper_bound=(last - usual).days * 5 // 7 + 1))
     # An empty batch still gives the columns their types.
@@ -126,10 +126,10 @@ def _with_starts(db: Database, tickers: pl.DataFrame, first: dt.date, last: dt.d
     return tickers.join(further, "ticker", "left", maintain_order="left").with_columns(pl.col("since").fill_null(usual))
 
 
-def _ranks(published: Published, everyone: pl.DataFrame, rank: Formula, first: dt.date, last: dt.date) -> pl.DataFrame:
+def _ranks(published: Published, rank: Formula, first: dt.date, last: dt.date) -> pl.DataFrame:
     """Each `place` that has this rank, in order. It takes the whole universe, so it cannot go by batch."""
     if rank.step is not Step.RANK_OF:
-        return _strength(published.db, everyone, first, last).select(_PLACE, value=_STRENGTH).sort("place")
+        return _strength(published, first, last).select(_PLACE, value=_STRENGTH).sort("place")
     (of,), days = rank.parts, published.db.frame("FROM days_ranked($first, $last)", first=first, last=last)
     tests, parts = [Formula(Step.COLUMN, name) for name in ("exchange", "is_liquid", "doubt")], []
     since = days.select(pl.col("date").min()).item() or first
@@ -145,12 +145,13 @@ def _ranks(published: Published, everyone: pl.DataFrame, rank: Formula, first: d
     return percentiles.filter(pl.col("date") == pl.col("ranked_on")).select(_PLACE, "value")
 
 
-def _strength(db: Database, everyone: pl.DataFrame, first: dt.date, last: dt.date) -> pl.DataFrame:
+def _strength(published: Published, first: dt.date, last: dt.date) -> pl.DataFrame:
     """A year at a time, which bounds the memory."""
     query = (
         f"SELECT number AS ticker, date, {_STRENGTH} FROM strength_between($first, $last) JOIN numbers USING (ticker)"
     )
-    numbers, oldest = everyone.select("ticker", "number"), db.value("SELECT min(first_date) FROM tickers")
+    db, numbers = published.db, published.universe.select("ticker", "number")
+    oldest = db.value("SELECT min(first_date) FROM tickers")
     spans = [
         {"first": max(first, dt.date(year, 1, 1)), "last": min(last, dt.date(year, 12, 31))}
         for year in range(min(max(first, oldest), last).year, last.year + 1)
@@ -162,12 +163,11 @@ class _Reader:
     def __init__(
         self,
         published: Published,
-        everyone: pl.DataFrame,
         sources: Sequence[Formula],
         ranks: dict[str, pl.DataFrame],
         of_bars: Collection[str],
     ) -> None:
-        self.published, self.everyone, self.sources, self.ranks = published, everyone, sources, ranks
+        self.published, self.everyone, self.sources, self.ranks = published, published.universe, sources, ranks
         names = {source.key: source.step for source in sources}
         self.stored = [name for name, step in names.items() if step is Step.COLUMN and name not in _NOT_IN_SNAPSHOTS]
         self.quoted = [name for name in _QUOTED if name in names and name not in self.stored]
