@@ -70,3 +70,14 @@ ADJUSTED_BARS = pl.Schema(
 
 # What a snapshot is computed from: those, with the bars in doubt marked as in the table `prices`.
 MARKED_BARS = pl.Schema({**ADJUSTED_BARS, "bar_doubt": pl.String(), "doubt_lag": pl.Int16()})
+
+# A report that came, or with `announced_on` the announcement of a coming one. As in the table `earnings_dates`.
+EARNINGS = pl.Schema(
+    {
+        "ticker": pl.String(),
+        "date": pl.Date(),
+        "reported_at": INSTANT,
+        "is_after_close": pl.Boolean(),
+        "announced_on": pl.Date(),
+    }
+)
