@@ -81,3 +81,16 @@ EARNINGS = pl.Schema(
         "announced_on": pl.Date(),
     }
 )
+
+# What the SEC said of a symbol on the day `listed_on`, with each company's main symbol first, as the SEC gives them.
+# A reply that lacks `sic` leaves it null. `not_before` is the day of the company's first filing, if that is known.
+COMPANIES = pl.Schema(
+    {
+        "ticker": pl.String(),
+        "cik": pl.Int64(),
+        "name": pl.String(),
+        "sic": pl.Int32(),
+        "listed_on": pl.Date(),
+        "not_before": pl.Date(),
+    }
+)
