@@ -46,6 +46,7 @@ def run(
     macro: Annotated[list[Path] | None, _files("--macro", "FRED series or vintages, in place of FRED")] = None,
     news: Annotated[list[Path] | None, _files("--news", "headlines, in place of Yahoo")] = None,
     events: Annotated[list[Path] | None, _files("--events", "dated events: the whole list")] = None,
+    earnings: Annotated[list[Path] | None, _files("--earnings", "dates of earnings, past and coming")] = None,
     changed_only: Annotated[
         bool, _input("--changed-only", "Pass over files that were read before, or are half-written.")
     ] = False,

@@ -89,6 +89,16 @@ def calendar_code(name: str) -> str | None:
     return str(exchange_calendars.resolve_alias(name)) if known else None
 
 
+@cache
+def zone_of(exchange: str) -> str:
+    """The time zone in which its days are counted."""
+    if exchange in (NYSE, FOREX, ALWAYS_OPEN):
+        return "UTC" if exchange == ALWAYS_OPEN else NEW_YORK.key
+    from exchange_calendars import get_calendar
+
+    return str(get_calendar(exchange, start="2024-01-02", end="2024-01-31").tz)
+
+
 def _decades(start: dt.date, end: dt.date) -> tuple[int, int]:
     """A calendar takes as long to build for a month as for decades, so nearly all questions share these years."""
     first, last = min(start.year, 2000), max(start.year, end.year, 2030)

@@ -44,7 +44,7 @@ T = TypeVar("T")
 RETRIED = (PermissionError, ConnectionError)
 RETRY_SECONDS = 2
 _RETRIES = 3
-_WORDS = {Dataset.PRICES: "prices", Dataset.MACRO: "series", Dataset.NEWS: "news", Dataset.EVENTS: "events"}
+_WORDS = {dataset: dataset.value for dataset in Dataset} | {Dataset.MACRO: "series"}
 
 
 def call_directly(step: Step, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:

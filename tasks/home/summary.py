@@ -18,7 +18,7 @@ def facts(run: Run) -> list[str]:
         f"{dataset.capitalize()}: "
         + ", ".join(f"{run.counts[f'{dataset}_{name}']:,} {name}" for name in ROW_COUNTS)
         + "."
-        for dataset in ("prices", "macro", "news", "events")
+        for dataset in ("prices", "macro", "news", "events", "earnings")
         if any(run.counts[f"{dataset}_{name}"] for name in ROW_COUNTS)
     ]
     if run.coverage:

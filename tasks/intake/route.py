@@ -9,6 +9,7 @@ from regimes.core.batches import in_batches
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.bar_checks import check_bars
 from regimes.tasks.intake.bars import read_past, store_bars
+from regimes.tasks.intake.earnings import check_earnings, store_earnings
 from regimes.tasks.intake.expectations import CheckSettings, Judged, record_judgement
 from regimes.tasks.intake.news import check_events, check_headlines, store_events, store_headlines
 from regimes.tasks.intake.renames import under_own_symbols
@@ -20,7 +21,12 @@ from regimes.tasks.sources.interface import Dataset, Delivery, Source, Wanted
 from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.feeds import Feed, save_feeds
 
-_CHECKS = {Dataset.MACRO: check_observations, Dataset.NEWS: check_headlines, Dataset.EVENTS: check_events}
+_CHECKS = {
+    Dataset.MACRO: check_observations,
+    Dataset.NEWS: check_headlines,
+    Dataset.EVENTS: check_events,
+    Dataset.EARNINGS: check_earnings,
+}
 
 
 @dataclass(frozen=True)
@@ -83,9 +89,9 @@ class Route:
     def _store(self, fetched: Fetched, judged: Judged) -> Outcome:
         db, settings, time, replaced = self.db, self.settings, self.time, self.request.replace
         record_judgement(db, judged)
+        olds = [old for old, new in settings.universe.stored_as.items() if new in replaced]
         match self.dataset:
             case Dataset.PRICES:
-                olds = [old for old, new in settings.universe.stored_as.items() if new in replaced]
                 return store_bars(db, judged, settings, [*replaced, *olds])
             case Dataset.MACRO:
                 return store_observations(db, judged.passed, settings, time, fetched.previous_fetches, replaced)
@@ -94,3 +100,6 @@ class Route:
                 return store_headlines(db, judged.passed, time, is_live=is_live, is_replay=is_replay)
             case Dataset.EVENTS:
                 return store_events(db, judged.passed)
+            case Dataset.EARNINGS:
+                is_live = self.source.is_live
+                return store_earnings(db, judged.passed, settings, time, [*replaced, *olds], is_live=is_live)

@@ -23,6 +23,7 @@ class RunRequest(BaseModel):
     macro: tuple[Path, ...] = ()
     news: tuple[Path, ...] = ()
     events: tuple[Path, ...] = ()
+    earnings: tuple[Path, ...] = ()
     changed_only: bool = False
     source: str | None = None
     universe: Path | None = None

@@ -62,6 +62,8 @@ class InboxSettings(Section):
     """Headlines, as with `--news`."""
     events: tuple[Path, ...] = ()
     """Dated events, as with `--events`."""
+    earnings: tuple[Path, ...] = ()
+    """Dates of earnings, as with `--earnings`."""
     offline: bool = False
     """Whether to call no provider. Then there is no weekly refetch, and no brief."""
     unadjusted: bool = False

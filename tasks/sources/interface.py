@@ -1,4 +1,4 @@
-"""What every source of prices, series, news and events does, be it a provider or a folder of files."""
+"""What every source of prices, series, news, events and earnings does, be it a provider or a folder of files."""
 
 import datetime as dt
 from abc import ABC, abstractmethod
@@ -12,7 +12,7 @@ import polars as pl
 
 from regimes.core.bars.adjust import Basis
 from regimes.core.calendars import Calendars
-from regimes.core.schemas import BARS, DETAILS, EVENTS, HEADLINES, OBSERVATIONS
+from regimes.core.schemas import BARS, DETAILS, EARNINGS, EVENTS, HEADLINES, OBSERVATIONS
 from regimes.core.section import Section
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.home.progress import with_progress
@@ -41,10 +41,11 @@ class Dataset(StrEnum):
     MACRO = "macro"
     NEWS = "news"
     EVENTS = "events"
+    EARNINGS = "earnings"
 
     @property
     def schema(self) -> pl.Schema:
-        return {"prices": BARS, "macro": OBSERVATIONS, "news": HEADLINES, "events": EVENTS}[self]
+        return {"prices": BARS, "macro": OBSERVATIONS, "news": HEADLINES, "events": EVENTS, "earnings": EARNINGS}[self]
 
 
 @dataclass(frozen=True)

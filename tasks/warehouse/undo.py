@@ -20,6 +20,7 @@ _COUNTS = {
     "observations": "SELECT series_id, count(*) FROM macro_observations GROUP BY ALL",
     "headlines": "SELECT '', count(*) FROM headlines HAVING count(*) > 0",
     "events": "SELECT '', count(*) FROM events HAVING count(*) > 0",
+    "earnings dates": "SELECT ticker, count(*) FROM earnings_dates GROUP BY ALL",
 }
 RowCounts = dict[str, dict[str, int]]
 """For each kind of input, the number of rows under each ticker or series."""

@@ -61,6 +61,15 @@ def read_dates(table: FileTable, fields: Sequence[str], *, periods: bool = False
     return {field: _in_stated_zone(table, field, read) for field, read in moments.items()}
 
 
+def with_time(table: FileTable, field: str) -> pl.Expr:
+    """The date's text, with the time that stands in a column of its own."""
+    date, time = table.text("date"), table.text(field)
+    is_whole_stamp = time.str.contains(r"^[0-9]{9}|^[0-9]+[-/.][0-9]+[-/.]")
+    joined = pl.concat_str(date.str.replace(r"[ T]00:00:00(\.0+)?$", ""), time, separator=" ")
+    has_own_time = date.str.contains(":") & ~date.str.contains("00:00:00")
+    return pl.when(has_own_time).then(date).when(is_whole_stamp).then(time).otherwise(pl.coalesce(joined, date))
+
+
 def _in_stated_zone(table: FileTable, field: str, moments: DateColumn) -> DateColumn:
     """A zone may stand beside the times: in a column of its own, or in their heading."""
     if not moments.has_times:

@@ -34,7 +34,7 @@ _GENERIC = frozenset((
     "price", "prices", "quote", "quotes", "rate", "rates", "raw", "sample", "series", "sheet", "stock",
     "stocks", "table", "temp", "test", "tmp", "untitled", "us", "value", "values", "vintage", "vintages",
     "volume", "watchlist", "yahoo",
-    "news", "headlines",
+    "news", "headlines", "earnings", "eps", "dates", "calendar", "sec",
 ))  # fmt: skip
 
 

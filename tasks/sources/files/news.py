@@ -7,7 +7,7 @@ import polars as pl
 from regimes.core import schemas
 from regimes.core.calendars import NEW_YORK, at_new_york
 from regimes.tasks.sources.files.columns import needing
-from regimes.tasks.sources.files.dates import DateColumn, in_zone, read_dates
+from regimes.tasks.sources.files.dates import DateColumn, in_zone, read_dates, with_time
 from regimes.tasks.sources.files.names import names_a_subject
 from regimes.tasks.sources.files.table import FileTable, Reader
 from regimes.tasks.sources.files.vocabulary import EVENTS_FILE, NEWS_FILE
@@ -18,7 +18,7 @@ _TITLE_IN_RECORD = r"""^\{.*['"]title['"]: (?:'(.*?)'|"(.*?)")[,}].*$"""
 
 def _read_headlines(table: FileTable) -> pl.LazyFrame:
     if "time" in table.types:
-        table.rewrite(date=_with_time(table))
+        table.rewrite(date=with_time(table, "time"))
     values = {
         "published_at": _known_at(table, read_dates(table, ["date"])["date"]),
         "publisher": table.text("publisher").str.replace(_TITLE_IN_RECORD, "${1}${2}"),
@@ -39,14 +39,6 @@ def _read_events(table: FileTable) -> pl.LazyFrame:
     dates = read_dates(table, ["announced_at", "date"])
     announced = {"announced_at": _known_at(table, dates["announced_at"])} if "announced_at" in dates else {}
     return table.finish(schemas.EVENTS, date=dates["date"].day, kind=table.text("kind").str.to_lowercase(), **announced)
-
-
-def _with_time(table: FileTable) -> pl.Expr:
-    date, time = table.text("date"), table.text("time")
-    is_whole_stamp = time.str.contains(r"^[0-9]{9}|^[0-9]+[-/.][0-9]+[-/.]")
-    joined = pl.concat_str(date.str.replace(r"[ T]00:00:00(\.0+)?$", ""), time, separator=" ")
-    has_own_time = date.str.contains(":") & ~date.str.contains("00:00:00")
-    return pl.when(has_own_time).then(date).when(is_whole_stamp).then(time).otherwise(pl.coalesce(joined, date))
 
 
 def _known_at(table: FileTable, moments: DateColumn) -> pl.Expr:

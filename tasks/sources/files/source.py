@@ -14,6 +14,7 @@ from regimes.core.macro.settings import BUILT_IN_SERIES
 from regimes.core.prose import listed
 from regimes.tasks.home.progress import with_progress
 from regimes.tasks.home.refusals import raise_if_no_room
+from regimes.tasks.sources.files.earnings import read_earnings
 from regimes.tasks.sources.files.names import InputFile, is_named, list_files, words_among_tickers
 from regimes.tasks.sources.files.news import read_events, read_headlines
 from regimes.tasks.sources.files.options import ReadOptions
@@ -28,7 +29,12 @@ from regimes.tasks.sources.interface import Dataset, Delivery, Source, Wanted
 _QUICKLY_READ = 200
 # Price files are read and written in groups of up to this size. A small file counts as more, for the sake of progress.
 _GROUP_BYTES, _LEAST_BYTES = 16_000_000, 50_000
-_READERS = {Dataset.MACRO: read_series, Dataset.NEWS: read_headlines, Dataset.EVENTS: read_events}
+_READERS = {
+    Dataset.MACRO: read_series,
+    Dataset.NEWS: read_headlines,
+    Dataset.EVENTS: read_events,
+    Dataset.EARNINGS: read_earnings,
+}
 
 
 class Files(Source):
@@ -120,7 +126,7 @@ class Files(Source):
 
     def _input(self, path: Path, dataset: Dataset | None) -> InputFile:
         # A ticker given for the price files is not the name of a series or the subject of the news.
-        is_spare = dataset is Dataset.MACRO and not self._is_flag_taken and not is_named(path)
+        is_spare = dataset in (Dataset.MACRO, Dataset.EARNINGS) and not self._is_flag_taken and not is_named(path)
         flag = self._options.ticker if dataset and (dataset is self._flag_is_for or is_spare) else None
         options = self._options.model_copy(update={"ticker": flag})
         return InputFile(path, options, path in self._words, is_flag_taken=bool(self._options.ticker and not flag))

@@ -199,6 +199,35 @@ EVENTS_FILE = FileKind(
     needs="a date column",
     without_header={"date": ("date",), "text": ("kind",), "words": ("description",)},
 )
+# Vendors mean the report by these, and others the notice of its day.
+REPORT_OR_NOTICE = ("announcementdate", "announcedate", "announceddate", "announced", "announcedat")
+EARNINGS_FILE = FileKind(
+    {
+        "ticker": f"{_TICKER} actsymbol code stockcode instrument stock",
+        "date": "reportdate reporteddate earningsdate earningsreportdate earningsreleasedate earningsannouncementdate "
+        "releasedate reportedon eventstartdate nextearningsdate nextearnings anndats rdq date eventdate datum fecha "
+        f"datetime earningsdatetime day filingdate {' '.join(REPORT_OR_NOTICE)}",
+        "time": f"reportedat reporttime reportedtime releasetime earningstime announcementtime anntims {_TIME} "
+        "acceptancedatetime",
+        "session": "timing when session timeofday hour beforeaftermarket bmoamc amcbmo earningscalltime calltime "
+        "markettime startdatetimetype",
+        "zone": "timezone tz",
+        "is_after_close": "isafterclose",
+        "announced_on": "announcedon knownon knownat knownfrom confirmedon confirmeddate dateconfirmed",
+        "kind": "eventtype",
+    },
+    keys=("date", "ticker", "time"),
+    needs="a column with the day of the report",
+    without_header={"date": ("date",), "time": ("time",), "text": ("ticker", "session"), "words": ("session",)},
+)
+# Whether a report comes after the close, in words without their spaces and marks.
+SIDES_OF_THE_CLOSE = {
+    False: "pre bmo am premarket preopen before beforeopen beforemarket beforemarketopen beforebell beforehours "
+    "morning timepremarket bto dmh dmt during duringmarket duringmarkethours duringmarkettrading intraday",
+    True: "post amc pm postmarket postclose after afterclose aftermarket aftermarketclose afterbell afterhours "
+    "evening timeafterhours",
+    None: "timenotsupplied notsupplied tns tas tbd tba unknown unspecified unconfirmed",
+}
 
 # In a file's name: a pattern's group is the ticker.
 TICKER_IN_NAME = {
