@@ -25,7 +25,7 @@ from regimes.core.evidence.forecasts import what_followed
 from regimes.core.figures.indicator import Bars
 from regimes.core.risk.model import Model, OddsBand, TrackRecord
 from regimes.core.risk.price import tradability
-from regimes.core.risk.terms import HORIZON, TERMS, ForecastBasis, Terms, forecast_terms, log_volatility
+from regimes.core.risk.terms import HORIZON, PLAIN_BASES, TERMS, ForecastBasis, Terms, forecast_terms, log_volatility
 from regimes.core.settings import RiskSettings
 from regimes.core.symbols import VIX
 
@@ -36,7 +36,6 @@ BAND_EDGES = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 1.0)
 # Neighbouring days share 20 of their 21 next bars, so one day in five loses little.
 SAMPLE_DAYS = 5
 _TICKERS_AT_ONCE = 50
-_FITTED_FILE = Path(__file__).parents[1] / "core" / "risk" / "fitted.py"
 _FITTED_TEXT = '''"""The shipped risk model. benchmarks/fit_risk.py writes this file.
 
 The prices are from github.com/dieperdev/yfinance-stock-data (Unlicense): US stocks still listed in March 2024.
@@ -67,9 +66,12 @@ def cases_of(bars: pl.DataFrame, vix: pl.DataFrame, every: int) -> pl.DataFrame:
     return cases.filter(is_sampled, pl.col("range63").is_not_nan(), pl.col("realised").is_not_null())
 
 
+def in_groups(bars: pl.DataFrame) -> list[pl.DataFrame]:
+    return bars.with_columns(group=pl.col("history") // _TICKERS_AT_ONCE).partition_by("group")
+
+
 def liquid_cases(bars: pl.DataFrame, vix: pl.DataFrame) -> pl.DataFrame:
-    groups = bars.with_columns(group=pl.col("history") // _TICKERS_AT_ONCE).partition_by("group")
-    return pl.concat(cases_of(group, vix, SAMPLE_DAYS).filter("is_liquid") for group in groups)
+    return pl.concat(cases_of(group, vix, SAMPLE_DAYS).filter("is_liquid") for group in in_groups(bars))
 
 
 def terms_of(cases: pl.DataFrame, basis: ForecastBasis | None = None) -> Terms:
@@ -98,7 +100,7 @@ def fit_coefficients(cases: pl.DataFrame, basis: ForecastBasis) -> dict[str, flo
 
 def fit(cases: pl.DataFrame) -> Model:
     cases = cases.filter(basis=ForecastBasis.FULL.number)
-    coefficients = {basis.value: fit_coefficients(cases, basis) for basis in ForecastBasis}
+    coefficients = {basis.value: fit_coefficients(cases, basis) for basis in PLAIN_BASES}
     model = Model(coefficients, {basis: {} for basis in coefficients}, {}, {}, {})
     daily = model.daily_volatility(terms_of(cases))
 
@@ -115,7 +117,7 @@ def fit(cases: pl.DataFrame) -> Model:
 
     return replace(
         model,
-        typical_pushes={basis.value: typical_pushes(basis) for basis in ForecastBasis},
+        typical_pushes={basis.value: typical_pushes(basis) for basis in PLAIN_BASES},
         loss_multiples=multiples(1),
         rise_multiples=multiples(-1),
         fall_shares={depth: round(float(np.mean(depths("lowest", HORIZON) >= depth)), 5) for depth in DEPTHS},
@@ -157,7 +159,7 @@ def judge(model: Model, cases: pl.DataFrame, title: str) -> None:
     for (is_young,), own in cases.group_by(pl.col("range252").is_nan(), maintain_order=True):
         scores("under 253 bars" if is_young else "253 bars or more", own, terms_of(own))
     complete = cases.filter(basis=ForecastBasis.FULL.number)
-    for basis in ForecastBasis:
+    for basis in PLAIN_BASES:
         scores(f"complete ones, as {basis}", complete, terms_of(complete, basis))
 
     odds, fell = odds_and_falls(model, cases)
@@ -165,6 +167,12 @@ def judge(model: Model, cases: pl.DataFrame, title: str) -> None:
     print("Odds | Count | Mean | Came true")
     for band in odds_bands(model, cases):
         print(f"{band.lowest:.0%} to {band.highest:.0%} | {band.cases:,} | {band.mean_odds:.1%} | {band.came_true:.1%}")
+
+
+def write_fitted(name: str, text: str) -> None:
+    path = Path(__file__).parents[1] / "core" / "risk" / name
+    path.write_text(text, encoding="utf-8")
+    subprocess.run([sys.executable, "-m", "ruff", "format", "--quiet", path], check=True)
 
 
 def main() -> None:
@@ -188,8 +196,7 @@ def main() -> None:
     if given.write:
         years = judged["date"].dt.year()
         record = TrackRecord(FITTED_YEARS, (years.min(), years.max()), FALL, odds_bands(model, judged))
-        _FITTED_FILE.write_text(_FITTED_TEXT.format(model, record), encoding="utf-8")
-        subprocess.run([sys.executable, "-m", "ruff", "format", "--quiet", _FITTED_FILE], check=True)
+        write_fitted("fitted.py", _FITTED_TEXT.format(model, record))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ import argparse
 import datetime as dt
 
 import numpy as np
+import polars as pl
 
-from regimes.core.portfolio.risk import correlation, value_at_risk, volatility_and_shares
+from regimes.core.portfolio.risk import correlation, value_at_risk, volatility_and_shares, with_reports
 from regimes.core.risk.terms import HORIZON, YEAR
 from regimes.tasks.queries import open_home
 
@@ -28,11 +29,12 @@ def main() -> None:
     given = parser.parse_args()
 
     rows = open_home(given.home).sql(
-        "SELECT ticker, date, adj_close, CASE WHEN is_liquid THEN volatility_forecast END AS forecast "
+        "SELECT ticker, date, adj_close, CASE WHEN is_liquid THEN volatility_forecast END AS forecast, "
+        "volatility_forecast, earnings_effect, var_1d "
         "FROM member_snapshots JOIN prices USING (ticker, date) SEMI JOIN macro_snapshots USING (date) ORDER BY date"
     )
     closes, forecasts = (rows.pivot("ticker", index="date", values=name) for name in ("adj_close", "forecast"))
-    days, random = closes["date"], np.random.RandomState(0)
+    days, by_day, random = closes["date"], rows.partition_by("date", as_dict=True), np.random.RandomState(0)
     print("Book | Cases | Median of realised over forecast volatility | var_1d exceeded | var_21d exceeded")
     for name, (longs, shorts) in BOOKS.items():
         cases, weights = [], np.repeat([1, -1], [longs, shorts]) / (longs + shorts)
@@ -45,12 +47,14 @@ def main() -> None:
             if not related.tickers:
                 continue
             held = np.array([weight[ticker] for ticker in related.tickers])
-            expected = np.array([today[ticker] for ticker in related.tickers])
-            volatility = volatility_and_shares(held * expected, related.shrunk)[0]
+            own = by_day[days[at],].filter(pl.col("ticker").is_in(related.tickers))
+            own = own.sort(pl.col("ticker").cast(pl.Enum(related.tickers)))
+            risks = {bars: with_reports(own, related.shrunk, bars) for bars in (1, HORIZON)}
+            volatility = volatility_and_shares(held * risks[HORIZON][0], risks[HORIZON][1])[0]
             prices = ahead.select(related.tickers).to_numpy()
             gains = (prices / prices[0] - 1) @ held
             ratio = np.mean(np.diff(gains) ** 2) * YEAR / volatility**2
-            limits = {bars: value_at_risk(held, expected, related.shrunk, bars) for bars in (1, HORIZON)}
+            limits = {bars: value_at_risk(held, *risk, bars) for bars, risk in risks.items()}
             cases.append((ratio, *(float(-gains[bars] > limit) for bars, limit in limits.items())))
         ratios, *breaches = np.array(cases).T
         ratio, (daily, monthly) = np.median(ratios), np.mean(breaches, axis=1)

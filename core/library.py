@@ -17,13 +17,14 @@ from regimes.core.bars.spacing import refuse_longer_than_daily
 from regimes.core.bars.validity import QualitySettings, with_validity
 from regimes.core.batches import in_batches
 from regimes.core.calendars import Calendars
+from regimes.core.earnings.reports import with_known_on
 from regimes.core.errors import BadInputError, TooFewBarsError
 from regimes.core.labels.snapshots import Market, label_bars
 from regimes.core.labels.strategies import Strategy
 from regimes.core.method import Method
 from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
 from regimes.core.risk.terms import FEWEST_RETURNS
-from regimes.core.schemas import BAR_VALUES, BARS, MARKED_BARS
+from regimes.core.schemas import BAR_VALUES, BARS, EARNINGS, MARKED_BARS
 from regimes.core.symbols import SPY, VIX
 from regimes.core.vocabulary import MarketRegime
 
@@ -73,18 +74,20 @@ def compute_snapshots(
     vix: "Frame | None" = None,
     macro: pl.DataFrame | None = None,
     strategies: Sequence[Strategy] = (),
+    earnings: "Frame | None" = None,
 ) -> pl.DataFrame:
     """The snapshot of each ticker and date, from each ticker's 61st valid bar.
 
     `bars` needs `date` and `close`, and may have `ticker`, `open`, `high`, `low`, `adj_close`, `volume` and
     `split`. Invalid bars, holiday filler and bad prints are skipped. The labels against the market are unknown without
     SPY's bars and the macro snapshots. The risk forecast of US tickers is better with the VIX's bars. `strategies` join
-    the five built-in ones.
+    the five built-in ones. `earnings` has the `date` of each past report, and its `ticker` if the bars have one.
     """
     method = method or Method()
     tidy = _tidy(bars)
     market = _market(tidy, method, vix, spy)
     market = market if macro is None else replace(market, macro=macro)
+    market = market if earnings is None else replace(market, earnings=_reports(earnings))
     sizes = dict(tidy["ticker"].rle().struct.unnest().select("value", "len").rows())
     snapshots, start = [], 0
     for tickers in in_batches(sizes, _BATCH_BARS) or [[]]:
@@ -132,6 +135,19 @@ def _market(bars: pl.DataFrame, method: Method, vix: "Frame | None", spy: "Frame
     return Market(closes, exchanges=implied_exchanges(with_idleness(bars), _CALENDARS, _QUALITY))
 
 
+def _reports(earnings: "Frame") -> pl.DataFrame:
+    frame = _named(earnings, "earnings", {"date"})
+    try:
+        days = frame.select(_day(frame), ticker=pl.col("ticker").cast(pl.String) if "ticker" in frame else pl.lit(""))
+    except pl.exceptions.PolarsError as error:
+        raise BadInputError(f"earnings need dates in `date`: {error}") from error
+    return with_known_on(days.drop_nulls().match_to_schema(EARNINGS, missing_columns="insert"), dt.time())
+
+
+def _day(frame: pl.DataFrame) -> pl.Expr:
+    return pl.col("date").str.to_date("%Y-%m-%d") if frame["date"].dtype == pl.String else pl.col("date").dt.date()
+
+
 def _of_one_ticker(bars: "Frame", method: Method, refusal: str) -> pl.DataFrame:
     adjusted = adjusted_bars(bars, method)
     if adjusted["ticker"].n_unique() > 1:
@@ -146,14 +162,14 @@ def _adjusted(bars: pl.DataFrame, method: Method) -> pl.DataFrame:
 
 def _tidy(bars: "Frame") -> pl.DataFrame:
     """Valid bars under the standard names, sorted by ticker and date."""
-    frame = _named(bars)
+    frame = _named(bars, "bars", {"date", "close"})
     absent = {name: pl.col("close") for name in ("open", "high", "low")}
     absent |= {
         "ticker": pl.lit(""),
         **dict.fromkeys(("adj_close", "volume", "dividend", "split"), pl.lit(None)),
     }
     frame = frame.with_columns(**{name: value for name, value in absent.items() if name not in frame.columns})
-    date = pl.col("date").str.to_date("%Y-%m-%d") if frame["date"].dtype == pl.String else pl.col("date").dt.date()
+    date = _day(frame)
     try:
         frame = frame.select(pl.col("ticker").cast(pl.String), date, pl.col(BAR_VALUES).cast(pl.Float64).fill_nan(None))
     except pl.exceptions.PolarsError as error:
@@ -184,10 +200,10 @@ def _possible_events() -> list[pl.Expr]:
     ]
 
 
-def _named(bars: "Frame") -> pl.DataFrame:
+def _named(bars: "Frame", what: str, needed: set[str]) -> pl.DataFrame:
     if not isinstance(bars, pl.DataFrame):
         if bars.columns.nlevels > 1:
-            raise BadInputError("bars have two levels of columns: stack the tickers into rows first")
+            raise BadInputError(f"{what} have two levels of columns: stack the tickers into rows first")
         has_date = any(str(name).lower() == "date" for name in bars.columns)
         bars = pl.from_pandas(bars if has_date else bars.reset_index())
     names = {name: name.strip().lower().replace(" ", "_") for name in bars.columns}
@@ -196,6 +212,6 @@ def _named(bars: "Frame") -> pl.DataFrame:
         for name, plain in names.items()
     }
     frame = bars.rename(names)
-    if missing := {"date", "close"} - set(frame.columns):
-        raise BadInputError(f"bars lack the column {' and '.join(sorted(missing))}")
+    if missing := needed - set(frame.columns):
+        raise BadInputError(f"{what} lack the column {' and '.join(sorted(missing))}")
     return frame

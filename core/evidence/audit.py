@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from regimes.core.evidence.accounts import ALWAYS, RULE
-from regimes.core.evidence.forecasts import LAST_FITTED, RIVALS
+from regimes.core.evidence.forecasts import RIVALS, Report
 from regimes.core.findings import Finding, Kind
 from regimes.core.prose import many
 from regimes.core.risk.terms import HORIZON
 
-_FEWEST_CASES = 1000
+_FEWEST_CASES, _FEWEST_REPORTS = 1000, 100
 _RIVAL_NAMES = {"trailing": "trailing volatility", "ewma": "an EWMA"}
 
 
@@ -21,7 +21,9 @@ class RiskAudit:
     losses: pl.DataFrame
     calibration: pl.DataFrame
     breaches: pl.DataFrame
+    reports: pl.DataFrame
     exposure: pl.DataFrame
+    last_fitted_year: int
     fall: float
     cost_bp: float
     left_out: int = 0
@@ -35,14 +37,15 @@ class RiskAudit:
 
     def _forecast(self) -> list[str]:
         """It is judged only by the years after its fit."""
-        years = self.breaches.filter(pl.col("year") > LAST_FITTED)
+        years = self.breaches.filter(pl.col("year") > self.last_fitted_year)
         if years["cases"].sum() < _FEWEST_CASES:
-            return [f"There are too few cases after {LAST_FITTED} to judge the risk forecast."]
-        is_later = pl.col("years").str.slice(0, 4).cast(pl.Int32) > LAST_FITTED
+            return [f"There are too few cases after {self.last_fitted_year} to judge the risk forecast."]
+        is_later = pl.col("years").str.slice(0, 4).cast(pl.Int32) > self.last_fitted_year
         return [
             *map(_loss, self.losses.filter(is_later).iter_rows(named=True)),
             _odds(self.calibration.filter(is_later), self.fall),
             _breaches(years),
+            *([] if self.reports.is_empty() else _near_reports(self.reports.filter(is_later))),
         ]
 
     def _exposure(self) -> str:
@@ -93,3 +96,17 @@ def _breaches(years: pl.DataFrame) -> str:
         f"The values at risk aim at 5%, and were exceeded in {day:.1%} of days and {month:.1%} of 21-bar spans. "
         f"In {worst['year']}, the worst year, the second was {worst['var_21d_exceeded']:.1%}."
     )
+
+
+def _near_reports(rows: pl.DataFrame) -> list[str]:
+    moments = {Report.WITHIN_A_DAY: "with a report expected within a day", Report.JUST_CAME: "on the day after one"}
+    if not all(rows.filter(report=moment.value)["cases"].sum() >= _FEWEST_REPORTS for moment in moments):
+        return ["There are too few reports of earnings to judge the risk near them."]
+    exceeded = (
+        f"{_mean(rows.filter(report=moment.value), 'var_1d_exceeded'):.1%} of the time {words}"
+        for moment, words in moments.items()
+    )
+    return [
+        f"With the dates of earnings the loss is {_mean(rows, 'forecast_loss'):.3f}, and without them "
+        f"{_mean(rows, 'undated_loss'):.3f}. The 1-day value at risk was exceeded {', and '.join(exceeded)}."
+    ]

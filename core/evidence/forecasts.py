@@ -3,16 +3,32 @@
 import polars as pl
 
 from regimes.core.risk.fitted import TRACK_RECORD
+from regimes.core.risk.fitted_earnings import FITTED_YEARS
 from regimes.core.risk.terms import HORIZON, LOWEST_VOLATILITY, YEAR
+from regimes.core.vocabulary import Label
 
 RIVALS = ("trailing", "ewma")
 # The variance a bar that the forecast tried to foresee. It LOOKS AHEAD.
 REALISED = (pl.col("adj_close").log().diff() ** 2).rolling_mean(HORIZON).shift(-HORIZON)
 _LOWEST_VARIANCE = LOWEST_VOLATILITY**2 / YEAR
-_KEYS = ("year", "tickers", "odds_from", "odds_to")
-_FIRST_FITTED, LAST_FITTED = TRACK_RECORD.fitted_years
+_KEYS = ("year", "tickers", "odds_from", "odds_to", "report")
+_FIRST_FITTED = TRACK_RECORD.fitted_years[0]
 _YEAR, _CASES = pl.col("year"), pl.col("cases")
-_IS_FITTED = _YEAR.is_between(_FIRST_FITTED, LAST_FITTED).alias("is_fitted")
+_BREACHES = ["var_1d_exceeded", "var_21d_exceeded"]
+
+
+class Report(Label):
+    """Where a case stands among its ticker's reports of earnings. The first that fits counts."""
+
+    JUST_CAME = "just_came"
+    WITHIN_A_DAY = "within_a_day"
+    WITHIN_A_MONTH = "within_a_month"
+    FURTHER_OFF = "further_off"
+
+
+def last_fitted(*, has_earnings: bool) -> int:
+    """What the dates of earnings add was fitted on later years than the rest."""
+    return (FITTED_YEARS if has_earnings else TRACK_RECORD.fitted_years)[1]
 
 
 def what_followed(bars: pl.DataFrame) -> pl.DataFrame:
@@ -36,9 +52,13 @@ def what_followed(bars: pl.DataFrame) -> pl.DataFrame:
 
 
 def tally(cases: pl.DataFrame, fall: float) -> pl.DataFrame:
-    """`cases` have `what_followed`, their stored risk columns, `is_liquid`, and `forecast` as a bar's variance."""
+    """`cases` have `what_followed`, their stored columns, and `forecast` as a bar's variance."""
     odds, fell = pl.col("fall_odds"), pl.col("lowest") <= pl.lit(-fall).log1p()
     ratios = {name: pl.col("realised") / pl.col(name) for name in ("forecast", *RIVALS)}
+    ratios["undated"] = ratios["forecast"] * (1 + pl.col("earnings_effect")) ** 2
+    days = pl.col("days_to_earnings")
+    tests = (pl.col("last_earnings_date") == pl.col("date"), days <= 1, days <= 30, days > 30)
+    report = pl.coalesce(pl.when(test).then(pl.lit(name.value)) for test, name in zip(tests, Report, strict=True))
     kind = (
         pl.when(pl.col("forecast_basis").str.contains("young"))
         .then(pl.lit("young"))
@@ -54,6 +74,7 @@ def tally(cases: pl.DataFrame, fall: float) -> pl.DataFrame:
         .with_columns(
             year=pl.col("date").dt.year(),
             tickers=kind,
+            report=pl.when(pl.col("earnings_effect").is_not_null()).then(report),
             **{
                 name: band.replace_strict(dict(enumerate(edges)), return_dtype=pl.Float64)
                 for name, edges in ends.items()
@@ -86,15 +107,26 @@ def calibration(tallies: pl.DataFrame) -> pl.DataFrame:
 
 def breaches(tallies: pl.DataFrame) -> pl.DataFrame:
     """The share of cases in which each value at risk was exceeded, by year."""
-    return _means(tallies.with_columns(_IS_FITTED), ["year", "is_fitted"], ["var_1d_exceeded", "var_21d_exceeded"])
+    return _means(_in_periods(tallies), ["year", "is_fitted"], _BREACHES)
+
+
+def near_reports(tallies: pl.DataFrame) -> pl.DataFrame:
+    """For tickers with dates, by period and `Report`: the loss with the dates and without, and the breaches."""
+    dated = _in_periods(tallies).drop_nulls("report").cast({"report": Report.dtype()})
+    means = _means(dated, ["years", "is_fitted", "report"], ["forecast_loss", "undated_loss", *_BREACHES])
+    return means.cast({"report": pl.String})
+
+
+def fitted_until(tallies: pl.DataFrame) -> int:
+    return last_fitted(has_earnings=(tallies.drop_nulls("report")["year"] <= FITTED_YEARS[1]).any())
 
 
 def _in_periods(tallies: pl.DataFrame) -> pl.DataFrame:
     """Before, during and after the years that the coefficients were fitted on."""
-    period = (_YEAR >= _FIRST_FITTED).cast(pl.Int8) + (_YEAR > LAST_FITTED)
+    period = (_YEAR >= _FIRST_FITTED).cast(pl.Int8) + (fitted_until(tallies) < _YEAR)
     first, last = _YEAR.min().over(period), _YEAR.max().over(period)
     years = pl.when(first < last).then(pl.format("{}-{}", first, last)).otherwise(first.cast(pl.String))
-    return tallies.with_columns(_IS_FITTED, years=years)
+    return tallies.with_columns(is_fitted=period == 1, years=years)
 
 
 def _means(tallies: pl.DataFrame, by: list[str], figures: list[str]) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 import polars.selectors as cs
 
+from regimes.core.earnings.table import with_own_dates
 from regimes.core.labels.snapshots import Market, label_bars
 from regimes.core.labels.stale_rows import stale_rows
 from regimes.core.labels.strategies import Strategy
@@ -41,7 +42,7 @@ def compute_batch(batch: Batch) -> pl.DataFrame:
         stale_rows(_of(rows, batch.tickers.filter(exchange=exchange)), days, batch.method.bars.carry_sessions, columns)
         for exchange, days in batch.sessions.items()
     ]
-    rows = pl.concat([rows, *stale])
+    rows = pl.concat([rows, *(with_own_dates(some, market.earnings) for some in stale)])
     if is_resumed:
         since = pl.col("ticker").replace_strict(batch.tickers["ticker"], batch.tickers["since"], return_dtype=pl.Date)
         rows = rows.filter(pl.col("date") >= since)

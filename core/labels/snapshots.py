@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
+from regimes.core.earnings.reports import NO_EARNINGS
+from regimes.core.earnings.table import known_on_bars
 from regimes.core.figures import compute_figures, is_near
 from regimes.core.figures.indicator import newest_on
 from regimes.core.labels import previous, regime
@@ -16,7 +18,7 @@ from regimes.core.labels.strategies import Strategy, built_in_strategies
 from regimes.core.labels.table import ALL_INDICATORS, all_columns
 from regimes.core.labels.trading import without_signals
 from regimes.core.method import Method
-from regimes.core.risk.forecast import mark_new_york
+from regimes.core.risk.forecast import mark_new_york, with_earnings
 from regimes.core.schemas import MARKED_BARS
 from regimes.core.vocabulary import MarketRegime
 
@@ -33,6 +35,8 @@ class Market:
     macro: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=MACRO_COLUMNS))
     exchanges: Mapping[str, str | None] = field(default_factory=dict)
     """By ticker. One that is left out is on the exchange that its symbol implies."""
+    earnings: pl.DataFrame = field(default_factory=lambda: NO_EARNINGS)
+    """The tickers' dates, from `with_known_on`."""
 
 
 def label_bars(
@@ -72,6 +76,7 @@ def _labelled(
     figures = compute_figures(mark_new_york(bars, market.exchanges), method, market.closes, ALL_INDICATORS)
     rows = bars.filter("is_wanted")
     rows = rows.hstack(figures).hstack(newest_on(rows["date"], market_signs(market.macro)).drop("date"))
+    rows = with_earnings(rows.hstack(known_on_bars(rows, bars, market.earnings)), method)
 
     factor = pl.col("adj_close") / pl.col("close")
     return (

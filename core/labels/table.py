@@ -6,6 +6,7 @@ from itertools import chain
 import polars as pl
 
 from regimes.core.columns import Column, Table
+from regimes.core.earnings import dates, moves
 from regimes.core.figures import INDICATORS
 from regimes.core.labels import ensemble, market, previous, regime, signals, stale_rows, strategies, trading
 from regimes.core.method import Method
@@ -34,7 +35,7 @@ _FIGURES = (column for indicator in ALL_INDICATORS for column in indicator.colum
 REGIME_SNAPSHOTS = Table(
     "regime_snapshots",
     "One row per ticker and date, from bar {first_label_bar} of its history. Figures use adjusted prices.",
-    (*_LABELS.values(), *_FIGURES),
+    (*_LABELS.values(), *_FIGURES, *dates.COLUMNS, moves.COLUMN, forecast.EARNINGS_EFFECT),
 )
 
 

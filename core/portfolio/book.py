@@ -8,7 +8,14 @@ import polars as pl
 import polars.selectors as cs
 
 from regimes.core.errors import BadInputError
-from regimes.core.portfolio.risk import Correlation, correlation, mean_of_pairs, value_at_risk, volatility_and_shares
+from regimes.core.portfolio.risk import (
+    Correlation,
+    correlation,
+    mean_of_pairs,
+    value_at_risk,
+    volatility_and_shares,
+    with_reports,
+)
 from regimes.core.portfolio.tables import IS_LEFT_OUT, IS_MEASURED, PORTFOLIO_SNAPSHOTS, HoldingStatus
 from regimes.core.risk.terms import HORIZON
 
@@ -91,8 +98,10 @@ def weigh(
     apart = float(left_out["value"].sum())
     part_value = _base(part, net - apart) if apart else value
     measured = part.filter(IS_MEASURED).sort(pl.col("ticker").cast(pl.Enum(related.tickers)))
-    weights, forecasts = measured["value"].to_numpy() / (part_value or 1), measured["volatility_forecast"].to_numpy()
-    volatility, shares = volatility_and_shares(weights * forecasts, related.shrunk)
+    weights = measured["value"].to_numpy() / (part_value or 1)
+    risks = {bars: with_reports(measured, related.shrunk, bars) for bars in (1, HORIZON)}
+    forecasts, matrix = risks[HORIZON]
+    volatility, shares = volatility_and_shares(weights * forecasts, matrix)
     shared = measured.select("ticker", "status", risk_share=pl.Series(shares, dtype=pl.Float64).fill_nan(None))
     holdings = (
         holdings.join(shared, ["ticker", "status"], "left")
@@ -101,7 +110,7 @@ def weigh(
         .pipe(by_risk)
     )
     beta = None if measured["beta"].null_count() else float(weights @ measured["beta"].to_numpy())
-    figures = (volatility, *(value_at_risk(weights, forecasts, related.shrunk, bars) for bars in (1, HORIZON)), beta)
+    figures = (volatility, *(value_at_risk(weights, *risk, bars) for bars, risk in risks.items()), beta)
     # With nothing measured, a risk of 0 is true only of a book that is all cash.
     is_known = len(measured) or left_out.is_empty()
     yearly, var_1d, var_21d, beta = (round(x, BOOK_DECIMALS) if is_known and x is not None else None for x in figures)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from regimes.core.columns import Column, Table, Unit, label, number
+from regimes.core.earnings import dates, moves
 from regimes.core.vocabulary import Doubt, Label, MarketRegime
 
 
@@ -94,6 +95,7 @@ PORTFOLIO_SNAPSHOTS = Table(
         number("forecast_change", Unit.FRACTION, "Change in that forecast over 5 bars"),
         number("fall_odds", Unit.ZERO_TO_ONE, "The ticker's odds of a fall, which a short gains from"),
         number("beta", Unit.MULTIPLE, "The ticker's beta to SPY"),
+        *(column for column in (*dates.COLUMNS, moves.COLUMN) if column.name != "last_earnings_date"),
         label("doubt", Doubt, "Why the ticker's figures may be wrong", note="NULL if not in doubt.", is_tracked=False),
         Column("doubt_date", pl.Date, "Date of the bar in doubt"),
         number("cost", Unit.CURRENCY, "The mean cost of a share", note="NULL unless the file gives it for every lot."),

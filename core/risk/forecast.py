@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,15 +11,22 @@ import polars as pl
 from regimes.core.bars.histories import number_bars
 from regimes.core.calendars import NYSE
 from regimes.core.columns import Unit, label, number
+from regimes.core.earnings.moves import OLDEST_DAYS
+from regimes.core.earnings.table import UNSTORED
 from regimes.core.figures.indicator import Bars, Figures, indicator, shortened
 from regimes.core.figures.volatility import annualising
 from regimes.core.method import Method
+from regimes.core.risk.earnings import EARNINGS_INPUTS, report_terms
 from regimes.core.risk.fitted import MODEL
+from regimes.core.risk.fitted_earnings import EARNINGS_MODEL
 from regimes.core.risk.model import Driver
-from regimes.core.risk.terms import HORIZON, YEAR, ForecastBasis, Terms, forecast_terms
+from regimes.core.risk.terms import HORIZON, WITH_EARNINGS, YEAR, ForecastBasis, Terms, forecast_terms
+from regimes.core.schemas import Floats
 from regimes.core.symbols import VIX, exchange_of
 
 _LOSS_COLUMNS = {1: "var_1d", HORIZON: "var_21d"}
+# Figures that are not stored, and last until `with_earnings`.
+_PARTS = ("bar_forecast", "bar_level", "annualising")
 
 
 @indicator(
@@ -41,8 +48,9 @@ _LOSS_COLUMNS = {1: "var_1d", HORIZON: "var_21d"}
     label(
         "forecast_basis",
         ForecastBasis,
-        "The set of coefficients behind the forecast",
-        note=f"young: under {YEAR + 1} bars. closes: no opens, highs and lows. no_vix: made without that day's VIX.",
+        "What the forecast was made from",
+        note=f"young: under {YEAR + 1} bars. closes: no opens, highs and lows. no_vix: made without that day's VIX. "
+        "with_earnings: it allows for next_earnings_date.",
     ),
     context=(VIX,),
     is_windowed=True,
@@ -50,12 +58,43 @@ _LOSS_COLUMNS = {1: "var_1d", HORIZON: "var_21d"}
 )
 def risk(bars: Bars, method: Method) -> Figures:
     terms = _terms(bars, method)
-    daily = MODEL.daily_volatility(terms)
-    yield "volatility_forecast", shortened(daily * annualising(bars, method))
-    yield "fall_odds", shortened(MODEL.fall_odds(daily, method.risk.fall))
-    for horizon, name in _LOSS_COLUMNS.items():
-        yield name, shortened(MODEL.value_at_risk(daily, horizon))
+    daily, to_yearly = MODEL.daily_volatility(terms), annualising(bars, method)
+    yield from _figures(daily, daily, to_yearly, method)
     yield "forecast_basis", np.where(np.isnan(daily), np.nan, terms.basis)
+    yield from zip(_PARTS, (daily, terms.daily_level, to_yearly), strict=True)
+
+
+EARNINGS_EFFECT = number(
+    "earnings_effect",
+    Unit.FRACTION,
+    "What the dates of earnings add to volatility_forecast",
+    note="0.25 raises it by a quarter, and it is negative while no report is near. NULL for a ticker with no dates.",
+    warmup=lambda method: OLDEST_DAYS,
+)
+
+
+def with_earnings(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
+    """Lets `risk` allow for the next report, on the rows that have one. They have the columns of `known_on_bars`."""
+    places = (rows["next_earnings_date"].is_not_null() & rows["bar_forecast"].is_not_null()).arg_true()
+    dated = rows.select(*_PARTS, "forecast_basis", *EARNINGS_INPUTS)[places]
+    plain, level, to_yearly = (dated[name].to_numpy() for name in _PARTS)
+    month, next_bar = EARNINGS_MODEL.deviations(plain, level, report_terms(dated))
+    figures: dict[str, Floats | pl.Series] = {
+        **dict(_figures(month, next_bar, to_yearly, method)),
+        "earnings_effect": shortened(month / plain - 1),
+    }
+    bases = pl.Series(list(ForecastBasis), dtype=rows["forecast_basis"].dtype)
+    figures["forecast_basis"] = bases.gather(dated["forecast_basis"].to_physical() + WITH_EARNINGS)
+    rows = rows.drop(*_PARTS, *UNSTORED).with_columns(earnings_effect=pl.lit(None, pl.Float64))
+    return rows.with_columns(rows[name].scatter(places, values) for name, values in figures.items())
+
+
+def _figures(month: Floats, next_bar: Floats, to_yearly: Floats, method: Method) -> Figures:
+    """From the deviation of a bar: the mean one over the horizon, and the next one's."""
+    yield "volatility_forecast", shortened(month * to_yearly)
+    yield "fall_odds", shortened(MODEL.fall_odds(month, method.risk.fall))
+    for (horizon, name), daily in zip(_LOSS_COLUMNS.items(), (next_bar, month), strict=True):
+        yield name, shortened(MODEL.value_at_risk(daily, horizon))
 
 
 @dataclass(frozen=True)
@@ -69,6 +108,15 @@ class ForecastDrivers:
     """The forecast on a typical day, given the ticker's ranges over the past year, or quarter if it is young."""
     factors: dict[Driver, float]
     """Strongest first; 1.2 raises the forecast by a fifth. A driver that the basis lacks is left out."""
+
+    def with_earnings(self, effect: float) -> "ForecastDrivers":
+        factors = {**self.factors, Driver.COMING_REPORT: 1 + effect}
+        return replace(
+            self,
+            basis=list(ForecastBasis)[self.basis.number + WITH_EARNINGS],
+            volatility_forecast=self.volatility_forecast * (1 + effect),
+            factors=dict(sorted(factors.items(), key=lambda each: -abs(math.log(each[1])))),
+        )
 
 
 def newest_drivers(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regimes.core.risk.terms import HORIZON, TERMS, YEAR, ForecastBasis, Terms
+from regimes.core.risk.terms import HORIZON, PLAIN_BASES, TERMS, YEAR, ForecastBasis, Terms
 from regimes.core.schemas import Floats, Ints
 from regimes.core.vocabulary import Label
 
@@ -18,9 +18,10 @@ class Driver(Label):
     EARNINGS_SEASON = "earnings_season"
     PRICE_TREND = "price_trend"
     MARKET_FEAR = "market_fear"
+    COMING_REPORT = "coming_report"
 
     def is_in(self, basis: ForecastBasis) -> bool:
-        return any(term in basis.terms for term in _DRIVER_TERMS[self])
+        return any(term in basis.terms for term in _DRIVER_TERMS.get(self, ()))
 
 
 _DRIVER_TERMS = {
@@ -37,9 +38,9 @@ ByBasis = Mapping[str, Mapping[str, float]]
 @dataclass(frozen=True)
 class Model:
     coefficients: ByBasis
-    """For each `ForecastBasis`, the `constant` and the coefficient of each of its terms."""
+    """For each of `PLAIN_BASES`, the `constant` and the coefficient of each of its terms."""
     typical_pushes: ByBasis
-    """For each `ForecastBasis`, each driver's median push in the fitted years."""
+    """For each of those, each driver's median push in the fitted years."""
     loss_multiples: Mapping[int, float]
     """For a number of bars, the fall in logs that one case in 20 exceeded, over the forecast scaled to those bars."""
     rise_multiples: Mapping[int, float]
@@ -68,7 +69,7 @@ class Model:
         """What each driver adds to the log of the forecast, beyond what it adds on a typical day."""
         values = dict(terms.values)
         # A recent volatility counts by how far it is from the longest one known.
-        longest = np.where(np.isnan(values["range252"]), values["range63"], values["range252"])
+        longest = terms.longest
         for name in (*_DRIVER_TERMS[Driver.PAST_WEEK], *_DRIVER_TERMS[Driver.PAST_QUARTER]):
             values[name] = values[name] - longest
         return {
@@ -83,7 +84,7 @@ class Model:
 
 
 def _of_basis(table: ByBasis, name: str, basis: Ints) -> Floats:
-    values: Floats = np.array([table[each].get(name, 0.0) for each in ForecastBasis]).take(basis)
+    values: Floats = np.array([table[each].get(name, 0.0) for each in PLAIN_BASES]).take(basis)
     return values
 
 

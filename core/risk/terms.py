@@ -26,7 +26,7 @@ TERMS = (*_SHORT_TERMS, *_YEAR_TERMS, *_VIX_TERMS)
 
 
 class ForecastBasis(Label):
-    """What a row's forecast had to do without. Each basis has coefficients of its own."""
+    """What a row's forecast had to do without, and whether it allows for the dates of earnings."""
 
     FULL = "full"
     NO_VIX = "no_vix"
@@ -36,10 +36,18 @@ class ForecastBasis(Label):
     YOUNG_NO_VIX = "young_no_vix"
     YOUNG_CLOSES = "young_closes"
     YOUNG_CLOSES_NO_VIX = "young_closes_no_vix"
+    FULL_WITH_EARNINGS = "full_with_earnings"
+    NO_VIX_WITH_EARNINGS = "no_vix_with_earnings"
+    CLOSES_WITH_EARNINGS = "closes_with_earnings"
+    CLOSES_NO_VIX_WITH_EARNINGS = "closes_no_vix_with_earnings"
+    YOUNG_WITH_EARNINGS = "young_with_earnings"
+    YOUNG_NO_VIX_WITH_EARNINGS = "young_no_vix_with_earnings"
+    YOUNG_CLOSES_WITH_EARNINGS = "young_closes_with_earnings"
+    YOUNG_CLOSES_NO_VIX_WITH_EARNINGS = "young_closes_no_vix_with_earnings"
 
     @property
     def number(self) -> int:
-        """Its place in this list, whose binary digits are the three things that a row may lack."""
+        """Its place in this list, whose binary digits are the three things that a row may lack, and the dates."""
         return list(ForecastBasis).index(self)
 
     @property
@@ -52,7 +60,9 @@ class ForecastBasis(Label):
         return (*_SHORT_TERMS, *(() if lacks & _YOUNG else _YEAR_TERMS), *(() if lacks & _NO_VIX else _VIX_TERMS))
 
 
-_NO_VIX, _CLOSES, _YOUNG = 1, 2, 4
+_NO_VIX, _CLOSES, _YOUNG, WITH_EARNINGS = 1, 2, 4, 8
+PLAIN_BASES = tuple(ForecastBasis)[:WITH_EARNINGS]
+"""Each has coefficients of its own."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,16 @@ class Terms:
     """Each of `TERMS` on every bar, and NaN where it is not known."""
     basis: Ints
     """The `number` of each bar's `ForecastBasis`."""
+
+    @property
+    def longest(self) -> Floats:
+        """The term of the longest range that is known."""
+        return np.where(np.isnan(self.values["range252"]), self.values["range63"], self.values["range252"])
+
+    @property
+    def daily_level(self) -> Floats:
+        level: Floats = np.exp(self.longest) / np.sqrt(YEAR)
+        return level
 
 
 def forecast_terms(bars: Bars, reads_vix: Flags) -> Terms:
@@ -102,8 +122,12 @@ def log_volatility(variance: Floats) -> Floats:
 def _range_terms(histories: Histories, variance: Floats) -> dict[str, Floats]:
     # A mean of deviations, unlike one of variances, is not ruled by the window's one wild day.
     deviations = Sums(np.sqrt(variance))
-    terms = {f"range{n}": log_volatility(_mean(histories, deviations, n) ** 2) for n in (WEEK, MONTH, YEAR)}
-    terms["range63"] = log_volatility(mean_of_up_to(histories, deviations, QUARTER, FEWEST_RETURNS) ** 2)
+    means = {n: _mean(histories, deviations, n) for n in (WEEK, MONTH, YEAR)}
+    means[QUARTER] = mean_of_up_to(histories, deviations, QUARTER, FEWEST_RETURNS)
+    # A young ticker has no year to fall back on, and its days without a trade would read as calm ones.
+    moving = rolling_sum(histories, (variance > 0).astype(np.float64), FEWEST_RETURNS) / FEWEST_RETURNS
+    moving[~np.isnan(means[YEAR]) | (moving == 0)] = 1
+    terms = {f"range{n}": log_volatility((mean / moving) ** 2) for n, mean in means.items()}
     # The months that lie a quarter and a year before the coming one held an earnings date if it does.
     month = log_volatility(_mean(histories, Sums(variance), MONTH))
     for name, cycle in (("quarter_ago", QUARTER), ("year_ago", YEAR)):

@@ -15,6 +15,7 @@ _DRIVERS = {
     ),
     Driver.PRICE_TREND: ("a falling price", "a rising price"),
     Driver.MARKET_FEAR: ("a VIX above its norm", "a VIX below its norm"),
+    Driver.COMING_REPORT: ("a report of earnings within the month", "no report of earnings within the month"),
 }
 _LACKING = {
     "young": "under a year of bars: trust it least",

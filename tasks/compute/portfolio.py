@@ -21,7 +21,8 @@ from regimes.tasks.warehouse.database import Database
 _QUOTES = """
     WITH recent AS (
         SELECT ticker, date, price_date, is_stale, is_trading, regime, return_1d, return_1m, volatility_forecast,
-            fall_odds, beta, doubt, doubt_date, forecast_change, previous_regime AS regime_before,
+            fall_odds, beta, doubt, doubt_date, forecast_change, previous_regime AS regime_before, var_1d,
+            earnings_effect, next_earnings_date, is_earnings_estimated, days_to_earnings, earnings_move,
             row_number() OVER (PARTITION BY ticker ORDER BY date DESC) AS age
         FROM regime_snapshots WHERE ticker IN $tickers AND date BETWEEN $day - 60 AND $day
     ),

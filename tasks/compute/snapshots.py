@@ -1,15 +1,17 @@
 """Works through the queue of tickers: reads each batch's bars, and stores the rows computed from them."""
 
 import datetime as dt
+from dataclasses import replace
 
 import polars as pl
 
 from regimes.core.batches import in_batches
+from regimes.core.earnings.reports import REACH, with_known_on
 from regimes.core.labels.batch import Batch
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.snapshots import Market
 from regimes.core.labels.table import CONTEXT_SYMBOLS, warmup_bars
-from regimes.core.schemas import MARKED_BARS
+from regimes.core.schemas import EARNINGS, MARKED_BARS
 from regimes.tasks.compute.own_strategies import OwnStrategies
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.timing import RunTime
@@ -83,6 +85,7 @@ def read_batch(
         for exchange in plan["exchange"].drop_nulls().unique()
     }
     tickers = plan.join(confirmed, on="ticker", how="left")
+    market = replace(market, earnings=with_known_on(_earnings(db, plan), settings.macro.known_by))
     return Batch(bars, tickers, sessions, market, settings.method(), own.strategies)
 
 
@@ -103,6 +106,11 @@ def store_batch(db: Draft, plan: pl.DataFrame, rows: pl.DataFrame) -> Outcome:
         db.insert("regime_snapshots", in_storage_order(rows))
         db.execute("DELETE FROM pending_recompute WHERE ticker IN (SELECT ticker FROM plan)", plan=plan)
     return outcome
+
+
+def _earnings(db: Database, plan: pl.DataFrame) -> pl.DataFrame:
+    query = f"SELECT {', '.join(EARNINGS)} FROM earnings_dates JOIN plan USING (ticker) WHERE date >= since - $reach"
+    return db.frame(query, plan=plan.select("ticker", "since"), reach=REACH.days).cast(EARNINGS)
 
 
 def _warm_bars(db: Database, plan: pl.DataFrame, warmup: int) -> tuple[pl.DataFrame, pl.DataFrame]:

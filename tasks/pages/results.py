@@ -79,6 +79,8 @@ _FORECASTS = {
     "tickers": Heading("Tickers", "Their kind. Young ones have under a year of bars."),
     "cases": Heading("Cases", "One ticker on one day is a case.", Form.COUNT),
     "forecast_loss": Heading("Forecast", _LOSS.format("the forecast"), Form.THOUSANDTHS),
+    "report": Heading("Report", "Whether the ticker reported earnings that day, or when it was next expected to."),
+    "undated_loss": Heading("No dates", _LOSS.format("the forecast without the dates of earnings"), Form.THOUSANDTHS),
     "trailing_loss": Heading("Trailing", _LOSS.format("trailing volatility"), Form.THOUSANDTHS),
     "ewma_loss": Heading("EWMA", _LOSS.format("an exponentially weighted average"), Form.THOUSANDTHS),
     "odds_from": Heading("Odds from", "The low end of this band of odds.", Form.PERCENT),
@@ -189,9 +191,14 @@ def score_tables(card: "Scorecard") -> dict[str, TitledTable]:
 
 def audit_tables(audit: "RiskAudit") -> list[TitledTable]:
     """The latest years come first, since only they test the model."""
-    losses, odds, breaches = (
+    losses, reports, odds, breaches = (
         rows.sort(pl.nth(0), descending=True, maintain_order=True)
-        for rows in (audit.losses, audit.calibration.drop("brier"), audit.breaches.cast({"year": pl.String}))
+        for rows in (
+            audit.losses,
+            audit.reports,
+            audit.calibration.drop("brier"),
+            audit.breaches.cast({"year": pl.String}),
+        )
     )
     rules = audit.exposure.rename({"return_a_year": "yearly_return"})
     return [
@@ -199,6 +206,7 @@ def audit_tables(audit: "RiskAudit") -> list[TitledTable]:
         TitledTable(f"Exposure, trading SPY at the next close for {audit.cost_bp:g} bp", rules, _ACCOUNTS),
         TitledTable(f"The odds of a {100 * audit.fall:g}% fall", odds, _FORECASTS),
         TitledTable("Value at risk exceeded (the aim is 5%)", breaches, _FORECASTS),
+        *([TitledTable("Near reports of earnings", reports, _FORECASTS)] if len(reports) else []),
     ]
 
 

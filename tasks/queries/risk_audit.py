@@ -12,7 +12,8 @@ from regimes.tasks.queries.published import Published
 
 _BARS = f"SELECT ticker, date, adj_close, {IS_SPLIT} FROM prices WHERE {IN_BATCH}"
 _FORECASTS = f"""
-    SELECT ticker, date, volatility_forecast, fall_odds, var_1d, var_21d, forecast_basis, is_liquid
+    SELECT ticker, date, volatility_forecast, fall_odds, var_1d, var_21d, forecast_basis, is_liquid,
+        earnings_effect, last_earnings_date, days_to_earnings
     FROM member_snapshots WHERE {IN_BATCH} AND is_trading
 """
 _SPY = "SELECT date, adj_close, market_exposure FROM spy LEFT JOIN macro_snapshots USING (date) ORDER BY date"
@@ -28,7 +29,9 @@ def audit_risk(published: Published) -> RiskAudit:
         forecasts.losses(tallies),
         forecasts.calibration(tallies),
         forecasts.breaches(tallies),
+        forecasts.near_reports(tallies),
         exposure_record(db.frame(_SPY, spy=spy_closes(published)), cost_bp / 10_000),
+        forecasts.fitted_until(tallies),
         published.settings.risk.fall,
         cost_bp,
         sum(left_out),

@@ -13,7 +13,7 @@ from regimes.core import BadInputError, Method, TooFewBarsError, compute_snapsho
 from regimes.core.risk import forecast
 from regimes.core.risk.exposure import ExposureSettings, market_exposure
 from regimes.core.risk.fitted import MODEL, TRACK_RECORD
-from regimes.core.risk.terms import ForecastBasis
+from regimes.core.risk.terms import PLAIN_BASES
 from regimes.core.simulation import random_walks
 from support import textbook_risk
 from support.bars import PRICES, assert_same, from_closes, market, scaled, sessions, where
@@ -51,7 +51,7 @@ def test_every_basis_against_pandas():
         assert_agrees(snapshots, textbook_risk.risk_figures(bars, vix, MODEL))
         assert_agrees(snapshots, textbook_risk.price_figures(bars))
         seen |= set(snapshots["forecast_basis"])
-    assert seen == set(ForecastBasis)
+    assert seen == set(PLAIN_BASES)
 
 
 def test_real_tickers_against_pandas(real):

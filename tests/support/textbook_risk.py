@@ -41,9 +41,11 @@ def vol(variance):
 
 
 def terms(day, c, vix):
-    t = pd.DataFrame({f"range{n}": vol(np.sqrt(day).rolling(n).mean() ** 2) for n in (5, 21, 252)})
-    t["range63"] = vol(np.sqrt(day).rolling(63, min_periods=60).mean() ** 2)
+    t = pd.DataFrame({"range252": vol(np.sqrt(day).rolling(252).mean() ** 2)})
     t["close63"] = vol((c.diff() ** 2).rolling(63, min_periods=60).mean())
+    moving = (day > 0).rolling(60).mean().where(t.range252.isna()).replace(0, np.nan).fillna(1)
+    for n, least in ((5, 5), (21, 21), (63, 60)):
+        t[f"range{n}"] = vol((np.sqrt(day).rolling(n, min_periods=least).mean() / moving) ** 2)
     t["quarter_ago"] = vol(day.rolling(21).mean()).shift(42) - t.range252
     t["year_ago"] = vol(day.rolling(21).mean()).shift(231) - t.range252
     t["return21"] = (c.diff(21) / (np.exp(t.range63) * np.sqrt(21 / 252))).clip(-3, 3)

@@ -15,7 +15,7 @@ from regimes.core.backtest.market import MarketBars
 from regimes.core.backtest.rules import TradingRules, read_exit
 from regimes.core.backtest.trades import IS_OPEN, trade
 from regimes.core.errors import BadInputError
-from regimes.core.evidence.forecasts import LAST_FITTED
+from regimes.core.evidence.forecasts import last_fitted
 from regimes.core.findings import Finding, Kind
 from regimes.tasks.home import Home
 from regimes.tasks.queries.backtest.result import Backtest
@@ -30,7 +30,7 @@ from regimes.tasks.queries.scan.selection import Selection, Texts, about_conditi
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.universe import members_on
 
-_FITTED = {"volatility_forecast", "forecast_change", "fall_odds", "var_1d", "var_21d"}
+_FITTED = {"volatility_forecast", "forecast_change", "fall_odds", "var_1d", "var_21d", "earnings_effect"}
 _FROM_THE_MARKET = {"market_regime", "macro_stance", "conviction"}
 IS_SHORT = {"long": False, "short": True}
 
@@ -87,6 +87,7 @@ def backtest(
     closed, used = made.remove(IS_OPEN), frozenset[str]().union(*(each.columns for each in screening.formulas))
     period = {"first": first, "end": curve["date"].last() if last < published.date else None}
     variant = json.dumps(asdict(rules) | period | {"tradable": tradable} | screening.keys, sort_keys=True, default=str)
+    fitted_until = last_fitted(has_earnings=db.value("SELECT count(*) > 0 FROM earnings_dates"))
     return Backtest(
         screen=selection.name,
         condition=selection.text,
@@ -111,7 +112,8 @@ def backtest(
         variants=count_tries(published.home, variant, remember=remember),
         todays_details=tuple(sorted(used.intersection(TODAYS_DETAILS))),
         names_tickers=not {"ticker", "name"}.isdisjoint(selection.condition.columns),
-        fitted_columns=tuple(sorted(used & _FITTED)) if first.year <= LAST_FITTED else (),
+        fitted_columns=tuple(sorted(used & _FITTED)) if first.year <= fitted_until else (),
+        fitted_until=fitted_until,
         days_short_of_votes=days_short_of_votes(published, first, last),
         findings=[
             *home_findings(published, end),

@@ -10,7 +10,6 @@ from regimes.core.backtest.edge import FEWEST_TRADES, AgainstRandom, Edge
 from regimes.core.backtest.rules import TradingRules
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.distances import in_words
-from regimes.core.evidence.forecasts import LAST_FITTED
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.prose import listed, many
 from regimes.tasks.queries.doubt import doubt_findings
@@ -76,6 +75,7 @@ class Backtest:
     """Whether a condition goes by symbol or name, which the user chose knowing how those tickers did."""
     fitted_columns: tuple[str, ...]
     """Columns in use whose model was fitted on some of the years tested."""
+    fitted_until: int
     days_short_of_votes: int
     """On how many days most of the votes behind `market_regime` were missing."""
     findings: list[Finding]
@@ -133,7 +133,8 @@ class Backtest:
     def cautions(self) -> list[Finding]:
         """The `findings`, and then whatever may flatter the result."""
         stopped = self.exit_reasons().get("stopped_trading", 0)
-        is_better, fitted, later = self.edge.call is AgainstRandom.BETTER, listed(self.fitted_columns), LAST_FITTED + 1
+        is_better = self.edge.call is AgainstRandom.BETTER
+        fitted, later = listed(self.fitted_columns), self.fitted_until + 1
         of_the_result = {
             "It still lost money after costs.": is_better and (self.edge.mean_return or 0) <= 0,
             "The account lost everything.": (self.equity["equity"] == 0).any(),

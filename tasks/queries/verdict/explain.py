@@ -1,11 +1,11 @@
 """Why a ticker has its label on a day."""
 
 import datetime as dt
-import math
 
 import numpy as np
+import polars as pl
 
-from regimes.core.portfolio.risk import value_at_risk
+from regimes.core.portfolio.risk import value_at_risk, with_reports
 from regimes.core.risk.fitted import TRACK_RECORD
 from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
 from regimes.core.risk.terms import HORIZON
@@ -63,10 +63,10 @@ def _risk(published: Published, listing: Listing, row: Row) -> Row | None:
     fall, drivers = published.settings.risk.fall, _drivers(published, listing, row)
     first, last = TRACK_RECORD.judged_years
     record = vars(TRACK_RECORD.band_of(row["fall_odds"])) | {"first_year": first, "last_year": last}
-    short = np.array([-1.0]), np.array([row["volatility_forecast"]]), np.eye(1)
+    alone = pl.DataFrame([row], dict.fromkeys(("volatility_forecast", "earnings_effect", "var_1d"), pl.Float64))
+    short = {bars: value_at_risk(-np.ones(1), *with_reports(alone, np.eye(1), bars), bars) for bars in (1, HORIZON)}
     return row | {
-        "short_var_1d": round(value_at_risk(*short, 1), 4),
-        "short_var_21d": round(value_at_risk(*short, HORIZON), 4),
+        **{f"short_var_{bars}d": round(loss, 4) for bars, loss in short.items()},
         "fall": fall,
         "usual": drivers and round(drivers.usual, 4),
         "drivers": {name: round(factor, 4) for name, factor in drivers.factors.items()} if drivers else {},
@@ -80,5 +80,7 @@ def _drivers(published: Published, listing: Listing, row: Row) -> ForecastDriver
     query = f"SELECT {', '.join(ADJUSTED_BARS)} FROM prices WHERE ticker = $ticker AND date <= $day ORDER BY date"
     bars, vix = (db.frame(query, ticker=ticker, day=day) for ticker in (listing.ticker, VIX))
     drivers = newest_drivers(bars, settings, {VIX: vix}, {listing.ticker: listing.exchange})
-    is_same = drivers and math.isclose(drivers.volatility_forecast, row["volatility_forecast"], abs_tol=_ROUNDING)
-    return drivers if is_same else None
+    if drivers and row["earnings_effect"] is not None:
+        drivers = drivers.with_earnings(row["earnings_effect"])
+    stored = row["volatility_forecast"]
+    return drivers if drivers and abs(drivers.volatility_forecast - stored) <= _ROUNDING * (1 + stored) else None

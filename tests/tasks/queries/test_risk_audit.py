@@ -77,9 +77,13 @@ def test_each_band_of_odds_counts_the_falls_that_followed_it(demo):
 
 
 def test_a_ticker_without_volume_is_not_counted_as_liquid():
-    figures = "realised forecast trailing ewma fall_odds lowest change_1 change_21 var_1d var_21d"
+    figures = "realised forecast trailing ewma fall_odds lowest change_1 change_21 var_1d var_21d earnings_effect"
     cases = pl.DataFrame({"is_liquid": [True, False, None]}).with_columns(
-        **dict.fromkeys(figures.split(), 0.1), date=day("2023-01-03"), forecast_basis=pl.lit("full")
+        **dict.fromkeys(figures.split(), 0.1),
+        date=day("2023-01-03"),
+        forecast_basis=pl.lit("full"),
+        last_earnings_date=None,
+        days_to_earnings=5,
     )
     assert dict(forecasts.tally(cases, 0.1)["tickers", "cases"].rows()) == {"liquid": 1, "illiquid": 2}
 
@@ -91,7 +95,14 @@ def test_fitted_years_are_marked_and_never_judge_the_forecast(demo, audit):
     assert forecasts.losses(moved).filter("is_fitted")["years"].str.ends_with("2009").all()
     old = tallies.with_columns(pl.col("year") - 16)
     fitted = RiskAudit(
-        forecasts.losses(old), forecasts.calibration(old), forecasts.breaches(old), audit.exposure, 0.1, 10
+        forecasts.losses(old),
+        forecasts.calibration(old),
+        forecasts.breaches(old),
+        audit.reports,
+        audit.exposure,
+        forecasts.fitted_until(old),
+        0.1,
+        10,
     )
     assert "too few cases after 2009" in fitted.sentences()[0]
 

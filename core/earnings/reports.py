@@ -1,0 +1,90 @@
+"""A ticker's reports in order, each with the date that it leads one to expect for the next."""
+
+import datetime as dt
+
+import polars as pl
+
+from regimes.core.bars.histories import KEY
+from regimes.core.calendars import at_new_york
+from regimes.core.schemas import EARNINGS
+
+# All in days. Whole weeks keep the weekday.
+_YEAR, _QUARTER = 364, 91
+# A report comes this much before or after its estimate without being another event.
+LEEWAY = 10
+_REPEAT = 7
+_LONGEST_WARNING = 40
+_SHORTEST_QUARTER, _FULL_QUARTER, _LONGEST_QUARTER = 45, 84, 135
+REACH = dt.timedelta(5 * _YEAR)
+"""No figure of a day depends on a report that is older than this."""
+
+_DATE = pl.col("date")
+_SINCE_PREVIOUS = _DATE.diff().over("ticker").dt.total_days()
+
+
+def with_known_on(earnings: pl.DataFrame, known_by: dt.time) -> pl.DataFrame:
+    """Adds to `EARNINGS` the first day whose snapshot, taken at `known_by` in New York, knows each row."""
+    is_too_late = (pl.col("reported_at") > at_new_york(_DATE, known_by)).fill_null(False)
+    return earnings.with_columns(
+        known_on=pl.coalesce("announced_on", _DATE + pl.duration(days=is_too_late.cast(pl.Int8)))
+    )
+
+
+NO_EARNINGS = with_known_on(EARNINGS.to_frame(), dt.time())
+
+
+def reports_of(earnings: pl.DataFrame) -> pl.DataFrame:
+    """One row for each day on which a ticker reported. Nothing in a row depends on a later report.
+
+    `estimate` is the next report's likely date. A report `is_early` if that is still near: it was a pre-announcement,
+    unless the estimate passes with nothing, and `further_estimate` then takes over.
+    """
+    reports = (
+        earnings.filter(pl.col("announced_on").is_null())
+        .sort(*KEY, "known_on", "is_after_close")
+        .group_by(KEY, maintain_order=True)
+        # Of one day's filings, a later one counts only if the same snapshot is the first to know it.
+        .agg(pl.first("known_on"), pl.col("is_after_close").filter(pl.col("known_on") == pl.first("known_on")).max())
+        .with_columns(is_repeat=(_SINCE_PREVIOUS <= _REPEAT).fill_null(False))
+    )
+    events = reports.remove("is_repeat")
+    anniversaries = events.remove(_is_warning()).select("ticker", anniversary=_DATE + dt.timedelta(_YEAR))
+    events = events.with_columns(
+        estimate=_expected(events, anniversaries, LEEWAY + 1),
+        further_estimate=_expected(events, anniversaries, _SHORTEST_QUARTER),
+    ).with_columns(is_early=pl.col("estimate") < _DATE + dt.timedelta(_SHORTEST_QUARTER))
+    # A repeat leaves the estimates as they were, unless the estimate was for it.
+    expectations = events.select(*KEY, "estimate", "further_estimate", "is_early")
+    reports = reports.join_asof(expectations, on="date", by="ticker", check_sortedness=False)
+    is_answered = pl.col("is_early") & (pl.col("estimate") <= _DATE + dt.timedelta(LEEWAY))
+    return reports.with_columns(estimate=pl.when(is_answered).then("further_estimate").otherwise("estimate"))
+
+
+def _is_warning() -> pl.Expr:
+    """In hindsight: it came before a quarter was up, and shortly before a report that closed the matter."""
+    is_last = (_DATE.shift(-1) - _DATE).dt.total_days().fill_null(_YEAR) >= _LONGEST_WARNING
+    lead = (pl.when(is_last).then(_DATE).backward_fill() - _DATE).dt.total_days().over("ticker")
+    return lead.is_between(1, _LONGEST_WARNING - 1) & (_SINCE_PREVIOUS < _FULL_QUARTER).fill_null(False)
+
+
+def _expected(events: pl.DataFrame, anniversaries: pl.DataFrame, least_days: int) -> pl.Series:
+    """After each event, the first anniversary that is far enough off. If the year before has none, a quarter on."""
+    soonest = _DATE + dt.timedelta(least_days)
+    found = events.with_columns(soonest=soonest).join_asof(
+        anniversaries,
+        left_on="soonest",
+        right_on="anniversary",
+        by="ticker",
+        strategy="forward",
+        check_sortedness=False,
+    )
+    away = (pl.col("anniversary") - _DATE).dt.total_days()
+    is_half_yearly = (_SINCE_PREVIOUS > _LONGEST_QUARTER) & (away < _YEAR - _LONGEST_QUARTER)
+    still_due = _DATE.shift().over("ticker") + dt.timedelta(_QUARTER)
+    return found.select(
+        pl.when((away <= _LONGEST_QUARTER) | is_half_yearly)
+        .then("anniversary")
+        .when(_SINCE_PREVIOUS >= _LONGEST_WARNING, still_due >= soonest)
+        .then(still_due)
+        .otherwise(_DATE + dt.timedelta(_QUARTER))
+    ).to_series()
