@@ -20,6 +20,7 @@ from regimes.tasks.home.journal import record
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.home.progress import CarryOut, Progress, Step
 from regimes.tasks.intake.bulk import WholeMarket, day_delivered, download
+from regimes.tasks.intake.companies import describe_companies
 from regimes.tasks.intake.fetching import NameByName
 from regimes.tasks.intake.inbox import note_files_read
 from regimes.tasks.intake.listings import follow_listings
@@ -28,7 +29,7 @@ from regimes.tasks.intake.removal import remove_names
 from regimes.tasks.intake.review import review_inputs
 from regimes.tasks.intake.route import Route
 from regimes.tasks.intake.timing import RunTime, choose_day
-from regimes.tasks.intake.universe import choose_universe, fill_in_details
+from regimes.tasks.intake.universe import choose_universe
 from regimes.tasks.publish import gate
 from regimes.tasks.publish.alerts.digest import digest_problem
 from regimes.tasks.publish.export import send
@@ -90,7 +91,7 @@ def _take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
     if run.inbox:
         do(Step("Note the files read"), note_files_read, db, run.inbox, run.files, run.record)
     if not request.is_simulated:
-        do(Step("Fill in names and sectors"), fill_in_details, db)
+        do(Step("Fill in names and sectors"), describe_companies, db)
     do(Step("Judge the bars again if a calendar or currency changed"), follow_rules, db, settings)
     do(Step("Review the inputs"), review_inputs, db, run.files, settings, when)
     return when, taken_in

@@ -1,6 +1,6 @@
 ALTER TABLE tickers ADD COLUMN cik BIGINT; -- The SEC's number for the company that held the symbol on last_date.
 ALTER TABLE tickers ADD COLUMN industry VARCHAR; -- Industry, from the universe or else from the company's SIC code. Only a stock has the latter.
-ALTER TABLE tickers ADD COLUMN kind VARCHAR; -- What sort of security it is [stock | fund | shell | preferred | note | warrant | right | unit]. NULL if no list knows it.
+ALTER TABLE tickers ADD COLUMN kind VARCHAR; -- What sort of security it is [stock | fund | shell | preferred | warrant | right | unit | other]. other is mostly notes; NULL if no list knows it.
 ALTER TABLE tickers ADD COLUMN name_source VARCHAR; -- Where the name is from [universe | provider | list | sec]. list is the S&P 500 or the starter list.
 ALTER TABLE tickers ADD COLUMN sector_source VARCHAR; -- Where the sector is from [universe | provider | list | sec].
 
@@ -11,5 +11,5 @@ CREATE TABLE sec_companies ( -- One row per symbol and company that the SEC has 
     sic INTEGER, -- Its Standard Industrial Classification code.
     listed_on DATE NOT NULL, -- The last day on which the SEC gave it this symbol.
     not_before DATE, -- Prices that end before this day may be an earlier holder's of the symbol.
-    kind VARCHAR -- What the symbol tells of the security, beside the company's other symbols [stock | preferred | note | warrant | right | unit].
+    kind VARCHAR -- What the symbol tells of the security, beside the company's other symbols [stock | preferred | warrant | right | unit | other].
 );

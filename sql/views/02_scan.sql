@@ -7,7 +7,7 @@ WITH newest AS (
     GROUP BY ticker
 ),
 placed AS (
-    SELECT newest.*, name, sector, exchange, max(date) OVER (PARTITION BY exchange) AS exchange_date
+    SELECT newest.*, name, sector, industry, kind, exchange, max(date) OVER (PARTITION BY exchange) AS exchange_date
     FROM newest JOIN tickers USING (ticker)
 ),
 in_force AS MATERIALIZED (
@@ -41,7 +41,7 @@ market AS (
 SELECT
     in_force.ticker, in_force.name, in_force.sector, in_force.exchange,
     snapshot.* EXCLUDE (ticker),
-    bar.close, bar.volume, strength.relative_strength, market.market_regime
+    bar.close, bar.volume, strength.relative_strength, market.market_regime, in_force.industry, in_force.kind
 FROM regime_snapshots AS snapshot
 JOIN in_force ON in_force.ticker = snapshot.ticker AND in_force.date = snapshot.date
 LEFT JOIN bar ON bar.ticker = snapshot.ticker AND bar.date = snapshot.price_date
@@ -136,5 +136,5 @@ SELECT
         WHEN 'warming_up' THEN concat('Its history, which ends on ', last_date, ', is too short; more bars needed: ', bars_needed, '.')
         ELSE concat('It has had no bar since ', last_date, ', too long ago to carry its label.')
     END AS reason,
-    bars, bars_needed, first_date, last_date, last_label_date, quarantined_rows, provider_error
+    bars, bars_needed, first_date, last_date, last_label_date, quarantined_rows, provider_error, industry, kind
 FROM judged;

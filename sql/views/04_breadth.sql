@@ -40,5 +40,5 @@ CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's univ
 SELECT * EXCLUDE (sector) FROM breadth(false);
 
 CREATE OR REPLACE VIEW breadth_by_sector AS -- One row per date and sector: breadth_daily within each sector.
--- sector: Sector, as the universe gives it today; unknown if it gives none.
+-- sector: Sector, as of today; unknown if it has none.
 SELECT * FROM breadth(true);

@@ -1,15 +1,20 @@
-CREATE OR REPLACE VIEW ticker_groups AS -- One row per ticker and way of grouping it, as the universe gives it today.
--- grouped_by: sector, exchange, or another column of the universe file, such as industry.
+CREATE OR REPLACE VIEW ticker_groups AS -- One row per ticker and way of grouping it, as it is classed today.
+-- grouped_by: sector, industry, kind, exchange, or another column of the universe file.
 -- group_name: The ticker's value in that column; unknown if it has none.
 WITH own AS (
     SELECT DISTINCT unnest(json_keys(own_groups)) AS grouped_by FROM tickers
 )
 SELECT ticker, 'sector' AS grouped_by, coalesce(sector, 'unknown') AS group_name FROM tickers
 UNION ALL
+SELECT ticker, 'industry', coalesce(industry, 'unknown') FROM tickers
+UNION ALL
+SELECT ticker, 'kind', coalesce(kind, 'unknown') FROM tickers WHERE 'kind' NOT IN (FROM own)
+UNION ALL
 SELECT ticker, 'exchange', coalesce(exchange, 'unknown') FROM tickers
 UNION ALL
 SELECT ticker, grouped_by, coalesce(json_extract_string(own_groups, '/' || grouped_by), 'unknown')
-FROM tickers CROSS JOIN own;
+FROM tickers CROSS JOIN own
+WHERE grouped_by <> 'industry';
 
 CREATE OR REPLACE MACRO groups_between(first_date, last_date) AS TABLE -- The rows of group_rotation from one date to another.
 WITH days AS (
@@ -60,8 +65,8 @@ JOIN days USING (date)
 LEFT JOIN strength USING (date, grouped_by, group_name);
 
 CREATE OR REPLACE VIEW group_rotation AS -- One row per US trading date, way of grouping and group: its breadth, returns and strength. Stale rows are left out.
--- grouped_by: sector, exchange, or another column of the universe file, such as industry. Filter on one.
--- group_name: The group, as the universe gives it today; unknown for tickers that have none.
+-- grouped_by: sector, industry, kind, exchange, or another column of the universe file. Filter on one.
+-- group_name: The group, as its tickers are classed today; unknown for tickers that have none.
 -- tickers: Number of its tickers in the universe with a label from a bar of that day.
 -- uptrend_share: Share of them whose trend_direction is up, whatever their volatility [0 to 1].
 -- downtrend_share: Share of them whose trend_direction is down, whatever their volatility [0 to 1].

@@ -23,11 +23,12 @@ SELECT
 FROM dated;
 
 CREATE OR REPLACE VIEW bi_tickers AS -- One row per known symbol. BI tools join the other views to it by ticker.
--- sector: Sector, as the universe gives it today; unknown if it gives none.
+-- sector: Sector, as of today; unknown if it has none.
+-- industry: Industry, as of today; unknown if it has none.
 -- is_member: Whether it is in the universe on the published date.
 SELECT
     tickers.ticker, name, coalesce(sector, 'unknown') AS sector, exchange, currency, first_date, last_date,
-    stay.ticker IS NOT NULL AS is_member
+    stay.ticker IS NOT NULL AS is_member, coalesce(industry, 'unknown') AS industry, kind
 FROM tickers
 CROSS JOIN view_settings
 LEFT JOIN member_spells AS stay ON stay.ticker = tickers.ticker AND published_date BETWEEN start_date AND end_date;

@@ -25,7 +25,7 @@ from regimes.tasks.settings import Settings
 from regimes.tasks.settings.pipeline import OwnStrategySettings
 
 # Queries set these beside the snapshots' columns.
-_JOINED_COLUMNS = ("cause", "name", "sector", "exchange", "relative_strength", "market_regime")
+_JOINED_COLUMNS = ("cause", "name", "sector", "industry", "kind", "exchange", "relative_strength", "market_regime")
 _TRIAL_TICKERS, _TRIAL_BARS = 12, 300
 
 

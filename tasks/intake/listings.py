@@ -5,14 +5,15 @@ import json
 
 import polars as pl
 
+from regimes.core.schemas import DETAILS
 from regimes.tasks.home.outcome import Outcome, noted
-from regimes.tasks.intake.universe import DELISTED_AFTER, follow_whole_market, name_tickers
+from regimes.tasks.intake.universe import DELISTED_AFTER, follow_whole_market
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import BulkProvider
 from regimes.tasks.sources.shipped import load_first_days
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
-from regimes.tasks.warehouse.tickers import recount
+from regimes.tasks.warehouse.tickers import describe, recount
 
 _FILED_BY_TICKER = ("tickers", "universe_membership", "prices", "regime_snapshots", "quality_warnings", "headlines")
 # By ticker, the day before which its stored bars are from its earlier symbols.
@@ -39,7 +40,17 @@ def _describe(db: Database, listings: pl.DataFrame) -> None:
     )
     # What was trading on the provider's first day may have been for decades.
     began = pl.when(first > first.min()).then(first).otherwise(shipped.clip(upper_bound=first))
-    name_tickers(db, known.join(load_first_days(), on="ticker", how="left").with_columns(not_before=began))
+    known = known.join(load_first_days(), on="ticker", how="left").with_columns(not_before=began)
+    # Prices that end before the listing's began are an earlier holder's of the symbol.
+    db.execute(
+        "UPDATE tickers SET name = NULL, sector = nullif(tickers.sector, known.sector) FROM known "
+        "WHERE known.ticker = tickers.ticker AND last_date < not_before AND "
+        "(tickers.name IS NULL OR tickers.name = known.name)",
+        known=known,
+    )
+    query = "SELECT known.* FROM known JOIN tickers USING (ticker) WHERE coalesce(last_date >= not_before, true)"
+    details = db.frame(query, known=known).match_to_schema(DETAILS, missing_columns="insert", extra_columns="ignore")
+    describe(db, details, overrides=False)
 
 
 def _remember(db: Database, key: str, days: dict[str, dt.date]) -> None:

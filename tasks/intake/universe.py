@@ -3,20 +3,27 @@
 import polars as pl
 
 from regimes.core import prose
-from regimes.core.calendars import NYSE
 from regimes.core.schemas import DETAILS, UNIVERSE
 from regimes.core.symbols import CONTEXT_ONLY, QQQ, SPY, match_symbols, normalise_symbol
 from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.intake.companies import describe_companies
 from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import NamedUniverse, RunRequest
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import Dataset, Source
-from regimes.tasks.sources.shipped import load_first_days, load_sp500, load_starter_universe
+from regimes.tasks.sources.shipped import load_sp500, load_starter_universe
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.published import published_date
-from regimes.tasks.warehouse.tickers import describe, exchange_code, register, set_own_groups, ticker_frame
+from regimes.tasks.warehouse.tickers import (
+    describe,
+    exchange_code,
+    register,
+    set_own_groups,
+    spell_sectors_alike,
+    ticker_frame,
+)
 from regimes.tasks.warehouse.universe import WHOLE_MARKET, ever_in_universe, is_whole_market
 
 # By ticker, the last day of each stay that a provider's listings have ended since the universe was named.
@@ -29,12 +36,19 @@ def choose_universe(
     """The whole market's members come with its download."""
     named = pl.DataFrame([{"ticker": normalise_symbol(symbol)} for symbol in request.tickers], UNIVERSE)
     listed = named if request.tickers else files.universe
-    listed = load_sp500() if request.named_universe is NamedUniverse.SP500 else listed
+    if is_sp500 := request.named_universe is NamedUniverse.SP500:
+        # Its details are not the user's own, and come as they do for any home.
+        listed = load_sp500().with_columns(name=pl.lit(None, pl.String), sector=pl.lit(None, pl.String))
     with db.transaction():
         if listed is not None or request.named_universe:
             db.set_state(DELISTED_AFTER, "{}")
             db.set_state("universe", WHOLE_MARKET if listed is None else "chosen")
-        return _update(db, listed, prices, settings)
+        is_new = not ever_in_universe(db)
+        outcome = _update(db, listed, prices, settings)
+        if is_sp500 or (is_new and listed is None and prices and prices.is_live):
+            # Before a provider gives its own names.
+            describe_companies(db)
+        return outcome
 
 
 def follow_whole_market(db: Database, listings: pl.DataFrame, prices: Source, settings: Settings) -> Outcome:
@@ -60,11 +74,10 @@ def _update(db: Database, listed: pl.DataFrame | None, prices: Source | None, se
             outcome += _replace(db, spelt, benchmarks)
         elif db.state("universe") is None:
             starter = load_starter_universe() if is_live and not before else UNIVERSE.to_frame()
-            describe(db, starter.select(DETAILS.names()), overrides=True)
             _add(db, {*starter["ticker"], *(held - context)} - before)
         _add(db, always - before)
         queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for ticker in set(ever_in_universe(db)) - before - {SPY}])
-    _spell_sectors_alike(db)
+    spell_sectors_alike(db)
     return outcome + noted(*renames)
 
 
@@ -98,49 +111,3 @@ def _replace(db: Database, listed: pl.DataFrame, kept: set[str]) -> Outcome:
     if unknown := sorted(name for name in listed["exchange"].drop_nulls().unique() if not exchange_code(name)):
         return noted(f"no calendar is known for {', '.join(unknown)}, so the symbols decide the exchange")
     return Outcome()
-
-
-def fill_in_details(db: Database) -> None:
-    """From the shipped lists. Elsewhere than in the US, a symbol is another company's."""
-    known = pl.concat([load_starter_universe(), load_sp500()]).select("ticker", "name", "sector")
-    query = "SELECT ticker FROM tickers WHERE exchange = $nyse AND coalesce(currency, 'USD') = 'USD'"
-    known = known.join(db.frame(query, nyse=NYSE), on="ticker", how="semi", maintain_order="left")
-    name_tickers(db, known.join(load_first_days(), on="ticker", how="left", maintain_order="left"))
-
-
-def name_tickers(db: Database, known: pl.DataFrame) -> None:
-    """Fills in what nothing else has given, and takes it off prices that end before the company's began.
-
-    A list knows a ticker only by its symbol, which may have been another company's.
-    `known` has `ticker`, `name`, `sector` and, where that day is known, `not_before`. A ticker's last row has the say.
-    """
-    known = known.with_row_index()
-    db.execute(
-        "UPDATE tickers SET name = NULL, sector = nullif(tickers.sector, known.sector) FROM known "
-        "WHERE known.ticker = tickers.ticker AND last_date < not_before AND "
-        "(tickers.name IS NULL OR tickers.name = known.name)",
-        known=known,
-    )
-    missing = db.frame(
-        "SELECT known.* FROM known JOIN tickers USING (ticker) WHERE coalesce(last_date >= not_before, true) "
-        "AND (tickers.name IS NULL AND known.name IS NOT NULL OR tickers.sector IS NULL AND known.sector IS NOT NULL) "
-        "ORDER BY index",
-        known=known,
-    )
-    describe(db, missing.match_to_schema(DETAILS, missing_columns="insert", extra_columns="ignore"), overrides=False)
-    _spell_sectors_alike(db)
-
-
-def _spell_sectors_alike(db: Database) -> None:
-    """Of spellings that differ in case or spaces, one with both capitals and small letters wins."""
-    db.execute(
-        r"""
-        UPDATE tickers SET sector = best FROM (
-            SELECT sector AS spelt, first(sector) OVER (
-                PARTITION BY lower(regexp_replace(sector, '\s', '', 'g'))
-                ORDER BY sector IN (lower(sector), upper(sector)), sector
-            ) AS best
-            FROM (SELECT DISTINCT sector FROM tickers)
-        ) WHERE sector = spelt AND spelt <> best
-        """
-    )

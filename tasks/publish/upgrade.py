@@ -12,6 +12,7 @@ from regimes.tasks.compute.rebuild import adopt_method, blueprint_of, bring_up_t
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, amend
 from regimes.tasks.home.outcome import Outcome
+from regimes.tasks.intake.companies import describe_companies
 from regimes.tasks.intake.rejudging import follow_rules
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.publish.finishing import close_compactly, ready_for_readers
@@ -62,6 +63,8 @@ def upgrade(home: Home) -> None:
             settings, own = _as_published(home, today, run)
             blueprint = blueprint_of(settings, own.columns)
             lacked_doubt = ("portfolio_snapshots", "doubt") in _fit(db, blueprint)
+            if not run.is_simulated:
+                describe_companies(db)
             outcome = adopt_method(db, settings, own, rebuild=False)
             if db.value("SELECT count(*) FROM pending_recompute"):
                 _compute_again(db, run, settings, own, outcome)

@@ -6,10 +6,12 @@ from importlib.resources import files
 
 import polars as pl
 
+from regimes.core.companies import HOLDERS
 from regimes.core.macro.known import MEETINGS
 from regimes.core.news.lexicon import Lexicon
 from regimes.core.schemas import UNIVERSE
 
+_SP500_LISTED_ON = dt.date(2026, 8, 31)
 _SP500 = pl.Schema(
     {**{name: UNIVERSE[name] for name in ("ticker", "name", "sector", "start_date")}, "not_before": pl.Date()}
 )
@@ -50,6 +52,30 @@ def load_sp500() -> pl.DataFrame:
 def load_first_days() -> pl.DataFrame:
     """Prices of a `ticker` that end before `not_before` may be those of an earlier holder of the symbol."""
     return _shipped("sp500.csv", _SP500).select("ticker", "not_before")
+
+
+@cache
+def load_companies() -> pl.DataFrame:
+    return _shipped("companies.csv", HOLDERS)
+
+
+@cache
+def load_named_companies() -> pl.DataFrame:
+    """The starter and S&P lists as `HOLDERS` with a `sector`. The latter has the say."""
+    named = pl.concat([load_starter_universe(), load_sp500()]).unique("ticker", keep="last", maintain_order=True)
+    present = load_companies().filter(pl.col("not_after").is_null()).unique("ticker", keep="last")
+    return (
+        named.select("ticker", "name", "sector", listed_on=_SP500_LISTED_ON)
+        .join(load_first_days(), on="ticker", how="left", maintain_order="left")
+        .join(present.select("ticker", "cik"), on="ticker", how="left", maintain_order="left")
+        .match_to_schema({**HOLDERS, "sector": pl.String}, missing_columns="insert")
+    )
+
+
+@cache
+def load_sic_codes() -> pl.DataFrame:
+    """Each row holds from its `first_code` up to the next row's."""
+    return _shipped("sic_codes.csv", pl.Schema({"first_code": pl.Int32, "sector": pl.String, "industry": pl.String}))
 
 
 def _shipped(name: str, schema: pl.Schema) -> pl.DataFrame:

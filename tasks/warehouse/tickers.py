@@ -1,5 +1,7 @@
 """The `tickers` table: what each symbol is, and where it trades."""
 
+from enum import StrEnum, auto
+
 import polars as pl
 
 from regimes.core.bars.units import has_subunit
@@ -9,6 +11,15 @@ from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 
 _US_VENUES = frozenset({"NYSE ARCA", "NYSEARCA", "ARCA", "AMEX", "NYSE AMERICAN", "NYSE MKT", "CBOE", "US"})
+
+
+class Origin(StrEnum):
+    """Where a name or a sector is from."""
+
+    UNIVERSE = auto()
+    PROVIDER = auto()
+    LIST = auto()
+    SEC = auto()
 
 
 def register(db: Database, tickers: list[str]) -> None:
@@ -25,7 +36,7 @@ def register(db: Database, tickers: list[str]) -> None:
 
 
 def describe(db: Database, details: pl.DataFrame, *, overrides: bool) -> None:
-    """Stores `DETAILS`. A universe `overrides` what is known; a provider only fills in what is not."""
+    """Stores `DETAILS`. A universe `overrides` what is known; a provider only what the SEC alone gave."""
     if details.is_empty():
         return
     register(db, details["ticker"].to_list())
@@ -33,8 +44,17 @@ def describe(db: Database, details: pl.DataFrame, *, overrides: bool) -> None:
     details = details.group_by("ticker").agg(pl.all().drop_nulls().last())
     details = details.with_columns(pl.col("exchange").replace_strict(codes, default=None, return_dtype=pl.String))
     first, second = ("details", "tickers") if overrides else ("tickers", "details")
-    filled = ", ".join(f"{name} = coalesce({first}.{name}, {second}.{name})" for name in ("name", "sector", "currency"))
-    db.execute(f"UPDATE tickers SET {filled} FROM details WHERE details.ticker = tickers.ticker", details=details)
+    update = "UPDATE tickers SET {} FROM details WHERE details.ticker = tickers.ticker"
+    db.execute(update.format(f"currency = coalesce({first}.currency, {second}.currency)"), details=details)
+    for field in ("name", "sector"):
+        if not (given := details.drop_nulls(field)).is_empty():
+            db.execute(
+                update.format(f"{field} = details.{field}, {field}_source = $origin")
+                + f" AND ($overrides OR tickers.{field} IS NULL OR {field}_source = '{Origin.SEC}')",
+                details=given,
+                origin=(Origin.UNIVERSE if overrides else Origin.PROVIDER).value,
+                overrides=overrides,
+            )
     declared = db.frame(
         "SELECT ticker, details.exchange FROM details JOIN tickers USING (ticker) "
         "WHERE details.exchange IS NOT NULL AND ($overrides OR NOT is_exchange_declared)",
@@ -42,6 +62,21 @@ def describe(db: Database, details: pl.DataFrame, *, overrides: bool) -> None:
         overrides=overrides,
     )
     set_exchanges(db, declared, is_declared=True)
+
+
+def spell_sectors_alike(db: Database) -> None:
+    """Of spellings that differ in case or spaces, one with both capitals and small letters wins."""
+    db.execute(
+        r"""
+        UPDATE tickers SET sector = best FROM (
+            SELECT sector AS spelt, first(sector) OVER (
+                PARTITION BY lower(regexp_replace(sector, '\s', '', 'g'))
+                ORDER BY sector IN (lower(sector), upper(sector)), sector
+            ) AS best
+            FROM (SELECT DISTINCT sector FROM tickers)
+        ) WHERE sector = spelt AND spelt <> best
+        """
+    )
 
 
 def set_own_groups(db: Database, listed: pl.DataFrame) -> None:
