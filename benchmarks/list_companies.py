@@ -20,8 +20,9 @@ LISTED_ON, EARLIER_FROM, EARLIER_TO = dt.date(2026, 7, 1), dt.date(2023, 5, 1), 
 ALL_FILED_BY = dt.date(2003, 1, 1)
 HEADER = f"""\
 # US symbols and their companies as of {LISTED_ON}, from the public-domain records of the SEC, by way of
-# github.com/john-friedman/datamule-data (MIT licence). Rows with `not_after` are from the SEC's list of May 2023, as kept by
-# github.com/nlpaueb/edgar-crawler: the company has since left the symbol. Made by benchmarks/list_companies.py.
+# github.com/john-friedman/datamule-data (MIT licence). Rows with `not_after` are from the SEC's list of May 2023, as
+# kept by github.com/nlpaueb/edgar-crawler: the company has since left the symbol. The columns are `HOLDERS` in
+# core/companies.py. Made by benchmarks/list_companies.py; `kind` and a few days of `not_before` are model-labelled.
 """
 
 # Model-labelled, from memory: the day on which a new filer took over the same business and its symbol.

@@ -16,7 +16,7 @@ from regimes.tasks.queries.published import read_published
 def groups(
     home: HomeOption = None,
     by: Annotated[
-        str, typer.Option(metavar="COLUMN", help="sector, exchange, or a column of your universe file, as industry.")
+        str, typer.Option(metavar="COLUMN", help="sector, industry, kind, exchange, or a column of your universe file.")
     ] = "sector",
     date: DateOption = None,
     form: FormatOption = Format.TABLE,

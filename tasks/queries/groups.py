@@ -1,7 +1,7 @@
-"""Breadth and rotation, by sector or by any other column of the universe."""
+"""Breadth and rotation, by sector, industry or any other column of the universe."""
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -11,6 +11,8 @@ from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.universe import members_on
+
+_FEWEST_IN_A_SMALL_UNIVERSE, _FEWEST = 3, 5
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,15 @@ class Groups(Rows):
     @property
     def is_ungrouped(self) -> bool:
         return self.rows["group_name"].to_list() == ["unknown"]
+
+    @property
+    def fewest(self) -> int:
+        """How many tickers a group needs to say more than one company's news does."""
+        usual = self.rows.select(pl.col("tickers").median().cast(pl.Int64)).item() or 0
+        return min(max(usual, _FEWEST_IN_A_SMALL_UNIVERSE), _FEWEST)
+
+    def sizeable(self) -> "Groups":
+        return replace(self, rows=self.rows.filter(pl.col("tickers") >= self.fewest, pl.col("group_name") != "unknown"))
 
 
 def groupings(published: Published) -> list[str]:

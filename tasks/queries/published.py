@@ -50,7 +50,8 @@ class Published:
     @cached_property
     def universe(self) -> pl.DataFrame:
         """Every ticker that was ever a member, with the `number` that stands for it in a batch of bars."""
-        query = "SELECT ticker, name, sector, industry, kind, exchange, bars FROM tickers SEMI JOIN member_spells USING (ticker)"
+        columns = "ticker, name, sector, industry, kind, exchange, bars"
+        query = f"SELECT {columns} FROM tickers SEMI JOIN member_spells USING (ticker)"
         return self.db.frame(query).sort("ticker").with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
 
     def require_published(self, day: dt.date) -> None:

@@ -26,7 +26,7 @@ def test_members_count_from_when_they_joined_and_only_us_symbols_get_names(home,
     assert regimes(*flags, "--prices", prices).code == 0
     assert query(home, "SELECT ticker, name, sector FROM tickers ORDER BY 1").rows() == [
         ("APP", "AppLovin", "Communication Services"),  # it joined in 2025
-        ("BNY", None, None),  # a BlackRock fund's symbol at the time
+        ("BNY", "BLACKROCK NEW YORK MUNICIPAL INCOME TRUST", None),  # a fund's symbol at the time
         ("BRK-B", "Berkshire Hathaway", "Financials"),
         ("FERG", "Ferguson Enterprises", "Industrials"),  # reorganised in 2024, and joined in 2026
         ("HAL", None, None),

@@ -45,7 +45,7 @@ def test_a_universe_file_gives_spells_and_details(home, tmp_path):
     (listed := tmp_path / "universe.csv").write_text("\n".join(lines))
     assert run(home, FIVE, universe=listed).coverage.active == 1
     details = table(home, "tickers").select("ticker", "name", "sector", "exchange").head(2).rows()
-    assert details == [("A", "O'Neil; --", "Energy", "XLON"), ("B", None, None, "XNYS")]
+    assert details == [("A", "O'Neil; --", "Energy", "XLON"), ("B", "BARNES GROUP INC", None, "XNYS")]
 
 
 def test_the_gate_blocks_and_keeps_what_came(home, tmp_path):

@@ -229,7 +229,8 @@ def test_no_view_aggregates_each_ticker_and_date_before_a_join(awkward_home):
         return "EXPORT_STATE" in db.execute(f"EXPLAIN (FORMAT json) {sql}").fetchall()[0][1]
 
     with duckdb.connect(awkward_home / "regimes.duckdb", read_only=True) as db:
-        joined = "member_snapshots JOIN ticker_groups USING (ticker)"
+        groups = "SELECT ticker, sector AS group_name FROM tickers UNION ALL SELECT ticker, exchange FROM tickers"
+        joined = f"member_snapshots JOIN ({groups}) USING (ticker)"
         assert is_aggregated_early(f"SELECT date, group_name, median(return_1m) FROM {joined} GROUP BY ALL")
         views = [name for (name,) in db.execute("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall()]
         relations = [*views, "group_rotation WHERE grouped_by = 'sector'"]

@@ -1,10 +1,12 @@
 import json
 from statistics import mean, median
 
+import polars as pl
 import pytest
 from pytest import approx
 
 from regimes.tasks.queries import open_home
+from regimes.tasks.queries.groups import Groups
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.files.universe import read_universe
@@ -22,7 +24,8 @@ LEFT,Banks,Loans,,{DAYS[-10]}
 """
 MEMBERS = {
     "sector": {"Energy": "ABC", "Banks": "DE"},
-    "industry": {"Oil": "AB", "Coal": "C", "Loans": "E", "unknown": "D"},
+    "gics sub-industry": {"Oil": "AB", "Coal": "C", "Loans": "E", "unknown": "D"},
+    "industry": {"Oil": "AB", "Coal": "C", "Loans": "E", "Electric Utilities": "D"},  # Dominion Energy
     "my theme": {"=1+1": "AC", "unknown": "BDE"},
 }
 
@@ -59,6 +62,18 @@ def test_a_groups_figures_are_those_of_its_members_in_a_scan(home, by):
             "strength_change_1m": strength - mean(before[ticker]["relative_strength"] for ticker in then),
         }
         assert {name: row[name] for name in expected} == approx(expected, abs=1e-6)
+
+
+def test_screens_know_the_industry_and_the_kind_on_past_days_too(home):
+    for where in ("industry = 'Oil' AND kind = 'stock'", "industry = 'Oil' AND kind = 'stock' AND ago(close, 1) > 0"):
+        found = open_home(home).scan(where=where, date=DAYS[-20], tradable=False)
+        assert sorted(found["ticker"]) == ["A", "B"]
+
+
+@pytest.mark.parametrize(("sizes", "kept"), [([1, 2, 3, 1], [3]), ([4, 5, 30, 20], [5, 30, 20]), ([], [])])
+def test_the_page_leaves_out_tiny_industries_and_the_unknown(sizes, kept):
+    rows = pl.DataFrame({"tickers": [*sizes, 9], "group_name": [*map(str, range(len(sizes))), "unknown"]})
+    assert Groups(rows, [], "industry", DAYS[-1]).sizeable().rows["tickers"].to_list() == kept
 
 
 def test_the_view_and_the_command_agree_and_a_weekend_shows_friday(home):

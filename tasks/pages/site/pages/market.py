@@ -123,7 +123,14 @@ def _groups(context: PageContext) -> dict[str, Any]:
     if not context.published.macro_row(context.day):
         return {"groups": None}
     groups = context.ask(group_rotation, context.given.get("by") or "sector", date=context.day)
-    return {"groups": groups, "groupings": context.ask(groupings), "rotation": groups_table(groups)}
+    industries = context.ask(group_rotation, "industry", date=context.day)
+    return {
+        "groups": groups,
+        "groupings": context.ask(groupings),
+        "rotation": groups_table(groups),
+        "industries": None if groups.grouped_by == "industry" else groups_table(industries.sizeable()),
+        "fewest": industries.fewest,
+    }
 
 
 def verdict_on(context: PageContext) -> MacroVerdict | None:

@@ -18,7 +18,8 @@ function search(rows, columns, query) {
   const terms = phrases.filter((phrase) => rest !== (rest = rest.replace(` ${phrase} `, " ")));
   terms.push(...rest.split(" ").filter(Boolean));
   const found = rows.filter((row) => {
-    const cells = [row.name ?? "", row.sector ?? "", ...columns.map((column) => text(column, row[column.name]))];
+    const details = [row.name, row.sector, row.industry].map((detail) => detail ?? "");
+    const cells = [...details, ...columns.map((column) => text(column, row[column.name]))];
     const shown = ` ${plain(cells.join(" | "))}`;
     const split = shown.replace(/[-+^.(]/g, " ");
     return terms.every((term) => shown.includes(` ${term}`) || split.includes(` ${term}`));
