@@ -1,3 +1,4 @@
+ALTER TABLE tickers ADD COLUMN IF NOT EXISTS sector VARCHAR; -- Sector, as of today: from the universe, the S&P list or the SIC code.
 ALTER TABLE tickers ADD COLUMN cik BIGINT; -- The SEC's number for the company that held the symbol on last_date.
 ALTER TABLE tickers ADD COLUMN industry VARCHAR; -- Industry, from the universe or else from the company's SIC code. Only a stock has the latter.
 ALTER TABLE tickers ADD COLUMN kind VARCHAR; -- What sort of security it is [stock | fund | shell | preferred | warrant | right | unit | other]. other is mostly notes; NULL if no list knows it.
