@@ -21,6 +21,7 @@ from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.home.progress import CarryOut, Progress, Step
 from regimes.tasks.intake.bulk import WholeMarket, day_delivered, download
 from regimes.tasks.intake.companies import describe_companies
+from regimes.tasks.intake.earnings.confirmed import ConfirmedDates
 from regimes.tasks.intake.fetching import NameByName
 from regimes.tasks.intake.inbox import note_files_read
 from regimes.tasks.intake.listings import follow_listings
@@ -36,6 +37,7 @@ from regimes.tasks.publish.export import send
 from regimes.tasks.publish.finishing import finish_draft, publish_draft
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import Dataset, Provider
+from regimes.tasks.sources.yahoo import Yahoo
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -92,6 +94,8 @@ def _take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
         do(Step("Note the files read"), note_files_read, db, run.inbox, run.files, run.record)
     if not request.is_simulated:
         do(Step("Fill in names and sectors"), describe_companies, db)
+    if yahoo := next((source for source in run.sources.values() if isinstance(source, Yahoo)), None):
+        _follow(run, do, ConfirmedDates(db, yahoo, Dataset.EARNINGS, request, settings, when))
     do(Step("Judge the bars again if a calendar or currency changed"), follow_rules, db, settings)
     do(Step("Review the inputs"), review_inputs, db, run.files, settings, when)
     return when, taken_in

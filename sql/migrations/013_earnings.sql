@@ -6,3 +6,6 @@ CREATE TABLE earnings_dates ( -- One row per report of earnings that came, and p
     announced_on DATE, -- On an announcement, the first day whose snapshot knows of it; NULL on a report that came.
     source VARCHAR NOT NULL -- The provider, or the name of the file.
 );
+
+ALTER TABLE quarantine ADD COLUMN IF NOT EXISTS dataset VARCHAR; -- The kind of input [prices | macro | news | events | earnings].
+ALTER TABLE quality_results ADD COLUMN IF NOT EXISTS dataset VARCHAR; -- The kind of input [prices | macro | news | events | earnings].

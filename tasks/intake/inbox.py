@@ -33,6 +33,8 @@ FILES_READ = "files_read"
 _PATIENCE_SECONDS = 24 * 3600
 # One with nothing against it but the newline waits no longer than `serve` does between two tries.
 _BRIEF_PATIENCE_SECONDS = 3600
+# What one of their files lacks has a meaning, so all of a kind are read or none.
+_LISTS = (Dataset.EVENTS, Dataset.EARNINGS)
 
 
 class Version(NamedTuple):
@@ -68,7 +70,7 @@ class Inbox:
             # The other program may take a file away at any moment.
             with suppress(FileNotFoundError):
                 inbox._sort(dataset, path, stamps.get((dataset, path)))
-        inbox._keep_events_whole()
+        inbox._keep_lists_whole()
         return inbox
 
     @property
@@ -95,7 +97,7 @@ class Inbox:
             del self.changed[file]
             self.waiting.add(file[1])
         self.shortened -= self.waiting
-        self._keep_events_whole()
+        self._keep_lists_whole()
         return bool(rewritten)
 
     def _files(self) -> list[tuple[Dataset, Path]]:
@@ -117,10 +119,10 @@ class Inbox:
         is_doubtful = is_short or (is_open and not self._never_ends_its_line(path, stamp, before))
         must_wait = stamp != earlier_stamp or is_cut or (is_doubtful and before.ends_its_line)
         end = before.ends_its_line if must_wait or is_short else version.ends_its_line
-        if must_wait or (is_doubtful and (dataset is Dataset.EVENTS or unfinished.has_few_lines(path))):
+        if must_wait or (is_doubtful and (dataset in _LISTS or unfinished.has_few_lines(path))):
             self.waiting.add(path)
             self.unread[key] = Version(_seen(stamp), before.digest, end)
-        elif before.digest == digest and dataset is not Dataset.EVENTS:
+        elif before.digest == digest and dataset not in _LISTS:
             self.unchanged[key] = version
         else:
             self.changed[dataset, path] = version
@@ -153,15 +155,15 @@ class Inbox:
         before = self.read_before.get(self.key(dataset, path))
         return before is not None and before.stamp == stamp and not self.request.replace
 
-    def _keep_events_whole(self) -> None:
-        """The files of events are one list, so all of them are read or none."""
-        paths = _listed(self.request.events)
-        if self.waiting & {*paths}:
-            self.changed = {file: version for file, version in self.changed.items() if file[0] is not Dataset.EVENTS}
-        elif any(dataset is Dataset.EVENTS for dataset, _ in self.changed):
-            for path in paths:
-                if version := self.unchanged.pop(self.key(Dataset.EVENTS, path), None):
-                    self.changed[Dataset.EVENTS, path] = version
+    def _keep_lists_whole(self) -> None:
+        for dataset in _LISTS:
+            paths = _listed(getattr(self.request, dataset))
+            if self.waiting & {*paths}:
+                self.changed = {file: version for file, version in self.changed.items() if file[0] is not dataset}
+            elif any(of is dataset for of, _ in self.changed):
+                for path in paths:
+                    if version := self.unchanged.pop(self.key(dataset, path), None):
+                        self.changed[dataset, path] = version
 
     def key(self, dataset: Dataset, path: Path) -> str:
         """A file counts as new when it is to be read in another way, and a list of events when it has other files."""
@@ -183,7 +185,7 @@ def _seen(stamp: str) -> str:
 
 def note_files_read(db: Database, inbox: Inbox, files: Source, run: Run) -> Outcome:
     """A file is read again while some of its rows are refused, or too new to be stored."""
-    deferred = {dataset for dataset in Dataset if run.counts[f"{dataset}_deferred"]}
+    deferred = {dataset for dataset in Dataset if run.counts[f"{dataset}_deferred"] or run.counts[f"{dataset}_awaited"]}
     again: set[str] = set()
     if inbox.narrowed.prices and (run.failures or Dataset.PRICES in deferred):
         ends = files.delivered_bars().group_by("source", "ticker").agg(pl.max("date")).collect()

@@ -132,6 +132,8 @@ def _move(db: Database, old: str, new: str, until: dt.date) -> None:
     db.execute("DELETE FROM tickers WHERE ticker = $new", new=new)
     for table in _FILED_BY_TICKER:
         db.execute(f"UPDATE {table} SET ticker = $new WHERE ticker = $old", **symbols)
+    by_then = "coalesce(announced_on, date) <= $until"
+    db.execute(f"UPDATE earnings_dates SET ticker = $new WHERE ticker = $old AND {by_then}", **symbols, until=until)
     _drop_enclosed_stays(db, new)
     db.execute("DELETE FROM feeds WHERE dataset = 'prices' AND name = $old", old=old)
     recount(db, [new])

@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 
 from regimes.core.bars.validity import Present
-from regimes.core.calendars import INSTANT, NEW_YORK, new_york_instant
+from regimes.core.calendars import INSTANT, new_york_instant
 from regimes.core.news.scoring import SCORED_HEADLINES, score_headlines, scorer_version
 from regimes.core.schemas import EVENTS
 from regimes.tasks.home.outcome import Outcome, counted
@@ -79,7 +79,7 @@ def store_events(db: Database, valid: pl.DataFrame) -> Outcome:
 
 def _tonight(time: RunTime) -> dt.datetime:
     """A date alone means the end of that day, which for today is still to come."""
-    return _end_of(time.now.astimezone(NEW_YORK).date())
+    return _end_of(time.today)
 
 
 def _end_of(day: dt.date) -> dt.datetime:

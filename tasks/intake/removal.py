@@ -14,6 +14,7 @@ from regimes.tasks.intake.series import set_series_aside
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.draft import Draft
+from regimes.tasks.warehouse.earnings import set_earnings_aside, stored_earnings
 from regimes.tasks.warehouse.renamed import joined_symbols
 from regimes.tasks.warehouse.universe import ever_in_universe
 
@@ -22,6 +23,8 @@ _STORED = """
     UNION ALL
     SELECT series_id, 'observations', count(*), min(observation_date), max(observation_date)
     FROM macro_observations GROUP BY ALL
+    UNION ALL
+    SELECT ticker, 'earnings dates', count(*), min(date), max(date) FROM earnings_dates GROUP BY ALL
 """
 
 
@@ -48,7 +51,7 @@ def describe_removal(home: Home, names: Sequence[str]) -> list[str]:
         *(
             f"{name}: {rows:,} {kind}"
             + (f" from {first} to {last}" if rows else "")
-            + (", and labels" if name in members else "")
+            + (", and labels" if name in members and kind == "bars" else "")
             for name, kind, rows, first, last in stored
             if name in names
         ),
@@ -62,6 +65,7 @@ def remove_names(db: Draft, names: Sequence[str], settings: Settings) -> Outcome
     with under_own_symbols(db, settings, symbols) as renames:
         tickers = db.column("SELECT ticker FROM tickers WHERE ticker IN $symbols", symbols=symbols)
         set_aside(db, tickers, "removed")
+        set_earnings_aside(db, stored_earnings(db, symbols), "removed")
         for table in ("tickers", "universe_membership", "quality_warnings"):
             db.execute(f"DELETE FROM {table} WHERE ticker IN $symbols", symbols=symbols)
         db.execute("DELETE FROM feeds WHERE name IN $symbols", symbols=symbols)

@@ -92,7 +92,8 @@ def _join(db: Database, new: str, candidates: list[str], before: pl.DataFrame | 
         return
     keep_own_rows(db, new, [*olds, new])
     _join_details(db, new, olds)
-    for table, key in (("universe_membership", "*"), ("headlines", "ON (published_at, headline) *")):
+    keys = {"universe_membership": "*", "headlines": "ON (published_at, headline) *", "earnings_dates": "*"}
+    for table, key in keys.items():
         rows = db.frame(
             f"SELECT DISTINCT {key} FROM (SELECT * REPLACE ($new AS ticker) FROM {table} WHERE ticker IN $symbols)",
             new=new,

@@ -34,6 +34,11 @@ class RunTime:
         return cls(now, now.date(), now - dt.timedelta(minutes=settings.fetch.settle_minutes), settings.macro.known_by)
 
     @property
+    def today(self) -> dt.date:
+        """By the clock in New York."""
+        return self.now.astimezone(NEW_YORK).date()
+
+    @property
     def cutoff(self) -> dt.datetime:
         """The last instant whose releases and closes count for the day."""
         return min(self.now, new_york_instant(self.day, self.known_by))

@@ -5,7 +5,7 @@ import json
 from regimes.tasks.warehouse.database import Database, literal
 
 # Every table of inputs that are filed by symbol.
-_TABLES = ("tickers", "universe_membership", "prices", "headlines")
+_TABLES = ("tickers", "universe_membership", "prices", "headlines", "earnings_dates")
 
 
 def joined_symbols(db: Database) -> dict[str, str]:
@@ -15,7 +15,8 @@ def joined_symbols(db: Database) -> dict[str, str]:
 
 def in_use(db: Database, symbols: list[str]) -> set[str]:
     """Those of the symbols that something is stored under."""
-    query = "FROM (SELECT ticker FROM tickers UNION SELECT ticker FROM headlines) WHERE ticker IN $symbols"
+    tables = ("tickers", "headlines", "earnings_dates")
+    query = " UNION ".join(f"SELECT ticker FROM {table} WHERE ticker IN $symbols" for table in tables)
     return set(db.column(query, symbols=symbols))
 
 

@@ -71,8 +71,8 @@ def _date_from_the_name(table: FileTable) -> None:
         raise BadInputError(_NO_DATE)
     if len(days) != 1:
         raise BadInputError(f"{_NO_DATE}. One day's calendar may have the day in its name, as in 2024-03-05.csv")
-    table.rewrite(date=pl.lit(day := "-".join(days[0])))
-    table.cautions.append(f"with no column of dates, each row is a report on the day in the file's name, {day}")
+    table.rewrite(date=pl.lit("-".join(days[0])))
+    table.cautions.append("with no column of dates, each row is a report on the day in the file's name")
 
 
 def _is_dated(table: FileTable, label: str) -> bool:

@@ -1,20 +1,27 @@
-"""Prices and headlines from Yahoo Finance, through yfinance."""
+"""Prices, headlines and coming dates of earnings from Yahoo Finance, through yfinance."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated
 
+import polars as pl
 from pydantic import Field
 
 from regimes.core.bars.adjust import Basis
-from regimes.core.symbols import normalise_symbol
+from regimes.core.batches import in_batches
+from regimes.core.schemas import EARNINGS
+from regimes.core.symbols import SPY, normalise_symbol
+from regimes.tasks.home.progress import with_progress
 from regimes.tasks.sources.errors import FetchError
-from regimes.tasks.sources.interface import Dataset, Reply, Wanted
+from regimes.tasks.sources.interface import ORIGIN, Dataset, Delivery, Reply, Wanted
 from regimes.tasks.sources.settings import ProviderSettings
 from regimes.tasks.sources.web import WebProvider
-from regimes.tasks.sources.yahoo.replies import ask_headlines, ask_prices
+from regimes.tasks.sources.yahoo.replies import ask_confirmed_earnings, ask_headlines, ask_prices
 
 if TYPE_CHECKING:
     from regimes.tasks.sources.yahoo.session import YahooSession
+
+QUOTES_A_REQUEST = 100
 
 
 class YahooSettings(ProviderSettings):
@@ -48,3 +55,17 @@ class Yahoo(WebProvider):
             return session.ask(symbol, read, is_chart=dataset is Dataset.PRICES)
         except FetchError as error:
             raise type(error)(f"Yahoo gave no {subject} for {symbol}: {error}") from error.__cause__
+
+    def confirmed_earnings(self, symbols: Sequence[str]) -> Delivery:
+        """The dates that companies have named, as `EARNINGS`. The first failure ends the asking."""
+        frames, error = [pl.Schema({**EARNINGS, **ORIGIN}).to_frame()], self._refusal
+        failures: dict[str, FetchError] = {}
+        for batch in with_progress("Ask Yahoo for earnings", in_batches(dict.fromkeys(symbols, 1), QUOTES_A_REQUEST)):
+            try:
+                if not error:
+                    read = partial(ask_confirmed_earnings, self.session, batch)
+                    frames.append(self.session.ask(SPY, read, is_chart=False).rows)
+            except FetchError as failure:
+                error = failure
+            failures |= dict.fromkeys(batch, error) if error else {}
+        return Delivery(pl.concat(frames, how="diagonal").with_columns(source=pl.lit(self.name)), failures=failures)

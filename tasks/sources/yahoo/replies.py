@@ -1,4 +1,4 @@
-"""What is made of Yahoo's replies: a symbol's headlines, and its daily bars with their dividends and splits."""
+"""What is made of Yahoo's replies: headlines, dates of earnings, and daily bars with their dividends and splits."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from regimes.core.calendars import ALWAYS_OPEN, FOREX, INSTANT, NYSE
-from regimes.core.schemas import HEADLINES
+from regimes.core.calendars import ALWAYS_OPEN, FOREX, INSTANT, NEW_YORK, NYSE
+from regimes.core.schemas import EARNINGS, HEADLINES
 from regimes.tasks.sources.errors import OutageError, UnknownSymbolError
 from regimes.tasks.sources.interface import QUOTE, Reply, Wanted
 
@@ -37,6 +37,30 @@ _AMOUNT_ROUNDING = 0.001
 _QUOTED = {"high": "regularMarketDayHigh", "low": "regularMarketDayLow", "volume": "regularMarketVolume"}
 # A quote from earlier in the session may be of a feed that has stalled.
 _LAST_TRADE_SECONDS = 30 * 60
+# Yahoo marks the side of the close by a token time, and in winter that of "after" can be an hour short.
+_OPENS, _COUNTS_AS_CLOSED = dt.time(9, 30), dt.time(15)
+_NO_TIME = (dt.time(0), dt.time(10, 59))  # in UTC
+
+
+def ask_confirmed_earnings(session: "YahooSession", symbols: Sequence[str], _: Any) -> Reply:
+    """Neither Yahoo's own estimate counts, nor a range of days."""
+    reply, rows = session.quotes(symbols), []
+    if reply.get("error"):
+        raise OutageError("the quote service reports an error")
+    for quote in reply["result"]:
+        start = quote.get("earningsTimestampStart")
+        is_confirmed = quote.get("isEarningsDateEstimate") is False and quote.get("earningsTimestampEnd") == start
+        if start and is_confirmed and quote["symbol"] in symbols:
+            rows.append({"ticker": quote["symbol"], **_day_and_side(dt.datetime.fromtimestamp(start, dt.UTC))})
+    return Reply(pl.DataFrame(rows, EARNINGS))
+
+
+def _day_and_side(stamp: dt.datetime) -> dict[str, Any]:
+    if stamp.time() in _NO_TIME:
+        return {"date": stamp.date()}
+    local = stamp.astimezone(NEW_YORK)
+    is_in_session = _OPENS < local.time() < _COUNTS_AS_CLOSED
+    return {"date": local.date(), "is_after_close": None if is_in_session else local.time() > _OPENS}
 
 
 def ask_headlines(session: "YahooSession", count: int, ticker: Any) -> Reply:

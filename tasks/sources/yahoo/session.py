@@ -4,7 +4,7 @@ import importlib
 import logging
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
@@ -23,6 +23,7 @@ _SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9.=&_-]*")
 _COOKIE_URL = "https://fc.yahoo.com"
 _HANDSHAKE_URLS = (_COOKIE_URL, "/getcrumb", "//guce.yahoo.com", "//consent.yahoo.com")
 _CHART_URL = "/v8/finance/chart/"
+_QUOTES_URL = "https://query1.finance.yahoo.com/v7/finance/quote"
 _STALE_CRUMB = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 
 
@@ -48,6 +49,11 @@ class YahooSession(PacedSession):
             raise UnknownSymbolError("that is not a Yahoo symbol")
         self._is_chart = is_chart
         return self.retrying(lambda: self._attempt(symbol, read))
+
+    def quotes(self, symbols: Sequence[str]) -> Any:
+        """For a `read` to call. yfinance asks here for one symbol at a time, though the service takes many."""
+        asked = {"symbols": ",".join(filter(_SYMBOL.fullmatch, symbols)), "formatted": "false"}
+        return yfinance.data.YfData(session=self).get_raw_json(_QUOTES_URL, params=asked)["quoteResponse"]
 
     def last_json(self) -> Any:
         """The reply behind yfinance's last answer, which holds more than it passes on."""

@@ -21,9 +21,9 @@ from support.providers.replies import (
     UNAUTHORISED,
     Reply,
 )
-from support.providers.server import CHARTS, FRED, HANDSHAKE, KEY, NEWS, Providers
+from support.providers.server import CHARTS, FRED, HANDSHAKE, KEY, NEWS, QUOTES, Providers
 
 __all__ = [
     "BE_RIGHT_BACK", "CHARTS", "EMPTY", "FRED", "GRAPHQL_ERROR", "HANDSHAKE", "HTML", "KEY", "NEWS",
-    "NOT_FOUND", "NO_BARS", "RATE_LIMIT", "SERVER_ERROR", "STALL", "UNAUTHORISED", "Providers", "Reply",
+    "NOT_FOUND", "NO_BARS", "QUOTES", "RATE_LIMIT", "SERVER_ERROR", "STALL", "UNAUTHORISED", "Providers", "Reply",
 ]  # fmt: skip

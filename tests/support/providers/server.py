@@ -18,6 +18,7 @@ KEY = "f4kef4ke0123456789abcdeff4kef4ke"
 
 # A request's `route`. A fault aimed at one of these strikes every symbol or series on it.
 CHARTS, NEWS, FRED, HANDSHAKE = "charts", "news", "fred", "handshake"
+QUOTES = "quotes"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Providers:
     bars          BARS. Optional columns: `capital_gain`; `is_absent`, to serve only a row's events
     metadata      by symbol, fields that replace those of the chart's `meta`, such as `currency`
     headlines     HEADLINES, served under their `ticker`
+    quotes        by symbol, the fields of its quote
     observations  OBSERVATIONS. A series with only null `realtime_start` is one without vintages
     today         FRED's date: later vintages are hidden, and a question about a later day is refused
     log           every Request so far
@@ -52,6 +54,7 @@ class Providers:
         self.bars = BARS.to_frame()
         self.metadata = {}
         self.headlines = HEADLINES.to_frame()
+        self.quotes = {}
         self.observations = OBSERVATIONS.to_frame()
         self.today = dt.date(2100, 1, 1)
         self.log = []
@@ -109,6 +112,8 @@ class Providers:
             return Reply(504, "")
         if request.route == HANDSHAKE:
             return Reply(200, "crumb" if request.path.endswith("/getcrumb") else "<html></html>")
+        if request.route == QUOTES:
+            return yahoo.quotes(self.quotes, request.query["symbols"].split(","))
         return {CHARTS: self._chart, NEWS: self._news, FRED: self._fred}[request.route](request, fault)
 
     def _fault_for(self, request):
@@ -153,6 +158,8 @@ def _parse(url, body):
     path, query = unquote(parts.path), dict(parse_qsl(parts.query))
     if "/v8/finance/chart/" in path:
         return Request(CHARTS, path.rpartition("/")[2], path, query)
+    if "/v7/finance/quote" in path:
+        return Request(QUOTES, None, path, query)
     if b"tickerSymbol" in body:
         variables = json.loads(body)["variables"]
         return Request(NEWS, variables["listInput"]["queryVariables"]["tickerSymbol"][0], path, variables)

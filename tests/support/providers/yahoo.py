@@ -1,4 +1,4 @@
-"""Yahoo's chart and news replies, built from frames."""
+"""Yahoo's chart, quote and news replies, built from frames."""
 
 import datetime as dt
 from fractions import Fraction
@@ -73,6 +73,11 @@ def _events(rows):
         "splits": listed("split", split),
     }
     return {kind: found for kind, found in events.items() if found}
+
+
+def quotes(known, symbols):
+    found = [{"symbol": symbol, **known[symbol]} for symbol in symbols if symbol in known]
+    return as_json({"quoteResponse": {"result": found, "error": None}})
 
 
 def news(rows, count):
