@@ -107,7 +107,10 @@ def parse_epoch(text: str, per_second: int) -> Stamp:
 
 
 def parse_serial(text: str) -> Stamp:
-    """A spreadsheet's day number."""
+    """A spreadsheet's day number, which a time from another column may follow."""
+    number, _, clock = text.partition(" ")
+    if clock and (day := parse_serial(number)):
+        return parse_stamp(f"{day['ymd'].date()} {clock}")
     return _counted(_SPREADSHEET_ZERO, round(float(text) * 86400)) if re.fullmatch(r"\d{5}(\.\d+)?", text) else {}
 
 

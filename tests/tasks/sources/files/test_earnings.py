@@ -55,6 +55,7 @@ def test_words_give_the_side_of_the_close_and_no_time(rows):
 def test_a_time_keeps_its_zone(rows):
     at = dt.datetime(2024, 1, 25, 21, 5, tzinfo=dt.UTC)
     assert rows("ticker,date,Time (UTC)\nA,2024-01-25,21:05\n", "reported_at") == [(at,)]
+    assert rows("ticker,date,Time (UTC)\nA,45316,21:05\n", "reported_at") == [(at,)]
     assert rows("ticker,reported_at\nA,2024-01-25T16:05:00-05:00\n", "reported_at") == [(at,)]
 
 
