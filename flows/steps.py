@@ -36,8 +36,7 @@ from regimes.tasks.publish.alerts.digest import digest_problem
 from regimes.tasks.publish.export import send
 from regimes.tasks.publish.finishing import finish_draft, publish_draft
 from regimes.tasks.settings import Settings
-from regimes.tasks.sources.interface import Dataset, Provider
-from regimes.tasks.sources.yahoo import Yahoo
+from regimes.tasks.sources.interface import Dataset, EarningsCalendar, Provider
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -94,8 +93,8 @@ def _take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
         do(Step("Note the files read"), note_files_read, db, run.inbox, run.files, run.record)
     if not request.is_simulated:
         do(Step("Fill in names and sectors"), describe_companies, db)
-    if yahoo := next((source for source in run.sources.values() if isinstance(source, Yahoo)), None):
-        _follow(run, do, ConfirmedDates(db, yahoo, Dataset.EARNINGS, request, settings, when))
+    if calendar := next((one for one in run.sources.values() if isinstance(one, EarningsCalendar)), None):
+        _follow(run, do, ConfirmedDates(db, calendar, Dataset.EARNINGS, request, settings, when))
     do(Step("Judge the bars again if a calendar or currency changed"), follow_rules, db, settings)
     do(Step("Review the inputs"), review_inputs, db, run.files, settings, when)
     return when, taken_in

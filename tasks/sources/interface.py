@@ -170,6 +170,16 @@ class Provider(Service):
         )
 
 
+class EarningsCalendar(Provider):
+    """A provider that can also tell which days companies have named for their next reports."""
+
+    symbols_a_request: ClassVar[int]
+
+    @abstractmethod
+    def confirmed_earnings(self, symbols: Sequence[str]) -> Delivery:
+        """As `EARNINGS`, and with no estimate among them."""
+
+
 @dataclass(frozen=True)
 class Span:
     """The days that a run wants of a whole market."""

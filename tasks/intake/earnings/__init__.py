@@ -75,6 +75,8 @@ def store_earnings(
 
 
 def _without(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    if rows.is_empty():
+        return rows
     return rows.join(others, on=EARNINGS.names(), how="anti", nulls_equal=True, maintain_order="left")
 
 

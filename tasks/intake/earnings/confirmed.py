@@ -1,4 +1,4 @@
-"""The route of the coming dates that Yahoo calls confirmed. They only improve on an estimate, so it may fail."""
+"""The route of the coming dates that a provider calls confirmed. They only better an estimate, so it may fail."""
 
 import calendar
 import math
@@ -9,8 +9,7 @@ from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.earnings.times import first_day_knowing
 from regimes.tasks.intake.route import Fetched, Route
 from regimes.tasks.sources import providers
-from regimes.tasks.sources.interface import Wanted
-from regimes.tasks.sources.yahoo import QUOTES_A_REQUEST, Yahoo
+from regimes.tasks.sources.interface import EarningsCalendar, Wanted
 from regimes.tasks.warehouse.universe import members_on
 
 # Wider than the snapshots' estimate, which a first night does not have yet.
@@ -36,27 +35,27 @@ _HELD = "SELECT ticker FROM portfolio_snapshots WHERE date = (SELECT max(date) F
 
 @dataclass(frozen=True)
 class ConfirmedDates(Route):
-    source: Yahoo
+    source: EarningsCalendar
 
     def plan(self) -> tuple[list[list[Wanted]], Outcome]:
         """A date that is known may yet move. It is asked for where a request has room, and in any case on Fridays."""
-        db, day = self.db, self.time.day
+        db, day, size = self.db, self.time.day, self.source.symbols_a_request
         if self.request.as_of and first_day_knowing(NYSE, self.settings.calendars, self.time) > day:
             return [], Outcome()
         names = {"members": members_on(db, day), "followed": [*self.settings.fetch.watch_list, *db.column(_HELD)]}
         near = db.frame(_NEAR, day=day, exchange=NYSE, providers=list(providers()), **names)
         due = len(near) if day.weekday() == calendar.FRIDAY else len(near) - near["is_known"].sum()
-        asked = near["ticker"].head(math.ceil(due / QUOTES_A_REQUEST) * QUOTES_A_REQUEST)
+        asked = near["ticker"].head(math.ceil(due / size) * size)
         return [[Wanted(name) for name in asked]] if len(asked) else [], Outcome()
 
     def ask(self, wanted: list[Wanted]) -> Fetched:
         before = self.source.requests
         seen_on = first_day_knowing(NYSE, self.settings.calendars, self.time)
         delivery = self.source.confirmed_earnings([one.name for one in wanted if one.name])
-        # Yahoo goes on showing a date for a while after its report.
+        # A date goes on being shown for a while after its report.
         rows = delivery.rows.filter(delivery.rows["date"] > seen_on).with_columns(announced_on=seen_on)
         outcome = Outcome({f"{self.source.name}_requests": self.source.requests - before})
         if failures := delivery.failures:
-            cause = next(iter(failures.values()))
-            outcome += noted(f"Yahoo gave no coming earnings dates for {len(failures):,} of {len(wanted):,}: {cause}")
+            whose, cause = f"{len(failures):,} of {len(wanted):,} tickers", next(iter(failures.values()))
+            outcome += noted(f"{self.source.title} gave no coming earnings dates for {whose}: {cause}")
         return Fetched(replace(delivery, rows=rows), outcome)

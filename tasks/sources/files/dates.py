@@ -19,6 +19,7 @@ from regimes.tasks.sources.files.vocabulary import PRICE_FILE
 
 _EPOCH = re.compile(r"-?\d{9,19}(\.0*)?")
 _YEAR_AND_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])")
+_ISO_LENGTH, _ANY_DAY = 10, dt.date(2000, 1, 1)
 _WALL = pl.Datetime("us")
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 # Over a whole column, a winter or summer abbreviation stands for the place.
@@ -52,11 +53,13 @@ def read_dates(table: FileTable, fields: Sequence[str], *, periods: bool = False
         elif _is_iso(texts := table.distinct(field)) and kind == pl.String:
             moments[field] = DateColumn(column.str.to_date("%Y-%m-%d", cache=False))
             table.notes.setdefault("dates", "YYYY-MM-DD")
+        elif kind == pl.String and (timed := _iso_with_times(column, texts)):
+            moments[field], table.notes["dates"] = timed, f"like {texts[0]}"
         else:
             stamps[field] = _parse_column(table, texts.to_list(), periods)
     order = _choose_order(table, {text: s for column in stamps.values() for text, s in column.items()})
     for field, read in stamps.items():
-        moments[field] = _look_up(field, read, order)
+        moments[field] = _look_up(pl.col(field), read, order)
         table.expect(field, moments[field].wall)
     return {field: _in_stated_zone(table, field, read) for field, read in moments.items()}
 
@@ -90,6 +93,18 @@ def _is_iso(texts: pl.Series) -> bool:
     """The usual case, which needs no work per value."""
     is_shaped = texts.str.contains(r"^(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}$").all()
     return is_shaped and not texts.str.to_date("%Y-%m-%d", strict=False, cache=False).has_nulls()
+
+
+def _iso_with_times(column: pl.Expr, texts: pl.Series) -> DateColumn | None:
+    """Years of stamps may all differ, but share few times of day. Only those are parsed one by one."""
+    if not _is_iso(texts.str.head(_ISO_LENGTH).unique()):
+        return None
+    stamps = {tail: spellings.parse_stamp(f"{_ANY_DAY}{tail}") for tail in texts.str.slice(_ISO_LENGTH).unique()}
+    if not all(stamps.values()):
+        return None
+    times = _look_up(column.str.slice(_ISO_LENGTH), stamps, "ymd")
+    shift = column.str.head(_ISO_LENGTH).str.to_date("%Y-%m-%d") - _ANY_DAY
+    return times._replace(wall=times.wall + shift, instant=None if times.instant is None else times.instant + shift)
 
 
 def _parse_column(table: FileTable, texts: list[str], periods: bool) -> dict[str, Stamp]:
@@ -149,10 +164,10 @@ def _likely(orders: list[DateOrder], stamps: list[Stamp], daily: bool) -> list[D
     return ["ymd"] if daily and last > 2 * first else orders
 
 
-def _look_up(field: str, stamps: dict[str, Stamp], order: DateOrder) -> DateColumn:
+def _look_up(column: pl.Expr, stamps: dict[str, Stamp], order: DateOrder) -> DateColumn:
     def mapped(values: dict[str, dt.datetime]) -> pl.Expr:
         old, new = pl.Series(list(values), dtype=pl.String), pl.Series(list(values.values()), dtype=_WALL)
-        return pl.col(field).cast(pl.String).replace_strict(old, new, default=None, return_dtype=_WALL)
+        return column.cast(pl.String).replace_strict(old, new, default=None, return_dtype=_WALL)
 
     moments = {text: stamp[order] for text, stamp in stamps.items() if order in stamp}
     walls = {text: moment.replace(tzinfo=None) for text, moment in moments.items()}

@@ -45,8 +45,14 @@ def _read(table: FileTable) -> pl.LazyFrame:
     side = _side_of_the_close(table)
     if "clock" in table.types:
         table.rewrite(date=with_time(table, "clock"))
+    table.frame = table.settled(table.frame)
     dates = read_dates(table, ["announced_on", "date"])
     date = dates["date"]
+    # Parsing is the costly part, and several columns need its result.
+    table.frame = table.settled(
+        table.frame.with_columns(wall=date.wall, instant=pl.lit(None) if date.instant is None else date.instant)
+    )
+    date = date._replace(wall=pl.col("wall"), instant=None if date.instant is None else pl.col("instant"))
     _refuse_ends_of_periods(table, date.day)
     values = {"date": date.day, "is_after_close": side}
     if date.has_times:

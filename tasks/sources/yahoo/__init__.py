@@ -13,15 +13,13 @@ from regimes.core.schemas import EARNINGS
 from regimes.core.symbols import SPY, normalise_symbol
 from regimes.tasks.home.progress import with_progress
 from regimes.tasks.sources.errors import FetchError
-from regimes.tasks.sources.interface import ORIGIN, Dataset, Delivery, Reply, Wanted
+from regimes.tasks.sources.interface import ORIGIN, Dataset, Delivery, EarningsCalendar, Reply, Wanted
 from regimes.tasks.sources.settings import ProviderSettings
 from regimes.tasks.sources.web import WebProvider
 from regimes.tasks.sources.yahoo.replies import ask_confirmed_earnings, ask_headlines, ask_prices
 
 if TYPE_CHECKING:
     from regimes.tasks.sources.yahoo.session import YahooSession
-
-QUOTES_A_REQUEST = 100
 
 
 class YahooSettings(ProviderSettings):
@@ -31,13 +29,14 @@ class YahooSettings(ProviderSettings):
     """How many of a symbol's newest headlines to ask for."""
 
 
-class Yahoo(WebProvider):
+class Yahoo(WebProvider, EarningsCalendar):
     """yfinance keeps its session and cache per process, so use one of these at a time."""
 
     name, title = "yahoo", "Yahoo"
     settings_model = YahooSettings
     datasets = (Dataset.PRICES, Dataset.NEWS)
     basis = Basis.SPLIT_ADJUSTED
+    symbols_a_request = 100
 
     @cached_property
     def session(self) -> "YahooSession":
@@ -57,10 +56,11 @@ class Yahoo(WebProvider):
             raise type(error)(f"Yahoo gave no {subject} for {symbol}: {error}") from error.__cause__
 
     def confirmed_earnings(self, symbols: Sequence[str]) -> Delivery:
-        """The dates that companies have named, as `EARNINGS`. The first failure ends the asking."""
+        """The first failure ends the asking."""
         frames, error = [pl.Schema({**EARNINGS, **ORIGIN}).to_frame()], self._refusal
         failures: dict[str, FetchError] = {}
-        for batch in with_progress("Ask Yahoo for earnings", in_batches(dict.fromkeys(symbols, 1), QUOTES_A_REQUEST)):
+        batches = in_batches(dict.fromkeys(symbols, 1), self.symbols_a_request)
+        for batch in with_progress("Ask Yahoo for earnings", batches):
             try:
                 if not error:
                     read = partial(ask_confirmed_earnings, self.session, batch)
