@@ -9,6 +9,7 @@ come from the first that has it. `--write` replaces core/risk/fitted_earnings.py
 import argparse
 import datetime as dt
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,7 @@ from scipy.optimize import minimize
 
 from benchmarks.fit_risk import BREACH_SHARE, FALL, cases_of, in_groups, terms_of, write_fitted
 from benchmarks.risk_cases import FITTED_YEARS, qlike, read_bars, read_vix
+from regimes.core.calendars import NYSE, Calendars
 from regimes.core.earnings.reports import with_known_on
 from regimes.core.earnings.table import known_on_bars
 from regimes.core.risk.earnings import EARNINGS_INPUTS, EarningsModel, report_terms
@@ -29,7 +31,7 @@ from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.interface import Dataset, Wanted
 
 LAST_FITTED, FIRST_JUDGED = 2019, 2021
-_WEEKDAYS = {"next_day_chances": range(-12, 13), "month_chances": (-12, -9, -6, -3, 0, 6, 12, *range(15, 31))}
+_DAYS = {"next_day_chances": range(-12, 13), "month_chances": (-12, -9, -6, -3, 0, 6, 12, *range(15, 31))}
 _TEXT = '''"""What the dates of earnings add to the shipped risk model. benchmarks/fit_earnings.py writes this file."""
 
 from regimes.core.risk.earnings import EarningsModel
@@ -37,6 +39,9 @@ from regimes.core.risk.earnings import EarningsModel
 EARNINGS_MODEL = {!r}
 FITTED_YEARS = {!r}
 '''
+
+
+near = partial(report_terms, exchange=NYSE, calendars=Calendars())
 
 
 def read_dates(paths: list[Path]) -> pl.DataFrame:
@@ -73,24 +78,24 @@ def dated_cases(bars: pl.DataFrame, vix: pl.DataFrame, dates: pl.DataFrame) -> p
 
 
 def deviations(model: EarningsModel, cases: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    return model.deviations(cases["plain"].to_numpy(), cases["level"].to_numpy(), report_terms(cases))
+    return model.deviations(cases["plain"].to_numpy(), cases["level"].to_numpy(), near(cases))
 
 
 def fit(cases: pl.DataFrame) -> EarningsModel:
     """Chances are counted. The horizon's weights have the least QLIKE, and the next bar's the least pinball loss."""
-    terms = report_terms(cases)
-    waited = report_terms(cases.with_columns(next_earnings_date="came")).until
+    terms = near(cases)
+    waited = near(cases.with_columns(next_earnings_date="came")).until
     # A file's last report has no next one to tell of.
     counted, until = ~np.isnan(waited), terms.until.clip(-12)
     chances = {
-        name: {day: round(float(np.mean(waited[counted & (until == day)] <= within)), 3) for day in _WEEKDAYS[name]}
+        name: {day: round(float(np.mean(waited[counted & (until == day)] <= within)), 3) for day in _DAYS[name]}
         for name, within in (("next_day_chances", 1), ("month_chances", HORIZON))
     }
     usual_move = round((cases["earnings_move"] / cases["level"]).mean(), 3)
     model = EarningsModel(0.9, 0.9, 0.5, 4.0, usual_move, 0.5, 1.0, 0.1, **chances)
 
     def best(names: tuple[str, ...], sample: pl.DataFrame, loss) -> EarningsModel:
-        given = sample["plain"].to_numpy(), sample["level"].to_numpy(), report_terms(sample)
+        given = sample["plain"].to_numpy(), sample["level"].to_numpy(), near(sample)
 
         def loss_of(logs: np.ndarray) -> float:
             return loss(sample, *replace(model, **dict(zip(names, np.exp(logs), strict=True))).deviations(*given))
@@ -112,7 +117,7 @@ def fit(cases: pl.DataFrame) -> EarningsModel:
 def judge(model: EarningsModel, cases: pl.DataFrame, title: str) -> None:
     print(f"\n{title}: {cases['ticker'].n_unique():,} tickers, {cases['date'].min()} to {cases['date'].max()}")
     print("Cases | Count | QLIKE | var_1d exceeded | var_21d exceeded | Odds | Falls; each without dates, and with")
-    since, came_next = report_terms(cases).since, report_terms(cases.with_columns(next_earnings_date="came")).until == 1
+    since, came_next = near(cases).since, near(cases.with_columns(next_earnings_date="came")).until == 1
     for name, is_in in {
         "all": pl.lit(True),
         "a report expected within a day": pl.col("days_to_earnings") <= 1,

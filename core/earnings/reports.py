@@ -14,7 +14,7 @@ _YEAR, _QUARTER = 364, 91
 LEEWAY = 10
 _REPEAT = 7
 _LONGEST_WARNING = 40
-_SHORTEST_QUARTER, _FULL_QUARTER, _LONGEST_QUARTER = 45, 84, 135
+_SHORTEST_QUARTER, _FULL_QUARTER, _LONGEST_QUARTER = 45, 84, 150
 REACH = dt.timedelta(5 * _YEAR)
 """No figure of a day depends on a report that is older than this."""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
+from regimes.core.calendars import Calendars
 from regimes.core.earnings.reports import NO_EARNINGS
 from regimes.core.earnings.table import known_on_bars
 from regimes.core.figures import compute_figures, is_near
@@ -37,6 +38,7 @@ class Market:
     """By ticker. One that is left out is on the exchange that its symbol implies."""
     earnings: pl.DataFrame = field(default_factory=lambda: NO_EARNINGS)
     """The tickers' dates, from `with_known_on`."""
+    calendars: Calendars = field(default_factory=Calendars)
 
 
 def label_bars(
@@ -76,7 +78,8 @@ def _labelled(
     figures = compute_figures(mark_new_york(bars, market.exchanges), method, market.closes, ALL_INDICATORS)
     rows = bars.filter("is_wanted")
     rows = rows.hstack(figures).hstack(newest_on(rows["date"], market_signs(market.macro)).drop("date"))
-    rows = with_earnings(rows.hstack(known_on_bars(rows, bars, market.earnings)), method)
+    rows = rows.hstack(known_on_bars(rows, bars, market.earnings))
+    rows = with_earnings(rows, method, market.exchanges, market.calendars)
 
     factor = pl.col("adj_close") / pl.col("close")
     return (

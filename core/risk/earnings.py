@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from regimes.core.calendars import Calendars
 from regimes.core.earnings.table import UNSTORED
 from regimes.core.risk.terms import HORIZON
 from regimes.core.schemas import Flags, Floats
@@ -19,7 +20,7 @@ _UNSEEN = 0.25
 
 @dataclass(frozen=True)
 class ReportTerms:
-    """Where each row stands between two reports. Times are in weekdays, and NaN where unknown."""
+    """Where each row stands between two reports. Times are in trading days, and NaN where unknown."""
 
     since: Floats
     until: Floats
@@ -31,21 +32,21 @@ class ReportTerms:
     move: Floats
 
 
-def report_terms(rows: pl.DataFrame) -> ReportTerms:
-    """From `EARNINGS_INPUTS`. A report on a weekend counts as Monday's."""
+def report_terms(rows: pl.DataFrame, exchange: str, calendars: Calendars) -> ReportTerms:
+    """From the `EARNINGS_INPUTS` of one exchange's rows. A report on a day off comes before the next session."""
+    days = pl.concat([rows[name] for name in ("date", "last_earnings_date", "next_earnings_date")]).to_frame()
+    sessions = calendars.sessions(exchange, days.min().item(), days.max().item())["date"]
 
-    def weekday(name: str) -> pl.Expr:
-        # Day 0 was a Thursday.
-        from_monday = pl.col(name).to_physical() + 3
-        return 5 * (from_monday // 7) + (from_monday % 7).clip(upper_bound=5)
+    def session(name: str) -> pl.Expr:
+        return pl.when(pl.col(name).is_not_null()).then(pl.lit(sessions).search_sorted(pl.col(name)).cast(pl.Float64))
 
     def is_late(which: str) -> pl.Expr:
         known = pl.coalesce(pl.col(f"{which}_is_after_close").cast(pl.Float64), "late_share", 0.5)
-        return pl.when(pl.col(f"{which}_earnings_date").dt.weekday() > 5).then(0.0).otherwise(known)
+        return pl.when(pl.col(f"{which}_earnings_date").is_in(sessions.implode())).then(known).otherwise(0.0)
 
     terms = rows.select(
-        since=(weekday("date") - weekday("last_earnings_date")).cast(pl.Float64),
-        until=(weekday("next_earnings_date") - weekday("date")).cast(pl.Float64),
+        since=session("date") - session("last_earnings_date"),
+        until=session("next_earnings_date") - session("date"),
         is_announced=~pl.col("is_earnings_estimated"),
         last_is_late=is_late("last"),
         next_is_late=is_late("next"),
@@ -71,7 +72,7 @@ class EarningsModel:
     """The same for the bar after a report's move."""
     next_day_chances: Mapping[int, float]
     month_chances: Mapping[int, float]
-    """By the weekdays until an estimated date, how often the report came on the next day, and within the horizon."""
+    """By the trading days until an estimated date, how often the report came on the next, and within the horizon."""
 
     def deviations(self, plain: Floats, level: Floats, terms: ReportTerms) -> tuple[Floats, Floats]:
         """A bar's mean deviation over the horizon, and the one behind the next bar's value at risk.
@@ -99,6 +100,6 @@ class EarningsModel:
         return np.maximum(pending, in_month), hit, echo
 
 
-def _looked_up(chances: Mapping[int, float], weekdays: Floats) -> Floats:
-    found: Floats = np.interp(weekdays, list(chances), list(chances.values()), right=0)
+def _looked_up(chances: Mapping[int, float], days: Floats) -> Floats:
+    found: Floats = np.interp(days, list(chances), list(chances.values()), right=0)
     return found

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from regimes.core.bars.histories import number_bars
-from regimes.core.calendars import NYSE
+from regimes.core.calendars import FOREX, NYSE, Calendars
 from regimes.core.columns import Unit, label, number
 from regimes.core.earnings.moves import OLDEST_DAYS
 from regimes.core.earnings.table import UNSTORED
@@ -73,20 +73,27 @@ EARNINGS_EFFECT = number(
 )
 
 
-def with_earnings(rows: pl.DataFrame, method: Method) -> pl.DataFrame:
+def with_earnings(
+    rows: pl.DataFrame, method: Method, exchanges: Mapping[str, str | None], calendars: Calendars
+) -> pl.DataFrame:
     """Lets `risk` allow for the next report, on the rows that have one. They have the columns of `known_on_bars`."""
-    places = (rows["next_earnings_date"].is_not_null() & rows["bar_forecast"].is_not_null()).arg_true()
-    dated = rows.select(*_PARTS, "forecast_basis", *EARNINGS_INPUTS)[places]
-    plain, level, to_yearly = (dated[name].to_numpy() for name in _PARTS)
-    month, next_bar = EARNINGS_MODEL.deviations(plain, level, report_terms(dated))
-    figures: dict[str, Floats | pl.Series] = {
-        **dict(_figures(month, next_bar, to_yearly, method)),
-        "earnings_effect": shortened(month / plain - 1),
-    }
+    dated = rows.select("ticker", *_PARTS, "forecast_basis", *EARNINGS_INPUTS).with_row_index()
+    dated = dated.drop_nulls(["next_earnings_date", "bar_forecast"])
+    # An unknown exchange is taken to open every weekday.
+    on = {ticker: exchanges.get(ticker, exchange_of(ticker)) or FOREX for ticker in dated["ticker"].unique()}
+    dated = dated.with_columns(exchange=pl.col("ticker").replace_strict(on, return_dtype=pl.String))
     bases = pl.Series(list(ForecastBasis), dtype=rows["forecast_basis"].dtype)
-    figures["forecast_basis"] = bases.gather(dated["forecast_basis"].to_physical() + WITH_EARNINGS)
     rows = rows.drop(*_PARTS, *UNSTORED).with_columns(earnings_effect=pl.lit(None, pl.Float64))
-    return rows.with_columns(rows[name].scatter(places, values) for name, values in figures.items())
+    for (exchange,), own in dated.partition_by("exchange", as_dict=True).items():
+        plain, level, to_yearly = (own[name].to_numpy() for name in _PARTS)
+        month, next_bar = EARNINGS_MODEL.deviations(plain, level, report_terms(own, exchange, calendars))
+        figures: dict[str, Floats | pl.Series] = {
+            **dict(_figures(month, next_bar, to_yearly, method)),
+            "earnings_effect": shortened(month / plain - 1),
+            "forecast_basis": bases.gather(own["forecast_basis"].to_physical() + WITH_EARNINGS),
+        }
+        rows = rows.with_columns(rows[name].scatter(own["index"], values) for name, values in figures.items())
+    return rows
 
 
 def _figures(month: Floats, next_bar: Floats, to_yearly: Floats, method: Method) -> Figures:

@@ -85,7 +85,7 @@ def read_batch(
         for exchange in plan["exchange"].drop_nulls().unique()
     }
     tickers = plan.join(confirmed, on="ticker", how="left")
-    market = replace(market, earnings=with_known_on(_earnings(db, plan), settings.macro.known_by))
+    market = replace(market, earnings=with_known_on(_earnings(db, plan), settings.macro.known_by), calendars=calendars)
     return Batch(bars, tickers, sessions, market, settings.method(), own.strategies)
 
 

@@ -263,7 +263,7 @@ def test_the_warm_up_follows_the_slowest_column(settings, bars):
 
 def test_values_have_their_declared_types_and_stay_within_what_is_allowed():
     bars = scaled(random_walks(20, 600, seed=2), 4, pl.row_index() >= 11_900)
-    snapshots = compute_snapshots(bars, spy=bars.filter(ticker="T00000"))
+    snapshots = compute_snapshots(bars, spy=bars.filter(ticker="T00000"), earnings=bars.gather_every(63))
     bounds = {Unit.ZERO_TO_ONE: (0, 1), Unit.ZERO_TO_HUNDRED: (0, 100), Unit.MINUS_ONE_TO_ONE: (-1, 1)}
     for column in REGIME_SNAPSHOTS.columns:
         values = snapshots[column.name].drop_nulls()

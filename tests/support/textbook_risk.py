@@ -55,14 +55,22 @@ def terms(day, c, vix):
     return t.assign(constant=1.0)
 
 
+def day_variance(opening, high, low, c):
+    session = ((high - low) ** 2 / 2 - (2 * np.log(2) - 1) * (c - opening) ** 2).clip(lower=0)
+    return (opening - c.shift()) ** 2 + session
+
+
+def usual_bar(bars):
+    return np.sqrt(day_variance(*map(np.log, adjusted(bars)[1:]))).iloc[-252:].mean()
+
+
 def risk_figures(bars, vix, model, days_a_year=252):
     """`model` gives only its fitted numbers."""
     given, *prices = adjusted(bars)
     opening, high, low, c = map(np.log, prices)
     vix = None if vix is None else vix.to_pandas().set_index("date").close
-    session = ((high - low) ** 2 / 2 - (2 * np.log(2) - 1) * (c - opening) ** 2).clip(lower=0)
     closes_only = ((given.high > given.low) & (given.open != given.close)).rolling(60).sum() < 30
-    t = terms((opening - c.shift()) ** 2 + session, c, vix)
+    t = terms(day_variance(opening, high, low, c), c, vix)
     t[closes_only] = terms(c.diff() ** 2, c, vix)
 
     lacks = zip(t.range252.isna(), closes_only, t.vix_year.isna(), strict=True)
