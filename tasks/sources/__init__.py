@@ -11,6 +11,7 @@ REGISTERED = (
     "yahoo:Yahoo",
     "fred:Fred",
     "massive:Massive",
+    "sec:Sec",
 )
 
 

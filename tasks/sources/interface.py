@@ -58,6 +58,8 @@ class Wanted:
     """The first bar or vintage. None for all of them."""
     event_days: Sequence[dt.date] = ()
     """Days whose stored bar holds a dividend or a split."""
+    cik: int | None = None
+    """The SEC's number for the company behind the symbol."""
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,6 @@ from regimes.tasks.sources.interface import Provider
 if TYPE_CHECKING:
     from regimes.tasks.sources.transport import PacedSession
 
-_USER_AGENT = "regimes (market-regime batch pipeline)"
-
 
 class WebProvider(Provider):
     """Its session opens at the first request, so that a command which only reads imports no HTTP client."""
@@ -17,11 +15,15 @@ class WebProvider(Provider):
     most_stalls: ClassVar[int] = 12
     """Timeouts in a row after which a run gives up on it."""
 
+    @property
+    def user_agent(self) -> str:
+        return "regimes (market-regime batch pipeline)"
+
     @cached_property
     def session(self) -> "PacedSession":
         from regimes.tasks.sources.transport import PacedSession
 
-        return PacedSession(self.settings, self.most_stalls, headers={"User-Agent": _USER_AGENT})
+        return PacedSession(self.settings, self.most_stalls, headers={"User-Agent": self.user_agent})
 
     @property
     def requests(self) -> int:

@@ -21,6 +21,9 @@ class Feed:
     has_vintages: bool = False
     unknown_nights: int = 0
     error: str | None = None
+    cik: int | None = None
+    cik_from: dt.date | None = None
+    whole_until: dt.datetime | None = None
 
 
 def load_feeds(db: Database, provider: str, dataset: str, names: Iterable[str]) -> list[Feed]:

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import polars as pl
 
 from regimes.core.schemas import BARS, HEADLINES, OBSERVATIONS
-from support.providers import fred, yahoo
+from support.providers import fred, sec, yahoo
 from support.providers.replies import NO_BARS, NOT_FOUND, STALL, Reply
 
 KEY = "f4kef4ke0123456789abcdeff4kef4ke"
@@ -24,7 +24,7 @@ QUOTES = "quotes"
 @dataclass(frozen=True)
 class Request:
     route: str
-    name: str | None  # the symbol or series
+    name: str | None  # the symbol, the series or the CIK
     path: str
     query: dict
     agent: str = ""
@@ -46,6 +46,7 @@ class Providers:
     headlines     HEADLINES, served under their `ticker`
     quotes        by symbol, the fields of its quote
     observations  OBSERVATIONS. A series with only null `realtime_start` is one without vintages
+    edgar         the SEC's companies and clock
     today         FRED's date: later vintages are hidden, and a question about a later day is refused
     log           every Request so far
     """
@@ -56,6 +57,7 @@ class Providers:
         self.headlines = HEADLINES.to_frame()
         self.quotes = {}
         self.observations = OBSERVATIONS.to_frame()
+        self.edgar = sec.Edgar()
         self.today = dt.date(2100, 1, 1)
         self.log = []
         self._faults = []
@@ -81,10 +83,10 @@ class Providers:
 
     @property
     def env(self):
-        """The same for both providers, as environment variables. Add `FRED_API_KEY=KEY` for vintages."""
+        """The same for each provider, as environment variables. Add `FRED_API_KEY=KEY` for vintages."""
         return {
             f"REGIMES_{provider}__{name.upper()}": str(value)
-            for provider in ("YAHOO", "FRED")
+            for provider in ("YAHOO", "FRED", "SEC")
             for name, value in self.settings.items()
         }
 
@@ -114,6 +116,8 @@ class Providers:
             return Reply(200, "crumb" if request.path.endswith("/getcrumb") else "<html></html>")
         if request.route == QUOTES:
             return yahoo.quotes(self.quotes, request.query["symbols"].split(","))
+        if ".sec.gov/" in request.path:
+            return self.edgar.answer(request)
         return {CHARTS: self._chart, NEWS: self._news, FRED: self._fred}[request.route](request, fault)
 
     def _fault_for(self, request):
@@ -165,6 +169,10 @@ def _parse(url, body):
         return Request(NEWS, variables["listInput"]["queryVariables"]["tickerSymbol"][0], path, variables)
     if ".stlouisfed.org/" in path:
         return Request(FRED, query.get("series_id") or query.get("id"), path, query)
+    if "data.sec.gov/submissions/CIK" in path:
+        return Request(sec.FILINGS, path.rpartition("CIK")[2].removesuffix(".json").lstrip("0"), path, query)
+    if "www.sec.gov/" in path:
+        return Request(sec.SYMBOLS if path.endswith("/company_tickers_exchange.json") else sec.LATEST, None, path, query)
     return Request(HANDSHAKE, None, path, query)
 
 

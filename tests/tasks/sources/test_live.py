@@ -1,4 +1,4 @@
-"""The real Yahoo and FRED. Opt in with `pytest -m live`; nothing else in the suite reaches them."""
+"""The real Yahoo, FRED and SEC. Opt in with `pytest -m live`; nothing else in the suite reaches them."""
 
 import datetime as dt
 import os
@@ -7,7 +7,9 @@ import pytest
 
 from regimes.tasks.sources.errors import UnknownSymbolError
 from regimes.tasks.sources.fred import Fred, FredSettings
-from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.sources.interface import Dataset, Wanted
+from regimes.tasks.sources.sec import Sec
+from regimes.tasks.sources.sec.settings import SecSettings
 from regimes.tasks.sources.yahoo import Yahoo, YahooSettings
 from support.providers.asking import ask, bars, headlines, observations
 
@@ -50,3 +52,15 @@ def test_freds_public_file_has_a_known_yield(live_fred, monkeypatch):
 def test_freds_vintages_have_that_yields_revision(live_fred):
     rows = observations(live_fred, "DGS10")
     assert rows.filter(observation_date=dt.date(2014, 1, 14))["value"].to_list() == [2.77, 2.88]
+
+
+@pytest.mark.skipif(not os.environ.get("SEC_CONTACT"), reason="needs your email address in SEC_CONTACT")
+def test_the_sec_has_teslas_reports_and_lists_the_latest_filings(tmp_path):
+    sec = Sec(SecSettings(contact=os.environ["SEC_CONTACT"]), tmp_path, dt.datetime.now(dt.UTC))
+    cik = sec.symbols().filter(ticker="TSLA")["cik"].item()
+    delivery = sec.deliver(Dataset.EARNINGS, [Wanted("TSLA", dt.date(2012, 1, 1), cik=cik)])
+    assert not delivery.failures and sec.take_described()["sic"][0] == 3711
+    assert {dt.date(2014, 2, 19), dt.date(2022, 10, 19)} <= {*delivery.rows["date"]}
+    # A list that reaches back less than a day has every company asked every night.
+    latest = sec.latest(sec.now - dt.timedelta(days=5))
+    assert latest.reports and latest.until - latest.since > dt.timedelta(days=1)
