@@ -29,6 +29,7 @@ from regimes.tasks.intake.rejudging import follow_rules
 from regimes.tasks.intake.removal import remove_names
 from regimes.tasks.intake.review import review_inputs
 from regimes.tasks.intake.route import Route
+from regimes.tasks.intake.sec import ByCompany, list_companies, without_the_sec
 from regimes.tasks.intake.timing import RunTime, choose_day
 from regimes.tasks.intake.universe import choose_universe
 from regimes.tasks.publish import gate
@@ -37,6 +38,7 @@ from regimes.tasks.publish.export import send
 from regimes.tasks.publish.finishing import finish_draft, publish_draft
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import Dataset, EarningsCalendar, Provider
+from regimes.tasks.sources.sec import Sec
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -93,11 +95,25 @@ def _take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
         do(Step("Note the files read"), note_files_read, db, run.inbox, run.files, run.record)
     if not request.is_simulated:
         do(Step("Fill in names and sectors"), describe_companies, db)
+        _ask_the_sec(run, do, when)
     if calendar := next((one for one in run.sources.values() if isinstance(one, EarningsCalendar)), None):
         _follow(run, do, ConfirmedDates(db, calendar, Dataset.EARNINGS, request, settings, when))
     do(Step("Judge the bars again if a calendar or currency changed"), follow_rules, db, settings)
     do(Step("Review the inputs"), review_inputs, db, run.files, settings, when)
     return when, taken_in
+
+
+def _ask_the_sec(run: OpenRun, do: CarryOut, when: RunTime) -> None:
+    """After the prices, which tell whose symbols they are. The gate counts nothing that fails here."""
+    db, request = run.db, run.request
+    sec = Sec(getattr(run.settings, Sec.name), run.home.work, when.now)
+    if sec.settings.contact and not request.offline:
+        do(Step("List the SEC's companies"), list_companies, db, sec)
+        _follow(run, do, route := ByCompany(db, sec, Dataset.EARNINGS, request, run.settings, when))
+        run.record.add(route.sum_up())
+    elif not request.earnings:
+        # A summary shows only the first notes.
+        run.record.findings[:0] = without_the_sec(db, when.day, is_offline=request.offline).findings
 
 
 def _follow(run: OpenRun, do: CarryOut, route: Route) -> list[Outcome]:

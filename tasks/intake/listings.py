@@ -135,7 +135,7 @@ def _move(db: Database, old: str, new: str, until: dt.date) -> None:
     by_then = "coalesce(announced_on, date) <= $until"
     db.execute(f"UPDATE earnings_dates SET ticker = $new WHERE ticker = $old AND {by_then}", **symbols, until=until)
     _drop_enclosed_stays(db, new)
-    db.execute("DELETE FROM feeds WHERE dataset = 'prices' AND name = $old", old=old)
+    db.execute("DELETE FROM feeds WHERE dataset <> 'macro' AND name = $old", old=old)
     recount(db, [new])
     if first:
         queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for ticker in (old, new)])

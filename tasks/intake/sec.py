@@ -170,7 +170,9 @@ class ByCompany(Route):
             if error := delivery.failures.get(name):
                 if plan["is_needed"]:
                     self._missing[name] = str(error)
-                    feeds += [] if isinstance(error, NotAskedError) else [replace(feed, asked_for=day, error=str(error))]
+                    feeds += (
+                        [] if isinstance(error, NotAskedError) else [replace(feed, asked_for=day, error=str(error))]
+                    )
                 continue
             if is_stock := (name, plan["company"]) in stocks:
                 # What is later than the run's day is counted as deferred.

@@ -124,7 +124,9 @@ class Sec(WebProvider):
 
     def _get(self, url: str, read: Callable[[bytes], T]) -> T:
         if not self._refusal and time.monotonic() > self._deadline:
-            self._refusal = NotAskedError(f"the SEC's {self.settings.most_minutes:g} minutes (sec.most_minutes) ran out")
+            self._refusal = NotAskedError(
+                f"the SEC's {self.settings.most_minutes:g} minutes (sec.most_minutes) ran out"
+            )
         if self._refusal:
             raise self._refusal
         try:

@@ -172,7 +172,9 @@ def _parse(url, body):
     if "data.sec.gov/submissions/CIK" in path:
         return Request(sec.FILINGS, path.rpartition("CIK")[2].removesuffix(".json").lstrip("0"), path, query)
     if "www.sec.gov/" in path:
-        return Request(sec.SYMBOLS if path.endswith("/company_tickers_exchange.json") else sec.LATEST, None, path, query)
+        return Request(
+            sec.SYMBOLS if path.endswith("/company_tickers_exchange.json") else sec.LATEST, None, path, query
+        )
     return Request(HANDSHAKE, None, path, query)
 
 

@@ -54,7 +54,9 @@ def test_teslas_recording_gives_its_reports_and_its_industry(sec, recorded, real
     filed_on = listed.filter(pl.col("date").is_between(day("2014-01-01"), day("2022-11-30")), ticker="TSLA")["date"]
     # That list has the filing dates, and one filing came at 20:22 on the evening before its own.
     assert {*filed_on} ^ {*delivery.rows["date"]} == {day("2019-04-03"), day("2019-04-04")}
-    assert source.take_described().rows() == [("TSLA", TESLA, "Tesla, Inc.", 3711, day("2024-03-12"), day("2005-02-17"))]
+    assert source.take_described().rows() == [
+        ("TSLA", TESLA, "Tesla, Inc.", 3711, day("2024-03-12"), day("2005-02-17"))
+    ]
     assert source.requests == 1
 
 
