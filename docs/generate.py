@@ -34,6 +34,9 @@ file = "positions.csv"               # your broker's export, measured every nigh
 [fetch]
 watch_list = ["AAPL", "NVDA"]        # get their headlines and charts
 
+[sec]
+contact = "you@example.com"          # get earnings reports from the SEC
+
 [schedule]
 nightly = 19:00:00                   # when `regimes serve` runs, in New York
 

@@ -103,13 +103,13 @@ def test_everyone_is_asked_when_the_latest_filings_cannot_vouch_for_them(provide
 @pytest.mark.usefixtures("in_memory")
 def test_a_report_that_the_list_left_out_is_found_in_turn(providers, night, home, monkeypatch):
     monkeypatch.setattr(sec, "_TURNS_A_NIGHT", 2)
-    night(DAYS[-40])
+    night(DAYS[-20])
     # It is in the company's file, but too far down the list for any night to look.
-    file(providers, B, f"{DAYS[-40]} 07:00")
+    file(providers, B, f"{DAYS[-20]} 07:00")
     night(MON)
     assert asked(providers) == [A]
     night(TUE)
-    assert asked(providers) == [B, C] and reports(home, "QQB").count(str(DAYS[-40])) == 1
+    assert asked(providers) == [B, C] and reports(home, "QQB").count(str(DAYS[-20])) == 1
     night(WED, refetch=True)
     assert asked(providers) == [A, B, C]
 

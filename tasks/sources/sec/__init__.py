@@ -101,8 +101,8 @@ class Sec(WebProvider):
         since = max(wanted.since or _FIRST_REPORT, _FIRST_REPORT)
         if wanted.cik is None:
             raise UnknownSymbolError(f"the SEC knows no company behind {name}")
-        reports = {report for filings in self._filings(wanted.cik, since) for report in filings.reports}
-        rows = [(name, day, instant, None, None) for day, instant in sorted(reports, key=str) if day >= since]
+        reports = [report for filings in self._filings(wanted.cik, since) for report in filings.reports][::-1]
+        rows = [(name, day, instant, None, None) for day, instant in reports if day >= since]
         return Reply(pl.DataFrame(rows, EARNINGS, orient="row"))
 
     def _filings(self, cik: int, since: dt.date) -> list[Filings]:

@@ -13,14 +13,13 @@ _SHORTEST_THROTTLE = 0.11
 
 
 class SecSettings(ProviderSettings):
-    """Companies and their earnings reports, from the SEC's EDGAR."""
+    """Companies and their earnings reports, from the SEC's EDGAR. Its `throttle_seconds` must be 0.11 or more."""
 
     contact: SecretStr | None = None
     """Your email address, which the SEC requires with each request. Without one, it is asked for nothing."""
     most_minutes: Positive = 30
     """The longest that a run spends on the SEC. The next run carries on from there."""
     throttle_seconds: NonNegative = 0.125
-    """The least time from one request to the next. The SEC allows 10 a second, so it must be 0.11 or more."""
 
     @field_validator("contact")
     @classmethod

@@ -13,6 +13,11 @@ CONTACT = "trader@example.org"
 UNDECLARED = Reply(403, "<html><title>SEC.gov | Your Request Originates from an Undeclared Automated Tool</title>")
 THROTTLED = Reply(403, "<html><title>SEC.gov | Request Rate Threshold Exceeded</title></html>")
 _NO_SUCH_KEY = Reply(404, "<Error><Code>NoSuchKey</Code></Error>")
+_UNREAD = {
+    "accessionNumber": "0000000001-24-000001", "reportDate": "2024-01-01", "act": "34", "fileNumber": "001-00001",
+    "filmNumber": "240000001", "size": 8579, "isXBRL": 0, "isInlineXBRL": 0,
+    "primaryDocument": "xslF345X03/document.xml", "primaryDocDescription": "PRIMARY DOCUMENT",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,7 @@ class Edgar:
 
     def _columns(self, filings):
         return {
+            **{name: [value] * len(filings) for name, value in _UNREAD.items()},
             "filingDate": [str(one.filed_on) for one in filings],
             "acceptanceDateTime": [f"{one.accepted.astimezone(self.zone):%Y-%m-%dT%H:%M:%S}.000Z" for one in filings],
             "form": [one.form for one in filings],

@@ -67,7 +67,8 @@ def test_the_cap_holds_on_every_8k_in_the_recording_in_either_time_zone(recorded
         true = dt.datetime.fromisoformat(text).replace(tzinfo=NEW_YORK)
         night = dt.datetime.combine(day(filed_on), dt.time(18), NEW_YORK)
         for spelt in (text, f"{true.astimezone(dt.UTC):%FT%T}.000Z") if form == "8-K" else ():
-            assert (known := known_at(spelt, day(filed_on))) <= night
+            known = known_at(spelt, day(filed_on))
+            assert known <= night
             early += [(filed_on, (true - known).seconds)] if known < true else []
     # Its sending began before 17:30.
     assert early == [("2019-04-19", 69)] * 2
