@@ -14,7 +14,6 @@ import polars as pl
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from benchmarks.measure import row
 from regimes.core.calendars import NEW_YORK
 from regimes.tasks.intake import request
 from regimes.tasks.sources.transport import PacedSession
@@ -58,14 +57,14 @@ def main() -> None:
     ):
         os.environ.update(server.env | {"REGIMES_SEC__CONTACT": CONTACT})
         server.edgar.companies = made
-        print(row("Run", "Requests", "Reports stored", "Seconds at 8 a second", "Seconds apart from waiting"))
+        print("| Run | Requests | Reports stored | Seconds apart from waiting |\n|---|--:|--:|--:|")
         for name, day in zip(("First load", "A quiet night", "A busy night"), DAYS[-3:], strict=True):
             server.edgar.now = now = dt.datetime.combine(day, dt.time(18, 30), NEW_YORK)
             waits.clear()
             record = run(Path(folder) / "home", bars.filter(pl.col("date") <= day), now=now, offline=False)
             assert not record.failures, record.failures
             own = sum(seconds for step, seconds in record.timings.items() if "SEC" in step) - sum(waits)
-            print(row(name, len(waits), record.counts["earnings_stored"], len(waits) // 8, f"{own:.2f}"))
+            print(f"| {name} | {len(waits):,} | {record.counts['earnings_stored']:,} | {own:.2f} |")
             print({k: v for k, v in record.timings.items() if "SEC" in k or "names" in k}, sum(waits))  # TEMP
 
 
