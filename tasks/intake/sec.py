@@ -5,7 +5,7 @@ asked, so a list that fails or falls short costs time and loses nothing.
 """
 
 import datetime as dt
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -19,7 +19,7 @@ from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.companies import describe_companies
 from regimes.tasks.intake.route import Fetched, Route
 from regimes.tasks.sources import providers
-from regimes.tasks.sources.errors import FetchError, NotAskedError
+from regimes.tasks.sources.errors import FetchError
 from regimes.tasks.sources.interface import Dataset, Wanted
 from regimes.tasks.sources.sec import Sec
 from regimes.tasks.warehouse.database import Database
@@ -42,7 +42,6 @@ _FOLLOWED = """
         AND ticker IN (SELECT ticker FROM universe_membership)
 """
 _TICKER, _WHOLE_UNTIL, _UNTIL = pl.col("ticker"), pl.col("whole_until"), pl.col("until")
-_FEED = [column.name for column in fields(Feed)]
 
 
 def _day_of(instant: pl.Expr) -> pl.Expr:
@@ -126,7 +125,7 @@ class ByCompany(Route):
         has_none = (reported < _WHOLE_UNTIL - _LAG).fill_null(True)
         vouched = followed.filter(latest.since <= _WHOLE_UNTIL, has_none).select("ticker")
         self.db.execute(
-            "UPDATE feeds SET whole_until = greatest(whole_until, $until), error = NULL "
+            "UPDATE feeds SET whole_until = greatest(whole_until, $until) "
             "WHERE provider = 'sec' AND name IN (FROM vouched)",
             until=latest.until,
             vouched=vouched,
@@ -139,7 +138,7 @@ class ByCompany(Route):
         begins = _TICKER.replace_strict(self._after_gaps(asked.filter("is_short")), default=None, return_dtype=pl.Date)
         since = pl.when("is_short").then("start").otherwise(pl.col("delivered_for") - overlap)
         since = pl.lit(self.time.day) if self.request.earnings else pl.max_horizontal(since, begins, "floor")
-        self._planned.update(asked.rows_by_key("ticker", named=True, unique=True))
+        self._planned.update(asked.rows_by_key("ticker", named=True, include_key=True, unique=True))
         wanted = [Wanted(name, day, cik=cik) for name, day, cik in asked.select("ticker", since, "company").rows()]
         companies = {tuple(classes): 1 for _, classes in groupby(wanted, attrgetter("cik"))}
         return [[one for classes in batch for one in classes] for batch in in_batches(companies, _BATCH_COMPANIES)]
@@ -163,35 +162,34 @@ class ByCompany(Route):
         query = "SELECT ticker, cik FROM tickers WHERE kind = 'stock'"
         stocks = set() if self.request.earnings else set(self.db.rows(query))
         newest = dict(delivery.rows.group_by("ticker").agg(pl.max("date")).rows())
-        feeds, kept = [], {}
-        for name, plan in ((one.name, self._planned[one.name]) for one in wanted if one.name):
-            feed = Feed(Sec.name, name, Dataset.EARNINGS)
-            feed = Feed(**{column: plan[column] for column in _FEED}) if plan["name"] else feed
-            if error := delivery.failures.get(name):
-                if plan["is_needed"]:
-                    self._missing[name] = str(error)
-                    feeds += (
-                        [] if isinstance(error, NotAskedError) else [replace(feed, asked_for=day, error=str(error))]
-                    )
-                continue
-            if is_stock := (name, plan["company"]) in stocks:
-                # What is later than the run's day is counted as deferred.
-                kept[name] = plan["until"] if plan["until"] < day else dt.date.max
-            feeds.append(
-                replace(
-                    feed,
-                    asked_for=day,
-                    delivered_for=plan["until"],
-                    delivered_at=self.time.now,
-                    whole_until=self.time.now if newest.get(name, dt.date.min) <= plan["until"] else None,
-                    history_from=plan["start"] if is_stock else None,
-                    cik=plan["company"],
-                    cik_from=plan["floor"],
-                    error=None,
-                )
-            )
-        rows = delivery.rows.filter(pl.col("date") <= _TICKER.replace_strict(kept, default=None, return_dtype=pl.Date))
+        feeds, last_days = [], {}
+        for name in (one.name for one in wanted if one.name):
+            plan, error = self._planned[name], delivery.failures.get(name)
+            if not error:
+                is_stock, is_whole = (name, plan["company"]) in stocks, newest.get(name, dt.date.min) <= plan["until"]
+                feeds.append(self._answered(plan, is_stock=is_stock, is_whole=is_whole))
+                if is_stock:
+                    # The store counts what is later than the run's day as deferred.
+                    last_days[name] = plan["until"] if plan["until"] < day else dt.date.max
+            elif plan["is_needed"]:
+                self._missing[name] = str(error)
+        last_day = _TICKER.replace_strict(last_days, default=None, return_dtype=pl.Date)
+        rows = delivery.rows.filter(pl.col("date") <= last_day)
         return Fetched(replace(delivery, rows=rows), has_failed=rows.is_empty(), feeds=feeds)
+
+    def _answered(self, plan: dict[str, Any], *, is_stock: bool, is_whole: bool) -> Feed:
+        return Feed(
+            Sec.name,
+            plan["ticker"],
+            Dataset.EARNINGS,
+            asked_for=self.time.day,
+            delivered_for=plan["until"],
+            delivered_at=self.time.now,
+            history_from=plan["start"] if is_stock else None,
+            cik=plan["company"],
+            cik_from=plan["floor"],
+            whole_until=self.time.now if is_whole else None,
+        )
 
     def sum_up(self) -> Outcome:
         """Its failures are under one name, so that none passes for a failure of that ticker's prices."""

@@ -50,10 +50,11 @@ def test_teslas_recording_gives_its_reports_and_its_industry(sec, recorded, real
     source = sec()
     delivery = deliver(source, TESLA, since=day("2014-01-01"))
     assert times(delivery)[-2:] == ["2022-10-03 06:05", "2022-10-19 17:15"]
-    listed = pl.read_csv(real_data / "companies/earnings_8k_item202_sp500.csv", try_parse_dates=True)
-    filed_on = listed.filter(pl.col("date").is_between(day("2014-01-01"), day("2022-11-30")), ticker="TSLA")["date"]
-    # That list has the filing dates, and one filing came at 20:22 on the evening before its own.
-    assert {*filed_on} ^ {*delivery.rows["date"]} == {day("2019-04-03"), day("2019-04-04")}
+    listed = pl.read_csv(real_data / "companies/earnings_2012_2019_with_timing.csv", infer_schema=False)
+    after_close = listed.filter(symbol="TSLA", release_time="post")["date"].str.to_date("%m/%d/%y")
+    evenings = {day(time[:10]) for time in times(delivery) if time[11:] >= "16:00"}
+    known = {date for date in after_close if date.year >= 2014}
+    assert len(known) == 23 and known <= evenings
     assert source.take_described().rows() == [
         ("TSLA", TESLA, "Tesla, Inc.", 3711, day("2024-03-12"), day("2005-02-17"))
     ]
