@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from regimes.core.batches import in_batches
-from regimes.core.calendars import NEW_YORK, new_york_instant
+from regimes.core.calendars import NEW_YORK
 from regimes.core.prose import listed
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.companies import describe_companies
@@ -29,6 +29,8 @@ _TOLD = "told_of_sec"
 _BATCH_COMPANIES = 500
 # A filing can take a while to reach the list, or its company's own file.
 _LAG = dt.timedelta(hours=1)
+# A business day's afternoon always has 8-Ks, so a list with none has stopped.
+_LONGEST_LULL = dt.timedelta(hours=2)
 # In turn, so that a new industry, or a report that the list left out, is found in the end.
 _TURNS_A_NIGHT, _TURN_DAYS = 50, 7
 
@@ -119,8 +121,8 @@ class ByCompany(Route):
         if followed.is_empty():
             return [], Outcome()
         latest = self.source.latest(followed.select(_WHOLE_UNTIL.min()).item() - _LAG)
-        if not latest or latest.until < new_york_instant(self.time.day, dt.time()):
-            return [], noted("the SEC's list of the latest filings has none of the day's, so each company is asked")
+        if not latest or latest.until < self.time.cutoff - _LONGEST_LULL:
+            return [], noted("the SEC's list of the latest filings is missing or behind, so every company is due")
         reported = pl.col("company").replace_strict(latest.reports, default=None, return_dtype=pl.Datetime("us", "UTC"))
         has_none = (reported < _WHOLE_UNTIL - _LAG).fill_null(True)
         vouched = followed.filter(latest.since <= _WHOLE_UNTIL, has_none).select("ticker")

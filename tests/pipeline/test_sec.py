@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from regimes.core.calendars import NEW_YORK
+from regimes.flows import steps
 from regimes.tasks.home.summary import run_findings
 from regimes.tasks.intake import request, sec
 from regimes.tasks.sources.sec import Sec
@@ -34,7 +35,7 @@ def providers(monkeypatch):
             Company(A, "Two Classes", ["QQA-A", "QQA-B"], [*past]),
             Company(B, "Bee", ["QQB"], [*past]),
             Company(C, "Abroad", ["QQC"], [filed(PAST[0], "6-K", "")]),
-            Company(OTHER, "Busy", [], [filed(f"{date} 12:00", "8-K", "8.01") for date in DAYS]),
+            Company(OTHER, "Busy", [], [filed(f"{date} 17:00", "8-K", "8.01") for date in DAYS]),
         ]
         yield server
 
@@ -47,6 +48,13 @@ def night(providers, home):
         return run(place, bars.filter(date >= DATE), now=now, **{"offline": False} | flags)
 
     return one_night
+
+
+@pytest.fixture
+def unlabelled(in_memory, monkeypatch):
+    """Runs end once they have taken their inputs in."""
+    monkeypatch.setattr(steps, "_label", lambda *given: None)
+    monkeypatch.setattr(steps, "_publish", lambda *given: None)
 
 
 def reports(home, ticker):
@@ -86,7 +94,7 @@ def test_later_nights_ask_only_those_who_reported_and_equal_a_replay(providers, 
     assert asked(providers) == [B] and reports(fresh, "QQB")[-1] == str(THU)
 
 
-@pytest.mark.usefixtures("in_memory")
+@pytest.mark.usefixtures("unlabelled")
 @pytest.mark.parametrize("trouble", ["short", "broken", "frozen"])
 def test_everyone_is_asked_when_the_latest_filings_cannot_vouch_for_them(providers, night, home, trouble):
     night(MON)
@@ -96,11 +104,11 @@ def test_everyone_is_asked_when_the_latest_filings_cannot_vouch_for_them(provide
     else:
         page = "/www.sec.gov/?type=8-K&start=0&count=100"
         providers.fail(LATEST, HTML if trouble == "broken" else providers.answer(page, b"", {"User-Agent": CONTACT}))
-    assert night(TUE).status == "published"
+    assert not night(TUE).failures
     assert asked(providers) == [A, B, C] and reports(home, "QQB")[-1] == str(TUE)
 
 
-@pytest.mark.usefixtures("in_memory")
+@pytest.mark.usefixtures("unlabelled")
 def test_a_report_that_the_list_left_out_is_found_in_turn(providers, night, home, monkeypatch):
     monkeypatch.setattr(sec, "_TURNS_A_NIGHT", 2)
     night(DAYS[-20])
@@ -130,7 +138,7 @@ def test_a_refusal_blocks_nothing_and_is_told_and_the_next_run_resumes(providers
     assert not [path for path, content in fingerprint(home).items() if CONTACT.encode() in content]
 
 
-@pytest.mark.usefixtures("in_memory")
+@pytest.mark.usefixtures("unlabelled")
 def test_an_outage_or_an_offline_run_loses_nothing_and_says_what_is_missing(providers, night, home):
     night(MON)
     file(providers, B, f"{TUE} 07:00")
@@ -141,10 +149,10 @@ def test_an_outage_or_an_offline_run_loses_nothing_and_says_what_is_missing(prov
     providers.fail(FILINGS, HTML)
     assert "out of date for QQB:" in night(WED).failures["earnings"] and len(reports(home, "QQB")) == 2
     providers.heal()
-    assert night(THU).status == "published" and asked(providers) == [B] and len(reports(home, "QQB")) == 3
+    assert not night(THU).failures and asked(providers) == [B] and len(reports(home, "QQB")) == 3
 
 
-@pytest.mark.usefixtures("in_memory")
+@pytest.mark.usefixtures("unlabelled")
 def test_older_files_are_fetched_once_and_again_for_older_prices_or_after_a_pause(providers, night, home):
     providers.edgar.file_size = 2
     providers.edgar.companies[1].filings = [filed(f"{year}-01-25 07:00") for year in range(2017, 2025)]
@@ -161,7 +169,7 @@ def test_older_files_are_fetched_once_and_again_for_older_prices_or_after_a_paus
     assert reports(home, "QQB")[0] == "2022-01-25"
 
 
-@pytest.mark.usefixtures("in_memory")
+@pytest.mark.usefixtures("unlabelled")
 def test_a_symbol_that_changes_hands_keeps_each_holders_reports_for_its_own_days(providers, night, home):
     night(MON)
     providers.edgar.companies[1].tickers = []
@@ -177,7 +185,7 @@ def test_a_symbol_that_changes_hands_keeps_each_holders_reports_for_its_own_days
     assert reports(home, "QQB") == ["2024-02-15", str(TUE)]
 
 
-@pytest.mark.usefixtures("in_memory")
+@pytest.mark.usefixtures("unlabelled")
 def test_an_earlier_holders_bars_get_none_of_todays_holders_reports(providers, night, home):
     long = market("QQB", "QQC", bars=700)
     is_old = DATE < day("2021-10-01")
@@ -188,7 +196,7 @@ def test_an_earlier_holders_bars_get_none_of_todays_holders_reports(providers, n
     assert reports(home, "QQB") == ["2023-10-26", "2024-01-25"] and reports(home, "QQC") == []
 
 
-@pytest.mark.usefixtures("in_memory")
+@pytest.mark.usefixtures("unlabelled")
 def test_warrants_and_shells_get_no_reports_until_the_shell_is_a_company(providers, night, home):
     providers.edgar.companies[1].tickers.append("QQB-WT")
     providers.edgar.companies[0].sic = "6770"
@@ -201,7 +209,7 @@ def test_warrants_and_shells_get_no_reports_until_the_shell_is_a_company(provide
     assert asked(providers) == [A] and len(reports(home, "QQA-A")) == 3
 
 
-@pytest.mark.usefixtures("in_memory")
+@pytest.mark.usefixtures("unlabelled")
 def test_a_file_takes_the_place_of_its_reports_but_not_of_its_industries(providers, night, home, tmp_path):
     (own := tmp_path / "earnings.csv").write_text("ticker,date\nQQB,2024-01-30\n")
     night(MON, earnings=[own])
@@ -210,7 +218,7 @@ def test_a_file_takes_the_place_of_its_reports_but_not_of_its_industries(provide
     assert night(TUE, earnings=[own]).counts["sec_requests"] == 1
 
 
-@pytest.mark.usefixtures("in_memory")
+@pytest.mark.usefixtures("unlabelled")
 def test_with_no_contact_nothing_is_asked_and_a_home_with_us_stocks_is_told_once(providers, night, monkeypatch):
     monkeypatch.delenv("REGIMES_SEC__CONTACT")
     monkeypatch.setattr(Sec, "session", None)
