@@ -65,7 +65,6 @@ def main() -> None:
             assert not record.failures, record.failures
             own = sum(seconds for step, seconds in record.timings.items() if "SEC" in step) - sum(waits)
             print(f"| {name} | {len(waits):,} | {record.counts['earnings_stored']:,} | {own:.2f} |")
-            print({k: v for k, v in record.timings.items() if "SEC" in k or "names" in k}, sum(waits))  # TEMP
 
 
 if __name__ == "__main__":

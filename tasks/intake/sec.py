@@ -79,9 +79,9 @@ def without_the_sec(db: Database, day: dt.date, *, is_offline: bool) -> Outcome:
         return Outcome()
     db.set_state(_TOLD, str(day))
     return noted(
-        "the risk of US stocks leaves out their earnings reports. The SEC gives those dates, and new companies' "
-        'industries, free to anyone who names an email address: add sec.contact = "you@example.com" as the first line '
-        "of regimes.toml. This is said only once"
+        "with no dates of past earnings reports, US stocks' risk is too low near the next. The SEC gives them, "
+        "and new companies' industries, free to anyone who names an email address: add "
+        'sec.contact = "you@example.com" as the first line of regimes.toml. This is said only once'
     )
 
 
