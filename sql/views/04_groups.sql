@@ -8,7 +8,7 @@ SELECT ticker, 'sector' AS grouped_by, coalesce(sector, 'unknown') AS group_name
 UNION ALL
 SELECT ticker, 'industry', coalesce(industry, 'unknown') FROM tickers
 UNION ALL
-SELECT ticker, 'kind', coalesce(kind, 'unknown') FROM tickers WHERE 'kind' NOT IN (FROM own)
+SELECT ticker, 'kind', coalesce(kind, 'unknown') FROM tickers WHERE 'kind' NOT IN (SELECT grouped_by FROM own)
 UNION ALL
 SELECT ticker, 'exchange', coalesce(exchange, 'unknown') FROM tickers
 UNION ALL

@@ -254,14 +254,14 @@ def test_a_withdrawn_split_goes_unless_the_prices_show_it(server, home, market):
 def test_a_listing_gives_no_name_to_prices_that_end_before_it_began(server, home, market):
     days = STORY.days
     (listed := home.with_name("universe.csv")).write_text(
-        "ticker,name,sector\nX,Company x,ETF\nY,,\nZ,Mine,\nSW,,\nSPY,,\n"
+        "ticker,name,sector\nXX,Company xx,ETF\nY,,\nZZ,Mine,\nSW,,\nSPY,,\n"
     )
-    run(home, pl.concat([trading("PAYS", name, 0, -12) for name in ("X", "Y", "Z", "SW", "SPY")]), universe=listed)
-    new = [Listing(name, name.lower(), "ETF", since=days[-5]) for name in "XZ"]
-    others = [scaled(trading("BCPC", name, -5), 50) for name in "XZ"]
+    run(home, pl.concat([trading("PAYS", name, 0, -12) for name in ("XX", "Y", "ZZ", "SW", "SPY")]), universe=listed)
+    new = [Listing(name, name.lower(), "ETF", since=days[-5]) for name in ("XX", "ZZ")]
+    others = [scaled(trading("BCPC", name, -5), 50) for name in ("XX", "ZZ")]
     market([*new, Listing("Y", "y"), Listing("SW", "sw")], *others, trading("PAYS", "Y"), trading("PAYS", "SW"))
     night(server, home, LAST, source="massive", allow_partial=True)
-    named = query(home, "SELECT name, sector FROM tickers WHERE ticker IN ('SW', 'X', 'Y', 'Z') ORDER BY ticker")
+    named = query(home, "SELECT name, sector FROM tickers WHERE ticker IN ('SW', 'XX', 'Y', 'ZZ') ORDER BY ticker")
     assert named.rows() == [("Company sw", None), (None, None), ("Company y", None), ("Mine", None)]
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from difflib import get_close_matches
 
+from regimes.core.companies import Security
 from regimes.core.labels.table import REGIME_SNAPSHOTS
 from regimes.core.macro.labels import RiskRegime
 from regimes.core.vocabulary import MarketRegime
@@ -40,7 +41,7 @@ _EXAMPLES = {
 _BARS_IN = {"w": 5, "wk": 5, "week": 5}
 _LATER = ("entry_date", "exit_date", "net_return", "next_regime", "last_date")
 _LABELS = {column.name: column.allowed for column in REGIME_SNAPSHOTS.columns if column.allowed}
-_LABELS |= {"market_regime": tuple(map(str, RiskRegime))}
+_LABELS |= {"market_regime": tuple(map(str, RiskRegime)), "kind": tuple(map(str, Security))}
 _HINTS = {
     r"\d%": "a share is a fraction, so 5% is 0.05",
     r"\b\d+[kmb]\b": "write a million as 1e6",

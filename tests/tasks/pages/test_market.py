@@ -14,3 +14,11 @@ def test_a_homes_own_voter_is_among_the_votes(tmp_path):
         votes = json.dumps(page.contents(PageContext(published))["votes"], default=str)
     assert "Junk signal" in votes
     assert '"risk_off"' in votes
+
+
+def test_industries_stand_beside_sectors_without_the_tiny_ones(tmp_path):
+    run(tmp_path, market("NVDA", "AMD", "INTC", "KO", "GLD", bars=70))
+    with read_published(tmp_path) as published:
+        shown = page.contents(PageContext(published))
+    assert shown["industries"].rows.select("group_name", "tickers").rows() == [("Semiconductors", 3)]
+    assert {*shown["rotation"].rows["group_name"]} == {"Information Technology", "Consumer Staples", "unknown"}
