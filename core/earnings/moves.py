@@ -28,26 +28,21 @@ def moves_on(rows: pl.DataFrame, reports: pl.DataFrame, bars: pl.DataFrame) -> p
 
     `late_share` is the second bar's part of the squared moves: high for a company that reports after the close.
     """
-    first = (
-        reports.remove(pl.col("is_repeat") | pl.col("is_early"))
-        .select(KEY)
-        .join_asof(
-            bars.select(KEY).with_row_index("row"),
-            on="date",
-            by="ticker",
-            strategy="forward",
-            tolerance=_LATEST_REACTION,
-            check_sortedness=False,
-        )
-        .filter(pl.col("row").is_between(1, len(bars) - 2))["row"]
-    )
+    counted = reports.remove(pl.col("is_repeat") | pl.col("is_early")).select(KEY)
+    starts = bars.select(*KEY, "history").filter(bars["position"] == 0)
+    counted = counted.join_asof(starts, on="date", by="ticker", check_sortedness=False).drop_nulls()
+    # A search among numbers is much quicker than a join to every bar.
+    place = pl.col("history").cast(pl.Int64) * 2**32 + pl.col("date").to_physical()
+    first = bars.select(place).to_series().search_sorted(counted.select(place).to_series())
+    is_inside = first.is_between(1, len(bars) - 2)
+    counted, first = counted.filter(is_inside), first.filter(is_inside)
     before, on, after = (bars.select("history", "date", "adj_close")[at] for at in (first - 1, first, first + 1))
     moves = after.select(
         "history",
         "date",
         early=on["adj_close"] / before["adj_close"],
         late=after["adj_close"] / on["adj_close"],
-    ).filter(before["history"] == after["history"])
+    ).filter(before["history"] == after["history"], on["date"] - counted["date"] <= _LATEST_REACTION)
     history, day, early, late = pl.col("history"), pl.col("date"), pl.col("early"), pl.col("late")
 
     def mean(figure: pl.Expr) -> pl.Expr:

@@ -4,7 +4,7 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.core.bars.histories import KEY
+from regimes.core.bars.histories import IS_SAME_TICKER, KEY
 from regimes.core.calendars import at_new_york
 from regimes.core.schemas import EARNINGS
 
@@ -19,7 +19,7 @@ REACH = dt.timedelta(5 * _YEAR)
 """No figure of a day depends on a report that is older than this."""
 
 _DATE = pl.col("date")
-_SINCE_PREVIOUS = _DATE.diff().over("ticker").dt.total_days()
+_SINCE_PREVIOUS = pl.when(IS_SAME_TICKER).then(_DATE.to_physical().diff())
 
 
 def with_known_on(earnings: pl.DataFrame, known_by: dt.time) -> pl.DataFrame:
@@ -41,10 +41,10 @@ def reports_of(earnings: pl.DataFrame) -> pl.DataFrame:
     """
     reports = (
         earnings.filter(pl.col("announced_on").is_null())
-        .sort(*KEY, "known_on", "is_after_close")
-        .group_by(KEY, maintain_order=True)
-        # Of one day's filings, a later one counts only if the same snapshot is the first to know it.
-        .agg(pl.first("known_on"), pl.col("is_after_close").filter(pl.col("known_on") == pl.first("known_on")).max())
+        .select(*KEY, "known_on", "is_after_close")
+        # Of one day's filings, the first snapshot to know any counts the latest.
+        .sort(*KEY, "known_on", "is_after_close", descending=[False, False, False, True], nulls_last=True)
+        .filter(_SINCE_PREVIOUS.ne_missing(0))
         .with_columns(is_repeat=(_SINCE_PREVIOUS <= _REPEAT).fill_null(False))
     )
     events = reports.remove("is_repeat")
@@ -62,8 +62,8 @@ def reports_of(earnings: pl.DataFrame) -> pl.DataFrame:
 
 def _is_warning() -> pl.Expr:
     """In hindsight: it came before a quarter was up, and shortly before a report that closed the matter."""
-    is_last = (_DATE.shift(-1) - _DATE).dt.total_days().fill_null(_YEAR) >= _LONGEST_WARNING
-    lead = (pl.when(is_last).then(_DATE).backward_fill() - _DATE).dt.total_days().over("ticker")
+    is_last = _SINCE_PREVIOUS.shift(-1).fill_null(_YEAR) >= _LONGEST_WARNING
+    lead = (pl.when(is_last).then(_DATE).backward_fill() - _DATE).dt.total_days()
     return lead.is_between(1, _LONGEST_WARNING - 1) & (_SINCE_PREVIOUS < _FULL_QUARTER).fill_null(False)
 
 
@@ -80,7 +80,7 @@ def _expected(events: pl.DataFrame, anniversaries: pl.DataFrame, least_days: int
     )
     away = (pl.col("anniversary") - _DATE).dt.total_days()
     is_half_yearly = (_SINCE_PREVIOUS > _LONGEST_QUARTER) & (away < _YEAR - _LONGEST_QUARTER)
-    still_due = _DATE.shift().over("ticker") + dt.timedelta(_QUARTER)
+    still_due = _DATE.shift() + dt.timedelta(_QUARTER)
     return found.select(
         pl.when((away <= _LONGEST_QUARTER) | is_half_yearly)
         .then("anniversary")
