@@ -141,7 +141,8 @@ def test_a_refusal_blocks_nothing_and_is_told_and_the_next_run_resumes(providers
 @pytest.mark.usefixtures("unlabelled")
 def test_an_outage_or_an_offline_run_loses_nothing_and_says_what_is_missing(providers, night, home):
     night(MON)
-    file(providers, B, f"{TUE} 07:00")
+    # It was accepted just before that run, and had yet to show.
+    file(providers, B, f"{MON} 18:25")
     assert night(TUE, offline=True).notes == [
         f"earnings reports after {MON} are missing: the SEC was not asked, since the run is offline"
     ]
