@@ -57,4 +57,13 @@ def _write_inputs(folder: Path) -> RunRequest:
     market.bars.write_parquet(prices)
     market.series.write_csv(series)
     market.universe.write_csv(universe)
-    return RunRequest(prices=(prices,), macro=(series,), universe=universe, offline=True, as_of=END, is_simulated=True)
+    market.earnings.write_csv(earnings := folder / "earnings.csv")
+    return RunRequest(
+        prices=(prices,),
+        macro=(series,),
+        earnings=(earnings,),
+        universe=universe,
+        offline=True,
+        as_of=END,
+        is_simulated=True,
+    )

@@ -11,6 +11,8 @@ from regimes.cli.answers import Page, fields_of, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
 from regimes.core.findings import Finding, Kind
 from regimes.core.portfolio.book import filled_costs
+from regimes.core.prose import printable
+from regimes.core.verdict.earnings_wording import report_lines
 from regimes.tasks.pages.headings import TitledTable
 from regimes.tasks.pages.results import costs_table, holding_headings, portfolio_tables
 from regimes.tasks.queries.portfolio import Portfolio
@@ -53,7 +55,11 @@ def _page(book: Portfolio) -> Page:
         yield f"Beta to SPY {beta}. The correlations are from {book.correlation_bars} days."
     yield from (one.sentence() for one in book.clusters)
     yield from book.findings
-    yield from (_holdings(book), costs_table(book), *portfolio_tables(book))
+    yield from (_holdings(book), costs_table(book))
+    if book.earnings:
+        yield Text("\nEarnings", "bold")
+        yield from map(printable, report_lines(book.earnings))
+    yield from portfolio_tables(book)
 
 
 def _holdings(book: Portfolio) -> TitledTable:

@@ -65,6 +65,8 @@ def _lines(sized: Size) -> dict[str, str]:
         "and more after a gap through the stop",
         "Volume": "not known" if volume is None else f"{_small(volume)} of a usual day's trading",
     }
+    if sized.earnings:
+        lines["Earnings"] = sized.earnings.summary
     if not sized.before:
         return lines | {"Alone": sized.after.risk()}
     share = "" if sized.risk_share is None else f" {sized.ticker} is then {sized.risk_share:.0%} of the risk."

@@ -15,6 +15,7 @@ import polars as pl
 
 from regimes.core.prose import printable
 from regimes.core.risk.terms import YEAR
+from regimes.core.verdict.earnings_wording import report_words
 
 # A bill fund's unusual day is no news.
 _SMALLEST_MOVE = 0.02
@@ -25,8 +26,8 @@ _CORRECTED_WITHIN = dt.timedelta(14)
 BACKFILL_DAYS = 14
 # A ticker that is back in a screen before it has been out for this many bars is flickering.
 SETTLING_BARS = 5
-_SIGNED = re.compile(r"gain|return_\w+|\w+_return|forecast_change|from_high")
-_SHARES = re.compile(r"volatility(_forecast)?|fall_odds")
+_SIGNED = re.compile(r"gain|return_\w+|\w+_return|forecast_change|earnings_effect|from_high")
+_SHARES = re.compile(r"volatility(_forecast)?|fall_odds|earnings_move")
 
 
 class AlertKind(StrEnum):
@@ -36,6 +37,7 @@ class AlertKind(StrEnum):
     STOP_UNWATCHED = auto()
     MOVE = auto()
     DOUBT = auto()
+    EARNINGS = auto()
     MARKET_REGIME = auto()
     MARKET_EXPOSURE = auto()
     CONFIRMED_REGIME = auto()
@@ -52,6 +54,7 @@ _HEADINGS = {
     AlertKind.STOP_UNWATCHED: "Stop not watched",
     AlertKind.MOVE: "Moved",
     AlertKind.DOUBT: "Came into doubt",
+    AlertKind.EARNINGS: "Earnings this week",
     AlertKind.MARKET_REGIME: "Market",
     AlertKind.MARKET_EXPOSURE: "Market exposure",
     AlertKind.CONFIRMED_REGIME: "New confirmed regime",
@@ -88,6 +91,7 @@ class Alert:
         outcome = {
             AlertKind.STOP: f"{self.price_date} {self.new_value}",
             AlertKind.RISK_JUMP: None,
+            AlertKind.EARNINGS: None,
             AlertKind.MOVE: f"{self.price_date} {'down' if '-' in (self.new_value or '') else 'up'}",
             AlertKind.DOUBT: f"{self.doubt_date} {self.doubt}",
         }.get(self.kind, self.new_value)
@@ -104,6 +108,8 @@ class Alert:
     @property
     def after(self) -> str | None:
         """With the close and the figures."""
+        if self.kind is AlertKind.EARNINGS and self.new_value:
+            return report_words(self.date, dt.date.fromisoformat(self.new_value), **self.named_figures)
         now, when = self._in_words(self.new_value), "" if self.price_date == self.date else f" on {self.price_date}"
         if self.kind is AlertKind.MOVE and self.close:
             return f"{now} to {_price(self.close)}{when}"
@@ -171,7 +177,7 @@ def label_changes(before: Standings, after: Standings, followed: list[str], risk
         if (old := then["confirmed_regime"]) and (new := now["confirmed_regime"]) and old != new:
             yield alert(AlertKind.CONFIRMED_REGIME, None, ticker, old, new)
         forecast, rise = now["volatility_forecast"], now["forecast_change"] or 0
-        if forecast and rise >= risk_jump > (then["forecast_change"] or 0):
+        if forecast and (now["unscheduled_rise"] or 0) >= risk_jump > (then["unscheduled_rise"] or 0):
             yield alert(AlertKind.RISK_JUMP, None, ticker, f"{forecast / (1 + rise):.4f}", f"{forecast:.4f}")
 
 

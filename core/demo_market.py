@@ -24,6 +24,7 @@ _SECTORS = {
     "CON": "Consumer",
 }
 _STOCKS_IN_A_SECTOR = 5
+_UNDATED_SECTOR = "Consumer"
 _STALE_TICKER, _MISPRINTED_TICKER, _OVERDUE_SERIES = "SIM-ENE5", "SIM-FIN2", "PCEPI"
 
 
@@ -32,6 +33,7 @@ class DemoMarket:
     bars: pl.DataFrame
     series: pl.DataFrame
     universe: pl.DataFrame
+    earnings: pl.DataFrame
 
 
 def simulate_market(seed: int = 7) -> DemoMarket:
@@ -65,7 +67,17 @@ def simulate_market(seed: int = 7) -> DemoMarket:
 
     funds = [(SPY, "Simulated broad market", "ETF"), (QQQ, "Simulated growth stocks", "ETF")]
     universe = pl.DataFrame([*stocks, *funds], ["ticker", "name", "sector"], orient="row")
-    return DemoMarket(_with_faults(bars, days), _economy(random), universe)
+    dated = [ticker for ticker, _, sector in stocks if sector != _UNDATED_SECTOR]
+    return DemoMarket(_with_faults(bars, days), _economy(random), universe, _reports(dated))
+
+
+def _reports(stocks: list[str]) -> pl.DataFrame:
+    """Every 13 weeks, with the first stock's next one three days after the end. They move no price."""
+    coming = pl.DataFrame({"ticker": stocks}).with_columns(
+        next=pl.lit(END).dt.add_business_days(3 + 2 * pl.int_range(pl.len()))
+    )
+    past = coming.select("ticker", date=pl.date_ranges(pl.col("next") - dt.timedelta(weeks=13 * 22), END, "13w"))
+    return past.explode("date")
 
 
 def _with_faults(bars: pl.DataFrame, days: pl.Series) -> pl.DataFrame:

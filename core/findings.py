@@ -94,6 +94,7 @@ class Kind(StrEnum):
         "RSI's thresholds differ by regime, and this condition names none. "
         "Add a regime, or use rsi_signal, which allows for it."
     )  # fmt: skip
+    NO_EARNINGS = auto(), "No ticker has dates of earnings yet: they come from the SEC, or `regimes run --earnings`."
     NOT_IN_UNIVERSE = auto(), "Listed, but not in that day's universe: {names}."
     NOT_TRADABLE = auto(), "Listed, but left out as not tradable: {names}."
     NOT_COUNTED = auto(), "Not counted, for want of a label or of trades that day: {names}."
@@ -117,6 +118,10 @@ class Kind(StrEnum):
     SIZE_CAPPED = auto(), "The stop is so near that the setting portfolio.max_weight limits the size."
     SIZE_ZERO = auto(), "Even one share of {names} is over the limit."
     PINNED = auto(), "{names}'s price is pinned, as under a takeover: its range says nothing of the loss if that ends."
+    REPORT_PAST_STOP = auto(), (
+        "A report can move {names} within the month, usually by {move:.1%}, and the stop is {distance:.1%} away. "
+        "A gap goes through a stop: that move against you would lose {loss:,.0f} {currency}."
+    )  # fmt: skip
     HARD_TO_TRADE = auto(), "{names} is not liquid, or this is over 1% of its day's trading: expect to move the price."
 
     # Backtests and the scorecard

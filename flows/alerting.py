@@ -20,7 +20,7 @@ from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database
 
 # A backfill tells only what happened to the prices of the user's own tickers.
-_AFTER_A_BACKFILL = (*STOP_KINDS, AlertKind.MOVE, AlertKind.DOUBT)
+_AFTER_A_BACKFILL = (*STOP_KINDS, AlertKind.MOVE, AlertKind.DOUBT, AlertKind.EARNINGS)
 
 
 def find_alerts(db: Database, home: Home, settings: Settings, run: Run) -> list[Finding]:

@@ -340,6 +340,28 @@ class RiskView(Answer):
     """Null if `fall` is not the size that the shipped record is about."""
 
 
+class EarningsView(Answer):
+    """A ticker's reports as they were known on `date`. Fields with the name of a column of `latest_scan` equal it."""
+
+    ticker: str
+    date: dt.date
+    price_date: dt.date
+    summary: str
+    """What follows the ticker in a sentence, as in "reports in about 6 days; it usually moves 8%"."""
+    last_earnings_date: dt.date | None
+    last_is_after_close: bool | None
+    is_move_pending: bool
+    """Whether the last report came, or may have come, after the close of `price_date`."""
+    next_earnings_date: dt.date | None
+    """Null if no dates are known, which does not mean that no report is coming."""
+    next_is_after_close: bool | None
+    is_earnings_estimated: bool | None
+    days_to_earnings: int | None
+    earnings_move: float | None
+    is_within_month: bool
+    """Whether a report's move is expected within the forecast's 21 bars."""
+
+
 class Explanation(Answer):
     """Why a ticker has its label on a day, and how near it is to another."""
 
@@ -378,6 +400,8 @@ class Explanation(Answer):
     price: PriceView
     risk: RiskView | None
     """Null for a ticker that is not trading."""
+    earnings: EarningsView | None
+    """Null for a fund, an index or a coin."""
 
 
 class LabelChange(Answer):
@@ -450,4 +474,5 @@ class Changes(Answer):
     """The largest returns among tradable tickers."""
     fallers: tuple[TickerChange, ...]
     risk_rising: tuple[TickerChange, ...]
-    """The largest rises in `volatility_forecast` among tradable tickers, of a tenth or more."""
+    """The largest rises in `volatility_forecast` among tradable tickers, less what a coming report adds: a tenth or
+    more."""

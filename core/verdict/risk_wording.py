@@ -3,19 +3,20 @@
 from regimes.core.risk.exposure import ExposureSettings
 from regimes.core.risk.model import Driver
 from regimes.core.risk.terms import HORIZON
-from regimes.core.verdict.models import Explanation, RiskView, Row
+from regimes.core.verdict.models import EarningsView, Explanation, RiskView, Row
 
 _LEAST_PUSH = 0.03
 _DRIVERS = {
     Driver.PAST_WEEK: ("a lively past week", "a quiet past week"),
     Driver.PAST_QUARTER: ("a lively past quarter", "a quiet past quarter"),
-    Driver.EARNINGS_SEASON: (
-        "lively weeks a quarter or a year ago, as around earnings",
-        "quiet weeks a quarter or a year ago",
-    ),
+    Driver.EARNINGS_SEASON: ("lively weeks a quarter or a year ago", "quiet weeks a quarter or a year ago"),
     Driver.PRICE_TREND: ("a falling price", "a rising price"),
     Driver.MARKET_FEAR: ("a VIX above its norm", "a VIX below its norm"),
-    Driver.COMING_REPORT: ("a report of earnings within the month", "no report of earnings within the month"),
+}
+# By whether a report is within the month. In wild times one can add less than the quiet bars around it take away.
+_REPORT_DRIVER = {
+    True: ("the report", "the quieter bars around the report"),
+    False: ("the chance of an early report", "no report expected within the month"),
 }
 _LACKING = {
     "young": "under a year of bars: trust it least",
@@ -24,7 +25,7 @@ _LACKING = {
 }
 
 
-def risk_sentences(risk: RiskView) -> list[str]:
+def risk_sentences(risk: RiskView, earnings: EarningsView | None) -> list[str]:
     """What the forecast is, what drives it, and how often such odds came true."""
     sentences = [
         f"Expect volatility of {risk.volatility_forecast:.0%} a year over the next {HORIZON} bars; lately it was "
@@ -32,7 +33,8 @@ def risk_sentences(risk: RiskView) -> list[str]:
     ]
     if risk.usual is not None:
         strong = {driver: factor for driver, factor in risk.drivers.items() if abs(factor - 1) >= _LEAST_PUSH}
-        pushes = [f"{factor - 1:+.0%} for {_DRIVERS[driver][factor < 1]}" for driver, factor in strong.items()]
+        words = _DRIVERS | {Driver.COMING_REPORT: _REPORT_DRIVER[bool(earnings and earnings.is_within_month)]}
+        pushes = [f"{factor - 1:+.0%} for {words[driver][factor < 1]}" for driver, factor in strong.items()]
         moved = f"then {'; '.join(pushes)}" if pushes else "and nothing moves it much today"
         sentences.append(f"It starts from this ticker's usual {risk.usual:.0%}, {moved}.")
     fared = "`regimes scorecard` shows how often such odds came true."

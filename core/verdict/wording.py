@@ -115,7 +115,8 @@ def explanation_text(why: Explanation, *, in_full: bool = False) -> str:
     page.add("Next label", *next_labels(why))
     page.gap()
     page.add("Price", *_price(why.price))
-    page.add("Risk", *(risk_sentences(why.risk) if why.risk else ()))
+    page.add("Earnings", why.earnings.summary if why.earnings else "")
+    page.add("Risk", *(risk_sentences(why.risk, why.earnings) if why.risk else ()))
     page.gap()
     page.add("RSI", f"{_number(rsi.value, '.1f')} over {rsi.applied.period} bars", _reading(rsi.applied))
     if in_full and why.is_trading and not why.is_stale:
@@ -152,6 +153,7 @@ def market_changes(changes: Changes) -> dict[str, list[str]]:
     if changes.new_wild_cards:
         market.append(f"new wild cards: {', '.join(dict.fromkeys(card.kind for card in changes.new_wild_cards))}")
     released = ", ".join(f"{one.input} for {one.observation_date:%Y-%m}" for one in changes.releases)
+    rises = _moves(changes.risk_rising, "+.0%")
     return {
         "Changed": [
             f"SPY {_number(changes.spy_return, '+.1%')}, VIX {_span(changes.vix, '.1f')}",
@@ -161,7 +163,7 @@ def market_changes(changes: Changes) -> dict[str, list[str]]:
         # One turn on the last day says nothing that the lines above do not.
         "On the way": list(map(_turn, changes.turns)) if any(turn.date < changes.end for turn in changes.turns) else [],
         "Breadth": [f"in an uptrend {_span(changes.uptrend_share)}, in a downtrend {_span(changes.downtrend_share)}"],
-        "Risk up": [f"{_moves(changes.risk_rising, '+.0%')} in the forecast"] if changes.risk_rising else [],
+        "Risk up": [f"{rises} in the forecast, coming reports aside"] if rises else [],
     }
 
 

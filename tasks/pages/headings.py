@@ -58,7 +58,7 @@ class TitledTable:
 _NAMED_FORMS = {
     r"close": Form.PRICE,
     r"(dollar_)?volume": Form.LARGE,
-    r"return_\w+|\w+_return|momentum_\dm|from_high|\w+_change|ema_\w+_gap": Form.CHANGE,
+    r"return_\w+|\w+_return|momentum_\dm|from_high|\w+_change|ema_\w+_gap|earnings_effect": Form.CHANGE,
     r"fall_odds|volatility_forecast|market_exposure|\w+_share|weight": Form.PERCENT,
     r"band_position": Form.NUMBER,
     r"relative_strength": Form.TENTHS,

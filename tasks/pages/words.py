@@ -28,6 +28,8 @@ _TITLES = {
     "dxy_direction": "Dollar direction", "z_score": "Z-score", "macd_histogram_pct": "MACD histogram",
     "yield_2y": "2-year yield", "yield_10y": "10-year yield", "yield_spread": "10-year less 2-year",
     "cpi_yoy": "CPI inflation", "pce_yoy": "PCE inflation", "market_exposure": "Exposure", "group_name": "Group",
+    "last_earnings_date": "Last report", "next_earnings_date": "Next report", "is_earnings_estimated": "Estimated",
+    "days_to_earnings": "Days to report", "earnings_move": "Usual move", "earnings_effect": "Report's effect",
 }  # fmt: skip
 _TREND = "ADX is above {adx_threshold:g}, and the price has %s over {window} bars."
 # In the order of a legend.

@@ -10,6 +10,7 @@ from regimes.core.calendars import IS_WEEKEND
 from regimes.core.evidence.forecasts import REALISED
 from regimes.core.figures.breadth import MEAN_BARS
 from regimes.core.figures.indicator import newest_on
+from regimes.tasks.queries.earnings import past_reports
 from regimes.tasks.queries.past_days import spy_closes
 from regimes.tasks.queries.published import Published
 
@@ -49,6 +50,17 @@ def with_trend(published: Published, bars: pl.DataFrame, day: dt.date) -> pl.Dat
     ratio = pl.when(is_known, is_recent).then(pl.col("close") / spy["adj_close"])
     means = {name: pl.when(is_known).then(mean) for name, mean in _MEANS.items()}
     return bars.with_columns(**means, strength=100 * ratio / ratio.drop_nulls().last())
+
+
+def with_reports(published: Published, bars: pl.DataFrame, ticker: str, day: dt.date) -> pl.DataFrame:
+    """Adds `report`: words on the first bar from each report that was known on `day`."""
+    hour = pl.col("is_after_close").replace_strict({True: ", after the close", False: ", before the close"}, default="")
+    marks = (
+        past_reports(published, ticker, day)
+        .join_asof(bars.select(bar="date"), left_on="date", right_on="bar", strategy="forward", tolerance="7d")
+        .select(date="bar", report=pl.format("earnings on {}{}", pl.col("date").dt.strftime("%-d %b"), hour))
+    )
+    return bars.join(marks.unique("date", keep="first"), "date", "left", maintain_order="left")
 
 
 def recent_closes(published: Published, tickers: Sequence[str], day: dt.date, bars: int) -> pl.DataFrame:

@@ -14,9 +14,11 @@ from regimes.core.portfolio.risk import correlation
 from regimes.core.portfolio.stress import EPISODES, Stress, replay
 from regimes.core.portfolio.tables import IS_MEASURED, HoldingStatus
 from regimes.core.symbols import SPY
+from regimes.core.verdict.models import EarningsView
 from regimes.tasks.compute.portfolio import assess, recent_closes
 from regimes.tasks.compute.positions import Positions, match_positions
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
+from regimes.tasks.queries.earnings import earnings_on
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.sources.files.options import ReadOptions
@@ -28,6 +30,7 @@ _FINDING_OF = {
     HoldingStatus.OTHER_CURRENCY: Kind.HOLDING_IN_OTHER_CURRENCY,
     HoldingStatus.STALE: Kind.HOLDING_STALE,
 }
+_NO_REPORTS = [HoldingStatus.CASH.value, HoldingStatus.UNKNOWN.value, HoldingStatus.NOT_TRADING.value]
 
 # A bar up to a week before an end stands for it. A symbol that passed to another company has a gap, and too few bars.
 _EPISODE_RETURNS = """
@@ -49,6 +52,8 @@ class Portfolio:
     """Only of episodes that had ended by the day."""
     correlation_bars: int
     """How many daily returns the holdings share, up to the setting."""
+    earnings: tuple[EarningsView, ...]
+    """The soonest report first."""
     findings: list[Finding]
 
 
@@ -96,6 +101,7 @@ def _described(published: Published, book: Book, findings: list[Finding]) -> Por
         moving_as_one(book, settings.cluster_correlation),
         tuple(stresses),
         book.correlation.bars,
+        tuple(earnings_on(published, holdings.remove(pl.col("status").is_in(_NO_REPORTS))["ticker"], day)),
         findings,
     )
 

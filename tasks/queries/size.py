@@ -15,10 +15,11 @@ from regimes.core.portfolio.currencies import worth
 from regimes.core.portfolio.sizing import entry_price, shares_for, stop_price
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
 from regimes.core.spelling import number_or_percent
-from regimes.core.verdict.models import Row
+from regimes.core.verdict.models import EarningsView, Row
 from regimes.tasks.compute.portfolio import assess
 from regimes.tasks.compute.positions import Positions, assumed_pence, closes_on, pence_caution, quoted_currencies
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
+from regimes.tasks.queries.earnings import earnings_on
 from regimes.tasks.queries.freshness import home_findings, ticker_findings
 from regimes.tasks.queries.portfolio import held_positions, holding_findings
 from regimes.tasks.queries.published import Published
@@ -57,6 +58,7 @@ class Size:
     doubt: str | None
     """Why the ticker's figures, and with them the default stop, may be wrong."""
     doubt_date: dt.date | None
+    earnings: EarningsView | None
     findings: list[Finding]
 
 
@@ -119,6 +121,7 @@ def size(
     }
     unsettled = assumed_pence(db, {listing.ticker} - {*book.rows["ticker"]})
     doubts = doubts_on(published, day, [listing.ticker])
+    earnings = next(iter(earnings_on(published, [listing.ticker], row["date"])), None)
     findings = [
         *home_findings(published, date),
         *about_bar,
@@ -126,6 +129,7 @@ def size(
         *(Finding(Kind.FILE_CAUTION, text=one) for one in pence_caution(unsettled)),
         *(held.findings + holding_findings(before) if held and before else []),
         *(Finding(kind, (listing.ticker,)) for kind, holds in flags.items() if holds),
+        *_gap_findings(earnings, abs(level / price - 1), abs(value), book.currency),
     ]
     return Size(
         ticker=listing.ticker,
@@ -146,8 +150,16 @@ def size(
         risk_share=after.holdings.filter(ticker=listing.ticker)["risk_share"][0],
         doubt=next(iter(doubts["doubt"]), None),
         doubt_date=next(iter(doubts["doubt_date"]), None),
+        earnings=earnings,
         findings=list(dict.fromkeys(findings)),
     )
+
+
+def _gap_findings(earnings: EarningsView | None, distance: float, value: float, currency: str) -> list[Finding]:
+    if not (earnings and earnings.is_within_month and (move := earnings.earnings_move) and move > distance):
+        return []
+    values = {"move": move, "distance": distance, "loss": move * value, "currency": currency}
+    return [Finding(Kind.REPORT_PAST_STOP, (earnings.ticker,), values=values)]
 
 
 def _priced_row(published: Published, listing: Listing, day: dt.date) -> tuple[Row, list[Finding]]:

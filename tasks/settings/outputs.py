@@ -26,7 +26,7 @@ class AlertSettings(Section):
     leaves: tuple[str, ...] = ()
     """Screens whose lost hits to tell of."""
     tickers: tuple[str, ...] = ()
-    """Tickers to follow, for a large move, a doubt, a new confirmed regime or a jump in risk."""
+    """Tickers to follow, for a large move, a doubt, a coming report, a new confirmed regime or a jump in risk."""
     watchlist: Path | None = None
     """A file of more tickers to follow. A relative path starts at the home."""
     holdings: bool = False
@@ -38,7 +38,7 @@ class AlertSettings(Section):
     unusual_move: Positive = 3
     """A move of 2% or more also alerts from this many daily deviations, by the forecast of the bar before."""
     risk_jump: Positive = 0.25
-    """The `forecast_change` from which a followed ticker's risk has jumped: 0.25 is a rise by a quarter in 5 bars."""
+    """The `forecast_change` that is a jump in risk, a coming report aside: 0.25 is a rise by a quarter in 5 bars."""
     timeout_seconds: Annotated[float, Field(ge=0.01, le=120)] = 10
     """The longest that one try may take."""
     retries: Annotated[int, Field(ge=0, le=5)] = 2

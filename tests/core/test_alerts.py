@@ -9,7 +9,8 @@ from regimes.core.alerts import Alert, AlertKind, Standings, crossing, digest_li
 
 
 def standing(regime, forecast, change):
-    return {"confirmed_regime": regime, "volatility_forecast": forecast, "forecast_change": change}
+    changes = {"forecast_change": change, "unscheduled_rise": change}
+    return {"confirmed_regime": regime, "volatility_forecast": forecast, **changes}
 
 
 CALM = standing("sideways", 0.2, 0.0)

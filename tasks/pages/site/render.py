@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from regimes.core.prose import listed, many
+from regimes.core.verdict.earnings_wording import report_lines
 from regimes.tasks.pages import words
 from regimes.tasks.pages.site.context import PageContext, address
 from regimes.tasks.pages.site.pages import MENU
@@ -85,6 +86,7 @@ def _environment() -> Environment:
         words.sentence,
         words.linked,
         words.dressed,
+        report_lines,
         listed,
         many,
     )

@@ -16,7 +16,8 @@ _SIGNIFICANT_DIGITS = 7
 class Trace:
     column: str
     name: str
-    kind: Literal["line", "candles", "bars", "area", "stack", "limit"] = "line"
+    kind: Literal["line", "candles", "bars", "area", "stack", "limit", "marks"] = "line"
+    """`marks` flags the days on which its column has words."""
     colour: str = "ink"
     """The name of a colour in `site.css`."""
 

@@ -3,28 +3,36 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
 from regimes.core.alerts import Alert, AlertKind, Standings, label_changes, moves
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, Rows, naming
+from regimes.core.labels.previous import REACH
 from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.compute.portfolio import watches_stops
 from regimes.tasks.publish.alerts.digest import alert_rows, digest_problem, stored_alerts, unsent
 from regimes.tasks.queries.alerts.figures import with_figures
+from regimes.tasks.queries.alerts.reports import report_alerts
 from regimes.tasks.queries.alerts.screens import nights_before, screen_alerts
 from regimes.tasks.queries.alerts.stops import stop_alerts, stored_book
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
+from regimes.tasks.queries.earnings import unscheduled_rise
 from regimes.tasks.queries.freshness import home_findings, market_doubts
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.selection import Selection
 from regimes.tasks.queries.scan.watchlist import as_stored, named_tickers
 
-_STANDINGS = """
-    SELECT ticker, is_stale, price_date, confirmed_regime, volatility_forecast, forecast_change
-    FROM scan_as_of($day)
+_STANDINGS = f"""
+    SELECT ticker, is_stale, price_date, confirmed_regime, volatility_forecast, forecast_change,
+        {unscheduled_rise("forecast_change", "earnings_effect", "effect_before")} AS unscheduled_rise
+    FROM scan_as_of($day) LEFT JOIN (
+        SELECT ticker, date, lag(earnings_effect, {REACH}) OVER (PARTITION BY ticker ORDER BY date) AS effect_before
+        FROM regime_snapshots WHERE ticker IN (FROM followed) AND date BETWEEN $day - 90 AND $day AND NOT is_stale
+    ) USING (ticker, date)
 """
 # From the bars and not the labels, which a young ticker lacks. A longer gap than this starts a new history.
 _RETURNS = """
@@ -74,7 +82,7 @@ def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt
     rules, stops = later.current_settings.alerts, stop_alerts(earlier, since, later, day)
     if not rules.has_rules:
         return _finished(later, day, stops, [])
-    followed, findings = _followed(later, day)
+    followed, findings = followed_tickers(later, day)
     # What the user was last told is the measure, so that a late bar is not missed. But labels from another
     # method differ for no reason in the market.
     is_comparable = all(earlier.db.state(key) == later.db.state(key) for key in ("method", "blueprint"))
@@ -92,6 +100,7 @@ def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt
         *stops,
         *moves(seen, bars, since, day, rules.large_move, rules.unusual_move),
         *(Alert(day, since, AlertKind.DOUBT, ticker=ticker) for ticker in new_doubts),
+        *report_alerts(later, since, day, followed, is_replay=earlier is later),
         *label_changes(before, after, followed, rules.risk_jump),
     ]
     of_screens, about_screens = screen_alerts(labelled, before, later, after)
@@ -125,16 +134,17 @@ def _marked(published: Published, day: dt.date, alerts: list[Alert]) -> Iterator
 
 def _standings(published: Published, day: dt.date, followed: list[str]) -> Standings:
     """A followed ticker that has missed its bar stands as on its last one, so that a gap in a feed is no news."""
-    db, rows = published.db, published.db.frame(_STANDINGS, day=day)
+    on = partial(published.db.frame, _STANDINGS, followed=pl.DataFrame({"ticker": followed}, {"ticker": pl.String}))
+    rows = on(day=day)
     is_behind = pl.col("is_stale") & pl.col("ticker").is_in(followed)
     stale = rows.filter(is_behind).group_by("price_date")
-    earlier = (db.frame(_STANDINGS, day=date).join(part, on="ticker", how="semi") for (date,), part in stale)
+    earlier = (on(day=date).join(part, on="ticker", how="semi") for (date,), part in stale)
     tickers = pl.concat([rows.remove(is_behind), *earlier]).rows_by_key("ticker", named=True, unique=True)
     market = published.macro_row(day) if published.current_settings.alerts.market else None
     return Standings(day, market or {}, tickers)
 
 
-def _followed(published: Published, day: dt.date) -> tuple[list[str], list[Finding]]:
+def followed_tickers(published: Published, day: dt.date) -> tuple[list[str], list[Finding]]:
     """The holdings, and then the watched tickers."""
     rules = published.current_settings.alerts
     book = stored_book(published, day, or_first=True).remove(status="cash")

@@ -25,7 +25,7 @@ _OF_REGIME: dict[str | None, tuple[str, ...]] = {
     MarketRegime.MEAN_REVERTING: _NO_TREND,
     MarketRegime.SIDEWAYS: _NO_TREND,
 }
-_OF_KIND = {AlertKind.RISK_JUMP: ("forecast_change", "return_1d"), AlertKind.DOUBT: ("return_1d",)}
+_OF_KIND = {AlertKind.RISK_JUMP: ("forecast_change", "earnings_effect", "return_1d"), AlertKind.DOUBT: ("return_1d",)}
 # Said only where it is the reason for leaving a screen.
 _WHILE_TRADABLE = {"is_trading": True, "is_liquid": True, "is_pinned": False}
 _SAID_ANYWAY = ("ticker", "date", "close", *DOUBT_COLUMNS)
@@ -60,7 +60,7 @@ def with_figures(published: Published, day: dt.date, alerts: list[Alert]) -> lis
             row = rows.get(alert.ticker, {})
             figures = {name: x for name, x in row.items() if name in names or x != _WHILE_TRADABLE[name]}
             text = json.dumps(figures, default=str) if figures else None
-            told[alert] = replace(alert, figures=text, **last_bars[alert.ticker])
+            told[alert] = replace(alert, figures=alert.figures or text, **last_bars[alert.ticker])
     return [told.get(alert, alert) for alert in alerts]
 
 

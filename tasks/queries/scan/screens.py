@@ -1,5 +1,6 @@
 """The built-in screens, and finding a screen by its name."""
 
+from regimes.tasks.queries.earnings import SAME_REPORT_DAYS, WEEK_DAYS, unscheduled_rise
 from regimes.tasks.queries.published import Published
 from regimes.tasks.settings.screens import DOUBT_COLUMNS, Screen
 
@@ -137,10 +138,16 @@ BUILT_IN = {
         columns=_showing("close", "return_6m"),
     ),
     "risk-rising": Screen(
-        description="the volatility forecast is up by a fifth or more in 5 bars",
-        where="forecast_change >= 0.2",
+        description="the volatility forecast is up by a fifth or more in 5 bars, a coming report aside",
+        where=f"{unscheduled_rise('forecast_change', 'earnings_effect', 'ago(earnings_effect, 5)')} >= 0.2",
         sort="forecast_change DESC",
         columns=_showing("return_1m", "volatility_forecast", "forecast_change", "fall_odds"),
+    ),
+    "earnings": Screen(
+        description="reports within a week, among the tickers whose dates are known",
+        where=f"days_to_earnings <= {WEEK_DAYS} AND next_earnings_date >= date - {SAME_REPORT_DAYS}",
+        sort="next_earnings_date, earnings_move DESC",
+        columns=_showing("next_earnings_date", "is_earnings_estimated", "earnings_move"),
     ),
     "stale": Screen(
         description="a bar is missing, so the label is carried and has no signals",

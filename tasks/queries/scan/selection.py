@@ -5,6 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
+from regimes.core.earnings import dates, moves
 from regimes.core.figures.doubt import DOUBT_BARS
 from regimes.core.findings import Finding, Kind
 from regimes.core.risk.price import TRADABLE
@@ -13,6 +14,7 @@ from regimes.core.vocabulary import Doubt
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.formulas.evaluation import Evaluator, in_order
 from regimes.tasks.queries.formulas.formula import Formula, SortKey, Step, figures_of, joined
+from regimes.tasks.queries.formulas.powers import PRICES
 from regimes.tasks.queries.formulas.reading import read_columns, read_condition, read_order
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import EVERYONE, all_screens
@@ -23,6 +25,7 @@ Texts = str | Sequence[str]
 
 _RSI = {"rsi", "rsi_14"}
 _REGIME = {"regime", "confirmed_regime", "strategy", "rsi_signal", "rsi_action"}
+_EARNINGS = {column.name for column in (*dates.COLUMNS, moves.COLUMN)}
 NO_POSSIBLE_SPLIT = f"doubt IS DISTINCT FROM '{Doubt.POSSIBLE_SPLIT}'"
 # Nobody picks more tickers than this by hand, so a larger universe holds some that cannot be traded.
 LARGE_UNIVERSE = 200
@@ -72,7 +75,8 @@ class Selection:
         own = self._published.current_settings.screens.get(self.name or "")
         figures = figures_of(self.conditions[:1]).values()
         given = own.model_fields_set if own else set()
-        return [] if "columns" in given else [each for each in figures if "where" in given or each.reads_bars]
+        of_prices = [each for each in figures if each.reads_bars and each.columns <= PRICES.keys()]
+        return [] if "columns" in given else list(figures) if "where" in given else of_prices
 
     def _show(self, formulas: Sequence[Formula]) -> None:
         """Adds their figures. The marks of doubt stay last, so that they move no other column."""
@@ -108,7 +112,9 @@ class Selection:
 
     @property
     def findings(self) -> list[Finding]:
-        return about_conditions(self.conditions)
+        reads_dates = not _EARNINGS.isdisjoint(self.condition.columns)
+        lacks_dates = reads_dates and not self._published.db.value("SELECT count(*) FROM earnings_dates")
+        return about_conditions(self.conditions) + ([Finding(Kind.NO_EARNINGS)] if lacks_dates else [])
 
     def with_doubts(self, rows: pl.DataFrame) -> pl.DataFrame:
         return _marked(rows, self._old_splits)

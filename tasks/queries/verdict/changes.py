@@ -9,6 +9,7 @@ from regimes.core.risk.price import TRADABLE
 from regimes.core.symbols import SPY
 from regimes.core.verdict.models import Changes
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT, doubts_on
+from regimes.tasks.queries.earnings import unscheduled_rise
 from regimes.tasks.queries.published import Published
 
 # The regions and the news are left out: they change on most days.
@@ -19,17 +20,19 @@ _LABELS = (
 _SHARES = ("uptrend_share", "downtrend_share")
 _MOVES_KEPT = 5
 _LEAST_RISE_IN_RISK = 0.1
+_RISE = "new.volatility_forecast / old.volatility_forecast - 1"
 
 _COMPARED = f"""
     WITH ends AS (
-        SELECT ticker, date, regime, adj_close, volatility_forecast, dollar_volume, {TRADABLE} AS is_tradable
+        SELECT ticker, date, regime, adj_close, volatility_forecast, earnings_effect, dollar_volume,
+            {TRADABLE} AS is_tradable
         FROM (FROM member_snapshots WHERE date = $start UNION ALL FROM member_snapshots WHERE date = $end)
         JOIN (FROM prices WHERE date = $start UNION ALL FROM prices WHERE date = $end) USING (ticker, date)
         WHERE is_trading
     )
     SELECT ticker, old.regime AS before, new.regime AS after, new.is_tradable,
         round(new.adj_close / old.adj_close - 1, 4) AS gain,
-        round(new.volatility_forecast / old.volatility_forecast - 1, 4) AS risk
+        {unscheduled_rise(_RISE, "new.earnings_effect", "old.earnings_effect")} AS risk
     FROM (FROM ends WHERE date = $start) AS old JOIN (FROM ends WHERE date = $end) AS new USING (ticker)
     ORDER BY new.dollar_volume DESC NULLS LAST, ticker
 """

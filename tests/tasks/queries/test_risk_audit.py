@@ -89,7 +89,7 @@ def test_a_ticker_without_volume_is_not_counted_as_liquid():
 
 
 def test_fitted_years_are_marked_and_never_judge_the_forecast(demo, audit):
-    tallies = tallied(demo, "SIM-TEC1", "SIM-TEC9")
+    tallies = tallied(demo, "SIM-CON1", "SIM-CON9")
     moved = tallies.with_columns(pl.col("year") - 13)
     assert dict(forecasts.breaches(moved)["year", "is_fitted"].rows()) == {y: y <= 2009 for y in moved["year"]}
     assert forecasts.losses(moved).filter("is_fitted")["years"].str.ends_with("2009").all()

@@ -31,7 +31,8 @@ MEANINGS = {
     "movers": "NOT is_stale AND NOT return_1d BETWEEN -0.02999 AND 0.02999",
     "leaders": "relative_strength > 79",
     "laggards": "relative_strength < 21",
-    "risk-rising": "NOT is_stale AND volatility_forecast > 1.19995 * week_ago",
+    "risk-rising": "NOT is_stale AND volatility_forecast > 1.19995 * week_ago AND undated > 1.19995 * undated_ago",
+    "earnings": "NOT is_stale AND days_to_earnings < 8",
     "stale": "price_date < date",
 }
 
@@ -40,6 +41,8 @@ MEANINGS = {
 def snapshots(demo):
     before = "lag(regime) OVER (PARTITION BY ticker ORDER BY date) AS before"
     week_ago = "lag(volatility_forecast, 5) OVER (PARTITION BY ticker ORDER BY date) AS week_ago"
+    undated = "volatility_forecast / (1 + ifnull(earnings_effect, 0))"
+    week_ago += f", {undated} AS undated, lag({undated}, 5) OVER (PARTITION BY ticker ORDER BY date) AS undated_ago"
     rows = "regime_snapshots LEFT JOIN strength_ranks USING (ticker, date)"
     return demo.db.frame(f"SELECT *, {before}, {week_ago} FROM {rows}")
 
@@ -85,7 +88,7 @@ def test_any_empty_screen_shows_misses(home):
         home,
         "UPDATE regime_snapshots SET regime = 'sideways', direction = 'none', is_stale = false, "
         "cross_asset_alignment = 'mixed', return_1d = 0, is_liquid = false, "
-        "forecast_change = 0, previous_regime = 'sideways'",
+        "days_to_earnings = 30, forecast_change = 0, previous_regime = 'sideways'",
     )
     change(home, "UPDATE prices SET open = 1, high = 1, low = 1, close = 1, adj_close = 1")
     with read_published(home) as published:

@@ -14,8 +14,9 @@ from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import Chart, Trace, charts
 from regimes.tasks.pages.words import number, title
-from regimes.tasks.queries.chart_series import charted_bars, with_trend
+from regimes.tasks.queries.chart_series import charted_bars, with_reports, with_trend
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
+from regimes.tasks.queries.earnings import earnings_on
 from regimes.tasks.queries.quality import coverage
 from regimes.tasks.queries.verdict.explain import explain
 from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers, row_on
@@ -38,6 +39,7 @@ def contents(context: PageContext, text: str, most_bars: int | None = None) -> d
     published = context.published
     listing = find_ticker(published, text)
     bars = with_trend(published, charted_bars(published, listing.ticker, context.day), context.day)
+    bars = with_reports(published, bars, listing.ticker, context.day)
     try:
         why, no_label = explain(published, listing.ticker, date=context.date), None
     except BadInputError as error:
@@ -50,12 +52,13 @@ def contents(context: PageContext, text: str, most_bars: int | None = None) -> d
         "bar": known.row(0, named=True) if len(known) else None,
         "why": why,
         "no_label": no_label,
+        "earnings": why.earnings if why else next(iter(earnings_on(published, [listing.ticker], context.day)), None),
         "warnings": context.unsaid(unusual(findings)),
         "reason": why and _reason(why.path),
         "lasted": why and lasted(why),
         "next_labels": why and next_labels(why),
         "figures": why and _figures(context, why),
-        "risk": risk_sentences(why.risk) if why and why.risk else [],
+        "risk": risk_sentences(why.risk, why.earnings) if why and why.risk else [],
         "cautions": [*trend_from_fall(why), *disagreement(why), *([f"{PINNED}."] if why.price.is_pinned else [])]
         if why
         else [],
@@ -116,6 +119,7 @@ def _charts(bars: pl.DataFrame, settings: LabelSettings) -> dict[str, Any]:
                 Trace("close", "Close", "candles"),
                 Trace("mean_50", "50-bar mean", colour="mean_50"),
                 Trace("mean_200", "200-bar mean", colour="mean_200"),
+                *([Trace("report", "Earnings", "marks")] if bars["report"].count() else []),
             ),
             "price",
             "regime",

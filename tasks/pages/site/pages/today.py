@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from regimes.core.verdict.models import EarningsView
 from regimes.core.verdict.wording import market_changes
 from regimes.core.vocabulary import SHORT_DECIMALS
 from regimes.tasks.pages.headings import Form, Heading
@@ -11,9 +12,11 @@ from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import market, portfolio
 from regimes.tasks.pages.site.widgets import charts, marked
 from regimes.tasks.publish.alerts.digest import stored_alerts
+from regimes.tasks.queries.alerts import followed_tickers
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
+from regimes.tasks.queries.earnings import earnings_on, is_due_this_week
 from regimes.tasks.queries.history import latest_headlines
-from regimes.tasks.queries.portfolio import stored_portfolio
+from regimes.tasks.queries.portfolio import Portfolio, stored_portfolio
 from regimes.tasks.queries.verdict.changes import latest_changes
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
 
@@ -49,6 +52,7 @@ def contents(context: PageContext) -> dict[str, Any]:
         "book": book,
         "holdings": book and portfolio.holdings(context, book, "weight", "risk_share", "return_1d", "regime"),
         "alerts": _alerts(context),
+        "reporting": _reporting(context, book, watch_list),
         "market": days.row(-1, named=True) if len(days) else {},
         "since": days["date"][-days["market_regime"].rle().struct.field("len")[-1]] if len(days) else None,
         "spy": _last_move(days.drop_nulls("close")),
@@ -64,6 +68,14 @@ def contents(context: PageContext) -> dict[str, Any]:
         "headlines": macro and latest_headlines(context.published, macro.as_of, watch_list).head(_HEADLINES).to_dicts(),
         "findings": context.unsaid(context.scan.findings, beside=cautions),
     }
+
+
+def _reporting(context: PageContext, book: Portfolio | None, watch_list: list[str]) -> list[EarningsView]:
+    """With the stocks that have no dates, which may report too."""
+    held = [view.ticker for view in book.earnings] if book else []
+    followed, _ = followed_tickers(context.published, context.day)
+    views = context.ask(earnings_on, (*held, *watch_list, *followed), context.day)
+    return [view for view in views if is_due_this_week(view) or view.is_move_pending or not view.next_earnings_date]
 
 
 def _alerts(context: PageContext) -> dict[str, Any]:

@@ -52,7 +52,7 @@ function shading(dates, states, hasStrip) {
   return [...runs.keys()].flatMap((state) => [band(state, 1, 0.13), ...(hasStrip ? [band(state, 0.025, 1)] : [])]);
 }
 
-function trace({ column, name, kind, colour: tint }, view) {
+function trace({ column, name, kind, colour: tint }, view, width) {
   const color = colour(tint);
   const isDense = view.date.length > MOST_CANDLES;
   const line = { x: view.date, y: view[column], name, mode: "lines", line: { color, width: 1.5 } };
@@ -70,6 +70,11 @@ function trace({ column, name, kind, colour: tint }, view) {
       { ...line, opacity: 0, showlegend: false, customdata, hovertemplate },
     ];
   }
+  if (kind === "marks") {
+    const x = view.date.filter((_, day) => view[column][day]);
+    const size = Math.max(3, Math.min(10, width / x.length / 2));
+    return { x, y: x.map(() => 0.05), yaxis: "y2", name, mode: "markers", hoverinfo: "skip", marker: { symbol: "diamond", size, color } };
+  }
   if (kind === "bars" && !isDense) return { type: "bar", x: view.date, y: view[column], name, marker: { color, line: { width: 0 } } };
   if (kind === "bars" || kind === "area") return area;
   if (kind === "stack") return { ...line, stackgroup: "all", fillcolor: `${color}cc`, line: { color, width: 0 } };
@@ -86,17 +91,20 @@ function fitted({ low, high, close }, isLog) {
 
 function draw(node, chart, view) {
   const isCloseUp = chart.traces[0].kind === "candles" && view.date.length < FEW_CANDLES;
-  const drawn = isCloseUp ? view.close : chart.traces.flatMap(({ column }) => view[column]).filter((each) => each !== null);
+  const marks = chart.traces.find(({ kind }) => kind === "marks");
+  const drawn = isCloseUp ? view.close : chart.traces.filter((each) => each !== marks).flatMap(({ column }) => view[column]).filter((each) => each !== null);
   const isEmpty = chart.traces.every(({ column, kind }) => kind === "limit" || view[column].every((each) => each === null));
   if (isEmpty || node.classList.contains("empty")) {
     Plotly.purge(node);
     node.textContent = isEmpty ? chart.empty : "";
   }
   if (node.classList.toggle("empty", isEmpty)) return;
-  const traces = chart.traces.flatMap((each) => trace(each, view));
+  const traces = chart.traces.flatMap((each) => trace(each, view, node.clientWidth));
   const isPrice = chart.scale === "price";
   const shapes = chart.shade ? shading(view.date, view[chart.shade], isPrice) : [];
-  if (chart.shade) traces.find((each) => each.y).text = view[chart.shade].map((state) => words(state ?? "no label"));
+  // A mark's own tooltip would show on the days around it too.
+  const said = (state, day) => [words(state ?? "no label"), view[marks?.column]?.[day]].filter(Boolean).join("<br>");
+  if (chart.shade) traces.find((each) => each.y).text = view[chart.shade].map(said);
   if (Date.parse(value("date"))) {
     const x = iso(Date.parse(value("date")));
     shapes.push({ type: "line", x0: x, x1: x, y0: 0, y1: 1, yref: "paper", line: { color: colour("ink"), width: 1, dash: "dash" } });
@@ -120,6 +128,7 @@ function draw(node, chart, view) {
       side: "right", ticklabelstandoff: 4, autorange: true, type: isLog ? "log" : "linear", minorloglabels: "complete",
       ...SCALES[chart.scale], ...(isCloseUp && fitted(view, isLog)),
     },
+    ...(marks && { yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true } }),
   });
   if (isNew) listen(node);
 }
