@@ -34,7 +34,7 @@ def moves_on(rows: pl.DataFrame, reports: pl.DataFrame, bars: pl.DataFrame) -> p
     # A search among numbers is much quicker than a join to every bar.
     place = pl.col("history").cast(pl.Int64) * 2**32 + pl.col("date").to_physical()
     first = bars.select(place).to_series().search_sorted(counted.select(place).to_series())
-    is_inside = first.is_between(1, len(bars) - 2)
+    is_inside = (first > 0) & (first + 1 < len(bars))
     counted, first = counted.filter(is_inside), first.filter(is_inside)
     before, on, after = (bars.select("history", "date", "adj_close")[at] for at in (first - 1, first, first + 1))
     moves = after.select(
