@@ -16,7 +16,8 @@ DATE = pl.col("date")
 def test_rows_are_the_same_whether_or_not_later_data_exists(home, demo_home, tmp_path):
     simulated, day = simulate_market(), END - dt.timedelta(days=1000)
     simulated.series.filter(DATE <= day).write_csv(series := tmp_path / "series.csv")
-    run(home, simulated.bars.filter(DATE <= day), macro=[series], as_of=day)
+    simulated.earnings.filter(DATE <= day).write_csv(earnings := tmp_path / "earnings.csv")
+    run(home, simulated.bars.filter(DATE <= day), macro=[series], earnings=[earnings], as_of=day)
     for name in ("regime_snapshots", "macro_snapshots", "macro_inputs", "wild_cards"):
         assert_same(table(home, name), table(demo_home, name).filter(DATE <= day))
 
