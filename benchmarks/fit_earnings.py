@@ -160,6 +160,7 @@ def main() -> None:
     fitted = cases.filter(year >= FITTED_YEARS[0], pl.col("last_date").dt.year() <= LAST_FITTED)
     print(model := fit(fitted))
     judge(model, fitted, "Fitted")
+    judge(model, cases.filter(year > LAST_FITTED, year < FIRST_JUDGED), "Between")
     judge(model, cases.filter(year >= FIRST_JUDGED), "Judged")
     if given.write:
         write_fitted("fitted_earnings.py", _TEXT.format(model, (fitted["date"].min().year, LAST_FITTED)))
