@@ -49,7 +49,7 @@ def main() -> None:
             held = np.array([weight[ticker] for ticker in related.tickers])
             own = by_day[days[at],].filter(pl.col("ticker").is_in(related.tickers))
             own = own.sort(pl.col("ticker").cast(pl.Enum(related.tickers)))
-            risks = {bars: with_reports(own, related.shrunk, bars) for bars in (1, HORIZON)}
+            risks = {bars: with_reports(held, own, related.shrunk, bars) for bars in (1, HORIZON)}
             volatility = volatility_and_shares(held * risks[HORIZON][0], risks[HORIZON][1])[0]
             prices = ahead.select(related.tickers).to_numpy()
             gains = (prices / prices[0] - 1) @ held

@@ -95,6 +95,7 @@ class Kind(StrEnum):
         "Add a regime, or use rsi_signal, which allows for it."
     )  # fmt: skip
     NO_EARNINGS = auto(), "No ticker has dates of earnings yet: they come from the SEC, or `regimes run --earnings`."
+    REPORTS_MISSING = auto(), "Reports of earnings may be missing, so the dates and the risk may be wrong: {names}."
     NOT_IN_UNIVERSE = auto(), "Listed, but not in that day's universe: {names}."
     NOT_TRADABLE = auto(), "Listed, but left out as not tradable: {names}."
     NOT_COUNTED = auto(), "Not counted, for want of a label or of trades that day: {names}."

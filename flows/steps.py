@@ -39,6 +39,7 @@ from regimes.tasks.publish.finishing import finish_draft, publish_draft
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.interface import Dataset, EarningsCalendar, Provider
 from regimes.tasks.sources.sec import Sec
+from regimes.tasks.warehouse.earnings import note_missing_reports
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -111,7 +112,7 @@ def _ask_the_sec(run: OpenRun, do: CarryOut, when: RunTime) -> None:
         do(Step("List the SEC's companies"), list_companies, db, sec)
         _follow(run, do, route := ByCompany(db, sec, Dataset.EARNINGS, request, run.settings, when))
         run.record.add(route.sum_up())
-    elif not request.earnings:
+    else:
         # A summary shows only the first notes.
         run.record.findings[:0] = without_the_sec(db, when.day, is_offline=request.offline).findings
 
@@ -138,6 +139,7 @@ def _label(run: OpenRun, do: CarryOut, when: RunTime, taken_in: list[Outcome]) -
     )
     do(Step("Check the gate"), gate.pass_gate, db, coverage, settings.gate, when, allow_partial=request.allow_partial)
     label_history(do, db, run.record, settings, run.own_strategies, when, run.cluster)
+    do(Step("Look for missing reports"), note_missing_reports, db, when.day)
     if held := settings.portfolio.path(run.home.root):
         do(Step("Assess the portfolio"), store_portfolio, db, held, settings.portfolio, when.day)
 

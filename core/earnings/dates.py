@@ -8,7 +8,7 @@ from regimes.core.bars.histories import KEY
 from regimes.core.columns import Column, Unit
 from regimes.core.earnings.reports import LEEWAY
 
-_LONGEST_SILENCE = 150
+_SILENCE = dt.timedelta(150)
 # An announcement replaces an earlier one, or an estimate, that is this near: both are about one report.
 _SAME_REPORT, _SAME_AS_ESTIMATE = 45, 75
 
@@ -17,7 +17,7 @@ COLUMNS = (
         "last_earnings_date",
         pl.Date,
         "Day of the newest report of earnings known on date, pre-announcements included",
-        note=f"NULL after {_LONGEST_SILENCE} days with none.",
+        note=f"NULL after {_SILENCE.days} days with none, unless the company reports twice a year.",
     ),
     Column(
         "next_earnings_date",
@@ -47,10 +47,11 @@ def dates_on(days: pl.DataFrame, reports: pl.DataFrame, earnings: pl.DataFrame) 
     rows = days.select(KEY).join_asof(newest, left_on="date", right_on="known_on", by="ticker", check_sortedness=False)
     rows = rows.join(_announced(earnings, newest), KEY, "left", maintain_order="left")
 
-    is_recent = _DATE <= _LAST + dt.timedelta(_LONGEST_SILENCE)
+    is_recent = (_DATE <= _LAST + _SILENCE) | (_DATE <= pl.col("estimate") + dt.timedelta(LEEWAY))
     was_the_report = pl.col("is_early") & (pl.col("estimate") + dt.timedelta(LEEWAY) < _DATE)
     estimate = pl.when(is_recent).then(pl.when(was_the_report).then("further_estimate").otherwise("estimate"))
     is_further = (pl.col("announced") - estimate).dt.total_days() > _SAME_AS_ESTIMATE
+    is_further &= _DATE <= estimate + dt.timedelta(LEEWAY)
     is_announced = pl.col("announced").is_not_null() & ~is_further.fill_null(False)
     coming = pl.when(is_announced).then("announced").otherwise(estimate)
     return rows.select(
@@ -74,7 +75,7 @@ def _announced(earnings: pl.DataFrame, newest: pl.DataFrame) -> pl.DataFrame:
         (pl.col("announced_later") - announced).dt.total_days().abs() < _SAME_REPORT,
     )
     moved = moves.group_by("ticker", "known_on", "announced").agg(moved_on=pl.min("known_on_later"))
-    first = pl.max_horizontal(known_on, announced - dt.timedelta(_LONGEST_SILENCE))
+    first = pl.max_horizontal(known_on, announced - _SILENCE)
     last = pl.min_horizontal(pl.col("moved_on") - dt.timedelta(1), announced + dt.timedelta(LEEWAY))
     # Until its day, only the report itself ends it. After that, one that came a little early has.
     answered_from = pl.when(announced >= _DATE).then(announced).otherwise(announced - dt.timedelta(LEEWAY))
@@ -92,6 +93,8 @@ def _announced(earnings: pl.DataFrame, newest: pl.DataFrame) -> pl.DataFrame:
             check_sortedness=False,
         )
         .remove(answered_from <= _LAST)
+        # Where no reports come in, one that is not seen is not overdue.
+        .filter((announced >= _DATE) | (_DATE <= _LAST + _SILENCE))
         .unique(KEY, keep="first")
         .select(*KEY, "announced", "next_is_after_close")
     )

@@ -36,8 +36,8 @@ NO_EARNINGS = with_known_on(EARNINGS.to_frame(), dt.time())
 def reports_of(earnings: pl.DataFrame) -> pl.DataFrame:
     """One row for each day on which a ticker reported. Nothing in a row depends on a later report.
 
-    `estimate` is the next report's likely date. A report `is_early` if that is still near: it was a pre-announcement,
-    unless the estimate passes with nothing, and `further_estimate` then takes over.
+    `estimate` is the next report's likely date. An unexpected report `is_early` if that is still near: it was a
+    pre-announcement, unless the estimate passes with nothing, and `further_estimate` then takes over.
     """
     reports = (
         earnings.filter(pl.col("announced_on").is_null())
@@ -52,7 +52,10 @@ def reports_of(earnings: pl.DataFrame) -> pl.DataFrame:
     events = events.with_columns(
         estimate=_expected(events, anniversaries, LEEWAY + 1),
         further_estimate=_expected(events, anniversaries, _SHORTEST_QUARTER),
-    ).with_columns(is_early=pl.col("estimate") < _DATE + dt.timedelta(_SHORTEST_QUARTER))
+    )
+    was_expected = IS_SAME_TICKER & ((pl.col("estimate").shift() - _DATE).dt.total_days().abs() <= LEEWAY)
+    is_near = pl.col("estimate") < _DATE + dt.timedelta(_SHORTEST_QUARTER)
+    events = events.with_columns(is_early=is_near & ~was_expected.fill_null(False))
     # A repeat leaves the estimates as they were, unless the estimate was for it.
     expectations = events.select(*KEY, "estimate", "further_estimate", "is_early")
     reports = reports.join_asof(expectations, on="date", by="ticker", check_sortedness=False)

@@ -99,7 +99,7 @@ def weigh(
     part_value = _base(part, net - apart) if apart else value
     measured = part.filter(IS_MEASURED).sort(pl.col("ticker").cast(pl.Enum(related.tickers)))
     weights = measured["value"].to_numpy() / (part_value or 1)
-    risks = {bars: with_reports(measured, related.shrunk, bars) for bars in (1, HORIZON)}
+    risks = {bars: with_reports(weights, measured, related.shrunk, bars) for bars in (1, HORIZON)}
     forecasts, matrix = risks[HORIZON]
     volatility, shares = volatility_and_shares(weights * forecasts, matrix)
     shared = measured.select("ticker", "status", risk_share=pl.Series(shares, dtype=pl.Float64).fill_nan(None))

@@ -58,7 +58,7 @@ def volatility_and_shares(risks: Floats, matrix: Floats) -> tuple[float, Floats]
     return variance**0.5, parts / variance if variance else np.full_like(parts, np.nan)
 
 
-def with_reports(holdings: pl.DataFrame, matrix: Floats, bars: int) -> tuple[Floats, Floats]:
+def with_reports(weights: Floats, holdings: pl.DataFrame, matrix: Floats, bars: int) -> tuple[Floats, Floats]:
     """The volatilities and correlations for so many bars, from rows with the risk columns of `regime_snapshots`.
 
     A report moves its own company and few others. So holdings share what they would with no dates, and their
@@ -69,11 +69,11 @@ def with_reports(holdings: pl.DataFrame, matrix: Floats, bars: int) -> tuple[Flo
     own = pl.when(effect.is_not_null(), bars == 1).then(next_bar).otherwise(forecast)
     dated, plain = holdings.select(own=own, plain=forecast / (1 + effect.fill_null(0))).to_numpy().T
     usual = np.minimum(dated, plain)
-    # Quiet bars have less of a company's own moves in them, and so are more alike, but never the same.
-    limit = (1 + np.abs(matrix)) / 2
-    alike = np.clip(matrix * np.outer(plain / usual, plain / usual), -limit, limit)
-    shared, apart = usual / dated, np.sqrt(1 - (usual / dated) ** 2)
-    return dated, alike * np.outer(shared, shared) + matrix**2 * np.outer(apart, apart)
+    shared, apart, risks = usual / dated, np.sqrt(1 - (usual / dated) ** 2), weights * dated
+    # Quiet bars may be more alike, which adds to a long book's risk and takes from a hedged one's. The worse counts.
+    alike = np.clip(matrix * np.outer(plain / usual, plain / usual), -1, 1)
+    matrices = (each * np.outer(shared, shared) + matrix**2 * np.outer(apart, apart) for each in (matrix, alike))
+    return dated, max(matrices, key=lambda each: float(risks @ each @ risks))
 
 
 def value_at_risk(weights: Floats, forecasts: Floats, matrix: Floats, bars: int) -> float:

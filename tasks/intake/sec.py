@@ -23,6 +23,7 @@ from regimes.tasks.sources.errors import FetchError
 from regimes.tasks.sources.interface import Dataset, Wanted
 from regimes.tasks.sources.sec import Sec
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.earnings import LISTED_BY_USER
 from regimes.tasks.warehouse.feeds import Feed
 
 _TOLD = "told_of_sec"
@@ -36,14 +37,15 @@ _TURNS_A_NIGHT, _TURN_DAYS = 50, 7
 
 # A date is estimated from the reports of the year before it, and a ticker keeps stale rows for a while after its last
 # bar. A shell is followed because it may become a company.
-_FOLLOWED = """
+_FOLLOWED = f"""
     SELECT ticker, tickers.cik AS company, kind = 'stock' AS is_stock, industry, first_date - 400 AS start,
-        least($day, last_date + 30) AS until, feeds.*
+        least($day, last_date + 30) AS until, ticker IN ({LISTED_BY_USER}) AS is_listed, feeds.*
     FROM tickers LEFT JOIN (FROM feeds WHERE provider = 'sec') AS feeds ON feeds.name = ticker
     WHERE tickers.cik IS NOT NULL AND kind IN ('stock', 'shell') AND bars > 0
         AND ticker IN (SELECT ticker FROM universe_membership)
 """
 _TICKER, _WHOLE_UNTIL, _UNTIL = pl.col("ticker"), pl.col("whole_until"), pl.col("until")
+_IS_LISTED = pl.col("is_listed")
 
 
 def _day_of(instant: pl.Expr) -> pl.Expr:
@@ -66,8 +68,8 @@ def list_companies(db: Database, sec: Sec) -> Outcome:
 
 
 def without_the_sec(db: Database, day: dt.date, *, is_offline: bool) -> Outcome:
-    """What a run has to say when it takes reports from neither the SEC nor a file."""
-    stocks = db.frame(_FOLLOWED, day=day).filter("is_stock")
+    """What a run has to say when it does not ask the SEC."""
+    stocks = db.frame(_FOLLOWED, day=day).filter("is_stock", ~_IS_LISTED)
     if stocks["delivered_for"].count():
         known = pl.max_horizontal("delivered_for", _day_of(_WHOLE_UNTIL))
         if last := stocks.select(known.filter(known < _UNTIL).max()).item():
@@ -87,7 +89,7 @@ def without_the_sec(db: Database, day: dt.date, *, is_offline: bool) -> Outcome:
 
 @dataclass(frozen=True)
 class ByCompany(Route):
-    """With `--earnings`, it asks only about the companies whose industry is not known."""
+    """A ticker whose reports are in the run's `--earnings` is asked about only if its industry is not known."""
 
     source: Sec
     _planned: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -96,16 +98,17 @@ class ByCompany(Route):
     def plan(self) -> tuple[list[list[Wanted]], Outcome]:
         """Whatever has waited longest comes first, so that a broken night resumes."""
         request, day = self.request, self.time.day
-        followed = self.db.frame(_FOLLOWED, day=day).filter(pl.col("industry").is_null() | (not request.earnings))
+        followed = self.db.frame(_FOLLOWED, day=day).with_columns(_IS_LISTED & bool(request.earnings))
+        followed = followed.filter(pl.col("industry").is_null() | ~_IS_LISTED)
         is_replaced = _TICKER.is_in(list(request.replace))
         is_another = (pl.col("cik") != pl.col("company")).fill_null(False)
         last_held = pl.max_horizontal("delivered_for", _day_of(_WHOLE_UNTIL))
         cik_from = pl.when(is_another).then(last_held + dt.timedelta(days=1)).otherwise("cik_from")
         is_short = (pl.col("history_from") > pl.col("start")).fill_null(True) | is_replaced
-        is_new = pl.col("delivered_for").is_null() | is_another | is_short & pl.col("is_stock") & (not request.earnings)
+        is_new = pl.col("delivered_for").is_null() | is_another | is_short & pl.col("is_stock") & ~_IS_LISTED
         followed = followed.with_columns(floor=pl.when(~is_replaced).then(cik_from), is_short=is_short, is_new=is_new)
 
-        is_open = ~pl.col("is_new") & ~_IS_SETTLED & (not request.earnings)
+        is_open = ~pl.col("is_new") & ~_IS_SETTLED & ~_IS_LISTED
         vouched, outcome = self._vouched_for(followed.filter(is_open))
         followed = followed.with_columns(is_needed=pl.col("is_new") | is_open & ~_TICKER.is_in(vouched))
         rested = followed.filter(~pl.col("is_needed"), _UNTIL == day).sort("asked_for", "company")
@@ -139,7 +142,7 @@ class ByCompany(Route):
         overlap = dt.timedelta(days=self.settings.fetch.overlap_days)
         begins = _TICKER.replace_strict(self._after_gaps(asked.filter("is_short")), default=None, return_dtype=pl.Date)
         since = pl.when("is_short").then("start").otherwise(pl.col("delivered_for") - overlap)
-        since = pl.lit(self.time.day) if self.request.earnings else pl.max_horizontal(since, begins, "floor")
+        since = pl.when(_IS_LISTED).then(self.time.day).otherwise(pl.max_horizontal(since, begins, "floor"))
         self._planned.update(asked.rows_by_key("ticker", named=True, include_key=True, unique=True))
         wanted = [Wanted(name, day, cik=cik) for name, day, cik in asked.select("ticker", since, "company").rows()]
         companies = {tuple(classes): 1 for _, classes in groupby(wanted, attrgetter("cik"))}
@@ -162,7 +165,7 @@ class ByCompany(Route):
         if not (companies := self.source.take_described()).is_empty():
             describe_companies(self.db, companies)
         query = "SELECT ticker, cik FROM tickers WHERE kind = 'stock'"
-        stocks = set() if self.request.earnings else set(self.db.rows(query))
+        stocks = {row for row in self.db.rows(query) if not self._planned.get(row[0], {}).get("is_listed")}
         newest = dict(delivery.rows.group_by("ticker").agg(pl.max("date")).rows())
         feeds, last_days = [], {}
         for name in (one.name for one in wanted if one.name):
@@ -197,7 +200,8 @@ class ByCompany(Route):
         """Its failures are under one name, so that none passes for a failure of that ticker's prices."""
         failures = {}
         if self._missing:
-            what = "industries are missing" if self.request.earnings else "reports are missing or out of date"
+            is_listed = all(self._planned[name]["is_listed"] for name in self._missing)
+            what = "industries are missing" if is_listed else "reports are missing or out of date"
             cause = next(reversed(self._missing.values()))
             failures["earnings"] = f"the SEC's {what} for {listed(self._missing)}: {cause}. The next run asks again"
         return Outcome({f"{Sec.name}_requests": self.source.requests}, failures=failures)

@@ -1,6 +1,7 @@
 """How the stored rows fall short of what was asked: too old, too thin, or in doubt."""
 
 import datetime as dt
+from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
@@ -12,6 +13,7 @@ from regimes.core.symbols import QQQ, SPY
 from regimes.core.verdict.models import Row
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.earnings import missing_reports
 
 
 def simulated(published: Published) -> list[Finding]:
@@ -27,6 +29,11 @@ def behind(published: Published) -> list[Finding]:
 def home_findings(published: Published, date: dt.date | None) -> list[Finding]:
     """With no date, the question is about the present."""
     return simulated(published) + ([] if date else behind(published))
+
+
+def report_findings(published: Published, day: dt.date, tickers: Iterable[str]) -> list[Finding]:
+    missing = missing_reports(published.db) if day >= published.date else []
+    return naming(Kind.REPORTS_MISSING, sorted({*missing}.intersection(tickers)))
 
 
 def day_findings(published: Published, day: dt.date | None, macro: Row, exchange: str | None = None) -> list[Finding]:

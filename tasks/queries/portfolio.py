@@ -19,7 +19,7 @@ from regimes.tasks.compute.portfolio import assess, recent_closes
 from regimes.tasks.compute.positions import Positions, match_positions
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.earnings import earnings_on
-from regimes.tasks.queries.freshness import home_findings
+from regimes.tasks.queries.freshness import home_findings, report_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.sources.files.options import ReadOptions
 
@@ -102,7 +102,7 @@ def _described(published: Published, book: Book, findings: list[Finding]) -> Por
         tuple(stresses),
         book.correlation.bars,
         tuple(earnings_on(published, holdings.remove(pl.col("status").is_in(_NO_REPORTS))["ticker"], day)),
-        findings,
+        findings + report_findings(published, day, holdings["ticker"]),
     )
 
 

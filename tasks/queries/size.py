@@ -20,7 +20,7 @@ from regimes.tasks.compute.portfolio import assess
 from regimes.tasks.compute.positions import Positions, assumed_pence, closes_on, pence_caution, quoted_currencies
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.earnings import earnings_on
-from regimes.tasks.queries.freshness import home_findings, ticker_findings
+from regimes.tasks.queries.freshness import home_findings, report_findings, ticker_findings
 from regimes.tasks.queries.portfolio import held_positions, holding_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on
@@ -125,6 +125,7 @@ def size(
     findings = [
         *home_findings(published, date),
         *about_bar,
+        *report_findings(published, day, [listing.ticker]),
         *doubt_findings(doubts),
         *(Finding(Kind.FILE_CAUTION, text=one) for one in pence_caution(unsettled)),
         *(held.findings + holding_findings(before) if held and before else []),

@@ -83,6 +83,12 @@ def test_without_last_years_date_the_estimate_is_a_quarter_on():
 
 def test_a_company_that_reports_twice_a_year_is_not_expected_each_quarter():
     assert on("2023-05-01", [YEAR[0], YEAR[2], "2023-01-26"])[1] == "2023-07-27"
+    assert on("2023-07-26", [YEAR[0], YEAR[2], "2023-01-26"])[1:] == ("2023-07-27", True, 1)
+
+
+def test_a_monthly_filers_reports_are_no_pre_announcements():
+    reports = reports_of(earnings(day("2021-01-14") + dt.timedelta(28 * month) for month in range(30)))
+    assert not reports.tail(12)["is_early"].any()
 
 
 @pytest.mark.parametrize(
@@ -106,6 +112,12 @@ def test_the_quarter_after_next_does_not_hide_the_next():
     assert on("2023-01-20", YEAR, [("2023-04-25", "2023-01-10")])[1:] == ("2023-01-26", True, 6)
     both = [("2023-01-24", "2023-01-05"), ("2023-04-25", "2023-01-10")]
     assert on("2023-01-20", [], both) == (None, "2023-01-24", False, 4)
+
+
+def test_an_announcement_outranks_a_missed_report_and_lapses_where_no_reports_come():
+    assert on("2023-03-01", YEAR, [("2023-04-25", "2023-02-20")])[1:] == ("2023-04-25", False, 55)
+    assert on("2023-04-25", [], [("2023-04-25", "2023-04-10")])[1:] == ("2023-04-25", False, 0)
+    assert on("2023-04-26", [], [("2023-04-25", "2023-04-10")])[1:] == (None, None, None)
 
 
 def test_teslas_deliveries_never_shift_the_estimate_of_its_report(real_data):

@@ -105,18 +105,20 @@ def test_a_young_tickers_days_without_a_trade_are_not_calm_ones():
 
 
 def test_a_report_in_a_book_is_its_own_companys_risk_unless_another_class_shares_it():
-    def book(correlation, *effects):
+    def book(correlation, *effects, weights=(1, 1)):
         forecasts = [0.3 * (1 + (effect or 0)) for effect in effects]
         rows = pl.DataFrame({"volatility_forecast": forecasts, "earnings_effect": effects, "var_1d": 0.1})
         rows = rows.cast(pl.Float64)
-        spreads, matrix = with_reports(rows, np.array([[1, correlation], [correlation, 1]]), 21)
+        spreads, matrix = with_reports(np.array(weights), rows, np.array([[1, correlation], [correlation, 1]]), 21)
         return matrix * np.outer(spreads, spreads)
 
     assert book(0.4, None, None) == pytest.approx(np.array([[0.09, 0.036], [0.036, 0.09]]))
     assert book(0.4, 1.0, -0.1) == pytest.approx(np.array([[0.36, 0.036], [0.036, 0.0729]]))
+    # Between reports, a hedge is no better than its correlation says.
+    assert book(0.8, -0.1, -0.1, weights=(1, -1)) == pytest.approx(0.0729 * np.array([[1, 0.8], [0.8, 1]]))
     assert book(1.0, 1.0, 1.0) == pytest.approx(np.full((2, 2), 0.36))
     alone = pl.DataFrame({"volatility_forecast": [0.3], "earnings_effect": 0.2, "var_1d": 0.11})
-    assert value_at_risk(np.ones(1), *with_reports(alone, np.eye(1), 1), 1) == pytest.approx(0.11)
+    assert value_at_risk(np.ones(1), *with_reports(np.ones(1), alone, np.eye(1), 1), 1) == pytest.approx(0.11)
 
 
 def test_on_real_stocks_in_years_that_were_not_fitted(real_data):

@@ -140,6 +140,12 @@ def test_a_mistyped_coming_date_goes(house, on, later):
     assert (house.stored, house.queued) == ([f"AAA {later} since {on}"], {"AAA": "2024-03-04"})
 
 
+def test_a_coming_date_goes_when_the_file_says_that_the_report_came_sooner(house):
+    house.load("AAA,2024-03-05,", on="2024-02-20")
+    house.load("AAA,2024-02-28,", on="2024-02-29")
+    assert house.stored == ["AAA 2024-02-28"]
+
+
 def test_stated_announcements_count_from_their_day_and_a_moved_date_is_no_report(house):
     lines = ["AAA,2024-02-01,2024-01-04", "AAA,2024-02-08,2024-01-22", "AAA,2024-05-02,2024-04-04"]
     load = {"header": "ticker,date,announced_on", "now": "2024-06-03 18:30"}

@@ -47,6 +47,8 @@ def test_night_by_night_equals_a_backfill_with_reports_that_come_early_late_or_t
     stale = query(home, "SELECT days_to_earnings FROM regime_snapshots WHERE is_stale ORDER BY date")
     assert stale.to_series().to_list() == [1, 91]
 
+    assert "may be missing" not in str(query(home, "SELECT notes FROM runs").rows())
+
     with read_published(home) as published:
         audit = audit_risk(published)
     assert dict(audit.breaches["year", "is_fitted"].rows()) == {year: year <= 2019 for year in range(2016, 2023)}
@@ -60,3 +62,10 @@ def test_night_by_night_equals_a_backfill_with_reports_that_come_early_late_or_t
     )
     judged = audit.reports.filter(is_fitted=False, report="just_came")
     assert judged["cases", "var_1d_exceeded"].row(0) == pytest.approx(nights.row(0), abs=1e-6)
+
+
+@pytest.mark.usefixtures("in_memory")
+def test_a_file_that_is_no_longer_kept_up_is_noticed(home, tmp_path):
+    (path := tmp_path / "earnings.csv").write_text("ticker,date\nKEPT,2023-01-05\nLEFT,2022-10-06\n")
+    record = run(home, market("KEPT", "LEFT", bars=70, last=LAST), earnings=[path], as_of=LAST)
+    assert "Reports of earnings may be missing, so the dates and the risk may be wrong: LEFT." in record.notes

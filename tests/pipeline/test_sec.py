@@ -211,12 +211,33 @@ def test_warrants_and_shells_get_no_reports_until_the_shell_is_a_company(provide
 
 
 @pytest.mark.usefixtures("unlabelled")
-def test_a_file_takes_the_place_of_its_reports_but_not_of_its_industries(providers, night, home, tmp_path):
+def test_a_file_takes_its_place_only_for_the_reports_of_the_tickers_in_it(providers, night, home, tmp_path):
     (own := tmp_path / "earnings.csv").write_text("ticker,date\nQQB,2024-01-30\n")
     night(MON, earnings=[own])
-    assert query(home, "SELECT ticker, source FROM earnings_dates").rows() == [("QQB", "earnings.csv")]
+    sources = query(home, "SELECT DISTINCT ticker, source FROM earnings_dates ORDER BY ALL").rows()
+    assert sources == [("QQA-A", "sec"), ("QQA-B", "sec"), ("QQB", "earnings.csv")]
     assert query(home, "SELECT count(industry) FROM tickers").item() == len(TICKERS)
-    assert night(TUE, earnings=[own]).counts["sec_requests"] == 1
+    file(providers, A, f"{TUE} 16:05")
+    file(providers, B, f"{TUE} 16:05")
+    night(TUE, earnings=[own])
+    assert asked(providers) == [A]
+
+
+def test_answers_say_whose_reports_may_be_missing_until_the_sec_is_heard_again(providers, night, home):
+    def warned(*command):
+        said = regimes(*command, "--home", home)
+        assert said.code == 0
+        return "Reports of earnings may be missing" in said.out + said.err
+
+    night(MON)
+    file(providers, B, f"{TUE} 16:05")
+    providers.fail(FILINGS, HTML)
+    night(TUE)
+    assert warned("scan") and warned("explain", "QQB") and warned("size", "QQB", "--account", 1e5)
+    assert not warned("explain", "QQA-A") and not warned("scan", "--date", MON)
+    providers.heal()
+    night(WED)
+    assert not warned("scan")
 
 
 @pytest.mark.usefixtures("unlabelled")

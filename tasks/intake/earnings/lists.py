@@ -51,7 +51,7 @@ def contradicted(unlisted: pl.DataFrame, rows: pl.DataFrame, day: dt.date) -> pl
     announced, stated = unlisted.filter(~IS_REPORT), rows.filter(day >= ANNOUNCED)
     restated = (announced.join(stated, on=["ticker", key], how="semi") for key in ("date", "announced_on"))
     pending = announced.filter(day < DATE).join(rows, on=["ticker", "source"], how="semi")
-    # One that was moved, or overtaken by its report, stays: it is what was known at the time.
+    # One that was moved stays, as what was known then. Beside a report that has come, it would stand for another.
     instead = pl.col("date_right")
-    kept = pending.join(rows, on="ticker").filter(instead >= ANNOUNCED, (instead - DATE).abs() < _SAME_QUARTER)
+    kept = pending.join(rows, on="ticker").filter(instead > day, (instead - DATE).abs() < _SAME_QUARTER)
     return pl.concat([reports, *restated, pending.join(kept, on=["ticker", "date", "announced_on"], how="anti")])

@@ -14,7 +14,7 @@ from regimes.core.vocabulary import MarketRegime
 from regimes.tasks.queries.doubt import doubt_findings, splits_left_out
 from regimes.tasks.queries.formulas.formula import Formula, SortKey, figures_of
 from regimes.tasks.queries.formulas.reading import column, read_order
-from regimes.tasks.queries.freshness import home_findings, market_findings
+from regimes.tasks.queries.freshness import home_findings, market_findings, report_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.day_rows import IS_TRADABLE, as_shown, stored_rows, with_look_backs
 from regimes.tasks.queries.scan.nearness import distance_from
@@ -125,6 +125,7 @@ def header_findings(published: Published, day: dt.date, in_scope: pl.DataFrame, 
         *naming(Kind.STALE_ROWS, in_scope.filter("is_stale")["ticker"]),
         *naming(Kind.STALE_TICKER, idle, case="not trading"),
         *naming(Kind.SHUT, shut, case="all" if 1 < len(shut) == len(in_scope) else None),
+        *report_findings(published, day, in_scope["ticker"]),
         *naming(Kind.NO_LABEL, unlabelled),
     ]
 

@@ -14,7 +14,7 @@ from regimes.core.symbols import VIX
 from regimes.core.verdict import reasons
 from regimes.core.verdict.models import Explanation, Row
 from regimes.tasks.queries.earnings import earnings_on
-from regimes.tasks.queries.freshness import day_findings, ticker_findings, trust_fields
+from regimes.tasks.queries.freshness import day_findings, report_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on, strategy_weights, technical
 
@@ -35,6 +35,7 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
     listing, macro = find_ticker(published, ticker), published.require_macro_row(day)
     row = row_on(published, listing.ticker, day)
     findings = day_findings(published, date, macro, listing.exchange) + ticker_findings(published, row, macro)
+    findings += report_findings(published, day, [listing.ticker])
     labelled = published.db.frame(_LABELLED, ticker=listing.ticker, day=day)
     history = reasons.latest_history(labelled, settings.bars.history_gap_days)
     price = published.db.row(_PRICE, ticker=listing.ticker, day=row["date"], price_date=row["price_date"])
@@ -66,7 +67,8 @@ def _risk(published: Published, listing: Listing, row: Row) -> Row | None:
     first, last = TRACK_RECORD.judged_years
     record = vars(TRACK_RECORD.band_of(row["fall_odds"])) | {"first_year": first, "last_year": last}
     alone = pl.DataFrame([row], dict.fromkeys(("volatility_forecast", "earnings_effect", "var_1d"), pl.Float64))
-    short = {bars: value_at_risk(-np.ones(1), *with_reports(alone, np.eye(1), bars), bars) for bars in (1, HORIZON)}
+    sold = -np.ones(1)
+    short = {bars: value_at_risk(sold, *with_reports(sold, alone, np.eye(1), bars), bars) for bars in (1, HORIZON)}
     return row | {
         **{f"short_var_{bars}d": round(loss, 4) for bars, loss in short.items()},
         "fall": fall,
