@@ -39,6 +39,8 @@ def screens(home: str, *names: str) -> None:
     print("|---|---|--:|--:|--:|---|---|--:|--:|")
     for name in names or (name for name, screen in BUILT_IN.items() if not screen.include_carried):
         result = open_home(home).backtest(name, remember=False)
+        if not result.edge.trades:
+            continue
         edge, account = result.edge, result.performance.row(0, named=True)
         side = "both" if result.rules.short is None else result.side
         interval = f" ({edge.low:+z.2%} to {edge.high:+z.2%})" if edge.call is not AgainstRandom.TOO_FEW else ""

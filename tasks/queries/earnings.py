@@ -39,8 +39,8 @@ _LAST_BAR, _SECTOR, _EXCHANGE = pl.col("price_date"), pl.col("sector"), pl.col("
 _IS_STOCK = pl.coalesce(
     pl.col("kind") == Security.STOCK.value,
     ~pl.col("ticker").str.contains("[=^]")
-    & _EXCHANGE.ne_missing(ALWAYS_OPEN)
-    & pl.coalesce(_SECTOR != FUND_SECTOR, _EXCHANGE.ne_missing(NYSE)),
+    & (_EXCHANGE != ALWAYS_OPEN).fill_null(False)
+    & pl.coalesce(_SECTOR != FUND_SECTOR, _EXCHANGE != NYSE),
 )
 
 

@@ -18,6 +18,7 @@ from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import portfolio, ticker, today
 from regimes.tasks.pages.site.render import render_page
 from regimes.tasks.queries.alerts import alerts_on
+from regimes.tasks.queries.alerts.reports import report_alerts
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.size import size
@@ -124,6 +125,23 @@ def test_each_report_is_told_once(lived, published):
     assert "Earnings this week: MOVED reports on Fri 9 Feb, in 7 days; it usually moves" in bodies[-1]["text"]
     for date, names in (("2024-01-22", ["LATER"]), ("2024-01-23", [])):
         assert alerts_on(published, day(date)).rows.filter(kind="earnings")["ticker"].to_list() == names
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("'2024-01-24', '2024-01-23', false", "reports tomorrow, Wed 24 Jan, before the close;"),
+        ("'2024-01-23', NULL, true", "reports today, Tue 23 Jan, after the close;"),
+    ],
+)
+def test_a_report_that_comes_sooner_than_was_told_is_told_again(lived, row, words):
+    with read_published(lived[0]) as changed:
+        changed.db.execute(
+            "CREATE TEMP TABLE earnings_dates AS FROM earnings_dates;"
+            f"INSERT INTO temp.earnings_dates (ticker, date, announced_on, is_after_close) VALUES ('LATER', {row})"
+        )
+        (alert,) = report_alerts(changed, day("2024-01-22"), day("2024-01-23"), ["LATER", "HELD"], is_replay=False)
+    assert alert.ticker == "LATER" and alert.after.startswith(words)
 
 
 def test_a_report_that_draws_near_is_no_rise_in_risk(lived, published):

@@ -275,6 +275,16 @@ def test_yahoo_is_asked_for_the_watched_and_not_for_the_users_own_dates(house, a
     assert ask_yahoo("2024-03-08", settings=Settings(fetch={"watch_list": ["DDD"]})) == ["BBB,CCC,DDD"]
 
 
+def test_yahoo_is_asked_for_every_stock_with_no_reports_whatever_is_held(house, ask_yahoo):
+    house.db.execute(
+        "INSERT INTO tickers (ticker, exchange, is_exchange_declared, bars, kind) "
+        "VALUES ('EEE', 'XNYS', false, 9, 'stock'), ('FUND', 'XNYS', false, 9, 'fund');"
+        "INSERT INTO universe_membership (ticker) VALUES ('EEE'), ('FUND');"
+        "CREATE OR REPLACE TEMP TABLE portfolio_snapshots AS SELECT 'DDD' AS ticker, DATE '2024-03-07' AS date"
+    )
+    assert ask_yahoo("2024-03-08") == ["AAA,BBB,CCC,EEE"]
+
+
 def test_a_live_run_asks_yahoo_and_its_failure_is_only_a_note(home, tmp_path, in_memory, providers):
     settings = "".join(f"{name} = {value!r}\n" for name, value in providers.settings.items())
     configure(home, f"[fetch]\nmarket_news = ['SPY']\n[yahoo]\n{settings}")
@@ -288,7 +298,8 @@ def test_a_live_run_asks_yahoo_and_its_failure_is_only_a_note(home, tmp_path, in
         providers.fail(QUOTES, fault)
         record = run(home, BARS, offline=False, **night)
         assert record.status == "published"
-        assert any("no coming earnings dates for 1 of 1" in note and cause in note for note in record.notes)
+        # CCC and DDD are real stocks, with no reports here.
+        assert any("no coming earnings dates for 3 of 3" in note and cause in note for note in record.notes)
         providers.heal()
     run(home, BARS, offline=False, **night)
     assert stored(home) == ["AAA 2023-12-14", "AAA 2024-03-14 true since 2024-03-08"]

@@ -13,6 +13,7 @@ from regimes.tasks.sources.interface import EarningsCalendar, Wanted
 from regimes.tasks.warehouse.universe import members_on
 
 # Wider than the snapshots' estimate, which a first night does not have yet.
+# Holdings have no say, or whoever sees the dates would learn them.
 _NEAR = """
     WITH dates AS (
         SELECT ticker,
@@ -27,10 +28,10 @@ _NEAR = """
     WHERE ticker IN $members AND exchange = $exchange AND bars > 0 AND coalesce(kind, 'stock') = 'stock'
         AND NOT coalesce(is_announced AND is_by_user, false)
         AND (is_announced OR quiet_days BETWEEN 70 AND 150 OR (quiet_days < 70 AND was_due_last_year)
-            OR (ticker IN $followed AND NOT starts_with(ticker, '^')))
+            OR (kind = 'stock' AND coalesce(quiet_days > 150, true))
+            OR (ticker IN $watched AND NOT starts_with(ticker, '^')))
     ORDER BY is_known, ticker
 """
-_HELD = "SELECT ticker FROM portfolio_snapshots WHERE date = (SELECT max(date) FROM portfolio_snapshots)"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class ConfirmedDates(Route):
         db, day, size = self.db, self.time.day, self.source.symbols_a_request
         if self.request.as_of and first_day_knowing(NYSE, self.settings.calendars, self.time) > day:
             return [], Outcome()
-        names = {"members": members_on(db, day), "followed": [*self.settings.fetch.watch_list, *db.column(_HELD)]}
+        names = {"members": members_on(db, day), "watched": list(self.settings.fetch.watch_list)}
         near = db.frame(_NEAR, day=day, exchange=NYSE, providers=list(providers()), **names)
         due = len(near) if day.weekday() == calendar.FRIDAY else len(near) - near["is_known"].sum()
         asked = near["ticker"].head(math.ceil(due / size) * size)
