@@ -33,13 +33,19 @@ SUCCESSORS = {
     "FUN": "2024-07-02", "CLMT": "2024-07-11", "FERG": "2024-08-01", "BLK": "2024-10-01", "TTGT": "2024-12-03",
     "CIB": "2025-05-19", "UNIT": "2025-08-04", "VNOM": "2025-08-19", "PNFP": "2026-01-02",
 }  # fmt: skip
-# Model-labelled: what the spelling gets wrong. A subsidiary or a bank may have only notes listed.
+# Model-labelled: what the spelling and the name get wrong. A subsidiary or a bank may have only notes listed, a
+# renamed company is listed under both symbols for a while, and a company that is gone has no code.
 KINDS = {
     symbol: kind.value
     for kind, symbols in {
-        Security.STOCK: "BBDO BIP FISK GOOGL OGCP RDIB WLYB",
+        Security.STOCK: "ATLN BBDO BIP FGRS FISK GLVT GOOGL OGCP OZVN PKI QGAI RDIB UBA UNOV WLYB WTO ZGM",
+        Security.FUND: "BKCC LRFC MRCC NXC NXN PIAC SPKY TURN",
+        Security.SHELL: "ARTE CHAA CLOE DFPH DNAB DNAD DTOC EOCW FICV GENQ GHIX GLLI GSQB HHGC IPVF JUN LCA LCW LOKV "
+        "PRPC SKGR STET SVAC TBCP THCP",
+        Security.UNIT: "ZKPU",
+        Security.WARRANT: "ZKPW",
         Security.PREFERRED: "SOHOB WHLRD",
-        Security.OTHER: "AMUB ATMP BIPH EAI ELC EMP ENJ GLDI GPJA MHLA TPTA TVE",
+        Security.OTHER: "AMUB ATMP BIPH CTBB CTDD EAI ELC EMP ENJ GLDI GPJA MHLA TPTA TVE",
     }.items()
     for symbol in symbols.split()
 }
@@ -76,7 +82,8 @@ def read_earlier(folder: Path) -> pl.DataFrame:
 
 def present_holders(today: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
     ticker, filed, renamed = pl.col("ticker"), pl.col("start_date"), pl.col("renamed")
-    rows = today.join(earlier.select("ticker", earlier_cik="cik"), on="ticker", how="left", maintain_order="left")
+    then = earlier.select("ticker", earlier_cik="cik", earlier_kind="kind")
+    rows = today.join(then, on="ticker", how="left", maintain_order="left")
     was_its_own, was_free = pl.col("earlier_cik") == pl.col("cik"), pl.col("earlier_cik").is_null()
     was_listed = pl.col("cik").is_in(earlier["cik"].implode())
     took_over = ticker.replace_strict(SUCCESSORS, default=None).str.to_date()
@@ -101,7 +108,10 @@ def present_holders(today: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
     members = pl.read_csv(DATA / "sp500.csv", comment_prefix="#", try_parse_dates=True)
     joined = ticker.replace_strict(members["ticker"], members["not_before"], default=None)
     not_before = pl.when(not_before == LISTED_ON, joined > EARLIER_TO).then(joined).otherwise(not_before)
-    return rows.with_columns(not_before=pl.max_horizontal(not_before, joined), sure_from=sure_from)
+    # During a rename the SEC lists both symbols, and the second is no note.
+    is_renamed = was_its_own & (pl.col("earlier_kind") == Security.STOCK) & (pl.col("kind") == Security.OTHER)
+    kind = pl.when(is_renamed).then("earlier_kind").otherwise("kind")
+    return rows.with_columns(not_before=pl.max_horizontal(not_before, joined), sure_from=sure_from, kind=kind)
 
 
 def past_holders(today: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
@@ -133,6 +143,7 @@ def main(folder: Path) -> None:
     today, earlier = read_today(folder), read_earlier(folder)
     rows = pl.concat([present_holders(today, earlier), past_holders(today, earlier)], how="diagonal_relaxed")
     rows = rows.with_columns(plain_name(), kind=pl.col("ticker").replace_strict(KINDS, default=pl.col("kind")))
+    rows = rows.with_columns(sic=pl.when(pl.col("kind") == Security.SHELL).then(BLANK_CHECK).otherwise("sic"))
     rows = rows.with_columns(
         kind=kind_of_security(),
         listed_on=pl.when(pl.col("left") == 1).then(EARLIER_TO).otherwise(LISTED_ON),

@@ -38,7 +38,9 @@ _NAMED_AS_FUND = r"(?i)\b(etf|fund(,? (inc|l\.?p)\.?)?$)"
 # Many a bank or REIT is a trust too, so these words count only where no code says otherwise.
 _NAMED_AS_POOL = r"(?i)\b(funds?|trust|municipals?|bdc)\b"
 _NAMED_AS_BUSINESS = r"(?i)bank|banc|realty|properties|reit\b|lodging|hospitality|storage|residential|royalty"
-NAMED_AS_SHELL = r"(?i)\b(acquisitions?|merger|spac)\b"
+# A SPAC takes its target's code before the merger, and the target's name only after it.
+_NAMED_AS_SPAC = r"(?i)\b(spac\b|(acquisition|merger)( [IVX]+)? (corp|sub)|(corp|co|corporation)\.? [IVX]+($|/))"
+NAMED_AS_SHELL = rf"(?i)\b(acquisitions?|merger)\b|{_NAMED_AS_SPAC}"
 _LONG_BEFORE, _A_WEEK, _A_MONTH = dt.timedelta(365), dt.timedelta(7), dt.timedelta(30)
 
 
@@ -63,6 +65,9 @@ def kind_of_security() -> pl.Expr:
     kind, sic, name = pl.col("kind"), pl.col("sic"), pl.col("name")
     is_pool = (sic == _COMMODITY_POOL) & name.str.contains(f"{_NAMED_AS_POOL}|{_NAMED_AS_FUND}")
     is_fund = sic.is_in(_FUND_CODES) | name.str.contains(_NAMED_AS_FUND)
+    is_shell = (
+        pl.when(sic.is_null()).then(name.str.contains(NAMED_AS_SHELL)).otherwise(name.str.contains(_NAMED_AS_SPAC))
+    )
     return (
         pl.when(is_pool)
         .then(pl.lit(Security.FUND.value))
@@ -70,7 +75,7 @@ def kind_of_security() -> pl.Expr:
         .then(kind)
         .when(is_fund)
         .then(pl.lit(Security.FUND.value))
-        .when(sic.is_in([BLANK_CHECK, _NOT_OPERATING]) | sic.is_null() & name.str.contains(NAMED_AS_SHELL))
+        .when(sic.is_in([BLANK_CHECK, _NOT_OPERATING]) | is_shell)
         .then(pl.lit(Security.SHELL.value))
         .when(sic == _ASSET_BACKED)
         .then(pl.lit(Security.OTHER.value))

@@ -2,7 +2,13 @@ CREATE OR REPLACE VIEW ticker_groups AS -- One row per ticker and way of groupin
 -- grouped_by: sector, industry, kind, exchange, or another column of the universe file.
 -- group_name: The ticker's value in that column; unknown if it has none.
 WITH own AS (
-    SELECT DISTINCT unnest(json_keys(own_groups)) AS grouped_by FROM tickers
+    -- The universe's column kind stands apart only if it is not what tickers.kind was taken from.
+    SELECT DISTINCT grouped_by
+    FROM (SELECT ticker, kind, own_groups, unnest(json_keys(own_groups)) AS grouped_by FROM tickers)
+    WHERE grouped_by <> 'kind' OR (
+        lower(json_extract_string(own_groups, '/kind')) <> coalesce(kind, '')
+        AND ticker IN (SELECT ticker FROM universe_membership WHERE end_date IS NULL)
+    )
 )
 SELECT ticker, 'sector' AS grouped_by, coalesce(sector, 'unknown') AS group_name FROM tickers
 UNION ALL

@@ -8,11 +8,15 @@ from regimes.core.calendars import NYSE
 from regimes.core.companies import FUND_SECTOR, HOLDERS, Security, as_holders, holders_of, kind_of_security, merged
 from regimes.core.schemas import COMPANIES
 from regimes.core.symbols import normalise_symbol
+from regimes.tasks.sources import providers
 from regimes.tasks.sources.shipped import load_companies, load_named_companies, load_sic_codes
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.tickers import Origin, spell_sectors_alike
 
 _SETTLED = ("name", "name_source", "sector", "sector_source", "industry", "cik", "kind")
+_MEMBERS = "SELECT ticker FROM universe_membership WHERE end_date IS NULL"
+_IS_DISOWNED = (pl.col("own_kind") != Security.STOCK).fill_null(False)
 
 
 def describe_companies(db: Database, companies: pl.DataFrame | None = None) -> None:
@@ -25,7 +29,7 @@ def describe_companies(db: Database, companies: pl.DataFrame | None = None) -> N
     with db.transaction():
         if companies is not None:
             _remember(db, companies)
-        stored = db.frame("FROM tickers")
+        stored = _with_own_values(db.frame(f"SELECT *, ticker IN ({_MEMBERS}) AS is_member FROM tickers"))
         settled = _settle(stored, merged(load_companies(), _answered(db)))
         changed = settled.join(stored, on=settled.columns, how="anti", nulls_equal=True)
         if not changed.is_empty():
@@ -34,6 +38,17 @@ def describe_companies(db: Database, companies: pl.DataFrame | None = None) -> N
                 f"UPDATE tickers SET {values} FROM changed WHERE changed.ticker = tickers.ticker", changed=changed
             )
         spell_sectors_alike(db)
+        if disowned := stored.filter(_IS_DISOWNED, pl.col("cik").is_not_null())["ticker"].to_list():
+            _forget_reports(db, disowned)
+
+
+def _forget_reports(db: Database, tickers: list[str]) -> None:
+    """Those that providers gave while the tickers passed for companies. They are asked for again if that changes."""
+    fetched = "FROM earnings_dates WHERE ticker IN $tickers AND source IN $sources"
+    had = db.column(f"SELECT DISTINCT ticker {fetched}", tickers=tickers, sources=list(providers()))
+    queue(db, [(ticker, BEGINNING, Cause.RESTATEMENT) for ticker in had])
+    db.execute(f"DELETE {fetched}", tickers=tickers, sources=list(providers()))
+    db.execute("DELETE FROM feeds WHERE provider = 'sec' AND name IN $tickers", tickers=tickers)
 
 
 def _answered(db: Database) -> pl.DataFrame:
@@ -43,8 +58,10 @@ def _answered(db: Database) -> pl.DataFrame:
 def _remember(db: Database, companies: pl.DataFrame) -> None:
     answer, before = companies.select(*COMPANIES).cast(COMPANIES).drop_nulls(["ticker", "cik"]), _answered(db)
     answer = answer.with_columns(ticker=pl.Series(map(normalise_symbol, answer["ticker"]), dtype=pl.String))
-    shipped = load_companies()
-    now = merged(before, as_holders(answer, pl.concat([shipped, before])))
+    holders = as_holders(answer, pl.concat([load_companies(), before]))
+    # While the SEC lists a company's old symbol first, its new one looks like a note's.
+    stocks = holders.filter(kind=Security.STOCK.value).select("ticker", "cik", "kind").unique()
+    now = merged(before.update(stocks, on=["ticker", "cik"]), holders)
     db.replace("sec_companies", now.drop("sure_from", "not_after").sort("ticker", "cik"))
 
 
@@ -67,7 +84,11 @@ def _settle(stored: pl.DataFrame, holders: pl.DataFrame) -> pl.DataFrame:
     # Few ETFs are in the SEC's list, so it is another holder that the list knows.
     is_etf = (pl.coalesce(_given("sector"), "list_sector") == FUND_SECTOR).fill_null(False)
     rows = rows.with_columns(pl.when(~is_etf | (pl.col("sec_kind") == Security.FUND)).then(pl.col("^sec_.*$")))
-    is_stock = pl.col("sec_kind") == Security.STOCK
+    rows = rows.with_columns(kind=pl.when(is_etf).then(pl.lit(Security.FUND.value)).otherwise("sec_kind"))
+    # The future CL is not Colgate, but a fund that the user calls one keeps its name.
+    is_namesake = _IS_DISOWNED & pl.col("own_kind").ne_missing(pl.col("kind"))
+    rows = rows.with_columns(pl.when(~is_namesake).then(pl.col("^(sec|list)_.*$")))
+    is_stock = pl.coalesce("own_kind", "sec_kind") == Security.STOCK
     return rows.select(
         "ticker",
         *_first_of("name", pl.col("list_name"), pl.col("sec_name")),
@@ -76,9 +97,9 @@ def _settle(stored: pl.DataFrame, holders: pl.DataFrame) -> pl.DataFrame:
             pl.coalesce("list_sector", pl.when(is_stock).then("company_sector")),
             pl.when(is_stock).then("sec_sector"),
         ),
-        industry=pl.coalesce(_own_industry(stored["own_groups"]), pl.when(is_stock).then("sec_industry")),
-        cik="sec_cik",
-        kind=pl.when(is_etf).then(pl.lit(Security.FUND.value)).otherwise("sec_kind"),
+        industry=pl.coalesce("own_industry", pl.when(is_stock).then("sec_industry")),
+        cik=pl.when(~_IS_DISOWNED).then("sec_cik"),
+        kind=pl.coalesce("own_kind", "kind"),
     )
 
 
@@ -102,10 +123,20 @@ def _first_of(field: str, from_list: pl.Expr, from_sec: pl.Expr) -> tuple[pl.Exp
     return pl.coalesce(_given(field), from_list, from_sec).alias(field), source.alias(f"{field}_source")
 
 
-def _own_industry(own_groups: pl.Series) -> pl.Expr:
-    """From the universe's column of that name, or its only one with that word, as `gics_sub_industry`."""
-    groups = {text: json.loads(text) for text in own_groups.drop_nulls().unique()}
-    names = {name for group in groups.values() for name in group if "industry" in name.split("_")}
-    name = names.pop() if len(names) == 1 else "industry"
-    industries = {text: group[name] for text, group in groups.items() if group.get(name)}
-    return pl.col("own_groups").replace_strict(industries, default=None, return_dtype=pl.String)
+def _with_own_values(stored: pl.DataFrame) -> pl.DataFrame:
+    """Adds the universe's `own_industry` and `own_kind`."""
+    groups = [json.loads(text or "{}") for text in stored["own_groups"]]
+    rows = stored.with_columns(
+        own_industry=pl.Series(map(_industry_among, groups), dtype=pl.String),
+        own_kind=pl.Series([group.get("kind") for group in groups], dtype=pl.String).str.to_lowercase(),
+    )
+    # Beside `growth` and `value`, `other` is no kind of security. Former members' values are of another file.
+    is_of_kinds = pl.col("own_kind").is_in(list(Security)).all().over("is_member")
+    return rows.with_columns(pl.when(is_of_kinds).then("own_kind"))
+
+
+def _industry_among(group: dict[str, str | None]) -> str | None:
+    """Words before a code. Then the column of that name, then one such as `gics_sub_industry`, then the first."""
+    found = [(name, value) for name, value in group.items() if value and "industry" in name.split("_")]
+    found.sort(key=lambda each: (each[1].isdigit(), each[0] != "industry", "sub_industry" not in each[0]))
+    return found[0][1] if found else None

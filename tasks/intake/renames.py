@@ -21,7 +21,7 @@ from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 from regimes.tasks.warehouse.prices import delete_bars, whole_histories
 from regimes.tasks.warehouse.renamed import in_use, joined_symbols, keep_own_rows, put_back_own_rows
-from regimes.tasks.warehouse.tickers import Origin, describe, recount, set_exchanges, set_own_groups, subunits
+from regimes.tasks.warehouse.tickers import describe, inherit, recount, set_exchanges, subunits
 
 
 @contextmanager
@@ -124,10 +124,8 @@ def _as_one(db: Database, symbols: list[str], settings: Settings) -> pl.DataFram
 def _join_details(db: Database, new: str, olds: list[str]) -> None:
     details = db.frame("FROM tickers WHERE ticker IN $olds", olds=olds)
     declared = details.with_columns(ticker=pl.lit(new), exchange=pl.when("is_exchange_declared").then("exchange"))
-    # What a list says of the old symbol may be of its next holder.
-    given = (pl.when(pl.col(f"{name}_source").ne_missing(Origin.SEC)).then(name) for name in ("name", "sector"))
-    describe(db, declared.with_columns(given).select(DETAILS.names()), overrides=False)
-    set_own_groups(db, declared)
+    describe(db, declared.with_columns(name=None, sector=None).select(DETAILS.names()), overrides=False)
+    inherit(db, new, olds)
     if is_plain(new) and any(map(is_plain, details.filter(pl.col("exchange").is_null())["ticker"])):
         # Its bars have shown that it does not keep NYSE's days.
         query = "SELECT ticker, NULL::VARCHAR AS exchange FROM tickers WHERE ticker = $new AND NOT is_exchange_declared"

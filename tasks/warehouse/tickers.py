@@ -1,5 +1,6 @@
 """The `tickers` table: what each symbol is, and where it trades."""
 
+import json
 from enum import StrEnum, auto
 
 import polars as pl
@@ -62,6 +63,36 @@ def describe(db: Database, details: pl.DataFrame, *, overrides: bool) -> None:
         overrides=overrides,
     )
     set_exchanges(db, declared, is_declared=True)
+
+
+def inherit(db: Database, new: str, olds: list[str]) -> None:
+    """Gives `new` the user's and providers' values of its old symbols, each with its origin, unless it has as good.
+
+    What a list says of an old symbol may be of its next holder. A released home's values have no origin.
+    """
+    for field in ("name", "sector"):
+        source = f"{field}_source"
+        db.execute(
+            f"""
+            UPDATE tickers SET {field} = best.{field}, {source} = best.{source} FROM (
+                FROM tickers WHERE {field} IS NOT NULL AND (
+                    ticker = $new OR ticker IN $olds AND coalesce({source}, '') NOT IN ('{Origin.LIST}', '{Origin.SEC}')
+                )
+                ORDER BY {source} IS DISTINCT FROM '{Origin.UNIVERSE}', {source} IS NOT NULL, {source} = '{Origin.SEC}',
+                    ticker <> $new, ticker
+                LIMIT 1
+            ) AS best WHERE tickers.ticker = $new
+            """,
+            new=new,
+            olds=olds,
+        )
+    query = "SELECT own_groups FROM tickers WHERE ticker IN $all AND own_groups NOT NULL ORDER BY ticker = $new, ticker"
+    groups: dict[str, str | None] = {}
+    for text in db.column(query, all=[*olds, new], new=new):
+        groups |= {name: value or groups.get(name) for name, value in json.loads(text).items()}
+    if groups:
+        text = json.dumps(groups, separators=(",", ":"), ensure_ascii=False)
+        db.execute("UPDATE tickers SET own_groups = $text WHERE ticker = $new", text=text, new=new)
 
 
 def spell_sectors_alike(db: Database) -> None:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import hashlib
+import json
 from pathlib import Path
 
 import polars as pl
@@ -10,9 +11,11 @@ import pytest
 from regimes.core.schemas import COMPANIES, DETAILS
 from regimes.tasks.intake import companies
 from regimes.tasks.intake.companies import describe_companies
+from regimes.tasks.intake.renames import under_own_symbols
+from regimes.tasks.settings import Settings
 from regimes.tasks.sources.shipped import load_companies, load_named_companies, load_sic_codes, load_sp500
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.schema import migrate
+from regimes.tasks.warehouse.schema import migrate, scripts
 from regimes.tasks.warehouse.tickers import describe, register
 
 BARRICK, BARNES, A_MARK, NEWCOMER = 756894, 9984, 1591588, 9_000_001
@@ -41,6 +44,15 @@ def settled(db, columns, *answer):
 
 def given(db, ticker, *, overrides, **details):
     describe(db, pl.DataFrame([{"ticker": ticker, **details}], DETAILS), overrides=overrides)
+
+
+def members(db, **own_groups):
+    """A night's universe, with each ticker's further columns."""
+    priced(db, *own_groups)
+    db.execute("UPDATE universe_membership SET end_date = '2024-03-07'")
+    db.insert("universe_membership", pl.DataFrame({"ticker": list(own_groups)}))
+    for ticker, group in own_groups.items():
+        db.execute("UPDATE tickers SET own_groups = $text WHERE ticker = $name", text=json.dumps(group), name=ticker)
 
 
 def test_the_codes_give_the_sp_lists_sector_on_the_half_that_they_were_not_written_from():
@@ -97,12 +109,12 @@ def test_a_listing_that_is_newer_than_the_list_inherits_nothing(db):
 
 def test_only_stocks_have_a_sector_and_an_industry(db):
     kinds = {
-        "stock": "GOOG GOOGL BRK-A BF-B UA UAA FOX LBRDK OZK",
-        "fund": "GLD IBIT UVXY PDI ARCC",
+        "stock": "GOOG GOOGL BRK-A BF-B UA UAA FOX LBRDK OZK USEG LIXT SNSE EVTV WTO PKI",
+        "fund": "GLD IBIT UVXY PDI ARCC BKCC",
         "preferred": "BAC-PL AGNCN",
         "other": "TBB VXX FNGD",
         "warrant": "OXY-WT",
-        "shell": "DWAC",
+        "shell": "DWAC IMAQ AEAE GDST CVII",
         "unit": "DWACU",
     }
     expected = {ticker: kind for kind, tickers in kinds.items() for ticker in tickers.split()}
@@ -155,3 +167,80 @@ def test_the_secs_answer_replaces_the_shipped_one_and_stays(db):
         "NEWC": (NEWCOMER, "New Drugs", "Health Care", "stock"),
         "NEWCW": (NEWCOMER, "New Co", None, "warrant"),
     }
+
+
+def test_a_new_symbol_is_the_stock_once_the_sec_drops_the_old(db):
+    priced(db, "CROX", "CLOG", "CRXN", last=TODAY)
+    old, new, note = ((ticker, 1334036, "Crocs, Inc.", 3021) for ticker in ("CROX", "CLOG", "CRXN"))
+    settled(db, "kind", old, new, note)
+    assert settled(db, "kind", new, old, note) == {"CLOG": "stock", "CROX": "stock", "CRXN": "other"}
+
+
+def test_a_spac_with_its_targets_code_is_a_shell_until_it_has_its_name(db):
+    priced(db, "NEWC", last=TODAY)
+    names = ("New Acquisition II Corp.", "New Capital Corp IX/Cayman", "Data Acquisition Systems", "New Space Corp")
+    found = [settled(db, "kind, sector", ("NEWC", NEWCOMER, name, 7372))["NEWC"] for name in names]
+    assert found == [("shell", None)] * 2 + [("stock", "Information Technology")] * 2
+
+
+def test_the_users_kind_parts_a_future_from_the_company_of_its_symbol(db):
+    priced(db, "CL")
+    assert settled(db, "cik") == {"CL": 21665}
+    db.execute(
+        "INSERT INTO earnings_dates (ticker, date, source) "
+        "VALUES ('CL', '2024-01-26', 'sec'), ('CL', '2024-02-13', 'mine.csv')"
+    )
+    members(db, CL={"kind": "Other"}, XLE={"kind": "fund"}, KO={"kind": None})
+    found = settled(db, "kind, cik, sector, industry, name")
+    assert found["CL"] == ("other", None, None, None, None)
+    assert found["XLE"][:3] == ("fund", None, "ETF")
+    assert found["KO"][:2] == ("stock", 21344)
+    assert db.column("SELECT source FROM earnings_dates") == ["mine.csv"]
+    assert db.column("SELECT ticker FROM pending_recompute") == ["CL"]
+
+
+@pytest.mark.parametrize(
+    ("own", "kinds", "groups"),
+    [
+        ("fund", ["other", "fund", "stock"], ["other", "fund", "stock"]),
+        ("growth", ["stock", "stock", "stock"], ["other", "growth", "unknown"]),
+    ],
+)
+def test_a_column_kind_with_other_values_is_only_a_grouping(db, own, kinds, groups):
+    members(db, PEP={"kind": "value"})
+    members(db, CL={"kind": "other"}, ES={"kind": own}, KO={"kind": None})
+    assert settled(db, "kind") == {"PEP": "stock", **dict(zip(("CL", "ES", "KO"), kinds, strict=True))}
+    script = next(script for script in scripts("views") if "VIEW ticker_groups" in script)
+    db.execute(script.partition("CREATE OR REPLACE MACRO")[0])
+    query = "SELECT group_name FROM ticker_groups WHERE grouped_by = 'kind' AND ticker <> 'PEP' ORDER BY ticker"
+    assert db.column(query) == groups
+
+
+def test_each_ticker_has_the_industry_of_its_own_columns(db):
+    members(db, AAPL={"gics_sub_industry": "Phones"})
+    members(
+        db,
+        NVDA={"sub_industry": "MySemis"},
+        CRM={"gics_industry": "Soft", "sub_industry_code": "45103010", "gics_sub_industry": "Apps"},
+        KO={"sub_industry": "Colas", "industry": "Drinks"},
+        PEP={"sub_industry": None, "gics_industry": "Snacks", "industry_group": "Food"},
+    )
+    expected = {"AAPL": "Phones", "NVDA": "MySemis", "CRM": "Apps", "KO": "Drinks", "PEP": "Snacks"}
+    assert settled(db, "industry") == expected
+
+
+def test_a_rename_carries_the_users_and_providers_values_as_such(db):
+    priced(db, "KO", "PEP")
+    members(db, FB={"industry": "Feeds", "tier": "2"}, META={"industry": None, "tier": "1"})
+    given(db, "FB", overrides=True, name="My Facebook", sector="Social")
+    given(db, "META", overrides=True, sector="Metaverse")
+    given(db, "PEP", overrides=False, name="Pepsi, from Yahoo")
+    describe_companies(db)
+    db.execute("CREATE TABLE regime_snapshots (ticker VARCHAR)")
+    renames = {"FB": "META", "KO": "NEWA", "PEP": "NEWB"}
+    with under_own_symbols(db, Settings.model_validate({"universe": {"renames": renames}}), None):
+        pass
+    found = settled(db, "name, name_source, sector, industry, own_groups->>'tier'")
+    assert found["META"] == ("My Facebook", "universe", "Metaverse", "Feeds", "1")
+    assert found["NEWA"][:3] == (None, None, None)
+    assert found["NEWB"][:3] == ("Pepsi, from Yahoo", "provider", None)
