@@ -67,6 +67,13 @@ def read_market(db: Database) -> Market:
     return Market({symbol: db.frame(closes, symbol=symbol) for symbol in CONTEXT_SYMBOLS}, macro)
 
 
+def for_batch(db: Database, market: Market, plan: pl.DataFrame, settings: Settings) -> Market:
+    """Adds the dates of earnings that each `ticker` of `plan` needs for its rows from `since`."""
+    query = f"SELECT {', '.join(EARNINGS)} FROM earnings_dates JOIN plan USING (ticker) WHERE date >= since - $reach"
+    earnings = db.frame(query, plan=plan.select("ticker", "since"), reach=REACH.days).cast(EARNINGS)
+    return replace(market, earnings=with_known_on(earnings, settings.macro.known_by), calendars=settings.calendars)
+
+
 def read_batch(
     db: Database, plan: pl.DataFrame, market: Market, settings: Settings, own: OwnStrategies, time: RunTime
 ) -> Batch:
@@ -85,8 +92,7 @@ def read_batch(
         for exchange in plan["exchange"].drop_nulls().unique()
     }
     tickers = plan.join(confirmed, on="ticker", how="left")
-    market = replace(market, earnings=with_known_on(_earnings(db, plan), settings.macro.known_by), calendars=calendars)
-    return Batch(bars, tickers, sessions, market, settings.method(), own.strategies)
+    return Batch(bars, tickers, sessions, for_batch(db, market, plan, settings), settings.method(), own.strategies)
 
 
 def store_batch(db: Draft, plan: pl.DataFrame, rows: pl.DataFrame) -> Outcome:
@@ -106,11 +112,6 @@ def store_batch(db: Draft, plan: pl.DataFrame, rows: pl.DataFrame) -> Outcome:
         db.insert("regime_snapshots", in_storage_order(rows))
         db.execute("DELETE FROM pending_recompute WHERE ticker IN (SELECT ticker FROM plan)", plan=plan)
     return outcome
-
-
-def _earnings(db: Database, plan: pl.DataFrame) -> pl.DataFrame:
-    query = f"SELECT {', '.join(EARNINGS)} FROM earnings_dates JOIN plan USING (ticker) WHERE date >= since - $reach"
-    return db.frame(query, plan=plan.select("ticker", "since"), reach=REACH.days).cast(EARNINGS)
 
 
 def _warm_bars(db: Database, plan: pl.DataFrame, warmup: int) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -25,7 +25,7 @@ from regimes.core.schemas import MARKED_BARS, SOURCE_BARS
 from regimes.core.vocabulary import LEADING_LABELS
 from regimes.tasks.compute.macro_facts import first_macro_day, stored_facts
 from regimes.tasks.compute.own_strategies import blamed_on_own_strategies, load_own_strategies
-from regimes.tasks.compute.snapshots import read_market
+from regimes.tasks.compute.snapshots import for_batch, read_market
 from regimes.tasks.home.progress import with_progress
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import Published
@@ -132,8 +132,9 @@ def _labelled(
         bars = bars_since(published.db, plan[places].select("ticker", "from")).filter(pl.col("date") <= day)
         if settings.bars != published.settings.bars:
             bars = _judged_anew(published, bars, settings)
+        dated = for_batch(published.db, market, plan[places].rename({"from": "since"}), settings)
         with blamed_on_own_strategies(settings):
-            rows = label_bars(bars.select(MARKED_BARS.names()), settings.method(), market, own.strategies)
+            rows = label_bars(bars.select(MARKED_BARS.names()), settings.method(), dated, own.strategies)
         yield rows
 
 

@@ -22,7 +22,8 @@ CHANGES = {
 @pytest.fixture(scope="module")
 def homes(tmp_path_factory):
     old, new = (tmp_path_factory.mktemp("preview") / name for name in ("old", "new"))
-    run(old, market(*"ABCDEF", "SPY", bars=200))
+    (dates := old.with_name("earnings.csv")).write_text("ticker,date\nB,2023-10-26\nB,2024-01-25\n")
+    run(old, market(*"ABCDEF", "SPY", bars=200), earnings=[dates])
     shutil.copytree(old, new)
     configure(new, "\n".join(f"{key} = {json.dumps(value)}" for key, value in CHANGES.items()))
     run(new)
