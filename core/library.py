@@ -17,14 +17,14 @@ from regimes.core.bars.spacing import refuse_longer_than_daily
 from regimes.core.bars.validity import QualitySettings, with_validity
 from regimes.core.batches import in_batches
 from regimes.core.calendars import Calendars
-from regimes.core.earnings.reports import with_known_on
+from regimes.core.earnings.reports import of_days
 from regimes.core.errors import BadInputError, TooFewBarsError
 from regimes.core.labels.snapshots import Market, label_bars
 from regimes.core.labels.strategies import Strategy
 from regimes.core.method import Method
 from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
 from regimes.core.risk.terms import FEWEST_RETURNS
-from regimes.core.schemas import BAR_VALUES, BARS, EARNINGS, MARKED_BARS
+from regimes.core.schemas import BAR_VALUES, BARS, MARKED_BARS
 from regimes.core.symbols import SPY, VIX
 from regimes.core.vocabulary import MarketRegime
 
@@ -141,7 +141,7 @@ def _reports(earnings: "Frame") -> pl.DataFrame:
         days = frame.select(_day(frame), ticker=pl.col("ticker").cast(pl.String) if "ticker" in frame else pl.lit(""))
     except pl.exceptions.PolarsError as error:
         raise BadInputError(f"earnings need dates in `date`: {error}") from error
-    return with_known_on(days.drop_nulls().match_to_schema(EARNINGS, missing_columns="insert"), dt.time())
+    return of_days(days.drop_nulls())
 
 
 def _day(frame: pl.DataFrame) -> pl.Expr:

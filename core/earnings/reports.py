@@ -30,7 +30,12 @@ def with_known_on(earnings: pl.DataFrame, known_by: dt.time) -> pl.DataFrame:
     )
 
 
-NO_EARNINGS = with_known_on(EARNINGS.to_frame(), dt.time())
+def of_days(days: pl.DataFrame) -> pl.DataFrame:
+    """The same from a `ticker` and `date` for each report. With no time, the hour of the snapshot has no say."""
+    return with_known_on(days.match_to_schema(EARNINGS, missing_columns="insert"), dt.time())
+
+
+NO_EARNINGS = of_days(EARNINGS.to_frame())
 
 
 def reports_of(earnings: pl.DataFrame) -> pl.DataFrame:

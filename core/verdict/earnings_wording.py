@@ -8,7 +8,8 @@ from regimes.core.prose import listed, many
 from regimes.core.verdict.models import EarningsView
 
 _HOURS = {True: " after the close", False: " before the close", None: ""}
-_MONTH_DAYS = 31
+# If another report is this near, the last was a pre-announcement.
+PRE_ANNOUNCED_DAYS = 31
 
 
 def report_words(
@@ -30,8 +31,7 @@ def report_words(
     if is_move_pending and last_earnings_date:
         day = "today" if last_earnings_date == date else f"on {_named(last_earnings_date)}"
         came = f"reported {day}{_HOURS[last_is_after_close]}, which may move the next bar"
-        # If another is that near, this was a pre-announcement.
-        when = f"{came}, and {when}" if (next_earnings_date - date).days <= _MONTH_DAYS else came
+        when = f"{came}, and {when}" if (next_earnings_date - date).days <= PRE_ANNOUNCED_DAYS else came
     if earnings_move is None:
         return when
     return f"{when}; it usually moves {f'{earnings_move:.0%}' if earnings_move >= 0.01 else 'under 1%'}"

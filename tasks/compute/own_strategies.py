@@ -14,13 +14,12 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from regimes.core.columns import Column
-from regimes.core.earnings.reports import with_known_on
+from regimes.core.earnings.reports import of_days
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.labels.snapshots import Market, label_bars, rule_columns
 from regimes.core.labels.strategies import Opinion, Strategy, own_columns
 from regimes.core.library import adjusted_bars
 from regimes.core.risk.terms import QUARTER
-from regimes.core.schemas import EARNINGS
 from regimes.core.simulation import random_walks
 from regimes.core.vocabulary import Signal
 from regimes.tasks.home import Home
@@ -138,8 +137,7 @@ def _trial(strategy: Strategy, settings: Settings) -> pl.DataFrame:
     metrics = {**strategy.opinion.metrics, "raw confidence": strategy.opinion.confidence}
     tried = replace(strategy, opinion=replace(strategy.opinion, metrics=metrics))
 
-    reports = bars["ticker", "date"].gather_every(QUARTER).match_to_schema(EARNINGS, missing_columns="insert")
-    market = Market(earnings=with_known_on(reports, settings.macro.known_by))
+    market = Market(earnings=of_days(bars["ticker", "date"].gather_every(QUARTER)))
 
     def labelled(rows: pl.DataFrame, resume: pl.DataFrame | None = None) -> pl.DataFrame:
         return label_bars(rows, settings, market, [tried], resume).filter(pl.col("date").is_between(first, last))

@@ -52,6 +52,7 @@ def _day_of(instant: pl.Expr) -> pl.Expr:
     return instant.dt.convert_time_zone(NEW_YORK.key).dt.date()
 
 
+_KNOWN_UNTIL = pl.max_horizontal("delivered_for", _day_of(_WHOLE_UNTIL))
 # Nothing that is filed from now on can change its days.
 _IS_SETTLED = (
     (_day_of(_WHOLE_UNTIL) > _UNTIL) | (pl.col("delivered_for") >= _UNTIL) & (_day_of(pl.col("delivered_at")) > _UNTIL)
@@ -71,8 +72,7 @@ def without_the_sec(db: Database, day: dt.date, *, is_offline: bool) -> Outcome:
     """What a run has to say when it does not ask the SEC."""
     stocks = db.frame(_FOLLOWED, day=day).filter("is_stock", ~_IS_LISTED)
     if stocks["delivered_for"].count():
-        known = pl.max_horizontal("delivered_for", _day_of(_WHOLE_UNTIL))
-        if last := stocks.select(known.filter(known < _UNTIL).max()).item():
+        if last := stocks.select(_KNOWN_UNTIL.filter(_KNOWN_UNTIL < _UNTIL).max()).item():
             why = "the run is offline" if is_offline else "sec.contact is not set"
             return noted(f"earnings reports after {last} are missing: the SEC was not asked, since {why}")
         return Outcome()
@@ -102,8 +102,7 @@ class ByCompany(Route):
         followed = followed.filter(pl.col("industry").is_null() | ~_IS_LISTED)
         is_replaced = _TICKER.is_in(list(request.replace))
         is_another = (pl.col("cik") != pl.col("company")).fill_null(False)
-        last_held = pl.max_horizontal("delivered_for", _day_of(_WHOLE_UNTIL))
-        cik_from = pl.when(is_another).then(last_held + dt.timedelta(days=1)).otherwise("cik_from")
+        cik_from = pl.when(is_another).then(_KNOWN_UNTIL + dt.timedelta(days=1)).otherwise("cik_from")
         is_short = (pl.col("history_from") > pl.col("start")).fill_null(True) | is_replaced
         is_new = pl.col("delivered_for").is_null() | is_another | is_short & pl.col("is_stock") & ~_IS_LISTED
         followed = followed.with_columns(floor=pl.when(~is_replaced).then(cik_from), is_short=is_short, is_new=is_new)

@@ -11,10 +11,11 @@ from regimes.core.companies import FUND_SECTOR, Security
 from regimes.core.earnings.dates import dates_on
 from regimes.core.earnings.reports import reports_of, with_known_on
 from regimes.core.risk.terms import HORIZON
-from regimes.core.schemas import EARNINGS
 from regimes.core.verdict.earnings_wording import report_words
 from regimes.core.verdict.models import EarningsView, Row
 from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.earnings import stored_earnings
+from regimes.tasks.warehouse.tickers import ticker_frame
 
 WEEK_DAYS = 7
 # Dates that are this near are one report's. Once it is overdue by more, nothing says that it comes this week.
@@ -46,8 +47,8 @@ _IS_STOCK = pl.coalesce(
 
 def earnings_on(published: Published, tickers: Iterable[str], day: dt.date) -> list[EarningsView]:
     """The soonest first, and stocks with no dates last. What else has no dates is left out."""
-    asked = _asked(tickers)
-    rows, earnings = published.db.frame(_TICKERS, asked=asked, day=day), _earnings(published, asked)
+    asked = list(tickers)
+    rows, earnings = published.db.frame(_TICKERS, asked=ticker_frame(asked), day=day), _earnings(published, asked)
     is_pending = (_LAST > _LAST_BAR) | (_LAST == _LAST_BAR) & pl.col("last_is_after_close").fill_null(True)
     is_pending &= _DAY <= _LAST + dt.timedelta(WEEK_DAYS)
     rows = (
@@ -72,6 +73,10 @@ def earnings_on(published: Published, tickers: Iterable[str], day: dt.date) -> l
     return list(map(view, rows.to_dicts()))
 
 
+def earnings_of(published: Published, ticker: str, day: dt.date) -> EarningsView | None:
+    return next(iter(earnings_on(published, [ticker], day)), None)
+
+
 def is_due_this_week(view: EarningsView) -> bool:
     """Not if its prices have stopped."""
     if view.next_earnings_date is None or (view.date - view.price_date).days > SAME_REPORT_DAYS:
@@ -81,7 +86,7 @@ def is_due_this_week(view: EarningsView) -> bool:
 
 def past_reports(published: Published, ticker: str, day: dt.date) -> pl.DataFrame:
     """The `date` and `is_after_close` of each that was known on `day`."""
-    reports = reports_of(_earnings(published, _asked([ticker])))
+    reports = reports_of(_earnings(published, [ticker]))
     return reports.filter(pl.col("known_on") <= day, ~pl.col("is_repeat")).select("date", "is_after_close")
 
 
@@ -91,10 +96,5 @@ def unscheduled_rise(rise: str, effect: str, effect_before: str) -> str:
     return f"round((1 + {rise}) / greatest(1, {step}) - 1, 4)"
 
 
-def _asked(tickers: Iterable[str]) -> pl.DataFrame:
-    return pl.DataFrame({"ticker": list(tickers)}, {"ticker": pl.String})
-
-
-def _earnings(published: Published, asked: pl.DataFrame) -> pl.DataFrame:
-    query = f"SELECT {', '.join(EARNINGS)} FROM earnings_dates SEMI JOIN asked USING (ticker)"
-    return with_known_on(published.db.frame(query, asked=asked).cast(EARNINGS), published.settings.macro.known_by)
+def _earnings(published: Published, tickers: list[str]) -> pl.DataFrame:
+    return with_known_on(stored_earnings(published.db, tickers), published.settings.macro.known_by)

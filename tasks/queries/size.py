@@ -19,7 +19,7 @@ from regimes.core.verdict.models import EarningsView, Row
 from regimes.tasks.compute.portfolio import assess
 from regimes.tasks.compute.positions import Positions, assumed_pence, closes_on, pence_caution, quoted_currencies
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.earnings import earnings_on
+from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.freshness import home_findings, report_findings, ticker_findings
 from regimes.tasks.queries.portfolio import held_positions, holding_findings
 from regimes.tasks.queries.published import Published
@@ -121,7 +121,7 @@ def size(
     }
     unsettled = assumed_pence(db, {listing.ticker} - {*book.rows["ticker"]})
     doubts = doubts_on(published, day, [listing.ticker])
-    earnings = next(iter(earnings_on(published, [listing.ticker], row["date"])), None)
+    earnings = earnings_of(published, listing.ticker, row["date"])
     findings = [
         *home_findings(published, date),
         *about_bar,

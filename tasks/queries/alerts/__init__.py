@@ -25,6 +25,7 @@ from regimes.tasks.queries.freshness import home_findings, market_doubts
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.selection import Selection
 from regimes.tasks.queries.scan.watchlist import as_stored, named_tickers
+from regimes.tasks.warehouse.tickers import ticker_frame
 
 _STANDINGS = f"""
     SELECT ticker, is_stale, price_date, confirmed_regime, volatility_forecast, forecast_change,
@@ -89,7 +90,7 @@ def alerts_between(earlier: Published, since: dt.date, later: Published, day: dt
     labelled = earlier if is_comparable else later
     before, after = _standings(labelled, since, followed), _standings(later, day, followed)
 
-    names = pl.DataFrame({"ticker": followed}, {"ticker": pl.String})
+    names = ticker_frame(followed)
     seen = earlier.db.frame(_RETURNS, followed=names, since=since, day=since)
     bars = later.db.frame(_WITH_FORECASTS, followed=names, since=since, day=day)
     heard = {*after.tickers, *bars.filter(pl.col("date") >= since)["ticker"]}
@@ -134,7 +135,7 @@ def _marked(published: Published, day: dt.date, alerts: list[Alert]) -> Iterator
 
 def _standings(published: Published, day: dt.date, followed: list[str]) -> Standings:
     """A followed ticker that has missed its bar stands as on its last one, so that a gap in a feed is no news."""
-    on = partial(published.db.frame, _STANDINGS, followed=pl.DataFrame({"ticker": followed}, {"ticker": pl.String}))
+    on = partial(published.db.frame, _STANDINGS, followed=ticker_frame(followed))
     rows = on(day=day)
     is_behind = pl.col("is_stale") & pl.col("ticker").is_in(followed)
     stale = rows.filter(is_behind).group_by("price_date")

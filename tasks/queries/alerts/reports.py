@@ -4,12 +4,12 @@ import datetime as dt
 import json
 
 from regimes.core.alerts import Alert, AlertKind
+from regimes.core.verdict.earnings_wording import PRE_ANNOUNCED_DAYS
 from regimes.core.verdict.models import EarningsView
 from regimes.tasks.queries.earnings import SAME_REPORT_DAYS, earnings_on, is_due_this_week
 from regimes.tasks.queries.published import Published
 
 _FIGURES = {"days_to_earnings", "is_earnings_estimated", "next_is_after_close", "earnings_move"}
-_PRE_ANNOUNCED_DAYS = 31
 _TOLD = "SELECT ticker, new_value::DATE, date FROM alerts WHERE kind = 'earnings' AND date BETWEEN $day - 90 AND $day"
 
 
@@ -39,7 +39,7 @@ def _news(view: EarningsView) -> dt.date | None:
     if is_due_this_week(view):
         return view.next_earnings_date
     is_tonights = view.is_move_pending and view.last_earnings_date == view.date
-    return view.date if is_tonights and (view.days_to_earnings or 0) > _PRE_ANNOUNCED_DAYS else None
+    return view.date if is_tonights and (view.days_to_earnings or 0) > PRE_ANNOUNCED_DAYS else None
 
 
 def _figures(view: EarningsView, report: dt.date) -> str:

@@ -13,7 +13,7 @@ from regimes.core.schemas import ADJUSTED_BARS
 from regimes.core.symbols import VIX
 from regimes.core.verdict import reasons
 from regimes.core.verdict.models import Explanation, Row
-from regimes.tasks.queries.earnings import earnings_on
+from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.freshness import day_findings, report_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on, strategy_weights, technical
@@ -54,7 +54,7 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
             "signals_disagree": bool(row["signals_disagree"]),
             "price": row | (price or {}),
             "risk": _risk(published, listing, row),
-            "earnings": next(iter(earnings_on(published, [listing.ticker], row["date"])), None),
+            "earnings": earnings_of(published, listing.ticker, row["date"]),
         }
     )
 

@@ -16,7 +16,7 @@ from regimes.tasks.pages.site.widgets import Chart, Trace, charts
 from regimes.tasks.pages.words import number, title
 from regimes.tasks.queries.chart_series import charted_bars, with_reports, with_trend
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
-from regimes.tasks.queries.earnings import earnings_on
+from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.quality import coverage
 from regimes.tasks.queries.verdict.explain import explain
 from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers, row_on
@@ -52,7 +52,7 @@ def contents(context: PageContext, text: str, most_bars: int | None = None) -> d
         "bar": known.row(0, named=True) if len(known) else None,
         "why": why,
         "no_label": no_label,
-        "earnings": why.earnings if why else next(iter(earnings_on(published, [listing.ticker], context.day)), None),
+        "earnings": why.earnings if why else earnings_of(published, listing.ticker, context.day),
         "warnings": context.unsaid(unusual(findings)),
         "reason": why and _reason(why.path),
         "lasted": why and lasted(why),
