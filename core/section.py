@@ -3,7 +3,7 @@
 from operator import le, lt
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 Window = Annotated[int, Field(ge=2, le=5000)]
 Count = Annotated[int, Field(ge=1)]
@@ -13,6 +13,7 @@ NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 OwnName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+Currency = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3,4}$", to_upper=True)]
 Orders = tuple[tuple[str, ...], ...]
 
 

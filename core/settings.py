@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 import polars as pl
 from pydantic import Field, model_validator
 
-from regimes.core.section import Count, NonNegative, Percent, Positive, Ratio, Section, Share, Window
+from regimes.core.markets import US
+from regimes.core.section import Count, Currency, NonNegative, Percent, Positive, Ratio, Section, Share, Window
 from regimes.core.symbols import Symbol
 from regimes.core.vocabulary import Advice, MarketRegime, Playbook
 
@@ -318,8 +319,14 @@ class StrategySettings(Section):
 
 
 class MarketSettings(Section):
-    """A ticker against the market."""
+    """The home's market, and a ticker against it."""
 
+    benchmark: Symbol = US.benchmark
+    """What tickers are compared with, as with `--benchmark`. Unless it is set, that of most members' market."""
+    currency: Currency = US.currency
+    """The home's money, as with `--currency`. Unless it is set, that of the benchmark's market."""
+    exchange: str = US.exchange
+    """Whose days and hours the home keeps. Unless it is set, the benchmark's."""
     direction_bars: Window = 20
     """Bars in the ticker's return that is compared with SPY's and QQQ's direction."""
     direction_band: NonNegative = 0.01

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from regimes.core.calendars import ALWAYS_OPEN, FOREX, NYSE
+from regimes.core.markets import MARKETS
 
 SPY, QQQ, VIX, DOLLAR, YEN, SP500 = "SPY", "QQQ", "^VIX", "DX-Y.NYB", "JPY=X", "^GSPC"
 ASIA = ("^N225", "^HSI")
@@ -29,9 +30,9 @@ _WITH_A_CLASS = ("BRK-A", "BRK-B", "BF-A", "BF-B", "CWEN-A", "GEF-B", "HEI-A", "
 
 _INDICES = {
     **dict.fromkeys((VIX, DOLLAR, SP500, "^SPX", "^DJI", "^IXIC", "^NDX", "^RUT", "^NYA"), NYSE),
-    "^N225": "XTKS", "^HSI": "XHKG", "^GDAXI": "XETR", "^FTSE": "XLON", "^FCHI": "XPAR", "^AEX": "XAMS",
-    "^SSMI": "XSWX", "^IBEX": "XMAD", "^GSPTSE": "XTSE", "^AXJO": "XASX", "^KS11": "XKRX", "^TWII": "XTAI",
-    "^BSESN": "XBOM", "^NSEI": "XBOM", "^JKSE": "XIDX", "^BVSP": "BVMF", "^MXX": "XMEX", "^STI": "XSES",
+    **{market.benchmark: exchange for exchange, market in MARKETS.items()},
+    "^BSESN": "XBOM", "^STOXX50E": "XETR", "^STOXX": "XETR", "^MDAXI": "XETR", "^FTMC": "XLON", "^FTAS": "XLON",
+    "^AORD": "XASX", "^HSCE": "XHKG", "^KQ11": "XKRX", "^NSEBANK": "XBOM",
 }  # fmt: skip
 _SUFFIXES = {
     "AS": "XAMS", "AX": "XASX", "BK": "XBKK", "BO": "XBOM", "BR": "XBRU", "CO": "XCSE", "DE": "XETR",

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ValidationError, create_model
 
@@ -81,6 +81,11 @@ class Settings(_ProviderTables, LabelSettings):
     def method(self) -> Method:
         """The part that a worker needs, which holds no secret."""
         return Method(**{name: getattr(self, name) for name in Method.model_fields})
+
+    def in_market(self, benchmark: str, currency: str, exchange: str) -> Self:
+        """The settings of a home whose market has been settled, with the defaults that follow from it."""
+        market = self.market.model_copy(update={"benchmark": benchmark, "currency": currency, "exchange": exchange})
+        return self.model_copy(update={"market": market})
 
     def behind_labels(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(LabelSettings.model_fields))
