@@ -94,3 +94,6 @@ COMPANIES = pl.Schema(
         "not_before": pl.Date(),
     }
 )
+
+# On `date`, one of `base` was worth `rate` of `currency`.
+RATES = pl.Schema({"date": pl.Date(), "base": pl.String(), "currency": pl.String(), "rate": pl.Float64()})

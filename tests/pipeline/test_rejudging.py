@@ -112,11 +112,14 @@ def test_a_denied_print_comes_back_on_the_basis_of_a_later_split(plain, home):
 def test_an_earlier_releases_quarantined_bars_come_back_too(plain, home):
     shutil.copytree(plain, home)
     with duckdb.connect(home / "regimes.duckdb") as db:
-        later = {"tickers": "cik industry kind name_source sector_source", "feeds": "cik cik_from whole_until"}
+        later = {
+            "tickers": "cik industry kind name_source sector_source quoted_in is_currency_assumed",
+            "feeds": "cik cik_from whole_until",
+        }
         for name, columns in later.items():
             db.execute("".join(f"ALTER TABLE {name} DROP COLUMN {column};" for column in columns.split()))
         db.execute("""
-            DROP TABLE held_bars; DROP TABLE earnings_dates; DROP TABLE sec_companies;
+            DROP TABLE held_bars; DROP TABLE earnings_dates; DROP TABLE sec_companies; DROP TABLE exchange_rates;
             UPDATE warehouse_state SET value = '9' WHERE key = 'format_version';
             INSERT INTO runs SELECT * REPLACE (2 AS run_id, ['ONES: restated by 0.5'] AS notes) FROM runs;
         """)
