@@ -52,6 +52,11 @@ class Section(Record):
                     raise ValueError(f"{sign.join(names)} must hold, but they are {', '.join(map(str, values))}")
         return self
 
+    def with_defaults(self, **defaults: Any) -> Self:
+        """Other values for the fields that the user has not set, which stay unset."""
+        unset = {name: value for name, value in defaults.items() if name not in self.model_fields_set}
+        return self.model_construct(self.model_fields_set, **(dict(self) | unset))
+
 
 def by_path(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables as one level of dotted names."""

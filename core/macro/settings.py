@@ -9,6 +9,7 @@ from typing import Annotated, Any, Protocol, Self
 from pydantic import Field, ValidationInfo, create_model, field_validator, model_validator
 
 from regimes.core.calendars import Calendars
+from regimes.core.clock import Clock
 from regimes.core.macro.releases import ReleaseRule
 from regimes.core.macro.thresholds import Thresholds
 from regimes.core.macro.voter import Voter
@@ -133,6 +134,8 @@ class HomeSettings(Protocol):
 
     @property
     def calendars(self) -> Calendars: ...
+    @property
+    def clock(self) -> Clock: ...
     @property
     def macro(self) -> MacroSettings: ...
     @property

@@ -11,6 +11,7 @@ from regimes.core.bars.coverage import GateSettings
 from regimes.core.bars.reconcile import RestatementSettings
 from regimes.core.bars.validity import QualitySettings
 from regimes.core.calendars import Calendars
+from regimes.core.clock import Clock
 from regimes.core.errors import BadInputError
 from regimes.core.evidence.settings import ScorecardSettings
 from regimes.core.macro.settings import MacroSettings, WildCardSettings
@@ -44,6 +45,10 @@ class LabelSettings(Method):
     macro: MacroSettings = MacroSettings()
     news: NewsSettings = NewsSettings()
     wild_cards: WildCardSettings = WildCardSettings()
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.market.exchange, self.macro.known_by)
 
 
 if TYPE_CHECKING:
@@ -85,7 +90,10 @@ class Settings(_ProviderTables, LabelSettings):
     def in_market(self, benchmark: str, currency: str, exchange: str) -> Self:
         """The settings of a home whose market has been settled, with the defaults that follow from it."""
         market = self.market.model_copy(update={"benchmark": benchmark, "currency": currency, "exchange": exchange})
-        return self.model_copy(update={"market": market})
+        macro = self.macro.with_defaults(known_by=Clock.usual(exchange).known_by)
+        clock = Clock(exchange, macro.known_by)
+        schedule = self.schedule.with_defaults(nightly=Clock.usual(exchange).usual_nightly, brief=clock.usual_brief)
+        return self.model_copy(update={"market": market, "macro": macro, "schedule": schedule})
 
     def behind_labels(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(LabelSettings.model_fields))
