@@ -70,6 +70,7 @@ def compute_snapshots(
     bars: "Frame",
     method: Method | None = None,
     *,
+    benchmark: "Frame | None" = None,
     spy: "Frame | None" = None,
     vix: "Frame | None" = None,
     macro: pl.DataFrame | None = None,
@@ -80,13 +81,19 @@ def compute_snapshots(
 
     `bars` needs `date` and `close`, and may have `ticker`, `open`, `high`, `low`, `adj_close`, `volume` and
     `split`. Invalid bars, holiday filler and bad prints are skipped. The labels against the market are unknown without
-    SPY's bars and the macro snapshots. The risk forecast of US tickers is better with the VIX's bars. `strategies` join
-    the five built-in ones. `earnings` has the `date` of each past report, and its `ticker` if the bars have one.
+    the `benchmark`'s bars, which `spy` can give while that is SPY, and the macro snapshots. The risk forecast of US
+    tickers is better with the VIX's bars. `strategies` join the five built-in ones. `earnings` has the `date` of each
+    past report, and its `ticker` if the bars have one.
     """
     method = method or Method()
+    if spy is not None and (benchmark is not None or method.market.benchmark != SPY):
+        raise BadInputError(f"give the bars of {method.market.benchmark} as `benchmark`, and no `spy`")
     tidy = _tidy(bars)
-    market = _market(tidy, method, vix, spy)
-    market = market if macro is None else replace(market, macro=macro)
+    market = _market(tidy, method, vix, benchmark if spy is None else spy)
+    if macro is not None:
+        # Rows that were saved when every benchmark was SPY have only its direction.
+        rows = macro if "benchmark_direction" in macro else macro.rename({"spy_direction": "benchmark_direction"})
+        market = replace(market, macro=rows)
     market = market if earnings is None else replace(market, earnings=_reports(earnings))
     sizes = dict(tidy["ticker"].rle().struct.unnest().select("value", "len").rows())
     snapshots, start = [], 0
@@ -126,8 +133,8 @@ def adjusted_bars(bars: "Frame", method: Method) -> pl.DataFrame:
     return _adjusted(_tidy(bars), method)
 
 
-def _market(bars: pl.DataFrame, method: Method, vix: "Frame | None", spy: "Frame | None" = None) -> Market:
-    closes = {} if spy is None else {SPY: adjusted_bars(spy, method)}
+def _market(bars: pl.DataFrame, method: Method, vix: "Frame | None", benchmark: "Frame | None" = None) -> Market:
+    closes = {} if benchmark is None else {method.market.benchmark: adjusted_bars(benchmark, method)}
     if vix is None:
         return Market(closes)
     closes[VIX] = _of_one_ticker(vix, method, "`vix` holds the bars of several tickers")

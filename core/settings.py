@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from regimes.core.markets import US
 from regimes.core.section import Count, Currency, NonNegative, Percent, Positive, Ratio, Section, Share, Window
-from regimes.core.symbols import Symbol
+from regimes.core.symbols import QQQ, Symbol
 from regimes.core.vocabulary import Advice, MarketRegime, Playbook
 
 
@@ -328,11 +328,11 @@ class MarketSettings(Section):
     exchange: str = US.exchange
     """Whose days and hours the home keeps. Unless it is set, the benchmark's."""
     direction_bars: Window = 20
-    """Bars in the ticker's return that is compared with SPY's and QQQ's direction."""
+    """Bars in the ticker's return that is compared with the benchmark's direction, and in a US home QQQ's."""
     direction_band: NonNegative = 0.01
     """Return beyond which the ticker is going up or down."""
     correlation_bars: Annotated[int, Field(ge=3, le=1000)] = 63
-    """Days shared with SPY behind the correlations and `beta`."""
+    """Days shared with the benchmark behind the correlations and `beta`."""
     correlation_threshold: Share = 0.25
     """Size that one of the three correlations must reach, or the ticker is `decoupled`."""
     correlation_max_age_days: Count = 7
@@ -341,6 +341,11 @@ class MarketSettings(Section):
     """Share of conviction added by a fully confident macro verdict that supports the direction."""
     challenge_cut: Share = 0.5
     """Share of conviction removed by a fully confident macro verdict that challenges it."""
+
+    @property
+    def aligned_with(self) -> tuple[str, ...]:
+        """The symbols behind `cross_asset_alignment`."""
+        return tuple(dict.fromkeys((self.benchmark, QQQ))) if self.exchange == US.exchange else (self.benchmark,)
 
 
 class PriceSettings(Section):

@@ -11,6 +11,8 @@ from regimes.core.calendars import ALWAYS_OPEN, FOREX, NYSE
 from regimes.core.markets import MARKETS
 
 SPY, QQQ, VIX, DOLLAR, YEN, SP500 = "SPY", "QQQ", "^VIX", "DX-Y.NYB", "JPY=X", "^GSPC"
+# Stands for the home's benchmark in whatever is declared before a home is known.
+BENCHMARK = "{market.benchmark}"
 ASIA = ("^N225", "^HSI")
 EUROPE = ("^GDAXI", "^FTSE")
 

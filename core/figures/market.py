@@ -1,4 +1,4 @@
-"""How a ticker's returns move with SPY's."""
+"""How a ticker's returns move with the benchmark's."""
 
 import numpy as np
 
@@ -7,21 +7,25 @@ from regimes.core.figures.indicator import Bars, Figures, indicator
 from regimes.core.figures.windows import Histories, rolling_sum, squared_deviations
 from regimes.core.method import Method
 from regimes.core.schemas import Flags, Floats
-from regimes.core.symbols import SPY
+from regimes.core.symbols import BENCHMARK
 
 _FIGURES = ("beta", "market_correlation", "lead_correlation", "lag_correlation")
 
 
 @indicator(
-    number("beta", Unit.UNITLESS, "Slope of {market.correlation_bars} returns on SPY's"),
-    number("market_correlation", Unit.MINUS_ONE_TO_ONE, "Correlation of {market.correlation_bars} returns with SPY's"),
-    context=(SPY,),
-    # Doubled, since only the days shared with SPY count.
+    number("beta", Unit.UNITLESS, "Slope of {market.correlation_bars} returns on {market.benchmark}'s"),
+    number(
+        "market_correlation",
+        Unit.MINUS_ONE_TO_ONE,
+        "Correlation of {market.correlation_bars} returns with {market.benchmark}'s",
+    ),
+    context=(BENCHMARK,),
+    # Doubled, since only the days shared with the benchmark count.
     warmup=lambda method: 2 * method.market.correlation_bars,
 )
-def against_spy(bars: Bars, method: Method) -> Figures:
-    """Returns run from one shared day to the next. A day that SPY lacks takes the last shared day's figures."""
-    frame, market = bars.frame, bars.closes_of(SPY)
+def against_benchmark(bars: Bars, method: Method) -> Figures:
+    """Returns run from one shared day to the next. A day that the benchmark lacks keeps the last figures."""
+    frame, market = bars.frame, bars.closes_of(method.market.benchmark)
     days, market_days = frame["date"].to_physical().to_numpy(), market["date"].to_physical().to_numpy()
     is_shared = _needed(np.isin(days, market_days), frame["is_wanted"].to_numpy(), method.market.correlation_bars)
     if not is_shared.any():
@@ -31,9 +35,9 @@ def against_spy(bars: Bars, method: Method) -> Figures:
     history = np.cumsum(frame["position"].to_numpy() == 0)
     shared = Histories.starting_where(np.diff(history[is_shared], prepend=0) > 0)
     own = shared.lay_out(frame["adj_close"].filter(is_shared))
-    spy = shared.lay_out(market["adj_close"].gather(np.searchsorted(market_days, days[is_shared])))
+    index = shared.lay_out(market["adj_close"].gather(np.searchsorted(market_days, days[is_shared])))
     figures = co_movement(
-        shared, own / shared.earlier(own) - 1, spy / shared.earlier(spy) - 1, method.market.correlation_bars
+        shared, own / shared.earlier(own) - 1, index / shared.earlier(index) - 1, method.market.correlation_bars
     )
 
     latest = np.cumsum(is_shared) - 1

@@ -4,16 +4,17 @@ import polars as pl
 
 from regimes.core.columns import Column, Unit, label, number
 from regimes.core.settings import MarketSettings
+from regimes.core.symbols import QQQ
 from regimes.core.vocabulary import DECIMALS, Advice, Alignment, Direction, Linkage, Signal, Stance, first_match
 
 COLUMNS = (
     label(
         "cross_asset_alignment",
         Alignment,
-        "{market.direction_bars}-bar direction against SPY's and QQQ's",
+        "{market.direction_bars}-bar direction against {market.benchmark}'s, and in a US home QQQ's too",
         is_withheld=True,
     ),
-    label("intermarket_divergence", Linkage, "Timing against SPY"),
+    label("intermarket_divergence", Linkage, "Timing against {market.benchmark}"),
     label("direction", Direction, "The side to take, from technical_signal alone", is_withheld=True),
     label("macro_stance", Stance, "What the market's regime makes of direction", is_withheld=True),
     number("conviction", Unit.ZERO_TO_ONE, "Size of technical_score, raised or cut by macro_stance", is_withheld=True),
@@ -31,7 +32,7 @@ MACRO_COLUMNS = pl.Schema(
         "date": pl.Date(),
         "market_regime": pl.String(),
         "confidence": pl.Float64(),
-        "spy_direction": pl.String(),
+        "benchmark_direction": pl.String(),
         "qqq_direction": pl.String(),
     }
 )
@@ -47,7 +48,7 @@ def market_signs(macro: pl.DataFrame) -> pl.DataFrame:
     return macro.sort("date").select(
         "date",
         risk_sign=sign("market_regime", {"risk_on": 1, "risk_off": -1}),
-        spy_sign=sign("spy_direction", directions),
+        benchmark_sign=sign("benchmark_direction", directions),
         qqq_sign=sign("qqq_direction", directions),
         macro_certainty=pl.col("confidence") / 100,
     )
@@ -85,12 +86,13 @@ def signals_disagree() -> pl.Expr:
 
 
 def _alignment(settings: MarketSettings) -> pl.Expr:
-    move, spy, qqq = pl.col("recent_return"), pl.col("spy_sign"), pl.col("qqq_sign")
+    move, first = pl.col("recent_return"), pl.col("benchmark_sign")
+    second = pl.col("qqq_sign") if QQQ in settings.aligned_with else first
     own = (move > settings.direction_band).cast(pl.Int8) - (move < -settings.direction_band).cast(pl.Int8)
     return first_match(
-        (move.is_null() | spy.is_null() | qqq.is_null(), Alignment.UNKNOWN),
-        ((spy == qqq) & (spy == own), Alignment.ALIGNED),
-        ((spy == qqq) & (spy == -own), Alignment.DIVERGENT),
+        (move.is_null() | first.is_null() | second.is_null(), Alignment.UNKNOWN),
+        ((first == second) & (first == own), Alignment.ALIGNED),
+        ((first == second) & (first == -own), Alignment.DIVERGENT),
         otherwise=Alignment.MIXED,
     )
 

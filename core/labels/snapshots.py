@@ -32,7 +32,7 @@ class Market:
     """What tickers are compared with."""
 
     closes: Mapping[str, pl.DataFrame] = field(default_factory=dict)
-    """The `date` and `adj_close` of each of `CONTEXT_SYMBOLS` that has bars."""
+    """The `date` and `adj_close` of each of `context_symbols` that has bars."""
     macro: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=MACRO_COLUMNS))
     exchanges: Mapping[str, str | None] = field(default_factory=dict)
     """By ticker. One that is left out is on the exchange that its symbol implies."""

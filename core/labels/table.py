@@ -11,9 +11,9 @@ from regimes.core.figures import INDICATORS
 from regimes.core.labels import ensemble, market, previous, regime, signals, stale_rows, strategies, trading
 from regimes.core.method import Method
 from regimes.core.risk import forecast, price
+from regimes.core.symbols import BENCHMARK
 
 ALL_INDICATORS = (*INDICATORS, trading.trades, price.returns, price.tradability, forecast.risk)
-CONTEXT_SYMBOLS = tuple(dict.fromkeys(symbol for indicator in ALL_INDICATORS for symbol in indicator.context))
 
 _LABELS = {
     column.name: column
@@ -43,6 +43,11 @@ def all_columns(own_strategies: Sequence[strategies.Strategy]) -> list[Column]:
     """The types of a user's metrics are not known here."""
     own = (strategies.own_columns(one.name, dict.fromkeys(one.opinion.metrics, pl.Null())) for one in own_strategies)
     return [*REGIME_SNAPSHOTS.columns, *chain.from_iterable(own)]
+
+
+def context_symbols(benchmark: str) -> set[str]:
+    """Those whose closes every ticker's figures read."""
+    return {benchmark if symbol == BENCHMARK else symbol for each in ALL_INDICATORS for symbol in each.context}
 
 
 def warmup_bars(method: Method) -> int:

@@ -12,9 +12,9 @@ from regimes.core.macro.dating import OBSERVED, RELEASED
 from regimes.core.macro.known import WHEN, Known, MacroFacts, MarketInput, SeriesInput, VoterInput
 from regimes.core.macro.labels import DAY, Freshness
 from regimes.core.macro.releases import ReleaseRule, add_federal_days, new_york_date, release_on
-from regimes.core.macro.settings import HomeSettings, MacroSettings
+from regimes.core.macro.settings import HomeSettings, MacroSettings, macro_symbols
 from regimes.core.macro.thresholds import StalenessSettings
-from regimes.core.symbols import exchange_of
+from regimes.core.symbols import BENCHMARK, exchange_of
 from regimes.core.vocabulary import first_match
 
 MACRO_INPUTS = Table(
@@ -46,10 +46,10 @@ _UNSCHEDULED_CLOSE = dt.time(17)
 
 def read_inputs(facts: MacroFacts, timeline: pl.DataFrame, settings: HomeSettings) -> tuple[Known, pl.DataFrame]:
     """What the voters may read, and the `INPUTS` of every instant and input seen by then."""
-    macro = settings.macro
+    macro, symbols, benchmark = settings.macro, macro_symbols(settings), settings.market.benchmark
     is_revised = pl.col("input").eq(pl.col("input").shift(-1)) & OBSERVED.eq(OBSERVED.shift(-1))
     bars = (
-        facts.bars.filter(pl.col("ticker").is_in(macro.symbols), _DATE <= _day_after(timeline))
+        facts.bars.filter(pl.col("ticker").is_in(symbols), _DATE <= _day_after(timeline))
         .rename({"ticker": "input"})
         .sort("input", "date")
     )
@@ -61,14 +61,16 @@ def read_inputs(facts: MacroFacts, timeline: pl.DataFrame, settings: HomeSetting
     )
     markets = _VIEW.to_frame() if bars.is_empty() else _market_views(bars, timeline, settings)
     series = _VIEW.to_frame() if values.is_empty() else _series_views(values, timeline, macro)
+    by_symbol = _each(MarketInput, symbols, markets, bars, timeline)
     known = Known(
         timeline,
-        _each(MarketInput, macro.symbols, markets, bars, timeline),
+        by_symbol | {BENCHMARK: by_symbol[benchmark]},
         _each(SeriesInput, macro.releases, series, values, timeline),
         facts,
         macro,
         settings.news,
         {voter.name: voter.weight for voter in macro.voters},
+        benchmark,
     )
     return known, pl.concat([markets[INPUTS.names()], series[INPUTS.names()]]).drop_nulls("observation_date")
 

@@ -127,9 +127,11 @@ class SeriesInput(VoterInput):
 class Known:
     timeline: pl.DataFrame
     markets: dict[str, MarketInput]
+    """By symbol. The benchmark is under `BENCHMARK` too."""
     series: dict[str, SeriesInput]
     facts: MacroFacts
     settings: Thresholds
     news_settings: NewsSettings
     weights: dict[str, float]
     """Each voter's share of the score."""
+    benchmark: str

@@ -6,7 +6,7 @@ import polars as pl
 
 from regimes.core.columns import Column
 from regimes.core.macro.labels import signed
-from regimes.core.macro.settings import MacroSettings
+from regimes.core.macro.settings import HomeSettings
 from regimes.core.macro.vote import MEAN, REGIME, SCORE, absent_voters
 from regimes.core.macro.voter import Reason
 
@@ -18,11 +18,11 @@ SENTENCE_COLUMNS = (
 LEFT_OUT = "Left out of the vote, for want of data: {}"
 
 
-def with_sentences(days: pl.DataFrame, reasons: Sequence[Reason], settings: MacroSettings) -> pl.DataFrame:
+def with_sentences(days: pl.DataFrame, reasons: Sequence[Reason], settings: HomeSettings) -> pl.DataFrame:
     """`reasoning` is the score, the reasons, and then a sentence each if any voter is absent or input overdue."""
     days = days.with_columns(reason.sentence.alias(f"reason {n}") for n, reason in enumerate(reasons))
     said = [(pl.col(f"reason {n}"), reason.lean) for n, reason in enumerate(reasons)]
-    template = f"Market {{}}: the score is {{}}, and its {settings.verdict.mean_days}-day mean {{}}"
+    template = f"Market {{}}: the score is {{}}, and its {settings.macro.verdict.mean_days}-day mean {{}}"
     score = pl.format(template, REGIME, signed(SCORE), signed(MEAN)).fill_null("No verdict: no input can vote")
     cautions = _naming(LEFT_OUT, absent_voters(settings)), _naming("Overdue: {}", pl.col("overdue_inputs"))
     return days.with_columns(

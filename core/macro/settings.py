@@ -17,7 +17,8 @@ from regimes.core.macro.voters import VOTERS
 from regimes.core.macro.voters.own import OwnVoter
 from regimes.core.news.settings import NewsSettings
 from regimes.core.section import Count, OwnName, Positive, Section, Share, Window
-from regimes.core.symbols import CONTEXT
+from regimes.core.settings import MarketSettings
+from regimes.core.symbols import BENCHMARK, CONTEXT
 
 BUILT_IN_SERIES = {name: rule for voter in VOTERS for name, rule in voter.series.items()}
 
@@ -52,11 +53,6 @@ class MacroSettings(Thresholds):
         own = [one.voter(name, self.releases.get(one.series or "")) for name, one in self.own_voters.items()]
         left = max(1 - sum(voter.weight for voter in own), 0)
         return [*(replace(voter, weight=left * getattr(self.weights, voter.name)) for voter in VOTERS), *own]
-
-    @property
-    def symbols(self) -> list[str]:
-        """The markets to fetch and to list in `macro_inputs`."""
-        return list(dict.fromkeys([*CONTEXT, *(symbol for voter in self.voters for symbol in voter.symbols)]))
 
     def with_delays(self, known: Mapping[str, Mapping[dt.date, dt.datetime]]) -> Self:
         """Adds known delays, by series, to the release rules. A rule's own win."""
@@ -139,6 +135,14 @@ class HomeSettings(Protocol):
     @property
     def macro(self) -> MacroSettings: ...
     @property
+    def market(self) -> MarketSettings: ...
+    @property
     def news(self) -> NewsSettings: ...
     @property
     def wild_cards(self) -> WildCardSettings: ...
+
+
+def macro_symbols(settings: HomeSettings) -> list[str]:
+    """The markets to fetch and to list in `macro_inputs`."""
+    voted_on = (symbol for voter in settings.macro.voters for symbol in voter.symbols if symbol != BENCHMARK)
+    return list(dict.fromkeys([settings.market.benchmark, *CONTEXT, *voted_on]))

@@ -18,7 +18,7 @@ from regimes.core.macro.vote import VERDICT_COLUMNS, with_vote
 from regimes.core.macro.voters import VOTERS
 from regimes.core.macro.wild_cards import wild_cards
 from regimes.core.risk.exposure import EXPOSURE_COLUMNS, market_exposure
-from regimes.core.symbols import SPY
+from regimes.core.symbols import BENCHMARK
 from regimes.core.vocabulary import first_match
 
 _COLUMNS = (
@@ -96,9 +96,9 @@ def _evaluate(facts: MacroFacts, timeline: pl.DataFrame, start: dt.date, setting
     days = _with_session(timeline, macro.sessions, settings.calendars).with_columns(
         formula.alias(column.name) for reading in readings.values() for column, formula in reading.columns.items()
     )
-    days = days.hstack(known.markets[SPY].figures(partial(market_exposure, settings=macro.exposure)).drop("date"))
+    days = days.hstack(known.markets[BENCHMARK].figures(partial(market_exposure, settings=macro.exposure)).drop("date"))
     days = _with_input_health(with_vote(days, readings, macro), inputs, facts.never_came, macro)
-    days = with_sentences(days, [reason for reading in readings.values() for reason in reading.reasons], macro)
+    days = with_sentences(days, [reason for reading in readings.values() for reason in reading.reasons], settings)
     stored = [column.name for column in macro_table(macro).columns]
     snapshots = days.filter(is_wanted).rename({"instant": "as_of"})[stored]
     return Macro(snapshots, inputs, wild_cards(facts, timeline.filter(is_wanted), settings))

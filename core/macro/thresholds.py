@@ -47,9 +47,9 @@ class DirectionSettings(Section):
     """Directions of the context markets."""
 
     return_bars: Window = 20
-    """Bars in the return that gives SPY, QQQ and the dollar a direction."""
+    """Bars in the return that gives the benchmark, SPY, QQQ and the dollar a direction."""
     spy_band: NonNegative = 0.01
-    """SPY is flat while its return is within this of zero."""
+    """The benchmark and SPY are each flat while their return is within this of zero."""
     qqq_band: NonNegative = 0.015
     """QQQ is flat while its return is within this of zero."""
     dollar_band: NonNegative = 0.02

@@ -7,9 +7,10 @@ import polars as pl
 
 from regimes.core.columns import Unit, label, number
 from regimes.core.macro.labels import MacroBias, RiskRegime
-from regimes.core.macro.settings import MacroSettings
+from regimes.core.macro.settings import HomeSettings, MacroSettings
 from regimes.core.macro.thresholds import VerdictSettings
 from regimes.core.macro.voter import Reading
+from regimes.core.symbols import BENCHMARK
 from regimes.core.vocabulary import first_match, rounded
 
 VERDICT_COLUMNS = (
@@ -29,20 +30,25 @@ VERDICT_COLUMNS = (
         "missing_vote_share",
         Unit.ZERO_TO_ONE,
         "Share of the voters' weight that had no data",
-        note="Above a half, market_regime says little, and leans to neutral whatever the market does.",
+        note="Above a half, market_regime says little: it rests on a few votes, and leans to neutral.",
     ),
 )
 SCORE, MEAN, REGIME = pl.col("risk_score"), pl.col("risk_score_mean"), pl.col("market_regime")
 
 
-def absent_voters(settings: MacroSettings) -> pl.Expr:
+def absent_voters(settings: HomeSettings) -> pl.Expr:
     """The titles of the voters that have a weight, but had no data for a row's verdict."""
-    expected = [voter for voter in settings.voters if voter.weight and voter.title]
-    titles = [pl.when(REGIME.is_not_null(), one.vote(settings).is_null()).then(pl.lit(one.title)) for one in expected]
+    titles = (
+        pl.when(REGIME.is_not_null(), voter.vote(settings.macro).is_null()).then(
+            pl.lit(voter.title.replace(BENCHMARK, settings.market.benchmark))
+        )
+        for voter in settings.macro.voters
+        if voter.weight and voter.title
+    )
     return pl.concat_list(pl.lit(None, pl.String), *titles).list.drop_nulls()
 
 
-def absent_from(snapshot: Mapping[str, Any], settings: MacroSettings) -> list[str]:
+def absent_from(snapshot: Mapping[str, Any], settings: HomeSettings) -> list[str]:
     """`absent_voters` for one row of `macro_snapshots`."""
     row = pl.DataFrame([dict(snapshot)]).cast({pl.Null: pl.String})
     return row.select(absent_voters(settings).explode().drop_nulls()).to_series().to_list()

@@ -23,9 +23,9 @@ EXPOSURE_COLUMNS = (
     number(
         "exposure_trend",
         Unit.ZERO_TO_ONE,
-        "Share of SPY's returns over {macro.exposure.trend_bars} bars that are above 0",
+        "Share of {market.benchmark}'s returns over {macro.exposure.trend_bars} bars that are above 0",
     ),
-    number("exposure_calm", Unit.ZERO_TO_ONE, "SPY's usual variance over its present one, capped at 1"),
+    number("exposure_calm", Unit.ZERO_TO_ONE, "{market.benchmark}'s usual variance over its present one, capped at 1"),
 )
 
 
@@ -33,9 +33,9 @@ class ExposureSettings(Section):
     """The rule behind `market_exposure`."""
 
     trend_bars: Annotated[tuple[Window, ...], Field(min_length=1)] = (63, 126, 252)
-    """Lengths of SPY's returns, of which `exposure_trend` is the share above 0."""
+    """Lengths of the benchmark's returns, of which `exposure_trend` is the share above 0."""
     half_lives: Annotated[tuple[Window, ...], Field(min_length=1)] = (5, 20, 60)
-    """Half-lives, in bars, of the means of squared returns that make SPY's present volatility."""
+    """Half-lives, in bars, of the means of squared returns that make the benchmark's present volatility."""
     usual_bars: Window = 2520
     """Most bars over which the median of that volatility is taken as usual."""
     band: Share = 0.15

@@ -24,7 +24,7 @@ def label_history(
 ) -> None:
     do(Step("Compute the macro snapshots"), update_macro, db, run, settings, when)
     plans = do(Step("Plan the regimes"), plan_batches, db, settings, own, when)
-    market, count = read_market(db), len(plans)
+    market, count = read_market(db, settings), len(plans)
     batches = (
         do(Step("Read the bars to label", number, count), read_batch, db, plan, market, settings, own, when)
         for number, plan in enumerate(plans, 1)

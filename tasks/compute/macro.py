@@ -6,6 +6,7 @@ import polars as pl
 
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.labels.market import MACRO_COLUMNS
+from regimes.core.macro.settings import macro_symbols
 from regimes.core.macro.snapshots import compute_macro
 from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.core.symbols import exchange_of
@@ -25,11 +26,11 @@ def update_macro(db: Draft, run: Run, settings: LabelSettings, time: RunTime) ->
     as_of = time.day
     start = first_macro_day(db, as_of)
     note_failed_series(db, settings.macro, run.failures.keys())
-    facts = stored_facts(db, settings.macro, as_of)
+    facts = stored_facts(db, settings, as_of)
     macro = compute_macro(facts, start, as_of, settings)
     snapshots = macro.snapshots
     with db.transaction():
-        outcome = _follow_changes(db, settings.macro.symbols, snapshots)
+        outcome = _follow_changes(db, macro_symbols(settings), snapshots)
         db.replace("macro_snapshots", snapshots)
         db.replace("macro_inputs", macro.inputs)
         db.replace("wild_cards", macro.wild_cards)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from regimes.core.macro.dating import STORED
 from regimes.core.macro.known import MARKET_BARS, MacroFacts
-from regimes.core.macro.settings import MacroSettings
+from regimes.core.macro.settings import HomeSettings, MacroSettings, macro_symbols
 from regimes.core.schemas import EVENTS
 from regimes.tasks.intake.news import collected_since, stored_headlines
 from regimes.tasks.sources.shipped import load_fed_meetings
@@ -16,10 +16,10 @@ from regimes.tasks.warehouse.draft import Draft
 _NEVER_CAME = "series_that_never_came"
 
 
-def stored_facts(db: Database, settings: MacroSettings, last_day: dt.date = dt.date.max) -> MacroFacts:
+def stored_facts(db: Database, settings: HomeSettings, last_day: dt.date = dt.date.max) -> MacroFacts:
     bars = f"SELECT {', '.join(MARKET_BARS)} FROM prices WHERE ticker IN $symbols AND date <= $last_day"
     return MacroFacts(
-        bars=db.frame(f"{bars} ORDER BY ticker, date", symbols=settings.symbols, last_day=last_day),
+        bars=db.frame(f"{bars} ORDER BY ticker, date", symbols=macro_symbols(settings), last_day=last_day),
         observations=db.frame("FROM macro_observations").cast(STORED),
         headlines=stored_headlines(db),
         news_since=collected_since(db),

@@ -10,7 +10,7 @@ from regimes.core.earnings.reports import REACH, with_known_on
 from regimes.core.labels.batch import Batch
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.snapshots import Market
-from regimes.core.labels.table import CONTEXT_SYMBOLS, warmup_bars
+from regimes.core.labels.table import context_symbols, warmup_bars
 from regimes.core.schemas import EARNINGS, MARKED_BARS
 from regimes.tasks.compute.own_strategies import OwnStrategies
 from regimes.tasks.home.outcome import Outcome
@@ -61,10 +61,12 @@ def plan_batches(db: Database, settings: Settings, own: OwnStrategies, time: Run
     return [plan.filter(pl.col("ticker").is_in(tickers)) for tickers in batches]
 
 
-def read_market(db: Database) -> Market:
+def read_market(db: Database, settings: Settings) -> Market:
     closes = "SELECT date, adj_close FROM prices WHERE ticker = $symbol ORDER BY date"
     macro = db.frame(f"SELECT {', '.join(MACRO_COLUMNS)} FROM macro_snapshots")
-    return Market({symbol: db.frame(closes, symbol=symbol) for symbol in CONTEXT_SYMBOLS}, macro)
+    return Market(
+        {symbol: db.frame(closes, symbol=symbol) for symbol in context_symbols(settings.market.benchmark)}, macro
+    )
 
 
 def for_batch(db: Database, market: Market, plan: pl.DataFrame, settings: Settings) -> Market:

@@ -9,8 +9,9 @@ import polars as pl
 from regimes.core.bars.histories import KEY
 from regimes.core.bars.reconcile import HALF_CENT, jump_across
 from regimes.core.batches import in_batches
+from regimes.core.macro.settings import macro_symbols
 from regimes.core.prose import listed
-from regimes.core.symbols import CONTEXT_ONLY, is_plain
+from regimes.core.symbols import is_plain
 from regimes.tasks.home.outcome import Outcome, counted, noted
 from regimes.tasks.home.waiting import DAYS_AWAITED, overdue_at
 from regimes.tasks.intake.route import Fetched, Route
@@ -139,9 +140,9 @@ class WholeMarket(Route):
     def covered(self) -> frozenset[str]:
         """What no other provider need be asked for. That leaves foreign ones, indices and unlisted shares."""
         members, listings = {*members_on(self.db, self.time.day)}, self.came.listings
-        former_members = {*ever_in_universe(self.db)} - members - {*CONTEXT_ONLY}
-        # `plan` takes only the universe's bars, and a voter's symbol may be outside it, or have left it.
-        outsiders = {voter.symbol for voter in self.settings.macro.own_voters.values() if voter.symbol} - members
+        former_members = {*ever_in_universe(self.db)} - members
+        # `plan` takes only the universe's bars, and the benchmark or a voter's symbol may be outside it.
+        outsiders = {*macro_symbols(self.settings)} - members
         known = frozenset([*listings["ticker"], *listings["symbol"], *filter(is_plain, former_members)])
         return known - outsiders
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from regimes.core.bars.reconcile import is_on_another_basis, jump_across
 from regimes.core.batches import in_batches
+from regimes.core.macro.settings import macro_symbols
 from regimes.core.prose import listed
-from regimes.core.symbols import CONTEXT
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.route import Fetched, Route
 from regimes.tasks.intake.series import is_replay
@@ -63,7 +63,8 @@ class NameByName(Route):
 
     def _price_feeds(self) -> list[Feed]:
         """Whatever has waited longest comes first, so that a broken night resumes; among equals, context series."""
-        current, day = {*members_on(self.db, self.time.day), *self.settings.macro.symbols}, self.time.day
+        context = macro_symbols(self.settings)
+        current, day = {*members_on(self.db, self.time.day), *context}, self.time.day
         # A ticker that has left the universe is fetched until its stay is covered, for scans of the past.
         ended = dict(self.db.rows("SELECT ticker, max(end_date) FROM universe_membership GROUP BY ticker"))
         wanted = [
@@ -71,7 +72,7 @@ class NameByName(Route):
             for feed in self._feeds(sorted({*current, *ended} - self.covered))
             if feed.name in current or (feed.delivered_for or dt.date.min) < min(ended[feed.name] or day, day)
         ]
-        return sorted(wanted, key=lambda feed: (feed.delivered_for or dt.date.min, feed.name not in CONTEXT))
+        return sorted(wanted, key=lambda feed: (feed.delivered_for or dt.date.min, feed.name not in context))
 
     def _news(self, names: Sequence[str]) -> Fetched:
         delivery = self.source.deliver(Dataset.NEWS, [Wanted(name) for name in names])

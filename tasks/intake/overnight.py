@@ -10,6 +10,7 @@ import polars as pl
 
 from regimes.core.calendars import NYSE
 from regimes.core.macro.known import MARKET_BARS
+from regimes.core.macro.settings import macro_symbols
 from regimes.core.symbols import exchange_of
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.fetching import NameByName
@@ -40,7 +41,7 @@ class Overnight:
 
 def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) -> Overnight:
     """`stored` holds the context markets' rows of `prices`."""
-    time, symbols = RunTime.at(now, settings), settings.macro.symbols
+    time, symbols = RunTime.at(now, settings), macro_symbols(settings)
     # A cache of its own, because a run may be using the home's.
     with TemporaryDirectory(prefix="regimes-", ignore_cleanup_errors=True) as cache, Draft(Path(":memory:"), 0) as db:
         migrate(db)

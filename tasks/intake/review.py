@@ -1,5 +1,6 @@
 """Once the inputs are in: what the user may expect of them in vain."""
 
+from regimes.core.macro.settings import macro_symbols
 from regimes.core.prose import listed
 from regimes.core.symbols import LIKELY_NAMES, OTHER_NAMES
 from regimes.tasks.home.outcome import Outcome, noted
@@ -28,7 +29,7 @@ def _unused_series(files: Files, settings: Settings) -> list[str]:
     unused = [name for name in files.series if name not in settings.macro.releases]
     if not unused:
         return []
-    are_bars = any(name in ("CLOSE", *OTHER_NAMES, *LIKELY_NAMES, *settings.macro.symbols) for name in unused)
+    are_bars = any(name in ("CLOSE", *OTHER_NAMES, *LIKELY_NAMES, *macro_symbols(settings)) for name in unused)
     return [
         f"nothing uses the series {listed(unused)}. The macro verdict reads {', '.join(settings.macro.releases)}"
         + ("; a market's own prices, such as the VIX's, go under --prices" if are_bars else "")
@@ -44,6 +45,6 @@ def _unused_prices(db: Database, files: Files, settings: Settings) -> list[str]:
         for symbol, meant in LIKELY_NAMES.items()
         if symbol in held and meant not in with_bars
     ]
-    if unused := sorted(held - {*ever_in_universe(db), *settings.macro.symbols}):
+    if unused := sorted(held - {*ever_in_universe(db), *macro_symbols(settings)}):
         notes.append(f"nothing uses the prices of {listed(unused)}: they are stored, but outside the universe")
     return notes

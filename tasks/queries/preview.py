@@ -63,7 +63,7 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
     """`changes` are by dotted key, as {"regime.adx_threshold": 30}, on top of the settings of the published run."""
     db, settings = published.db, overridden(published.settings, changes)
     old_macro, new_macro = db.frame("FROM macro_snapshots ORDER BY date"), _macro(published, settings)
-    market = replace(read_market(db), macro=new_macro.select(MACRO_COLUMNS.names()).cast(MACRO_COLUMNS))
+    market = replace(read_market(db, settings), macro=new_macro.select(MACRO_COLUMNS.names()).cast(MACRO_COLUMNS))
     labels = [column.name for column in snapshot_columns(db) if column.is_tracked and column.allowed]
     old_today = db.frame(f"SELECT ticker, price_date AS date, is_stale, {_listed(labels)} FROM latest_scan")
     members = published.universe.select("ticker", "exchange", "bars").filter(pl.col("bars") > 0)
@@ -88,8 +88,8 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
     pairs = dict.fromkeys(LEADING_LABELS, (old_days, pl.concat(new_days))) | {"market_regime": (old_macro, new_macro)}
     gap = settings.bars.history_gap_days
     rates = [(label, *(changes_a_year(rows, label, gap) for rows in pair)) for label, pair in pairs.items()]
-    absent = set(absent_from(new_macro.row(-1, named=True), settings.macro))
-    absent -= set(absent_from(old_macro.row(-1, named=True), published.settings.macro))
+    absent = set(absent_from(new_macro.row(-1, named=True), settings))
+    absent -= set(absent_from(old_macro.row(-1, named=True), published.settings))
     return Preview(
         published.date,
         pl.concat(
@@ -111,7 +111,7 @@ def _listed(names: list[str] | tuple[str, ...]) -> str:
 
 
 def _macro(published: Published, settings: Settings) -> pl.DataFrame:
-    facts = stored_facts(published.db, settings.macro, published.date)
+    facts = stored_facts(published.db, settings, published.date)
     observations = restamp(facts.observations, settings.macro.with_delays(load_release_delays()))
     start = first_macro_day(published.db, published.date)
     return compute_macro(replace(facts, observations=observations), start, published.date, settings).snapshots

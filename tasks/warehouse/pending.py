@@ -1,11 +1,13 @@
 """The queue of snapshots to compute. It is written with the inputs that cause it, so a kill loses no work."""
 
 import datetime as dt
+import json
 from enum import StrEnum
 
 import polars as pl
 
-from regimes.core.labels.table import CONTEXT_SYMBOLS
+from regimes.core.labels.table import context_symbols
+from regimes.core.markets import US
 from regimes.tasks.warehouse.database import Database
 
 BEGINNING = dt.date(1800, 1, 1)
@@ -21,8 +23,9 @@ class Cause(StrEnum):
 
 
 def queue(db: Database, work: list[tuple[str | None, dt.date, Cause]]) -> None:
-    # Every ticker's figures read these symbols.
-    work = [*work, *((EVERY_MEMBER, since, cause) for ticker, since, cause in work if ticker in CONTEXT_SYMBOLS)]
+    # The stored method's benchmark is the one that the snapshots read. Adopting another queues them all.
+    context = context_symbols(json.loads(db.state("method") or "{}").get("market.benchmark", US.benchmark))
+    work = [*work, *((EVERY_MEMBER, since, cause) for ticker, since, cause in work if ticker in context)]
     schema = {"ticker": pl.String, "since": pl.Date, "cause": pl.String}
     db.insert("pending_recompute", pl.DataFrame(work, schema, orient="row"))
 

@@ -14,6 +14,7 @@ from regimes.core.macro.vintages import merge_observations
 from regimes.core.news.scoring import score_headlines
 from regimes.core.news.settings import NewsSettings
 from regimes.core.schemas import HEADLINES, OBSERVATIONS
+from regimes.core.settings import MarketSettings
 from regimes.core.symbols import exchange_of
 from regimes.tasks.sources.shipped import load_lexicon
 
@@ -83,7 +84,11 @@ def scored(*rows):
 
 def home_settings(macro=SETTINGS, **wild_cards):
     return SimpleNamespace(
-        calendars=CALENDARS, macro=macro, news=NewsSettings(), wild_cards=WildCardSettings(**wild_cards)
+        calendars=CALENDARS,
+        market=MarketSettings(),
+        macro=macro,
+        news=NewsSettings(),
+        wild_cards=WildCardSettings(**wild_cards),
     )
 
 

@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from regimes.core.macro.voter import Voter
 
 _DECLARED = (
-    "markets:SPY_VOTER",
+    "markets:BENCHMARK_VOTER",
     "markets:QQQ_VOTER",
     "markets:VIX_VOTER",
     "markets:DOLLAR_VOTER",

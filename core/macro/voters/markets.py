@@ -1,4 +1,6 @@
-"""SPY, QQQ and the dollar vote by the way that they have moved; the VIX by its level, and against its mean."""
+"""The benchmark, QQQ and the dollar vote by the way that they have moved; the VIX by its level and against its mean."""
+
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -6,52 +8,70 @@ from regimes.core.columns import Column, Unit, label, number
 from regimes.core.macro.known import Known
 from regimes.core.macro.labels import Move, VixSignal, banded, fixed, percent
 from regimes.core.macro.voter import Reading, Reason, Voter, points
-from regimes.core.symbols import DOLLAR, QQQ, SPY, VIX
+from regimes.core.symbols import BENCHMARK, DOLLAR, QQQ, SPY, VIX
 from regimes.core.vocabulary import first_match, rounded
 
 
 def _direction(
-    name: str, meaning: str, *, weight: float, title: str, symbol: str, column: Column, up: int = 1
+    name: str,
+    meaning: str,
+    *,
+    weight: float,
+    title: str,
+    symbols: Mapping[str, Column],
+    up: int = 1,
 ) -> Voter:
+    """The first of `symbols` votes. Any other only has its direction stored, by the same band."""
+    voting, column = next(iter(symbols.items()))
     vote = points(column, {Move.UP: up, Move.FLAT: 0, Move.DOWN: -up})
 
     def read(known: Known) -> Reading:
-        market, limits = known.markets[symbol], known.settings.markets
-        move = market.move(limits.return_bars)
-        template = f"{title[0].upper()}{title[1:]} {{}}: {{}} over {limits.return_bars} bars ({{}})"
-        sentence = pl.format(template, column.name, percent(move), market.day)
-        direction = banded(move, getattr(limits, f"{name}_band"), Move)
-        return Reading({column: direction}, market.weight, [Reason(sentence, vote)])
+        market, limits = known.markets[voting], known.settings.markets
+        bars, band = limits.return_bars, getattr(limits, f"{name}_band")
+        subject = pl.lit(known.benchmark if voting == BENCHMARK else title[0].upper() + title[1:])
+        sentence = pl.format(
+            f"{{}} {{}}: {{}} over {bars} bars ({{}})", subject, column.name, percent(market.move(bars)), market.day
+        )
+        directions = {each: banded(known.markets[symbol].move(bars), band, Move) for symbol, each in symbols.items()}
+        return Reading(directions, market.weight, [Reason(sentence, vote)])
 
+    columns = tuple(symbols.values())
     return Voter(
-        name, meaning, weight=weight, title=title, symbols=(symbol,), columns=(column,), read=read, vote=lambda _: vote
+        name,
+        meaning,
+        weight=weight,
+        title=title,
+        symbols=tuple(symbols),
+        columns=columns,
+        read=read,
+        vote=lambda _: vote,
     )
 
 
 _OVER = "over {macro.markets.return_bars} bars"
-SPY_VOTER = _direction(
+BENCHMARK_VOTER = _direction(
     "spy",
-    "SPY's direction.",
+    "The benchmark's direction, which is SPY's in a US home.",
     weight=0.25,
-    title="SPY",
-    symbol=SPY,
-    column=label("spy_direction", Move, f"SPY {_OVER}"),
+    title=BENCHMARK,
+    symbols={
+        BENCHMARK: label("benchmark_direction", Move, f"The benchmark, {BENCHMARK}, {_OVER}"),
+        SPY: label("spy_direction", Move, f"SPY {_OVER}", note="It has no vote of its own."),
+    },
 )
 QQQ_VOTER = _direction(
     "qqq",
     "QQQ's direction.",
     weight=0.15,
     title="QQQ",
-    symbol=QQQ,
-    column=label("qqq_direction", Move, f"QQQ {_OVER}"),
+    symbols={QQQ: label("qqq_direction", Move, f"QQQ {_OVER}")},
 )
 DOLLAR_VOTER = _direction(
     "dollar",
     "The dollar index's direction, reversed.",
     weight=0.05,
     title="dollar",
-    symbol=DOLLAR,
-    column=label("dxy_direction", Move, f"The dollar index {_OVER}"),
+    symbols={DOLLAR: label("dxy_direction", Move, f"The dollar index {_OVER}")},
     up=-1,
 )
 

@@ -8,6 +8,7 @@ import polars as pl
 from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, naming
+from regimes.core.macro.settings import macro_symbols
 from regimes.core.verdict.models import MacroVerdict
 from regimes.tasks.compute.macro_facts import stored_facts
 from regimes.tasks.home import Home
@@ -30,11 +31,11 @@ def brief_verdict(home: Home, settings: Settings, now: dt.datetime, ticker: str 
             )
         if ticker is not None:
             find_ticker(published, ticker)
-        stored = whole_histories(published.db, published.settings.macro.symbols)
+        stored = whole_histories(published.db, macro_symbols(published.settings))
     # The file is closed meanwhile, since on Windows an open one would keep a run from publishing.
     overnight = fetch_overnight(stored, settings.model_copy(update=dict(published.settings)), now)
     with read_published(home) as published:
-        facts = stored_facts(published.db, published.settings.macro)
+        facts = stored_facts(published.db, published.settings)
         headlines, since = facts.headlines, facts.news_since
         if overnight.headlines is not None:
             headlines = pl.concat([headlines, overnight.headlines])

@@ -64,7 +64,7 @@ def verdict_at(
 ) -> MacroVerdict:
     """Worked out from the stored inputs, unless other `facts` are given."""
     listing = None if ticker is None else find_ticker(published, ticker)
-    facts = facts or stored_facts(published.db, published.settings.macro)
+    facts = facts or stored_facts(published.db, published.settings)
     macro = macro_at(facts, instant, published.settings)
     news = assess_news(facts.headlines, instant, facts.news_since, published.settings.news)
     return _assembled(published, macro, news, row_at(published, listing, macro) if listing else None, findings)
@@ -90,7 +90,7 @@ def _assembled(
             "news_sentiment": news,
             "wild_cards": macro.wild_cards.cast({"kind": pl.String}).sort("kind", "evidence").to_dicts(),
             "exposure_reasons": exposure_reasons(snapshot, settings.exposure),
-            "absent_voters": absent_from(snapshot, settings),
+            "absent_voters": absent_from(snapshot, published.settings),
             "inputs": macro.inputs.sort("input").to_dicts(),
         }
     )

@@ -6,7 +6,7 @@ import pytest
 from regimes.core.macro.sentences import reasons_in
 from regimes.core.macro.settings import MacroSettings
 from regimes.core.macro.vote import absent_from
-from support.macro_frames import at, bars, daily, delivery, merge, monthly, scored, snapshot, store
+from support.macro_frames import at, bars, daily, delivery, home_settings, merge, monthly, scored, snapshot, store
 
 DAY = "2024-03-08"
 
@@ -243,12 +243,12 @@ def test_news_votes_only_when_given_a_weight():
 def test_a_row_tells_which_voters_had_no_data():
     settings = MacroSettings(weights={"news": 0.15, "qqq": 0})
     row = snapshot(DAY, bars("^VIX", DAY, [20] * 60), bars("SPY", "2024-02-20", [100] * 21), settings=settings)
-    absent = absent_from(row, settings)
+    absent = absent_from(row, home_settings(settings))
     assert absent == ["dollar", "yield curve", "policy", "international"]
     assert row["reasoning"][-2:] == [f"Left out of the vote, for want of data: {', '.join(absent)}", "Overdue: SPY"]
     reasons = reasons_in(row["reasoning"], absent, row["overdue_inputs"])
     assert [sentence[:10] for sentence in reasons] == ["SPY flat: ", "VIX normal"]
-    assert absent_from(snapshot(DAY), settings) == []
+    assert absent_from(snapshot(DAY), home_settings(settings)) == []
 
 
 def test_returns_are_adjusted_and_a_later_dividend_changes_no_row():
