@@ -25,6 +25,7 @@ PARTIAL_EXIT = 3
 _SOURCES = "The provider of prices: " + " or ".join(
     name for name, provider in providers().items() if Dataset.PRICES in provider.datasets
 )
+_REMEMBERED = "The home remembers it, until you give `default`: that of most members' market."
 
 
 def _files(name: str, what: str) -> Any:
@@ -55,6 +56,10 @@ def run(
         Path | None, _input("--universe", "sp500, us, or a file of tickers. The home remembers it.", "NAME|FILE")
     ] = None,
     tickers: Annotated[str | None, _input("--tickers", "The universe. The home remembers it.", "A,B")] = None,
+    benchmark: Annotated[
+        str | None, _input("--benchmark", f"What tickers are compared with. {_REMEMBERED}", "SYMBOL")
+    ] = None,
+    currency: Annotated[str | None, _input("--currency", f"The home's money. {_REMEMBERED}", "CODE")] = None,
     offline: Annotated[bool, _input("--offline", "Call no provider.")] = False,
     refetch: Annotated[bool, _input("--refetch", "Fetch whole histories, to find old corrections.")] = False,
     replace: Annotated[
@@ -86,6 +91,8 @@ def run(
         {name: value for name, value in given.items() if name in RunRequest.model_fields}
         | {
             "source": source and source.lower(),
+            "benchmark": benchmark and normalise_symbol(benchmark),
+            "currency": currency and currency.strip().upper(),
             "universe": None if named else universe,
             "named_universe": named,
             "tickers": _symbols(tickers, "--tickers"),

@@ -13,7 +13,8 @@ NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 OwnName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
-Currency = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3,4}$", to_upper=True)]
+CURRENCY_CODE = r"(?i)^([A-Z]{3}|USDT)$"
+Currency = Annotated[str, StringConstraints(pattern=CURRENCY_CODE, to_upper=True)]
 Orders = tuple[tuple[str, ...], ...]
 
 

@@ -4,9 +4,9 @@ import datetime as dt
 from typing import Annotated, Literal, Self
 
 import polars as pl
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from regimes.core.markets import US
+from regimes.core.markets import MARKETS, US, market_of
 from regimes.core.section import Count, Currency, NonNegative, Percent, Positive, Ratio, Section, Share, Window
 from regimes.core.symbols import QQQ, Symbol
 from regimes.core.vocabulary import Advice, MarketRegime, Playbook
@@ -346,6 +346,13 @@ class MarketSettings(Section):
     def aligned_with(self) -> tuple[str, ...]:
         """The symbols behind `cross_asset_alignment`."""
         return tuple(dict.fromkeys((self.benchmark, QQQ))) if self.exchange == US.exchange else (self.benchmark,)
+
+    @field_validator("exchange")
+    @classmethod
+    def _name_a_market(cls, exchange: str) -> str:
+        if (market := market_of(exchange.strip().upper())) is None:
+            raise ValueError(f"the choices are {', '.join(MARKETS)}")
+        return market.exchange
 
 
 class PriceSettings(Section):

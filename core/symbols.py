@@ -18,7 +18,9 @@ EUROPE = ("^GDAXI", "^FTSE")
 
 # These feed the macro snapshot, and stay outside the universe unless the user lists them.
 CONTEXT_ONLY = (VIX, DOLLAR, YEN, SP500, *ASIA, *EUROPE)
-CONTEXT = (SPY, QQQ, *CONTEXT_ONLY)
+# These feed it too, and are members of a US home.
+US_FUNDS = (SPY, QQQ)
+CONTEXT = (*US_FUNDS, *CONTEXT_ONLY)
 
 # Other vendors' names for these, which can mean nothing else.
 OTHER_NAMES = {"SPY.US": SPY, "QQQ.US": QQQ, **dict.fromkeys(("VIX", "$VIX", ".VIX", "VIXCLS"), VIX)}
@@ -104,6 +106,10 @@ def _bare(symbol: str) -> str:
 def is_plain(symbol: str) -> bool:
     """Whether the symbol says nothing about its exchange, so that NYSE is only an assumption."""
     return not (re.search(r"[.^=]", symbol) or _CRYPTO_PAIR.search(symbol))
+
+
+def is_index(symbol: str) -> bool:
+    return symbol.startswith("^") or ("." in symbol and symbol in _INDICES)
 
 
 def exchange_of(symbol: str) -> str | None:

@@ -16,6 +16,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run, exclusive, recent_runs, recorded
 from regimes.tasks.intake.expectations import importing_great_expectations
 from regimes.tasks.intake.inbox import FILES_READ, Inbox
+from regimes.tasks.intake.market import remember_flags, settle_market
 from regimes.tasks.intake.request import check_home, check_request, choose_providers, read_files
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.publish.door import upgrade_if_outdated
@@ -55,8 +56,7 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
         # A second run is refused before it reads its files.
         stack.enter_context(_locked(home))
         settings = load_settings(home)
-        time, own_strategies = RunTime.at(now, settings), load_own_strategies(home, settings)
-        blueprint = blueprint_of(settings, own_strategies.columns)
+        own_strategies = load_own_strategies(home, settings)
         record = Run(
             run_id=max([0, *kept_files(home), *(run.run_id for run in recent_runs(home))]) + 1,
             started_at=now,
@@ -70,13 +70,16 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
             with suppress(DamagedError):  # a healthy draft can do without it
                 upgrade_if_outdated(home)
             with importing_great_expectations(request):
+                blueprint = blueprint_of(settings, own_strategies.columns)
                 db = stack.enter_context(open_draft(home, blueprint, settings.compute.memory_limit))
                 stored = read_lineage(db)
                 record.run_id = max(record.run_id, stored.last_run_id + 1)
                 check_home(home, request, stored)
-                providers, bulk = choose_providers(request, settings, db.state(_SOURCE), home.work, time)
+                providers, bulk = choose_providers(request, settings, db.state(_SOURCE), home.work, now)
                 files, inbox = _read_files(db, request, settings, Path(stack.enter_context(_scratch(home))))
-            check_request(request, files, settings, time)
+            settings = settle_market(db, request, files, settings)
+            record.settings = settings.behind_labels()
+            check_request(request, files, settings, RunTime.at(now, settings))
             if request.offline and stored.market is None and not files.contents(Dataset.PRICES):
                 raise BadInputError(f"{home.root} holds no prices yet, so an offline run needs --prices")
             cluster = Cluster(address, stack) if (address := request.dask or settings.compute.dask) else None
@@ -84,7 +87,8 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
 
         stack.enter_context(recorded(home, record))
         db.begin_run(record.run_id)
-        bring_up_to_date(db, blueprint)
+        bring_up_to_date(db, blueprint_of(settings, own_strategies.columns))
+        remember_flags(db, request)
         if stored.market is None:
             db.set_state("market", request.market)
         if request.source:

@@ -48,7 +48,7 @@ def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) 
         db.insert("prices", stored)
         register(db, symbols)
         recount(db, symbols)
-        sources = connect(settings, Path(cache), time)
+        sources = connect(settings, Path(cache), time.now)
 
         def take_in(dataset: Dataset, names: Sequence[str]) -> tuple[Fetched, Outcome]:
             route = NameByName(db, sources[dataset], dataset, RunRequest(), settings, time)

@@ -1,5 +1,6 @@
 """Opens the files and providers that a run is to use, and turns away a request that cannot be met."""
 
+import datetime as dt
 import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -62,7 +63,7 @@ def check_home(home: Home, request: RunRequest, stored: Lineage) -> None:
 
 
 def choose_providers(
-    request: RunRequest, settings: Settings, remembered: str | None, cache: Path, time: RunTime
+    request: RunRequest, settings: Settings, remembered: str | None, cache: Path, now: dt.datetime
 ) -> tuple[dict[Dataset, Source], BulkProvider | None]:
     """One for each dataset that no file is given for, and a whole market's, which is asked ahead of those.
 
@@ -77,7 +78,7 @@ def choose_providers(
     name = next((name for name in (request.source, *settings.fetch.prefer, remembered) if name in known), None)
     bulk = None
     if name and not has_no_provider and issubclass(kind := known[name], BulkProvider):
-        bulk = kind(getattr(settings, name), cache, time.now)
+        bulk = kind(getattr(settings, name), cache, now)
         bulk.check()
     if request.named_universe is NamedUniverse.US and not bulk:
         flags = " or ".join(f"--source {name}" for name, kind in known.items() if issubclass(kind, BulkProvider))
@@ -85,11 +86,11 @@ def choose_providers(
             f"--universe us is a provider's list of the whole market, so it needs {flags}. "
             "With --prices alone, the universe is every ticker in the files"
         )
-    sources = {} if request.offline else connect(settings, cache, time, first=name)
+    sources = {} if request.offline else connect(settings, cache, now, first=name)
     return {dataset: source for dataset, source in sources.items() if not getattr(request, dataset)}, bulk
 
 
-def connect(settings: Settings, cache: Path, time: RunTime, first: str | None = None) -> dict[Dataset, Provider]:
+def connect(settings: Settings, cache: Path, now: dt.datetime, first: str | None = None) -> dict[Dataset, Provider]:
     """The provider of each dataset: the first of the preferred ones that offers it, else the first registered."""
     known = providers()
     if unknown := [name for name in settings.fetch.prefer if name not in known]:
@@ -97,6 +98,6 @@ def connect(settings: Settings, cache: Path, time: RunTime, first: str | None = 
     chosen: dict[Dataset, Provider] = {}
     for name in dict.fromkeys(filter(None, [first, *settings.fetch.prefer, *known])):
         if issubclass(kind := known[name], Provider):
-            provider = kind(getattr(settings, name), cache, time.now)
+            provider = kind(getattr(settings, name), cache, now)
             chosen = dict.fromkeys(provider.datasets, provider) | chosen
     return chosen

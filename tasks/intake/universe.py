@@ -1,10 +1,14 @@
 """Who the members are, and their details. A universe that the user names is remembered; until then, all that came."""
 
+import json
+from collections.abc import Collection
+
 import polars as pl
 
 from regimes.core import prose
+from regimes.core.calendars import NYSE
 from regimes.core.schemas import DETAILS, UNIVERSE
-from regimes.core.symbols import CONTEXT_ONLY, QQQ, SPY, match_symbols, normalise_symbol
+from regimes.core.symbols import CONTEXT_ONLY, US_FUNDS, is_index, match_symbols, normalise_symbol
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.companies import describe_companies
 from regimes.tasks.intake.renames import under_own_symbols
@@ -24,7 +28,7 @@ from regimes.tasks.warehouse.tickers import (
     spell_sectors_alike,
     ticker_frame,
 )
-from regimes.tasks.warehouse.universe import WHOLE_MARKET, ever_in_universe, is_whole_market
+from regimes.tasks.warehouse.universe import LISTED_FUNDS, WHOLE_MARKET, ever_in_universe, is_whole_market, unlisted_funds
 
 # By ticker, the last day of each stay that a provider's listings have ended since the universe was named.
 DELISTED_AFTER = "delisted_after"
@@ -63,20 +67,32 @@ def follow_whole_market(db: Database, listings: pl.DataFrame, prices: Source, se
 def _update(db: Database, listed: pl.DataFrame | None, prices: Source | None, settings: Settings) -> Outcome:
     """`listed` is the `UNIVERSE` that the user named, and `prices` where this run's bars come from."""
     held = {ticker for ticker in prices.contents(Dataset.PRICES) if ticker is not None} if prices else set()
-    is_live, stored_as = bool(prices and prices.is_live), settings.universe.stored_as
-    benchmarks = {SPY, QQQ, *(old for old, new in stored_as.items() if new in (SPY, QQQ))}
-    context = {*CONTEXT_ONLY, *(old for old, new in stored_as.items() if new in CONTEXT_ONLY)}
-    always = {SPY, QQQ} if is_live else held & benchmarks
-    with under_own_symbols(db, settings, held | always if listed is None else None) as renames:
+    is_live, market = bool(prices and prices.is_live), settings.market
+
+    def by_any_name(symbols: Collection[str]) -> set[str]:
+        return {*symbols, *(old for old, new in settings.universe.stored_as.items() if new in symbols)}
+
+    funds, is_us = by_any_name(US_FUNDS), market.exchange == NYSE
+    stored = db.column("SELECT ticker FROM tickers WHERE ticker IN $funds AND bars > 0", funds=list(US_FUNDS))
+    always = ({*US_FUNDS} if is_live else {*held, *stored} & funds) if is_us else set()
+    # An index cannot be traded, and would count in its own market's breadth.
+    outside = by_any_name([*CONTEXT_ONLY, *filter(is_index, [market.benchmark]), *(() if is_us else US_FUNDS)])
+    touched = None if listed is not None else held | always | (outside & {*ever_in_universe(db)})
+    with under_own_symbols(db, settings, touched) as renames:
         before, outcome = set(ever_in_universe(db)), Outcome()
         if listed is not None:
             spelt, outcome = _as_stored(db, listed, held)
-            outcome += _replace(db, spelt, benchmarks)
+            outcome += _replace(db, spelt, funds)
+            db.set_state(LISTED_FUNDS, json.dumps(sorted({*spelt["ticker"]} & {*US_FUNDS})))
         elif db.state("universe") is None:
             starter = load_starter_universe() if is_live and not before else UNIVERSE.to_frame()
-            _add(db, {*starter["ticker"], *(held - context)} - before)
+            _add(db, {*starter["ticker"], *held} - outside - before)
+        unlisted = outside if db.state("universe") is None else outside & by_any_name(unlisted_funds(db))
+        _drop(db, unlisted & before)
         _add(db, always - before)
-        queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for ticker in set(ever_in_universe(db)) - before - {SPY}])
+        # Queueing the benchmark would queue every member. Its own bars do that when they come.
+        added = set(ever_in_universe(db)) - before - (always & {market.benchmark})
+        queue(db, [(ticker, BEGINNING, Cause.LATE_DATA) for ticker in added])
     spell_sectors_alike(db)
     return outcome + noted(*renames)
 
@@ -94,6 +110,12 @@ def _add(db: Database, tickers: set[str]) -> None:
     if tickers:
         register(db, sorted(tickers))
         db.insert("universe_membership", ticker_frame(sorted(tickers - {*ever_in_universe(db)})))
+
+
+def _drop(db: Database, tickers: set[str]) -> None:
+    """For those that were members only while the home was of another market. Their prices stay."""
+    for table in ("universe_membership", "regime_snapshots") if tickers else ():
+        db.execute(f"DELETE FROM {table} WHERE ticker IN $tickers", tickers=sorted(tickers))
 
 
 def _replace(db: Database, listed: pl.DataFrame, kept: set[str]) -> Outcome:

@@ -26,6 +26,8 @@ class RunRequest(BaseModel):
     earnings: tuple[Path, ...] = ()
     changed_only: bool = False
     source: str | None = None
+    benchmark: str | None = None
+    currency: str | None = None
     universe: Path | None = None
     named_universe: NamedUniverse | None = None
     tickers: tuple[str, ...] = ()

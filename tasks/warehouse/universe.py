@@ -1,12 +1,15 @@
 """The `universe_membership` table: who is in the universe, and when."""
 
 import datetime as dt
+import json
 
 import polars as pl
 
+from regimes.core.symbols import US_FUNDS
 from regimes.tasks.warehouse.database import Database
 
 WHOLE_MARKET = "us"
+LISTED_FUNDS = "listed_funds"
 _ON_DAY = "FROM universe_membership WHERE coalesce(start_date <= $day, true) AND coalesce(end_date >= $day, true)"
 
 
@@ -16,6 +19,17 @@ def is_whole_market(db: Database) -> bool:
 
 def ever_in_universe(db: Database) -> list[str]:
     return db.column("SELECT DISTINCT ticker FROM universe_membership ORDER BY ticker")
+
+
+def open_members(db: Database) -> list[str]:
+    """Those whose stay has no end, or everyone if all have one."""
+    query = "SELECT DISTINCT ticker FROM universe_membership WHERE end_date IS NULL"
+    return db.column(query) or ever_in_universe(db)
+
+
+def unlisted_funds(db: Database) -> set[str]:
+    """SPY and QQQ, unless the user's universe names them."""
+    return {*US_FUNDS} - {*json.loads(db.state(LISTED_FUNDS) or "[]")}
 
 
 def members_on(db: Database, day: dt.date) -> list[str]:
