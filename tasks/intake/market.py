@@ -31,7 +31,7 @@ def settle_market(db: Database, request: RunRequest, files: Files, settings: Set
     own = _market_of_benchmark(db, files, settings, benchmark) if benchmark else None
     if stated and own and own.exchange != stated.exchange:
         raise BadInputError(f"the benchmark {benchmark} trades on {own.exchange}: take market.exchange out")
-    market = own or stated or _market_of_members(db, request, files)
+    market = own or stated or _market_of_members(db, request, files, benchmark)
     benchmark = benchmark or market.benchmark
     benchmark = settings.universe.stored_as.get(benchmark, benchmark)
     return settings.in_market(benchmark, currency or market.currency, market.exchange)
@@ -67,7 +67,7 @@ def _market_of_benchmark(db: Database, files: Files, settings: Settings, symbol:
     return market_of_most({symbol: exchange}) if market_of(exchange) else None
 
 
-def _market_of_members(db: Database, request: RunRequest, files: Files) -> HomeMarket:
+def _market_of_members(db: Database, request: RunRequest, files: Files, benchmark: str | None) -> HomeMarket:
     """Of the universe as this run will leave it. The markets behind the verdict count only if they are listed."""
     declared: dict[str, str | None] = {}
     if request.tickers:
@@ -83,4 +83,4 @@ def _market_of_members(db: Database, request: RunRequest, files: Files) -> HomeM
     else:
         members = {*open_members(db), *filter(None, files.contents(Dataset.PRICES))} - {*CONTEXT}
     known = dict(db.rows("SELECT ticker, exchange FROM tickers")) | declared
-    return market_of_most({ticker: known.get(ticker, exchange_of(ticker)) for ticker in members})
+    return market_of_most({ticker: known.get(ticker, exchange_of(ticker)) for ticker in members if ticker != benchmark})

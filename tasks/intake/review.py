@@ -1,5 +1,6 @@
 """Once the inputs are in: what the user may expect of them in vain."""
 
+from regimes.core.calendars import NYSE
 from regimes.core.macro.settings import macro_symbols
 from regimes.core.prose import listed
 from regimes.core.symbols import LIKELY_NAMES, OTHER_NAMES
@@ -16,12 +17,14 @@ from regimes.tasks.warehouse.universe import ever_in_universe
 
 def review_inputs(db: Database, files: Files, settings: Settings, time: RunTime) -> Outcome:
     notes = [*files.notes, *_unused_series(files, settings), *_unused_prices(db, files, settings)]
-    exchanges = db.frame(
-        "SELECT DISTINCT exchange FROM tickers SEMI JOIN universe_membership USING (ticker) "
-        "WHERE exchange IS NOT NULL AND bars > 0"
-    )
-    if warning := settings.calendars.holidays_warning(exchanges["exchange"], time.day):
+    exchanges = db.column("SELECT exchange FROM tickers SEMI JOIN universe_membership USING (ticker) WHERE bars > 0")
+    if warning := settings.calendars.holidays_warning({*filter(None, exchanges)}, time.day):
         notes.append(warning)
+    if settings.market.exchange == NYSE and 2 * exchanges.count(None) > len(exchanges):
+        notes.append(
+            "most members keep no known exchange's days, and are judged as American. "
+            "Name their market's index with --benchmark, such as ^NSEI for India"
+        )
     return refused_renames(db, settings) + noted(*notes)
 
 

@@ -28,7 +28,13 @@ from regimes.tasks.warehouse.tickers import (
     spell_sectors_alike,
     ticker_frame,
 )
-from regimes.tasks.warehouse.universe import LISTED_FUNDS, WHOLE_MARKET, ever_in_universe, is_whole_market, unlisted_funds
+from regimes.tasks.warehouse.universe import (
+    LISTED_FUNDS,
+    WHOLE_MARKET,
+    ever_in_universe,
+    is_whole_market,
+    unlisted_funds,
+)
 
 # By ticker, the last day of each stay that a provider's listings have ended since the universe was named.
 DELISTED_AFTER = "delisted_after"
