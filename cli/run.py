@@ -48,6 +48,7 @@ def run(
     news: Annotated[list[Path] | None, _files("--news", "headlines, in place of Yahoo")] = None,
     events: Annotated[list[Path] | None, _files("--events", "dated events: the whole list")] = None,
     earnings: Annotated[list[Path] | None, _files("--earnings", "dates of earnings, past and coming")] = None,
+    rates: Annotated[list[Path] | None, _files("--rates", "exchange rates: the ECB's, or your own pairs")] = None,
     changed_only: Annotated[
         bool, _input("--changed-only", "Pass over files that were read before, or are half-written.")
     ] = False,

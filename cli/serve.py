@@ -27,6 +27,7 @@ def serve(
     news: Annotated[list[Path] | None, _folder("--news", "headlines")] = None,
     events: Annotated[list[Path] | None, _folder("--events", "dated events")] = None,
     earnings: Annotated[list[Path] | None, _folder("--earnings", "dates of earnings")] = None,
+    rates: Annotated[list[Path] | None, _folder("--rates", "exchange rates")] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Call no provider.", rich_help_panel="Inputs")] = False,
     dashboard_port: Annotated[
         int, typer.Option("--dashboard-port", min=0, max=65535, help="The dashboard's. 0 takes a free one.")
@@ -36,7 +37,8 @@ def serve(
     from regimes.flows import scheduler
 
     # As variables, the flags beat `[inbox]` in the settings file, here and in each run's own process.
-    for name, paths in {"PRICES": prices, "MACRO": macro, "NEWS": news, "EVENTS": events, "EARNINGS": earnings}.items():
+    folders = {"PRICES": prices, "MACRO": macro, "NEWS": news, "EVENTS": events, "EARNINGS": earnings, "RATES": rates}
+    for name, paths in folders.items():
         if paths:
             os.environ[f"REGIMES_INBOX__{name}"] = json.dumps([str(path.absolute()) for path in paths])
     if offline:

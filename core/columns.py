@@ -22,6 +22,7 @@ class Unit(StrEnum):
     ONE_TO_NINETY_NINE = "1 to 99"
     MINUS_ONE_TO_ONE = "-1 to 1"
     CURRENCY = "in the ticker's currency"
+    HOME_CURRENCY = "in the home's currency"
     MULTIPLE = "as a multiple"
     DEVIATIONS = "in standard deviations"
     TRADING_DAYS = "in trading days"

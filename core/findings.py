@@ -13,6 +13,10 @@ from regimes.core.prose import listed
 
 _JUMP = "a jump like a split that is not listed (possible_split)"
 _SETTLING = "Declaring or denying it in bars.splits"
+HOW_TO_GET_RATES = (
+    "A run that is not --offline fetches the ECB's rates for the members and for the book in portfolio.file, "
+    "and `regimes run --rates FILE` takes its eurofxref-hist.zip or pairs of your own."
+)
 
 
 class Kind(StrEnum):
@@ -82,6 +86,21 @@ class Kind(StrEnum):
     REPAIRED = auto(), (
         "In doubt, since a jump that may have been real was taken out (repaired): {names}. "
         "bars.splits confirms or denies it."
+    )  # fmt: skip
+
+    # Currencies
+    NO_RATE = auto(), {
+        None: "No rate from {currency} to {home}, so with no liquidity or rank, and not tradable: {names}. "
+        + HOW_TO_GET_RATES,
+        "book": "No rate from {currency} to {home}, which the book needs. " + HOW_TO_GET_RATES,
+    }  # fmt: skip
+    STALE_RATE = auto(), {
+        None: "The rate from {currency} to {home} is stale, of {known}. It is behind the liquidity of {names}.",
+        "book": "The rate from {currency} to {home}, which the book needs, is stale: it is of {known}.",
+    }  # fmt: skip
+    UNIT_ASSUMED = auto(), (
+        "Assumed to be priced in {code}, hundredths of {currency}: {names}. Funds are often in {currency} or USD, "
+        "a hundred times as much: say so in a currency column of the universe or the prices."
     )  # fmt: skip
 
     # Scans, groups and alerts

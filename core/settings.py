@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import Field, field_validator, model_validator
 
 from regimes.core.markets import MARKETS, US, market_of
+from regimes.core.money.scale import about_a_million_dollars
 from regimes.core.section import Count, Currency, NonNegative, Percent, Positive, Ratio, Section, Share, Window
 from regimes.core.symbols import QQQ, Symbol
 from regimes.core.vocabulary import Advice, MarketRegime, Playbook
@@ -361,7 +362,8 @@ class PriceSettings(Section):
     dollar_volume_bars: Window = 63
     """Bars behind `dollar_volume`."""
     liquid_dollar_volume: NonNegative = 1_000_000
-    """`dollar_volume` from which a ticker `is_liquid`."""
+    """`dollar_volume` from which a ticker `is_liquid`, in the home's currency. By default it is a round figure near a
+    million US dollars, such as 100 million yen."""
     pinned_bars: Annotated[int, Field(ge=2, le=60)] = 10
     """Bars for which a price must have been still to be pinned."""
     pinned_range: Share = 0.01
@@ -371,7 +373,10 @@ class PriceSettings(Section):
     trust_range: Share = 0.0025
     """Mean daily range below which a ticker that trades in bursts is pinned, as a SPAC is by its trust. 0 is never."""
     trust_burst: Annotated[float, Field(ge=1)] = 4
-    """A ticker trades in bursts when its mean money traded is over this multiple of `dollar_volume`."""
+    """A ticker trades in bursts when its mean money traded is over this multiple of its median."""
+
+    def in_currency(self, currency: str) -> Self:
+        return self.with_defaults(liquid_dollar_volume=about_a_million_dollars(currency))
 
 
 class RiskSettings(Section):

@@ -112,6 +112,12 @@ def is_index(symbol: str) -> bool:
     return symbol.startswith("^") or ("." in symbol and symbol in _INDICES)
 
 
+def is_traded(symbol: str) -> bool:
+    """An index and a pair of currencies are not, whatever volume a source gives them."""
+    is_index = symbol.startswith("^") or (symbol in _INDICES and not (is_plain(symbol) or _CRYPTO_PAIR.search(symbol)))
+    return not (is_index or symbol.endswith("=X"))
+
+
 def exchange_of(symbol: str) -> str | None:
     if is_plain(symbol):
         return NYSE

@@ -23,7 +23,7 @@ from regimes.tasks.publish.door import upgrade_if_outdated
 from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.files.source import Files
-from regimes.tasks.sources.interface import BulkProvider, Dataset, Source
+from regimes.tasks.sources.interface import BulkProvider, Dataset, Provider, Source
 from regimes.tasks.warehouse.damage import DamagedError
 from regimes.tasks.warehouse.draft import Draft, clear_useless_draft, open_draft, read_lineage
 from regimes.tasks.warehouse.kept import kept_files
@@ -47,6 +47,8 @@ class OpenRun:
     bulk: BulkProvider | None = None
     inbox: Inbox | None = None
     cluster: Cluster | None = None
+    rates: Provider | None = None
+    """The provider of rates, which is asked after any files of them."""
 
 
 @contextmanager
@@ -83,7 +85,8 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
             if request.offline and stored.market is None and not files.contents(Dataset.PRICES):
                 raise BadInputError(f"{home.root} holds no prices yet, so an offline run needs --prices")
             cluster = Cluster(address, stack) if (address := request.dask or settings.compute.dask) else None
-        sources = providers | dict.fromkeys(files.datasets, files)
+        rates = providers.pop(Dataset.RATES, None)
+        sources = {**providers, **dict.fromkeys(files.datasets, files)}
 
         stack.enter_context(recorded(home, record))
         db.begin_run(record.run_id)
@@ -93,7 +96,7 @@ def open_run(home: Home, request: RunRequest, now: dt.datetime | None = None) ->
             db.set_state("market", request.market)
         if request.source:
             db.set_state(_SOURCE, request.source)
-        yield OpenRun(home, request, settings, own_strategies, files, sources, record, db, bulk, inbox, cluster)
+        yield OpenRun(home, request, settings, own_strategies, files, sources, record, db, bulk, inbox, cluster, rates)
 
 
 @contextmanager

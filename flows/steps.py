@@ -25,6 +25,7 @@ from regimes.tasks.intake.earnings.confirmed import ConfirmedDates
 from regimes.tasks.intake.fetching import NameByName
 from regimes.tasks.intake.inbox import note_files_read
 from regimes.tasks.intake.listings import follow_listings
+from regimes.tasks.intake.reference_rates import ReferenceRates, note_book_currencies
 from regimes.tasks.intake.rejudging import follow_rules
 from regimes.tasks.intake.removal import remove_names
 from regimes.tasks.intake.review import review_inputs
@@ -91,6 +92,10 @@ def _take_in(run: OpenRun, do: CarryOut) -> tuple[RunTime, list[Outcome]]:
             taken_in += _follow(run, do, NameByName(db, source, dataset, request, settings, when, covered))
         else:
             taken_in += _follow(run, do, Route(db, source, dataset, request, settings, when))
+
+    do(Step("List the book's currencies"), note_book_currencies, db, settings, run.home.root)
+    if run.rates:
+        _follow(run, do, ReferenceRates(db, run.rates, Dataset.RATES, request, settings, when))
 
     if run.inbox:
         do(Step("Note the files read"), note_files_read, db, run.inbox, run.files, run.record)

@@ -1,10 +1,11 @@
 """Where a price can change its unit: some markets quote in hundredths of their currency, and sources mix the two."""
 
+from regimes.core.money.units import HUNDREDTHS, unit_code
 from regimes.core.symbols import exchange_of, normalise_symbol
 
 UNIT = 100
-# Pounds and pence, rand and cents, shekels and agorot, and the cents of US futures.
-_CURRENCIES = frozenset({"GBP", "GBX", "ZAR", "ZAC", "ILS", "ILA", "USX"})
+# Futures are quoted in cents, but nothing that is in dollars ever is.
+_CURRENCIES = frozenset({*HUNDREDTHS, *HUNDREDTHS.values()} - {"USD"})
 _EXCHANGES = frozenset({"XLON", "XJSE", "XTAE"})
 
 
@@ -13,5 +14,5 @@ def has_subunit(ticker: str, exchange: str | None = None, currency: str | None =
     if ticker.startswith("^"):
         return False
     if currency:
-        return currency.upper() in _CURRENCIES
+        return unit_code(currency) in _CURRENCIES
     return (exchange or exchange_of(normalise_symbol(ticker))) in _EXCHANGES

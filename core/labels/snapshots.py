@@ -19,6 +19,9 @@ from regimes.core.labels.strategies import Strategy, built_in_strategies
 from regimes.core.labels.table import ALL_INDICATORS, all_columns
 from regimes.core.labels.trading import without_signals
 from regimes.core.method import Method
+from regimes.core.money.rates import Rates
+from regimes.core.money.traded import mark_money
+from regimes.core.money.units import Quoted
 from regimes.core.risk.forecast import mark_new_york, with_earnings
 from regimes.core.schemas import MARKED_BARS
 from regimes.core.vocabulary import MarketRegime
@@ -39,6 +42,9 @@ class Market:
     earnings: pl.DataFrame = field(default_factory=lambda: NO_EARNINGS)
     """The tickers' dates, from `with_known_on`."""
     calendars: Calendars = field(default_factory=Calendars)
+    units: Mapping[str, Quoted] = field(default_factory=dict)
+    """By ticker. One that is left out is in the home's currency."""
+    rates: Rates = field(default_factory=Rates)
 
 
 def label_bars(
@@ -75,7 +81,8 @@ def _labelled(
     resume: pl.DataFrame | None,
 ) -> pl.LazyFrame:
     bars = _place(bars, method, resume, reach=max(strategy.warmup for strategy in strategies))
-    figures = compute_figures(mark_new_york(bars, market.exchanges), method, market.closes, ALL_INDICATORS)
+    priced = mark_money(bars, market.units, market.rates, method.market.currency)
+    figures = compute_figures(mark_new_york(priced, market.exchanges), method, market.closes, ALL_INDICATORS)
     rows = bars.filter("is_wanted")
     rows = rows.hstack(figures).hstack(newest_on(rows["date"], market_signs(market.macro)).drop("date"))
     rows = rows.hstack(known_on_bars(rows, bars, market.earnings))

@@ -19,6 +19,7 @@ MOST_MISSED = 1
 # A table of month ends still serves.
 OLDEST_DAYS = 35
 _MOST_LEGS = 3
+_NEVER = (dt.date.min - dt.date(1970, 1, 1)).days
 
 KNOWN_RATE = pl.Schema({"rate": pl.Float64(), "rate_date": pl.Date(), "is_stale": pl.Boolean()})
 
@@ -60,6 +61,10 @@ class Rates:
         known = known.with_columns(is_stale=pl.business_day_count(*after, holidays=_euro_holidays()) > MOST_MISSED)
         return days.to_frame("day").join(known, on="day", how="left", maintain_order="left").select(KNOWN_RATE.names())
 
+    @property
+    def currencies(self) -> list[str]:
+        return sorted(self._pairs)
+
     def at(self, day: dt.date, currency: str, into: str) -> float | None:
         rate: float | None = self.on(pl.Series([day]), currency, into)["rate"][0]
         return rate
@@ -95,9 +100,6 @@ class Rates:
         for (base, currency), pair in by_pair.items():
             pairs[base][currency] = pair["date"].to_physical().to_numpy(), pair["rate"].to_numpy()
         return dict(pairs)
-
-
-_NEVER = (dt.date(1, 1, 1) - dt.date(1970, 1, 1)).days
 
 
 @cache

@@ -8,6 +8,7 @@ from regimes.core.figures.indicator import Bars, Figures, indicator, shortened
 from regimes.core.figures.windows import Sums, mean_of_up_to, rolling_sum
 from regimes.core.method import Method
 from regimes.core.risk.terms import FEWEST_RETURNS, YEAR
+from regimes.core.schemas import Floats
 from regimes.core.vocabulary import DECIMALS
 
 TRADABLE = "is_trading AND is_liquid AND is_pinned IS NOT TRUE"
@@ -41,12 +42,15 @@ def returns(bars: Bars, method: Method) -> Figures:
 @indicator(
     number(
         "dollar_volume",
-        Unit.CURRENCY,
-        "Median of close x volume over {price.dollar_volume_bars} bars",
-        note="NULL when most of them have no volume.",
+        Unit.HOME_CURRENCY,
+        "Median money traded over {price.dollar_volume_bars} bars, at the day's exchange rate",
+        note="NULL when most of them have no volume, with no rate into {market.currency}, and for an index.",
     ),
     Column(
-        "is_liquid", pl.Boolean, "Whether dollar_volume is {price.liquid_dollar_volume:,.0f} or more", is_tracked=True
+        "is_liquid",
+        pl.Boolean,
+        "Whether dollar_volume is {price.liquid_dollar_volume:,.0f} {market.currency} or more",
+        is_tracked=True,
     ),
     Column(
         "is_pinned",
@@ -59,12 +63,21 @@ def returns(bars: Bars, method: Method) -> Figures:
     warmup=lambda method: max(YEAR, method.price.dollar_volume_bars),
 )
 def tradability(bars: Bars, method: Method) -> Figures:
-    histories, settings, window = bars.histories, method.price, method.price.dollar_volume_bars
+    histories, window = bars.histories, method.price.dollar_volume_bars
+    settings = method.price.in_currency(method.market.currency)
+
+    def usually(amounts: Floats) -> Floats:
+        median = pl.Series(amounts, nan_to_null=True).rolling_median(window, min_samples=(window + 1) // 2)
+        return histories.from_bar(window - 1, median.to_numpy())
+
     # Both are the source's own, so a split moves them by the same ratio, in opposite directions.
-    traded = bars.column("close") * bars.column("volume")
-    median = pl.Series(traded, nan_to_null=True).rolling_median(window, min_samples=(window + 1) // 2)
-    dollar_volume = histories.from_bar(window - 1, median.to_numpy()).round(3).round()
-    is_bursty = rolling_sum(histories, traded, window) > settings.trust_burst * window * dollar_volume
+    traded = bars.column("close") * (volume := bars.column("volume"))
+    money = usually(traded)
+    is_bursty = rolling_sum(histories, traded, window) > settings.trust_burst * window * money.round(3).round()
+    if "is_coin" in bars.frame:
+        # Yahoo gives a coin's volume as whole units of money, and an exchange gives coins, with their fractions.
+        money = usually(np.where((bars.column("is_coin") == 1) & (volume == volume.round()), volume, traded))
+    dollar_volume = (money * bars.column("worth") if "worth" in bars.frame else money).round(3).round()
     yield "is_liquid", np.where(np.isnan(dollar_volume), np.nan, dollar_volume >= settings.liquid_dollar_volume)
     yield "dollar_volume", dollar_volume
 

@@ -7,7 +7,8 @@ WITH newest AS (
     GROUP BY ticker
 ),
 placed AS (
-    SELECT newest.*, name, sector, industry, kind, exchange, max(date) OVER (PARTITION BY exchange) AS exchange_date
+    SELECT newest.*, name, sector, industry, kind, exchange, quoted_in, is_currency_assumed,
+        max(date) OVER (PARTITION BY exchange) AS exchange_date
     FROM newest JOIN tickers USING (ticker)
 ),
 in_force AS MATERIALIZED (
@@ -41,7 +42,8 @@ market AS (
 SELECT
     in_force.ticker, in_force.name, in_force.sector, in_force.exchange,
     snapshot.* EXCLUDE (ticker),
-    bar.close, bar.volume, strength.relative_strength, market.market_regime, in_force.industry, in_force.kind
+    bar.close, bar.volume, strength.relative_strength, market.market_regime, in_force.industry, in_force.kind,
+    in_force.quoted_in, in_force.is_currency_assumed
 FROM regime_snapshots AS snapshot
 JOIN in_force ON in_force.ticker = snapshot.ticker AND in_force.date = snapshot.date
 LEFT JOIN bar ON bar.ticker = snapshot.ticker AND bar.date = snapshot.price_date

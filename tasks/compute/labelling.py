@@ -5,6 +5,7 @@ from regimes.core.labels.batch import compute_batch
 from regimes.tasks.compute.macro import update_macro
 from regimes.tasks.compute.own_strategies import OwnStrategies, blamed_on_own_strategies
 from regimes.tasks.compute.possible_splits import find_possible_splits
+from regimes.tasks.compute.rates import follow_money
 from regimes.tasks.compute.snapshots import plan_batches, read_batch, read_market, store_batch
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.progress import CarryOut, Step
@@ -23,6 +24,7 @@ def label_history(
     workers: Workers | None = None,
 ) -> None:
     do(Step("Compute the macro snapshots"), update_macro, db, run, settings, when)
+    do(Step("Follow the currencies and rates"), follow_money, db, run, settings, when.day)
     plans = do(Step("Plan the regimes"), plan_batches, db, settings, own, when)
     market, count = read_market(db, settings), len(plans)
     batches = (

@@ -12,6 +12,7 @@ from regimes.core.macro.snapshots import macro_table
 from regimes.core.macro.vintages import restamp
 from regimes.core.macro.wild_cards import WILD_CARDS
 from regimes.core.method import FORMULA_REVISION
+from regimes.core.money.table import DAILY_RATES
 from regimes.core.news.scoring import scorer_version
 from regimes.core.portfolio.tables import PORTFOLIO_SNAPSHOTS, PORTFOLIO_TOTALS
 from regimes.core.section import by_path
@@ -33,7 +34,15 @@ def blueprint_of(settings: Settings, own_columns: Sequence[Column] = ()) -> Blue
     """The columns of the tables that a run computes are declared in `core`, and need no migration."""
     snapshots = replace(REGIME_SNAPSHOTS, columns=(*REGIME_SNAPSHOTS.columns, *own_columns))
     return Blueprint(
-        [snapshots, macro_table(settings.macro), MACRO_INPUTS, WILD_CARDS, PORTFOLIO_SNAPSHOTS, PORTFOLIO_TOTALS],
+        [
+            snapshots,
+            macro_table(settings.macro),
+            MACRO_INPUTS,
+            WILD_CARDS,
+            DAILY_RATES,
+            PORTFOLIO_SNAPSHOTS,
+            PORTFOLIO_TOTALS,
+        ],
         settings,
     )
 

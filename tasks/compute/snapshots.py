@@ -11,6 +11,7 @@ from regimes.core.labels.batch import Batch
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.snapshots import Market
 from regimes.core.labels.table import context_symbols, warmup_bars
+from regimes.core.money.rates import Rates
 from regimes.core.schemas import EARNINGS, MARKED_BARS
 from regimes.tasks.compute.own_strategies import OwnStrategies
 from regimes.tasks.home.outcome import Outcome
@@ -21,6 +22,7 @@ from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.pending import BEGINNING, EVERY_MEMBER, Cause, queue
 from regimes.tasks.warehouse.prices import bars_since, in_storage_order
 from regimes.tasks.warehouse.published import published_date
+from regimes.tasks.warehouse.rates import stored_rates, stored_units
 from regimes.tasks.warehouse.revisions import published_labels, record_revisions
 
 _BAR_COLUMNS = ", ".join(MARKED_BARS)
@@ -70,9 +72,14 @@ def read_market(db: Database, settings: Settings) -> Market:
 
 
 def for_batch(db: Database, market: Market, plan: pl.DataFrame, settings: Settings) -> Market:
-    """Adds the dates of earnings that each `ticker` of `plan` needs for its rows from `since`."""
+    """Adds the dates of earnings, unit and rates that each `ticker` of `plan` needs for its rows from `since`."""
     query = f"SELECT {', '.join(EARNINGS)} FROM earnings_dates JOIN plan USING (ticker) WHERE date >= since - $reach"
     earnings = db.frame(query, plan=plan.select("ticker", "since"), reach=REACH.days).cast(EARNINGS)
+    units = stored_units(db, settings, plan["ticker"].to_list())
+    currencies = {settings.market.currency, *(unit.currency for unit in units.values())}
+    market = replace(
+        market, units=units, rates=stored_rates(db, settings, currencies) if len(currencies) > 1 else Rates()
+    )
     return replace(market, earnings=with_known_on(earnings, settings.macro.known_by), calendars=settings.calendars)
 
 

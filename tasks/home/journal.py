@@ -77,6 +77,8 @@ class Run(BaseModel):
     stale_inputs: list[str] = []
     overdue_inputs: list[str] = []
     possible_splits: PossibleSplits | None = None
+    rate_warnings: list[Finding] = []
+    """The exchange rates that the home needs, and that are missing or stale."""
     findings: list[Finding] = Field(default=[], validation_alias=AliasChoices("findings", "notes"))
     settings: dict[str, Any] = {}
 

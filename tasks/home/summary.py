@@ -18,7 +18,7 @@ def facts(run: Run) -> list[str]:
         f"{dataset.capitalize()}: "
         + ", ".join(f"{run.counts[f'{dataset}_{name}']:,} {name}" for name in ROW_COUNTS)
         + "."
-        for dataset in ("prices", "macro", "news", "events", "earnings")
+        for dataset in ("prices", "macro", "news", "events", "earnings", "rates")
         if any(run.counts[f"{dataset}_{name}"] for name in ROW_COUNTS)
     ]
     if run.coverage:
@@ -40,6 +40,7 @@ def run_findings(run: Run) -> list[Finding]:
     if len(findings) > _LINES_SHOWN:
         findings[_LINES_SHOWN:] = [Finding(Kind.FAILED, text=_the_rest(len(findings), "failures"))]
     findings += naming(Kind.OVERDUE_INPUTS, run.overdue_inputs) + naming(Kind.UNKNOWN_SYMBOLS, run.unknown_symbols)
+    findings += run.rate_warnings
     if run.coverage:
         for case, tickers in ((None, run.coverage.stale), ("dropped out", run.coverage.dropped_out)):
             newest_first = sorted(tickers.items(), key=lambda item: str(item[1] or ""), reverse=True)

@@ -37,7 +37,7 @@ def read_past(db: Database, delivery: Delivery, calendars: Calendars, time: RunT
     """Registers the delivered tickers first, with what their source says of them."""
     days = delivery.rows.select(KEY).drop_nulls("ticker")
     register(db, days["ticker"].unique().to_list())
-    describe(db, delivery.details, overrides=False)
+    describe(db, delivery.details, overrides=delivery.is_the_users)
     is_odd = is_shut(days.filter(pl.col("date") <= time.day), NYSE, calendars) & (pl.col("date") <= time.day)
     tickers = db.frame(
         """

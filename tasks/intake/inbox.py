@@ -8,7 +8,6 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -101,7 +100,7 @@ class Inbox:
         return bool(rewritten)
 
     def _files(self) -> list[tuple[Dataset, Path]]:
-        return [(dataset, path) for dataset in Dataset for path in _listed(getattr(self.request, dataset))]
+        return [(dataset, path) for dataset in Dataset for path in _listed(self.request, dataset)]
 
     def _sort(self, dataset: Dataset, path: Path, earlier_stamp: str | None) -> None:
         key, stamp = self.key(dataset, path), _stamp(path)
@@ -157,7 +156,7 @@ class Inbox:
 
     def _keep_lists_whole(self) -> None:
         for dataset in _LISTS:
-            paths = _listed(getattr(self.request, dataset))
+            paths = _listed(self.request, dataset)
             if self.waiting & {*paths}:
                 self.changed = {file: version for file, version in self.changed.items() if file[0] is not dataset}
             elif any(of is dataset for of, _ in self.changed):
@@ -167,7 +166,7 @@ class Inbox:
 
     def key(self, dataset: Dataset, path: Path) -> str:
         """A file counts as new when it is to be read in another way, and a list of events when it has other files."""
-        fellows = sorted(map(str, _listed(self.request.events))) if dataset is Dataset.EVENTS else None
+        fellows = sorted(map(str, _listed(self.request, dataset))) if dataset is Dataset.EVENTS else None
         way = (dataset, path.absolute(), self.request.reading, self.request.unadjusted, fellows)
         return hashlib.sha256(repr(way).encode()).hexdigest()[:20]
 
@@ -211,12 +210,12 @@ def note_files_read(db: Database, inbox: Inbox, files: Source, run: Run) -> Outc
     return Outcome({f"files_{state}": count for state, count in counts.items()}, failures=failures) + note
 
 
-def _listed(given: Sequence[Path]) -> list[Path]:
+def _listed(request: RunRequest, dataset: Dataset) -> list[Path]:
     """A folder may well be empty tonight."""
     files = []
-    for path in given:
+    for path in getattr(request, dataset):
         try:
-            files += list_files(path)
+            files += list_files(path, zips=dataset is Dataset.RATES)
         except BadInputError:
             if not (path.is_dir() and os.access(path, os.R_OK)):
                 raise

@@ -16,7 +16,7 @@ from regimes.tasks.settings import Settings, load_settings
 from regimes.tasks.settings.request import NamedUniverse, RunRequest
 from regimes.tasks.sources import providers
 from regimes.tasks.sources.files.source import Files
-from regimes.tasks.sources.interface import BulkProvider, Dataset, Provider, Source
+from regimes.tasks.sources.interface import BulkProvider, Dataset, Provider
 from regimes.tasks.warehouse.draft import Lineage
 
 
@@ -64,7 +64,7 @@ def check_home(home: Home, request: RunRequest, stored: Lineage) -> None:
 
 def choose_providers(
     request: RunRequest, settings: Settings, remembered: str | None, cache: Path, now: dt.datetime
-) -> tuple[dict[Dataset, Source], BulkProvider | None]:
+) -> tuple[dict[Dataset, Provider], BulkProvider | None]:
     """One for each dataset that no file is given for, and a whole market's, which is asked ahead of those.
 
     For prices, `--source` comes first, then `fetch.prefer`, and then the home's last `--source`.
@@ -87,7 +87,9 @@ def choose_providers(
             "With --prices alone, the universe is every ticker in the files"
         )
     sources = {} if request.offline else connect(settings, cache, now, first=name)
-    return {dataset: source for dataset, source in sources.items() if not getattr(request, dataset)}, bulk
+    # A user's own rates add to the provider's, which lack some currencies.
+    unfilled = {dataset for dataset in sources if dataset is Dataset.RATES or not getattr(request, dataset)}
+    return {dataset: source for dataset, source in sources.items() if dataset in unfilled}, bulk
 
 
 def connect(settings: Settings, cache: Path, now: dt.datetime, first: str | None = None) -> dict[Dataset, Provider]:

@@ -12,6 +12,7 @@ from regimes.tasks.intake.bars import read_past, store_bars
 from regimes.tasks.intake.earnings import check_earnings, store_earnings
 from regimes.tasks.intake.expectations import CheckSettings, Judged, record_judgement
 from regimes.tasks.intake.news import check_events, check_headlines, store_events, store_headlines
+from regimes.tasks.intake.rates import check_rates, store_rates
 from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.intake.series import check_observations, store_observations
 from regimes.tasks.intake.timing import RunTime
@@ -26,6 +27,7 @@ _CHECKS = {
     Dataset.NEWS: check_headlines,
     Dataset.EVENTS: check_events,
     Dataset.EARNINGS: check_earnings,
+    Dataset.RATES: check_rates,
 }
 
 
@@ -103,3 +105,5 @@ class Route:
             case Dataset.EARNINGS:
                 is_live = self.source.is_live
                 return store_earnings(db, judged.passed, settings, time, [*replaced, *olds], is_live=is_live)
+            case Dataset.RATES:
+                return store_rates(db, judged.passed, time, is_live=self.source.is_live)

@@ -99,5 +99,6 @@ _IS_CLOSED: dict[str, Callable[[Path], bool]] = {
     ".pq": _ends_as_parquet,
     ".xlsx": zipfile.is_zipfile,
     ".xlsm": zipfile.is_zipfile,
+    ".zip": zipfile.is_zipfile,
     ".gz": _unpacks,
 }

@@ -18,9 +18,11 @@ _REJECTED = {
     "missing_price": "A price is blank, which is usual after a delisting. If it still trades, correct the source.",
     "conflicting_repeat": "Two rows for one day disagree. Keep one, and run again.",
     "mixed_units": f"One bar mixes two units, such as pounds and pence. {_CORRECT}",
+    "out_of_line": f"The rate is over five times those before it, or under a fifth. {_CORRECT}",
     "bad_print": f"The price leapt and came back on little volume. If that was real, {_DENY}.",
 }
 _HARMLESS = {
+    "replaced": "Nothing: later rows took their place.",
     "holiday_filler": "Nothing: the exchange was shut, and the bar only repeats the last close.",
     "superseded_repeat": "Nothing: the day came twice with one close, and the better row was kept.",
 }

@@ -93,7 +93,8 @@ class Settings(_ProviderTables, LabelSettings):
         macro = self.macro.with_defaults(known_by=Clock.usual(exchange).known_by)
         clock = Clock(exchange, macro.known_by)
         schedule = self.schedule.with_defaults(nightly=Clock.usual(exchange).usual_nightly, brief=clock.usual_brief)
-        return self.model_copy(update={"market": market, "macro": macro, "schedule": schedule})
+        price = self.price.in_currency(currency)
+        return self.model_copy(update={"market": market, "price": price, "macro": macro, "schedule": schedule})
 
     def behind_labels(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(LabelSettings.model_fields))

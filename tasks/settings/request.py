@@ -24,6 +24,7 @@ class RunRequest(BaseModel):
     news: tuple[Path, ...] = ()
     events: tuple[Path, ...] = ()
     earnings: tuple[Path, ...] = ()
+    rates: tuple[Path, ...] = ()
     changed_only: bool = False
     source: str | None = None
     benchmark: str | None = None

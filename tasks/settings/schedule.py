@@ -64,6 +64,8 @@ class InboxSettings(Section):
     """Dated events, as with `--events`."""
     earnings: tuple[Path, ...] = ()
     """Dates of earnings, as with `--earnings`."""
+    rates: tuple[Path, ...] = ()
+    """Exchange rates, as with `--rates`."""
     offline: bool = False
     """Whether to call no provider. Then there is no weekly refetch, and no brief."""
     unadjusted: bool = False

@@ -12,6 +12,7 @@ REGISTERED = (
     "fred:Fred",
     "massive:Massive",
     "sec:Sec",
+    "ecb:Ecb",
 )
 
 

@@ -1,4 +1,4 @@
-"""What every source of prices, series, news, events and earnings does, be it a provider or a folder of files."""
+"""What every source of prices, series, news, events, earnings and rates does, be it a provider or files."""
 
 import datetime as dt
 from abc import ABC, abstractmethod
@@ -12,7 +12,7 @@ import polars as pl
 
 from regimes.core.bars.adjust import Basis
 from regimes.core.calendars import Calendars
-from regimes.core.schemas import BARS, DETAILS, EARNINGS, EVENTS, HEADLINES, OBSERVATIONS
+from regimes.core.schemas import BARS, DETAILS, EARNINGS, EVENTS, HEADLINES, OBSERVATIONS, RATES
 from regimes.core.section import Section
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.home.progress import with_progress
@@ -42,10 +42,11 @@ class Dataset(StrEnum):
     NEWS = "news"
     EVENTS = "events"
     EARNINGS = "earnings"
+    RATES = "rates"
 
     @property
     def schema(self) -> pl.Schema:
-        return {"prices": BARS, "macro": OBSERVATIONS, "news": HEADLINES, "events": EVENTS, "earnings": EARNINGS}[self]
+        return dict(zip(Dataset, (BARS, OBSERVATIONS, HEADLINES, EVENTS, EARNINGS, RATES), strict=True))[self]
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Delivery:
     details: pl.DataFrame = field(default_factory=DETAILS.to_frame)
     """What the source says that the symbols are."""
     failures: Mapping[str, FetchError] = field(default_factory=dict)
+    is_the_users: bool = False
+    """Whether its details take the place of those that are known."""
 
 
 class Source(ABC):

@@ -25,7 +25,11 @@ class Cause(StrEnum):
 def queue(db: Database, work: list[tuple[str | None, dt.date, Cause]]) -> None:
     # The stored method's benchmark is the one that the snapshots read. Adopting another queues them all.
     context = context_symbols(json.loads(db.state("method") or "{}").get("market.benchmark", US.benchmark))
-    work = [*work, *((EVERY_MEMBER, since, cause) for ticker, since, cause in work if ticker in context)]
+    queue_alone(db, [*work, *((EVERY_MEMBER, since, cause) for ticker, since, cause in work if ticker in context)])
+
+
+def queue_alone(db: Database, work: list[tuple[str | None, dt.date, Cause]]) -> None:
+    """For a change that leaves the closes as they are, so that no other ticker reads it."""
     schema = {"ticker": pl.String, "since": pl.Date, "cause": pl.String}
     db.insert("pending_recompute", pl.DataFrame(work, schema, orient="row"))
 

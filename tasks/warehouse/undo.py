@@ -15,13 +15,13 @@ from regimes.tasks.warehouse.draft import Lineage, has_draft, lineage_of, read_l
 from regimes.tasks.warehouse.kept import has_published, keep_private, kept_files, move_aside, replace_published, unused
 from regimes.tasks.warehouse.published import NothingPublishedError, open_published
 
-_DATES = "earnings dates"
 _COUNTS = {
     "bars": "SELECT ticker, bars FROM tickers",
     "observations": "SELECT series_id, count(*) FROM macro_observations GROUP BY ALL",
     "headlines": "SELECT '', count(*) FROM headlines HAVING count(*) > 0",
     "events": "SELECT '', count(*) FROM events HAVING count(*) > 0",
-    _DATES: "SELECT ticker, count(*) FROM earnings_dates GROUP BY ALL",
+    "earnings dates": "SELECT ticker, count(*) FROM earnings_dates GROUP BY ALL",
+    "exchange rates": "SELECT base || '/' || currency, count(*) FROM exchange_rates GROUP BY ALL",
 }
 RowCounts = dict[str, dict[str, int]]
 """For each kind of input, the number of rows under each ticker or series."""
@@ -152,6 +152,6 @@ def _look_into(path: Path) -> tuple[Lineage, RowCounts] | None:
 
 
 def _counts(db: Database) -> RowCounts:
-    """A kept file may be of a release that had no dates of earnings."""
-    has_earnings = "earnings_dates" in db.column("SELECT table_name FROM duckdb_tables()")
-    return _NOTHING | {kind: dict(db.rows(query)) for kind, query in _COUNTS.items() if has_earnings or kind != _DATES}
+    """A kept file may be of a release that lacked a table."""
+    tables = set(db.column("SELECT table_name FROM duckdb_tables()"))
+    return _NOTHING | {kind: dict(db.rows(query)) for kind, query in _COUNTS.items() if tables & set(query.split())}

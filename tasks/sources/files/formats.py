@@ -103,12 +103,29 @@ def open_file(path: Path, kind: FileKind, sheet: str | None) -> Sheet:
     if magic == b"\xd0\xcf\x11\xe0":
         raise BadInputError("it is an old or password-protected Excel workbook: save it as plain xlsx or CSV")
     if magic == b"PK\x03\x04":
-        return _choose_sheet(_read_sheets(path), kind, sheet)
-    return _open_text(path, kind, is_packed=magic.startswith(b"\x1f\x8b"))
+        return _zipped_text(path, kind) or _choose_sheet(_read_sheets(path), kind, sheet)
+    is_packed = magic.startswith(b"\x1f\x8b")
+    return _open_text(gzip.open(path, "rt", encoding=ANY_BYTES) if is_packed else path.open(encoding=ANY_BYTES), kind)
 
 
-def _open_text(path: Path, kind: FileKind, is_packed: bool) -> Sheet:
-    with gzip.open(path, "rt", encoding=ANY_BYTES) if is_packed else path.open(encoding=ANY_BYTES) as file:
+def _zipped_text(path: Path, kind: FileKind) -> Sheet | None:
+    """A zip of one CSV file, as the ECB's is. None for what may be a workbook."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+            if len(names) == 1 and names[0].lower().endswith(".csv"):
+                return _open_text(io.TextIOWrapper(archive.open(names[0]), encoding=ANY_BYTES), kind)
+    except (zipfile.BadZipFile, RuntimeError) as error:  # the latter for a password, or an unknown compression
+        if path.suffix.lower() == ".zip":
+            raise BadInputError(f"it is not a readable zip file ({error})") from error
+        return None
+    if path.suffix.lower() == ".zip" and "[Content_Types].xml" not in names:
+        raise BadInputError("a zip file must hold one CSV file and nothing else: unpack it")
+    return None
+
+
+def _open_text(file: io.TextIOWrapper, kind: FileKind) -> Sheet:
+    with file:
         limits.check_text(file)
         file.seek(0)
         text, encoding = decode(bytes(file.buffer.read()))

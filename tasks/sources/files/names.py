@@ -63,13 +63,13 @@ class InputFile:
         return b""
 
 
-def list_files(path: Path) -> list[Path]:
-    """The file itself, or the data files directly in a folder."""
+def list_files(path: Path, *, zips: bool = False) -> list[Path]:
+    """The file itself, or the data files directly in a folder. Beside prices, a zip is more often what they came in."""
     try:
         if not S_ISDIR(path.stat().st_mode):
             return [path]
-        named = (one for one in path.iterdir() if _DATA_SUFFIX.search(one.name) and not _NOT_DATA.match(one.name))
-        if files := sorted(one for one in named if not one.is_dir()):
+        named = (one for one in path.iterdir() if _DATA_SUFFIX.search(one.name) or (zips and one.suffix == ".zip"))
+        if files := sorted(one for one in named if not (_NOT_DATA.match(one.name) or one.is_dir())):
             return files
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}") from error

@@ -12,14 +12,16 @@ from regimes.core.batches import in_batches
 from regimes.core.errors import BadInputError
 from regimes.core.macro.settings import BUILT_IN_SERIES
 from regimes.core.prose import listed
+from regimes.core.schemas import DETAILS
 from regimes.tasks.home.progress import with_progress
 from regimes.tasks.home.refusals import raise_if_no_room
 from regimes.tasks.sources.files.earnings import read_earnings
 from regimes.tasks.sources.files.names import InputFile, is_named, list_files, words_among_tickers
 from regimes.tasks.sources.files.news import read_events, read_headlines
 from regimes.tasks.sources.files.options import ReadOptions
-from regimes.tasks.sources.files.prices import read_prices
+from regimes.tasks.sources.files.prices import read_prices, stated_currencies
 from regimes.tasks.sources.files.prices.plain import PlainHeader
+from regimes.tasks.sources.files.rates import read_rates
 from regimes.tasks.sources.files.series import read_series
 from regimes.tasks.sources.files.table import Reader, damage_in
 from regimes.tasks.sources.files.universe import read_universe
@@ -34,6 +36,7 @@ _READERS = {
     Dataset.NEWS: read_headlines,
     Dataset.EVENTS: read_events,
     Dataset.EARNINGS: read_earnings,
+    Dataset.RATES: read_rates,
 }
 
 
@@ -60,8 +63,9 @@ class Files(Source):
         self._bars = Counter[str | None]()
         self._rows: dict[Dataset, pl.DataFrame] = {}
         self._plain: dict[bytes, PlainHeader] = {}
+        self._currencies: dict[str, str] = {}
         self._is_flag_taken = False
-        found = {dataset: self._list(paths[dataset]) for dataset in self.datasets}
+        found = {dataset: self._list(paths[dataset], zips=dataset is Dataset.RATES) for dataset in self.datasets}
         names_a_series = Dataset.MACRO in found and (options.ticker or "").strip().upper() in BUILT_IN_SERIES
         self._flag_is_for = Dataset.MACRO if names_a_series else next(iter(found), None)
 
@@ -105,7 +109,9 @@ class Files(Source):
         tickers = [one.name for one in wanted]
         is_wanted = pl.col("ticker").is_in(pl.Series(tickers, dtype=pl.String).implode(), nulls_equal=True)
         rows = self._scan(tickers).filter(is_wanted).collect()
-        return Delivery(rows if rows["file"].is_sorted() else rows.sort("file", maintain_order=True), self._basis)
+        stated = [{"ticker": one, "currency": self._currencies[one]} for one in tickers if one in self._currencies]
+        rows = rows if rows["file"].is_sorted() else rows.sort("file", maintain_order=True)
+        return Delivery(rows, self._basis, pl.DataFrame(stated, DETAILS), is_the_users=True)
 
     def _scan(self, tickers: Sequence[str | None]) -> pl.LazyFrame:
         return pl.scan_parquet(sorted({path for ticker in tickers for path in self._copies[ticker]}), glob=False)
@@ -117,11 +123,11 @@ class Files(Source):
         except BadInputError as error:
             self._problems.append(str(error))
 
-    def _list(self, given: Sequence[Path]) -> list[Path]:
+    def _list(self, given: Sequence[Path], *, zips: bool = False) -> list[Path]:
         paths = []
         for path in given:
             with self._noting_a_refusal():
-                paths += list_files(path)
+                paths += list_files(path, zips=zips)
         return paths
 
     def _input(self, path: Path, dataset: Dataset | None) -> InputFile:
@@ -180,6 +186,7 @@ class Files(Source):
                 read = read_prices.read_file(file := files[number])
                 self._is_flag_taken |= read.table.took_the_flag
                 notes[number] = read.understood, read.cautions
+                self._currencies |= stated_currencies(read.table)
                 frames.append(read.rows.with_columns(source=pl.lit(file.path.name), file=number))
                 if file.first_line not in self._plain and (header := PlainHeader.of(read)):
                     self._plain[file.first_line] = header

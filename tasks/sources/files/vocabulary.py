@@ -94,11 +94,13 @@ PRICE_FILE = FileKind(
         "quantity qty stucke volumen wolumen 出来高 成交量 v",
         "dividend": "dividend dividends dividendamount divcash exdividend div dividende",
         "split": "split splits stocksplits stocksplit splitcoefficient splitfactor splitratio",
+        "currency": "currency ccy quotecurrency pricecurrency curcdd wahrung devise",
     },
     keys=("close", "adj_close", "date", "time"),
     needs="a date and a close column",
     without_header={"date": ("date",), "time": ("time",), "text": ("ticker",)},
     is_numeric=True,
+    optional=("currency",),
 )
 SERIES_FILE = FileKind(
     {
@@ -219,6 +221,22 @@ EARNINGS_FILE = FileKind(
     keys=("date", "ticker", "time"),
     needs="a column with the day of the report",
     without_header={"date": ("date",), "time": ("time",), "text": ("ticker", "session"), "words": ("session",)},
+)
+RATES_FILE = FileKind(
+    {
+        "date": f"ratedate {_DATE} observationdate timeperiod effectivedate day time timestamp",
+        "pair": f"pair currencypair ccypair fxpair cross {_TICKER} instrument",
+        "base": "base basecurrency baseccy currencydenom from fromcurrency currencyfrom fromccy sourcecurrency",
+        "currency": "quotecurrency quoteccy countercurrency targetcurrency tocurrency currencyto toccy to target "
+        "currency currencycode ccy wahrung devise quote",
+        "rate": "rate exchangerate fxrate spotrate midrate mid spot obsvalue wechselkurs kurs taux close closeprice "
+        "pxlast last price value",
+        "amount": "amount units unit nominal",
+    },
+    keys=("date", "rate"),
+    needs="a date column, and rates named by their pair, such as EUR/USD",
+    without_header={"date": ("date",), "text": ("pair",), "number": ("rate",)},
+    is_numeric=True,
 )
 # Whether a report comes after the close, in words without their spaces and marks.
 SIDES_OF_THE_CLOSE = {

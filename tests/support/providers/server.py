@@ -86,7 +86,7 @@ class Providers:
         """The same for each provider, as environment variables. Add `FRED_API_KEY=KEY` for vintages."""
         return {
             f"REGIMES_{provider}__{name.upper()}": str(value)
-            for provider in ("YAHOO", "FRED", "SEC")
+            for provider in ("YAHOO", "FRED", "SEC", "ECB")
             for name, value in self.settings.items()
         }
 

@@ -15,6 +15,7 @@ from regimes.tasks.pages.words import INPUT_NAMES
 from regimes.tasks.queries.quality import coverage, odd_bars, rejected_rows
 
 _MOST_ROWS = 2000
+_TO_PUT_RIGHT = (Kind.FAILED, Kind.POSSIBLE_CLOSURE, Kind.NO_RATE, Kind.STALE_RATE)
 _HEADINGS = {
     "status": Heading("Status", "Carried means that it shows an earlier bar's label, and no signals.", Form.LABEL),
     "reason": Heading("Why", "Why it has no label from the published day's bar.", Form.SENTENCE),
@@ -42,7 +43,7 @@ def contents(context: PageContext) -> dict[str, Any]:
         "members": members.height,
         "statuses": dict(members["status"].value_counts().rows()),
         "behind": context.table(behind.select("ticker", "status", reason, "advice"), **_HEADINGS),
-        "failures": [each for each in run_findings(run) if each.kind in (Kind.FAILED, Kind.POSSIBLE_CLOSURE)],
+        "failures": [each for each in run_findings(run) if each.kind in _TO_PUT_RIGHT],
         "rejected": _checks(context, rejected.filter(has_page).drop("dataset")),
         "rejected_others": _checks(
             context,

@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.money.units import unit_code
 from regimes.core.schemas import BAR_VALUES, BARS
 from regimes.tasks.sources.files.columns import NAME_THE_COLUMNS
 from regimes.tasks.sources.files.dates import read_dates
@@ -30,6 +31,16 @@ def _read_bars(table: FileTable) -> pl.LazyFrame:
     if table.header.is_inferred and "open" in numbers:
         _check_assumed_order(rows)
     return rows
+
+
+def stated_currencies(table: FileTable) -> dict[str, str]:
+    """Of a file that has been read: each ticker's unit on its newest bar that states one."""
+    if "currency" not in table.types:
+        return {}
+    codes = {text: unit_code(text) for text in table.distinct("currency")} | {"": None}
+    code = pl.col("currency").cast(pl.String).replace_strict(codes, default=None, return_dtype=pl.String)
+    rows = table.frame.select(ticker=table.formulas["ticker"], date=table.formulas["date"], code=code).drop_nulls()
+    return dict(table.collect(rows.group_by("ticker").agg(pl.col("code").sort_by("date").last())).rows())
 
 
 def _keep_the_equity_series(table: FileTable) -> None:
