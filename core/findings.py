@@ -90,9 +90,9 @@ class Kind(StrEnum):
 
     # Currencies
     NO_RATE = auto(), {
-        None: "No rate from {currency} to {home}, so with no liquidity or rank, and not tradable: {names}. "
-        + HOW_TO_GET_RATES,
-        "book": "No rate from {currency} to {home}, which the book needs. " + HOW_TO_GET_RATES,
+        None: "No rate from {currency} to {home}, so with no liquidity or rank, and not tradable: {names}.",
+        "book": "No rate from {currency} to {home}, which the book needs.",
+        "past": "No rate from {currency} to {home} on {count:,} of these days, so not liquid or ranked then: {names}.",
     }  # fmt: skip
     STALE_RATE = auto(), {
         None: "The rate from {currency} to {home} is stale, of {known}. It is behind the liquidity of {names}.",

@@ -1,7 +1,7 @@
 """The library's entry points, which take bars as people hold them: in Polars or pandas, loosely named."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -17,15 +17,19 @@ from regimes.core.bars.spacing import refuse_longer_than_daily
 from regimes.core.bars.validity import QualitySettings, with_validity
 from regimes.core.batches import in_batches
 from regimes.core.calendars import Calendars
+from regimes.core.clock import Clock
 from regimes.core.earnings.reports import of_days
 from regimes.core.errors import BadInputError, TooFewBarsError
 from regimes.core.labels.snapshots import Market, label_bars
 from regimes.core.labels.strategies import Strategy
+from regimes.core.markets import US, market_of_most
 from regimes.core.method import Method
+from regimes.core.money.rates import Rates
+from regimes.core.money.units import quoted_unit
 from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
 from regimes.core.risk.terms import FEWEST_RETURNS
-from regimes.core.schemas import BAR_VALUES, BARS, MARKED_BARS
-from regimes.core.symbols import SPY, VIX
+from regimes.core.schemas import BAR_VALUES, BARS, MARKED_BARS, RATES
+from regimes.core.symbols import SPY, VIX, exchange_of, normalise_symbol
 from regimes.core.vocabulary import MarketRegime
 
 if TYPE_CHECKING:
@@ -76,6 +80,8 @@ def compute_snapshots(
     macro: pl.DataFrame | None = None,
     strategies: Sequence[Strategy] = (),
     earnings: "Frame | None" = None,
+    currencies: Mapping[str, str] = {},
+    rates: "Frame | None" = None,
 ) -> pl.DataFrame:
     """The snapshot of each ticker and date, from each ticker's 61st valid bar.
 
@@ -83,7 +89,8 @@ def compute_snapshots(
     `split`. Invalid bars, holiday filler and bad prints are skipped. The labels against the market are unknown without
     the `benchmark`'s bars, which `spy` can give while that is SPY, and the macro snapshots. The risk forecast of US
     tickers is better with the VIX's bars. `strategies` join the five built-in ones. `earnings` has the `date` of each
-    past report, and its `ticker` if the bars have one.
+    past report, and its `ticker` if the bars have one. Liquidity is in the method's currency, by default that of
+    most tickers. `currencies` states tickers' own, and `rates` has the columns of the table `exchange_rates`.
     """
     method = method or Method()
     if spy is not None and (benchmark is not None or method.market.benchmark != SPY):
@@ -95,6 +102,7 @@ def compute_snapshots(
         rows = macro if "benchmark_direction" in macro else macro.rename({"spy_direction": "benchmark_direction"})
         market = replace(market, macro=rows)
     market = market if earnings is None else replace(market, earnings=_reports(earnings))
+    method, market = _with_money(tidy, method, market, currencies, rates)
     sizes = dict(tidy["ticker"].rle().struct.unnest().select("value", "len").rows())
     snapshots, start = [], 0
     for tickers in in_batches(sizes, _BATCH_BARS) or [[]]:
@@ -140,6 +148,30 @@ def _market(bars: pl.DataFrame, method: Method, vix: "Frame | None", benchmark: 
     closes[VIX] = _of_one_ticker(vix, method, "`vix` holds the bars of several tickers")
     # The exchanges only decide whose forecast reads the VIX.
     return Market(closes, exchanges=implied_exchanges(with_idleness(bars), _CALENDARS, _QUALITY))
+
+
+def _with_money(
+    bars: pl.DataFrame, method: Method, market: Market, stated: Mapping[str, str], rates: "Frame | None"
+) -> tuple[Method, Market]:
+    symbols = {ticker: normalise_symbol(ticker) for ticker in bars["ticker"].unique()}
+    exchanges = {ticker: exchange_of(symbol) for ticker, symbol in symbols.items()}
+    usual = market_of_most(exchanges)
+    own = method.market.with_defaults(currency=usual.currency, exchange=usual.exchange)
+    if own.currency != US.currency:
+        exchanges = implied_exchanges(with_idleness(bars), _CALENDARS, _QUALITY) | {"": None}
+    units = {one: quoted_unit(symbol, exchanges[one], stated.get(one), own.currency) for one, symbol in symbols.items()}
+    known = Rates() if rates is None else Rates(_rates(rates), Clock.usual(own.exchange).cutoffs)
+    priced = method.model_copy(update={"market": method.market.with_defaults(currency=own.currency)})
+    return priced, replace(market, units=units, rates=known)
+
+
+def _rates(rates: "Frame") -> pl.DataFrame:
+    frame = _named(rates, "rates", set(RATES))
+    try:
+        rows = frame.with_columns(_day(frame)).select(RATES.names()).cast(RATES)
+    except pl.exceptions.PolarsError as error:
+        raise BadInputError(f"rates need dates in `date` and numbers in `rate`: {error}") from error
+    return rows.drop_nulls().filter(pl.col("rate") > 0, pl.col("rate").is_finite())
 
 
 def _reports(earnings: "Frame") -> pl.DataFrame:

@@ -1,10 +1,13 @@
 """What a ticker's prices are in: a currency, or hundredths of one. It is stated by a source, or else assumed."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from regimes.core.calendars import ALWAYS_OPEN
+from regimes.core.findings import Finding, Kind
 from regimes.core.markets import market_of
+from regimes.core.symbols import is_traded
 
 PENCE = "GBp"
 # Pence, South African cents, agorot, and the cents of US futures.
@@ -57,4 +60,13 @@ def quoted_unit(ticker: str, exchange: str | None, stated: str | None, home_curr
     usual = _OF_EXCHANGE.get(exchange or "") or (market.currency if market else None)
     assumed = Quoted(usual or ("USD" if ticker.endswith("=F") else home_currency), is_assumed=True)
     # An index is in points, which are no hundredths.
-    return Quoted(assumed.currency, is_assumed=True) if ticker.startswith("^") else assumed
+    return assumed if is_traded(ticker) else Quoted(assumed.currency, is_assumed=True)
+
+
+def assumed_hundredths(units: Mapping[str, Quoted]) -> list[Finding]:
+    """The assumption that can be wrong a hundredfold."""
+    return [
+        Finding(Kind.UNIT_ASSUMED, names, values={"code": code, "currency": currency})
+        for code, currency in HUNDREDTHS.items()
+        if (names := tuple(sorted(ticker for ticker, unit in units.items() if unit == Quoted(code, is_assumed=True))))
+    ]

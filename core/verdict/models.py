@@ -304,6 +304,10 @@ class PriceView(Answer):
     dollar_volume: float | None
     is_liquid: bool | None
     is_pinned: bool | None
+    quoted_in: str
+    is_currency_assumed: bool
+    home_currency: str | None
+    """That of `dollar_volume`. None for a US ticker in a US home, where all is in dollars, and for an index."""
 
 
 class OddsRecord(Answer):

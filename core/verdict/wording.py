@@ -256,11 +256,14 @@ def _price(price: PriceView) -> list[str]:
     high = "" if price.from_high is None else f"{-price.from_high:z.1%} below its high of the year"
     strength = "" if price.relative_strength is None else f"relative strength {price.relative_strength} of 99"
     liquid = "liquid" if price.is_liquid else "not liquid"
+    unit = money = ""
+    if price.home_currency:
+        unit, money = f" {price.quoted_in}{' (assumed)' * price.is_currency_assumed}", f" {price.home_currency}"
     return [
-        f"close {price.close:,g}" + ("" if price.return_1d is None else f", {price.return_1d:+.1%} on the day"),
+        f"close {price.close:,g}{unit}" + ("" if price.return_1d is None else f", {price.return_1d:+.1%} on the day"),
         ", ".join(f"{gain:+.1%} in {span}" for span, gain in spans.items() if gain is not None),
         ", ".join(filter(None, (high, strength))),
-        "" if price.dollar_volume is None else f"{price.dollar_volume:,.0f} traded on a usual day: {liquid}",
+        "" if price.dollar_volume is None else f"{price.dollar_volume:,.0f}{money} traded on a usual day: {liquid}",
         PINNED if price.is_pinned else "",
     ]
 

@@ -4,9 +4,8 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.core.findings import Kind, naming
 from regimes.core.money.table import DAILY_RATES, daily_rates
-from regimes.core.money.units import HUNDREDTHS
+from regimes.core.money.units import assumed_hundredths
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.settings import Settings
@@ -28,12 +27,14 @@ def follow_money(db: Database, run: Run, settings: Settings, day: dt.date) -> Ou
 
 
 def _follow_units(db: Database, settings: Settings) -> Outcome:
-    units = [(ticker, unit.code, unit.is_assumed) for ticker, unit in stored_units(db, settings).items()]
+    units = stored_units(db, settings)
     changed = db.frame(
         "SELECT units.*, tickers.quoted_in AS before FROM units JOIN tickers USING (ticker) "
         "WHERE tickers.quoted_in IS DISTINCT FROM units.quoted_in "
         "OR tickers.is_currency_assumed <> units.is_currency_assumed ORDER BY ticker",
-        units=pl.DataFrame(units, _UNITS, orient="row"),
+        units=pl.DataFrame(
+            [(ticker, unit.code, unit.is_assumed) for ticker, unit in units.items()], _UNITS, orient="row"
+        ),
     )
     if changed.is_empty():
         return Outcome()
@@ -44,18 +45,7 @@ def _follow_units(db: Database, settings: Settings) -> Outcome:
     )
     moved = changed.filter(pl.col("quoted_in") != pl.col("before"))["ticker"]
     queue_alone(db, [(ticker, BEGINNING, Cause.RESTATEMENT) for ticker in moved])
-    doubtful = changed.filter("is_currency_assumed", pl.col("ticker").is_in(ever_in_universe(db)))
-    return noted(
-        *(
-            finding
-            for code, currency in HUNDREDTHS.items()
-            for finding in naming(
-                Kind.UNIT_ASSUMED,
-                doubtful.filter(quoted_in=code)["ticker"],
-                values={"code": code, "currency": currency},
-            )
-        )
-    )
+    return noted(*assumed_hundredths({one: units[one] for one in {*changed["ticker"]} & {*ever_in_universe(db)}}))
 
 
 def _follow_rates(db: Database, settings: Settings, day: dt.date) -> None:

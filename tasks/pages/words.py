@@ -30,6 +30,7 @@ _TITLES = {
     "cpi_yoy": "CPI inflation", "pce_yoy": "PCE inflation", "market_exposure": "Exposure", "group_name": "Group",
     "last_earnings_date": "Last report", "next_earnings_date": "Next report", "is_earnings_estimated": "Estimated",
     "days_to_earnings": "Days to report", "earnings_move": "Usual move", "earnings_effect": "Report's effect",
+    "dollar_volume": "Money traded", "quoted_in": "Currency", "is_currency_assumed": "Currency assumed",
 }  # fmt: skip
 _TREND = "ADX is above {adx_threshold:g}, and the price has %s over {window} bars."
 # In the order of a legend.

@@ -50,7 +50,7 @@ class Published:
     @cached_property
     def universe(self) -> pl.DataFrame:
         """Every ticker that was ever a member, with the `number` that stands for it in a batch of bars."""
-        columns = "ticker, name, sector, industry, kind, exchange, bars"
+        columns = "ticker, name, sector, industry, kind, exchange, quoted_in, is_currency_assumed, bars"
         query = f"SELECT {columns} FROM tickers SEMI JOIN member_spells USING (ticker)"
         return self.db.frame(query).sort("ticker").with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
 

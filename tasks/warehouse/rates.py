@@ -4,10 +4,11 @@ import datetime as dt
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Protocol
 
 from regimes.core.clock import Clock
-from regimes.core.findings import Finding, Kind
+from regimes.core.findings import HOW_TO_GET_RATES, Finding, Kind
 from regimes.core.money.rates import Rates
 from regimes.core.money.units import Quoted, quoted_unit
 from regimes.core.schemas import RATES
@@ -90,4 +91,26 @@ def rate_findings(
             values = {"currency": currency, "home": settings.market.currency}
             kind = Kind.STALE_RATE if known else Kind.NO_RATE
             findings.append(Finding(kind, names, known, values=values, case=None if names else "book"))
-    return findings
+    return _with_advice(findings)
+
+
+def unpriced_members(db: Database, settings: HomeSettings, first: dt.date, last: dt.date) -> list[Finding]:
+    """Those that lack a rate on some day of a period."""
+    query = "SELECT currency, count(*) FROM daily_rates WHERE rate IS NULL AND date BETWEEN $first AND $last"
+    lacking = db.rows(f"{query} GROUP BY ALL ORDER BY ALL", first=first, last=last)
+    members, home = foreign_members(db, settings) if lacking else {}, settings.market.currency
+    return _with_advice(
+        [
+            Finding(
+                Kind.NO_RATE, tuple(members[one]), values={"currency": one, "home": home, "count": days}, case="past"
+            )
+            for one, days in lacking
+            if one in members
+        ]
+    )
+
+
+def _with_advice(findings: list[Finding]) -> list[Finding]:
+    """It follows the last missing rate."""
+    last = next((one for one in reversed(findings) if one.kind is Kind.NO_RATE), None)
+    return [replace(one, text=f"{one.message} {HOW_TO_GET_RATES}") if one is last else one for one in findings]

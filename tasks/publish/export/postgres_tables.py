@@ -32,6 +32,8 @@ _TABLES_BY_KEY = {
     "date": "macro_snapshots breadth_daily portfolio_totals bi_calendar bi_market",
     "ticker, start_date": "regime_spells member_spells",
     "date, input": "macro_inputs",
+    "date, currency": "daily_rates",
+    "date, base, currency": "exchange_rates",
     "date, sector": "breadth_by_sector",
     "from_regime, to_regime": "regime_transitions",
     "table_name, column_name": "data_dictionary",

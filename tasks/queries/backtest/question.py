@@ -28,8 +28,10 @@ from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.selection import Selection, Texts, about_conditions, is_tradable_by_default
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.rates import unpriced_members
 from regimes.tasks.warehouse.universe import members_on
 
+_LIQUIDITY = {"dollar_volume", "is_liquid", "relative_strength"}
 _FITTED = {"volatility_forecast", "forecast_change", "fall_odds", "var_1d", "var_21d", "earnings_effect"}
 _FROM_THE_MARKET = {"market_regime", "macro_stance", "conviction"}
 IS_SHORT = {"long": False, "short": True}
@@ -117,6 +119,7 @@ def backtest(
         days_short_of_votes=days_short_of_votes(published, first, last),
         findings=[
             *home_findings(published, end),
+            *(unpriced_members(db, published.settings, first, last) if tradable or used & _LIQUIDITY else []),
             *dict.fromkeys(selection.findings + (about_conditions([leaving]) if leaving else [])),
             *(_revised_inflation(db, first, last) if used & _FROM_THE_MARKET else []),
         ],

@@ -26,7 +26,7 @@ from regimes.tasks.warehouse.database import Database, identifier
 
 Batch = tuple[pl.DataFrame, pl.DataFrame]
 
-TODAYS_DETAILS = ("name", "sector", "industry", "kind", "exchange")
+TODAYS_DETAILS = ("name", "sector", "industry", "kind", "exchange", "quoted_in", "is_currency_assumed")
 _STRENGTH, _MARKET, _BENCHMARK = "relative_strength", "market_regime", "benchmark_close"
 _QUOTED = ("open", "high", "low", "close", "volume")
 _NOT_IN_SNAPSHOTS = ("ticker", "date", "close", "volume", *TODAYS_DETAILS, _STRENGTH, _MARKET)

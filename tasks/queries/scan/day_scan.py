@@ -15,6 +15,7 @@ from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import header_findings
 from regimes.tasks.queries.scan.selection import Selection, is_tradable_by_default
 from regimes.tasks.settings.screens import Screen
+from regimes.tasks.warehouse.rates import rate_findings
 from regimes.tasks.warehouse.universe import members_on
 
 
@@ -73,4 +74,5 @@ def day_scan(published: Published, day: dt.date) -> DayScan:
     in_scope = (tradable if is_tradable_only else rows).sort("ticker")
     unlabelled = [] if is_tradable_only else sorted({*members_on(published.db, day)} - {*rows["ticker"]})
     findings = header_findings(published, day, in_scope, unlabelled) + doubt_findings(in_scope)
+    findings += rate_findings(published.db, published.settings, day, rows["ticker"].to_list())
     return DayScan(table, findings, shown, found, tradable["ticker"].to_list(), is_tradable_only)

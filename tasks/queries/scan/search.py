@@ -21,6 +21,7 @@ from regimes.tasks.queries.scan.nearness import distance_from
 from regimes.tasks.queries.scan.selection import Selection, Texts, each_of
 from regimes.tasks.queries.scan.watchlist import named_tickers
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.rates import rate_findings
 from regimes.tasks.warehouse.universe import members_on
 
 _MISSES_SHOWN = 5
@@ -79,6 +80,7 @@ def scan_universe(
         findings += naming(Kind.NOT_TRADABLE, universe.remove(is_kept)["ticker"])
     elif selection.is_tradable_only:
         unlabelled = set()
+    findings += rate_findings(db, published.settings, day, members.intersection(universe["ticker"]))
     in_scope = _of_regimes(universe.filter(is_kept, pl.col("ticker").is_in(members)), each_of(regimes))
     in_scope = with_look_backs(published, in_scope, formulas)
     if selection.leaves_out_splits:

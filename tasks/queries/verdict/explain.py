@@ -5,6 +5,8 @@ import datetime as dt
 import numpy as np
 import polars as pl
 
+from regimes.core.findings import Finding
+from regimes.core.money.units import assumed_hundredths
 from regimes.core.portfolio.risk import value_at_risk, with_reports
 from regimes.core.risk.fitted import TRACK_RECORD
 from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
@@ -17,6 +19,7 @@ from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.freshness import day_findings, report_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on, strategy_weights, technical
+from regimes.tasks.warehouse.rates import rate_findings
 
 _ROUNDING = 1e-4
 _LABELLED = """
@@ -36,6 +39,7 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
     row = row_on(published, listing.ticker, day)
     findings = day_findings(published, date, macro, listing.exchange) + ticker_findings(published, row, macro)
     findings += report_findings(published, day, [listing.ticker])
+    findings += _money_findings(published, listing, row["price_date"])
     labelled = published.db.frame(_LABELLED, ticker=listing.ticker, day=day)
     history = reasons.latest_history(labelled, settings.bars.history_gap_days)
     price = published.db.row(_PRICE, ticker=listing.ticker, day=row["date"], price_date=row["price_date"])
@@ -52,11 +56,24 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
             "strategies": reasons.strategy_shares(technical(published, row).strategies, strategy_weights(published)),
             "macro": row | macro,
             "signals_disagree": bool(row["signals_disagree"]),
-            "price": row | (price or {}),
+            "price": row | (price or {}) | _currencies(published, listing),
             "risk": _risk(published, listing, row),
             "earnings": earnings_of(published, listing.ticker, row["date"]),
         }
     )
+
+
+def _currencies(published: Published, listing: Listing) -> Row:
+    return {
+        "quoted_in": listing.unit.code,
+        "is_currency_assumed": listing.unit.is_assumed,
+        "home_currency": None if listing.is_unit_plain else published.settings.market.currency,
+    }
+
+
+def _money_findings(published: Published, listing: Listing, day: dt.date) -> list[Finding]:
+    doubts = assumed_hundredths({listing.ticker: listing.unit})
+    return doubts + rate_findings(published.db, published.settings, day, [listing.ticker])
 
 
 def _risk(published: Published, listing: Listing, row: Row) -> Row | None:

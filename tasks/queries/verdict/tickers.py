@@ -13,7 +13,9 @@ from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.stale_rows import stale_rows
 from regimes.core.labels.strategies import built_in_strategies
 from regimes.core.macro.snapshots import Macro
-from regimes.core.symbols import SPY, normalise_symbol
+from regimes.core.markets import US
+from regimes.core.money.units import Quoted, quoted_unit
+from regimes.core.symbols import SPY, is_traded, normalise_symbol
 from regimes.core.verdict.models import Row, StrategyView, Technical
 from regimes.core.verdict.reasons import against_market, latest_history
 from regimes.tasks.queries.freshness import nights_after
@@ -29,6 +31,9 @@ class Listing:
     ticker: str
     name: str | None
     exchange: str | None
+    unit: Quoted
+    is_unit_plain: bool
+    """Whether it goes without saying, as dollars do for a US ticker in a US home."""
 
 
 def known_tickers(published: Published) -> pl.DataFrame:
@@ -47,9 +52,10 @@ def similar_tickers(published: Published, text: str) -> list[str]:
 
 def find_ticker(published: Published, text: str) -> Listing:
     symbol = normalise_symbol(text)
-    for listed in known_tickers(published).select("ticker", "name", "exchange").rows():
-        if listed[0] == symbol:
-            return Listing(*listed)
+    for row in known_tickers(published).filter(ticker=symbol).to_dicts():
+        unit = quoted_unit(symbol, row["exchange"], row["currency"], (home := published.settings.market).currency)
+        is_plain = {row["exchange"], home.exchange} == {US.exchange} and {unit.code, home.currency} == {US.currency}
+        return Listing(symbol, row["name"], row["exchange"], unit, is_plain or not is_traded(symbol))
     close = similar_tickers(published, text)[:_SUGGESTIONS]
     advice = f"did you mean {' or '.join(close)}?" if close else "`regimes scan` lists those that are"
     raise BadInputError(f"the ticker {symbol!r} is not in this home; {advice}")
