@@ -8,9 +8,9 @@ import typer
 from rich.text import Text
 
 from regimes.cli.answers import Page, fields_of, show
-from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
+from regimes.cli.options import BookCurrencyOption, DateOption, Format, FormatOption, HomeOption
 from regimes.core.findings import Finding, Kind
-from regimes.core.portfolio.book import filled_costs
+from regimes.core.portfolio.book import filled_columns
 from regimes.core.prose import printable
 from regimes.core.verdict.earnings_wording import report_lines
 from regimes.tasks.pages.headings import TitledTable
@@ -25,6 +25,7 @@ def portfolio(
     file: Annotated[
         Path | None, typer.Argument(metavar="FILE", help="A broker's export. Default: the setting portfolio.file.")
     ] = None,
+    currency: BookCurrencyOption = None,
     home: HomeOption = None,
     date: DateOption = None,
     form: FormatOption = Format.TABLE,
@@ -37,8 +38,8 @@ def portfolio(
     """Where the risk of your holdings comes from."""
     options = ReadOptions(decimal=decimal, columns=columns, sheet=sheet)
     with read_published(home) as published:
-        book = ask(published, file, date=date, options=options)
-    rows = filled_costs(book.holdings)
+        book = ask(published, file, date=date, currency=currency, options=options)
+    rows = filled_columns(book.holdings, book.totals.currency)
     data = (
         fields_of(book.totals) | fields_of(book, "totals", "findings") | {"holdings": rows, "warnings": book.findings}
     )
@@ -52,7 +53,7 @@ def _page(book: Portfolio) -> Page:
     yield totals.risk()
     if totals.volatility is not None:
         beta = "not known" if totals.beta is None else f"{totals.beta:.2f}"
-        yield f"Beta to SPY {beta}. The correlations are from {book.correlation_bars} days."
+        yield f"Beta to {totals.benchmark} {beta}. The correlations are from {book.correlation_bars} days."
     yield from (one.sentence() for one in book.clusters)
     yield from book.findings
     yield from (_holdings(book), costs_table(book))

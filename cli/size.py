@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from regimes.cli.answers import fields_of, show
-from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
+from regimes.cli.options import BookCurrencyOption, DateOption, Format, FormatOption, HomeOption
+from regimes.core.money.units import Quoted
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.size import Size
 from regimes.tasks.queries.size import size as ask
@@ -28,6 +29,7 @@ def size(
     portfolio: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The book to add it to. Default: the setting portfolio.file.")
     ] = None,
+    currency: BookCurrencyOption = None,
     home: HomeOption = None,
     date: DateOption = None,
     form: FormatOption = Format.TABLE,
@@ -44,6 +46,7 @@ def size(
             short=short,
             file=portfolio,
             date=date,
+            currency=currency,
         )
     shares = f"{abs(sized.shares):,f}".rstrip("0").rstrip(".")
     at = f"the close of {sized.price_date}"
@@ -57,14 +60,19 @@ def size(
 def _lines(sized: Size) -> dict[str, str]:
     away, volume = abs(sized.stop - sized.entry), sized.share_of_volume
     atrs = f" and {away / sized.atr:.1f} times the ATR of {sized.atr:,.4g}" if sized.atr else ""
+    unit = "" if sized.quoted_in == sized.currency else f" {sized.quoted_in}"
+    money = f" {sized.currency}" if unit else ""
     lines = {
-        "Position": f"{abs(sized.value):,.0f} {sized.currency} at {sized.entry:,g}, "
+        "Position": f"{abs(sized.value):,.0f} {sized.currency} at {sized.entry:,g}{unit}, "
         f"{abs(sized.weight):.1%} of an account of {sized.account:,.0f}",
-        "Stop": f"{sized.stop:,g}, which is {away / sized.entry:.1%} away{atrs}",
-        "At risk": f"{sized.money_at_risk:,.0f}, or {sized.money_at_risk / sized.account:.2%} of the account, "
+        "Stop": f"{sized.stop:,g}{unit}, which is {away / sized.entry:.1%} away{atrs}",
+        "At risk": f"{sized.money_at_risk:,.0f}{money}, or {sized.money_at_risk / sized.account:.2%} of the account, "
         "and more after a gap through the stop",
         "Volume": "not known" if volume is None else f"{_small(volume)} of a usual day's trading",
     }
+    if sized.rate_date:
+        rate = f"1 {Quoted(sized.quoted_in).currency} is {sized.rate:,.5g} {sized.currency}"
+        lines["Rate"] = f"{rate}, as of {sized.rate_date}. The stop does not limit what that may move."
     if sized.earnings:
         lines["Earnings"] = sized.earnings.summary
     if not sized.before:

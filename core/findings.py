@@ -128,7 +128,13 @@ class Kind(StrEnum):
     HOLDING_UNKNOWN = auto(), "Not in this home's universe, or a derivative, so left out of the risk: {names}."
     HOLDING_NOT_TRADING = auto(), "No recent trades, so left out of the risk: {names}."
     HOLDING_TOO_YOUNG = auto(), "Too few bars by that day, so left out of the risk: {names}."
-    HOLDING_IN_OTHER_CURRENCY = auto(), "Not in the currency of portfolio.currency, so left out of the risk: {names}."
+    HOLDING_IN_OTHER_CURRENCY = auto(), {
+        None: "Not known in the book's currency, so left out of the risk: {names}.",
+        "no rate": "No rate of {currency} in {into} is known for that day, so left out of the risk: {names}. "
+        "`regimes run --rates FILE` gives one.",
+        "few rates": "Too few daily rates of {currency} in {into} to measure it by, so left out of the risk: {names}.",
+    }  # fmt: skip
+    STALE_RATE = auto(), "The rate of {currency} in {into} is stale, so these are counted at that of {known}: {names}."
     HOLDING_STALE = auto(), "Stale, so counted at an earlier bar's price and forecast: {names}."
     HOLDING_WITHOUT_VALUE = auto(), "With no known value, so left out of the total and the weights too: {names}."
     GROSS_WEIGHTS = (

@@ -146,7 +146,7 @@ def _label(run: OpenRun, do: CarryOut, when: RunTime, taken_in: list[Outcome]) -
     label_history(do, db, run.record, settings, run.own_strategies, when, run.cluster)
     do(Step("Look for missing reports"), note_missing_reports, db, when.day)
     if held := settings.portfolio.path(run.home.root):
-        do(Step("Assess the portfolio"), store_portfolio, db, held, settings.portfolio, when.day)
+        do(Step("Assess the portfolio"), store_portfolio, db, held, settings, when.day)
 
 
 def _publish(run: OpenRun, do: CarryOut, when: RunTime) -> None:

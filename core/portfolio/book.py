@@ -8,22 +8,21 @@ import polars as pl
 import polars.selectors as cs
 
 from regimes.core.errors import BadInputError
-from regimes.core.portfolio.risk import (
-    Correlation,
-    correlation,
-    mean_of_pairs,
-    value_at_risk,
-    volatility_and_shares,
-    with_reports,
-)
-from regimes.core.portfolio.tables import IS_LEFT_OUT, IS_MEASURED, PORTFOLIO_SNAPSHOTS, HoldingStatus
+from regimes.core.method import Method
+from regimes.core.money.units import quoted_unit
+from regimes.core.portfolio.across import SPANS, joined, markets_of, rate_closes, rate_forecast, rate_name, weekly_beta
+from regimes.core.portfolio.money import Money
+from regimes.core.portfolio.risk import Correlation, book_risk, mean_of_pairs
+from regimes.core.portfolio.tables import IS_CASH, IS_LEFT_OUT, IS_MEASURED, PORTFOLIO_SNAPSHOTS, HoldingStatus
 from regimes.core.risk.terms import HORIZON
 
 BOOK_DECIMALS = 6
 # A book whose shorts nearly cancel its longs would otherwise have weights without bound.
 _LEAST_NET_SHARE = 0.1
 # Added to the longs and shorts, a margin loan would dilute their risk.
-_IS_DEBT = (pl.col("status") == HoldingStatus.CASH.value) & (pl.col("value") < 0)
+_IS_DEBT = IS_CASH & (pl.col("value") < 0)
+_KEY = ["ticker", "status", "currency"]
+_CURRENCY_COLUMNS = ("currency", "quoted_in", "rate", "rate_date", "is_rate_stale", "currency_risk_share")
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class Totals:
     measured_value: float
     """What the volatility, the values at risk and the beta are fractions of."""
     measured_share: float
+    benchmark: str
 
     def part(self) -> str:
         """What the figures describe, in words."""
@@ -62,6 +62,7 @@ class Book:
     """Rows of `portfolio_snapshots`, the largest share of risk first."""
     totals: Totals
     correlation: Correlation
+    """Over the longer horizon, of the measured holdings and the rates."""
     is_gross: bool
     """Whether the weights are of the longs and shorts added, since the net value is too small to divide by."""
 
@@ -79,38 +80,46 @@ class CorrelatedGroup:
 
 
 def weigh(
-    holdings: pl.DataFrame, closes: pl.DataFrame, day: dt.date, currency: str, bars: int, account: float | None = None
+    holdings: pl.DataFrame, closes: pl.DataFrame, money: Money, method: Method, bars: int, account: float | None = None
 ) -> Book:
-    """`holdings` come from `with_gains`. Their weights are shares of `account`, by default their own net value."""
-    net = account or float(holdings["value"].sum())
+    """`holdings` come from `with_gains`. Their weights are shares of `account`, by default their own net value.
+
+    `closes` are theirs and the benchmark's.
+    """
+    day, currency, net = money.day, money.currency, account or float(holdings["value"].sum())
     if not (value := account or _base(holdings, net)):
-        causes = ", ".join(f"{ticker} is {status}" for ticker, status in holdings["ticker", "status"].head(8).rows())
-        raise BadInputError(f"no holding has a value in {currency} on {day}: {causes}")
-    related = correlation(closes, holdings.filter(IS_MEASURED)["ticker"].to_list(), bars)
-    is_unrelated = IS_MEASURED & ~pl.col("ticker").is_in(related.tickers)
-    holdings = holdings.with_columns(
-        date=pl.lit(day),
-        weight=pl.col("value") / value,
-        status=pl.when(is_unrelated).then(pl.lit(HoldingStatus.TOO_YOUNG.value)).otherwise("status"),
-    )
+        own = pl.format("in {}, which has no rate", "currency")
+        causes = holdings.select("ticker", pl.when(pl.col("rate").is_null()).then(own).otherwise("status")).head(8)
+        said = ", ".join(f"{ticker} is {cause}" for ticker, cause in causes.rows())
+        raise BadInputError(f"no holding has a value in {currency} on {day}: {said}")
+    holdings, closes, related = relate(holdings, closes, money, bars)
+    holdings = holdings.with_columns(date=pl.lit(day), weight=pl.col("value") / value)
     # The figures are those of the book without what cannot be measured, which would otherwise count as not moving.
     part, left_out = holdings.remove(IS_LEFT_OUT), holdings.filter(IS_LEFT_OUT)
     apart = float(left_out["value"].sum())
     part_value = _base(part, net - apart) if apart else value
-    measured = part.filter(IS_MEASURED).sort(pl.col("ticker").cast(pl.Enum(related.tickers)))
+    has_rate = pl.col("currency") != currency
+    measured = part.filter(IS_MEASURED | has_rate)
     weights = measured["value"].to_numpy() / (part_value or 1)
-    risks = {bars: with_reports(weights, measured, related.shrunk, bars) for bars in (1, HORIZON)}
-    forecasts, matrix = risks[HORIZON]
-    volatility, shares = volatility_and_shares(weights * forecasts, matrix)
-    shared = measured.select("ticker", "status", risk_share=pl.Series(shares, dtype=pl.Float64).fill_nan(None))
+    factors = _factors(measured, closes, related[HORIZON].tickers, method, bars)
+    names = factors["ticker"].to_numpy()
+    of_rates = np.array([rate_name(own) for own in measured["currency"]], dtype=object)[:, None] == names
+    loadings = (of_rates | (measured["ticker"].to_numpy()[:, None] == names)).astype(float)
+    risk = book_risk(weights, loadings, factors, {horizon: each.shrunk for horizon, each in related.items()})
+    shared = measured.select(
+        *_KEY,
+        risk_share=pl.Series(risk.shares, nan_to_null=True),
+        currency_risk_share=pl.when(has_rate).then(pl.Series((risk.parts * of_rates).sum(axis=1), nan_to_null=True)),
+    ).join(factors.select("ticker", own_beta="beta"), "ticker", "left")
     holdings = (
-        holdings.join(shared, ["ticker", "status"], "left")
+        holdings.join(shared, _KEY, "left")
+        .with_columns(beta=pl.coalesce("own_beta", "beta"))
         .select(pl.col(column.name).cast(column.dtype) for column in PORTFOLIO_SNAPSHOTS.columns)
-        .with_columns(cs.float().round(BOOK_DECIMALS))
+        .with_columns(cs.float().exclude("rate").round(BOOK_DECIMALS), pl.col("rate").round_sig_figs(10))
         .pipe(by_risk)
     )
-    beta = None if measured["beta"].null_count() else float(weights @ measured["beta"].to_numpy())
-    figures = (volatility, *(value_at_risk(weights, *risk, bars) for bars, risk in risks.items()), beta)
+    beta = None if factors["beta"].null_count() else float(weights @ loadings @ factors["beta"].to_numpy())
+    figures = (risk.volatility, risk.var_1d, risk.var_21d, beta)
     # With nothing measured, a risk of 0 is true only of a book that is all cash.
     is_known = len(measured) or left_out.is_empty()
     yearly, var_1d, var_21d, beta = (round(x, BOOK_DECIMALS) if is_known and x is not None else None for x in figures)
@@ -120,9 +129,45 @@ def weigh(
     )
     totals = Totals(
         day, currency, round(value, 2), yearly, var_1d, var_21d, beta, len(left_out), unmeasured,
-        round(part_value, 2), share,
+        round(part_value, 2), share, method.market.benchmark,
     )  # fmt: skip
-    return Book(holdings, totals, related, is_gross=value != net)
+    return Book(holdings, totals, related[HORIZON], is_gross=value != net)
+
+
+def relate(
+    holdings: pl.DataFrame, closes: pl.DataFrame, money: Money, bars: int
+) -> tuple[pl.DataFrame, pl.DataFrame, dict[int, Correlation]]:
+    """The holdings with the `status` that their history allows, the closes and rates, and correlations by horizon."""
+    rates = rate_closes(money, holdings.remove(IS_LEFT_OUT)["currency"])
+    usable = [
+        own for own in holdings["currency"].unique() if own == money.currency or rate_name(own) in rates["ticker"]
+    ]
+    lacks_rates = ~IS_LEFT_OUT & ~pl.col("currency").is_in(usable)
+    markets = markets_of(holdings.filter(IS_MEASURED, ~lacks_rates), closes, rates, bars)
+    closes = pl.concat([closes, rates])
+    related = {horizon: joined(markets, closes, bars, span) for horizon, span in SPANS.items()}
+    status = (
+        pl.when(lacks_rates)
+        .then(pl.lit(HoldingStatus.OTHER_CURRENCY.value))
+        .when(IS_MEASURED, ~pl.col("ticker").is_in(related[HORIZON].tickers))
+        .then(pl.lit(HoldingStatus.TOO_YOUNG.value))
+        .otherwise("status")
+    )
+    return holdings.with_columns(status=status), closes, related
+
+
+def _factors(measured: pl.DataFrame, closes: pl.DataFrame, names: list[str], method: Method, bars: int) -> pl.DataFrame:
+    """For each of `names`, a ticker or a rate, its `beta` and what `with_reports` reads."""
+    market, own = method.market, measured.rows_by_key("ticker", named=True, unique=True)
+    with_benchmark = quoted_unit(market.benchmark, market.exchange, None, market.currency).currency
+    rows = []
+    for name in names:
+        row = own.get(name) or {"volatility_forecast": rate_forecast(closes.filter(ticker=name), method)}
+        if name not in own or (row["currency"] != with_benchmark and row["beta"] is not None):
+            row = row | {"beta": weekly_beta(closes, name, market.benchmark, bars)}
+        rows.append(row | {"ticker": name})
+    figures = ("volatility_forecast", "earnings_effect", "var_1d", "beta")
+    return pl.DataFrame(rows, {"ticker": pl.String, **dict.fromkeys(figures, pl.Float64)})
 
 
 def by_risk(holdings: pl.DataFrame) -> pl.DataFrame:
@@ -133,6 +178,16 @@ def filled_costs(holdings: pl.DataFrame) -> pl.DataFrame:
     """Without the columns of costs and stops that the file gives no ground for."""
     groups = (("cost", "gain", "gain_value"), ("stop", "to_stop"), ("further_stops",), ("unsure_split",))
     return holdings.drop(name for group in groups if holdings[group[0]].is_null().all() for name in group)
+
+
+def is_foreign(holdings: pl.DataFrame, currency: str) -> bool:
+    """Whether any of them is in another currency."""
+    return (holdings["currency"] != currency).any()
+
+
+def filled_columns(holdings: pl.DataFrame, currency: str) -> pl.DataFrame:
+    """Also without those of currencies, if it has only its own."""
+    return filled_costs(holdings).drop(() if is_foreign(holdings, currency) else _CURRENCY_COLUMNS)
 
 
 def _base(holdings: pl.DataFrame, net: float) -> float:
@@ -149,17 +204,28 @@ def weight_by(holdings: pl.DataFrame, column: str) -> pl.DataFrame:
         .then(pl.lit("not measured"))
         .otherwise(pl.lit("cash"))
     )
-    sums = (
-        pl.when(pl.col(part).count() > 0).then(pl.sum(part).round(BOOK_DECIMALS)) for part in ("weight", "risk_share")
-    )
-    return holdings.group_by(name.alias(column)).agg(sums).sort(-pl.col("weight").abs(), column, nulls_last=True)
+    by_name = holdings.group_by(name.alias(column)).agg(_sums("weight", "risk_share"))
+    return by_name.sort(-pl.col("weight").abs(), column, nulls_last=True)
+
+
+def weight_by_currency(holdings: pl.DataFrame) -> pl.DataFrame:
+    """What is held in each currency, with cash, its part of the risk, and how much of that is the rate's."""
+    sums, rate = _sums("weight", "risk_share", "currency_risk_share"), pl.first("rate", "rate_date")
+    by_currency = holdings.drop_nulls("currency").group_by("currency").agg(*sums, rate)
+    return by_currency.sort(-pl.col("weight").abs(), "currency", nulls_last=True)
+
+
+def _sums(*columns: str) -> list[pl.Expr]:
+    return [pl.when(pl.col(name).count() > 0).then(pl.sum(name).round(BOOK_DECIMALS)) for name in columns]
 
 
 def moving_as_one(book: Book, lowest: float) -> tuple[CorrelatedGroup, ...]:
     """Each group whose members' mean correlation is `lowest` or more, the largest share of risk first."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    tickers, observed, groups = np.array(book.correlation.tickers), book.correlation.observed, []
+    names, groups = np.array(book.correlation.tickers), []
+    is_held = np.isin(names, book.holdings["ticker"].to_list())
+    tickers, observed = names[is_held], book.correlation.observed[np.ix_(is_held, is_held)]
     if len(tickers) < 2:
         return ()
     distances = np.maximum(1 - observed[np.triu_indices(len(tickers), 1)], 0)

@@ -1,13 +1,13 @@
 """A book's risk, from each holding's own forecast and a shrunk correlation of their returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from regimes.core.risk.fitted import MODEL
-from regimes.core.risk.terms import YEAR
+from regimes.core.risk.terms import HORIZON, YEAR
 from regimes.core.schemas import Floats
 
 FEWEST_SHARED_RETURNS = 40
@@ -38,13 +38,19 @@ def correlation(closes: pl.DataFrame, tickers: Sequence[str], bars: int) -> Corr
     if not kept:
         return Correlation([], np.empty((0, 0)), np.empty((0, 0)), 0)
     returns = np.diff(np.log(wide.select(kept).drop_nulls().tail(bars + 1).to_numpy()), axis=0)
-    deviations = returns.std(axis=0)
-    standard = (returns - returns.mean(axis=0)) / np.where(deviations > 0, deviations, 1)
+    standard = standardised(returns)
     observed, intensity = standard.T @ standard / len(standard), ledoit_wolf_shrinkage(standard)
     # Towards the mean of the pairs. The library's own target, 0, would understate the risk of any long book.
     shrunk = (1 - intensity) * observed + intensity * mean_of_pairs(observed)
     np.fill_diagonal(shrunk, 1)
     return Correlation(kept, observed, shrunk, len(returns))
+
+
+def standardised(returns: Floats) -> Floats:
+    """What never moves, but for rounding, is 0 throughout."""
+    deviations = returns.std(axis=0)
+    standard: Floats = (returns - returns.mean(axis=0)) / np.where(deviations > 1e-12, deviations, np.inf)
+    return standard
 
 
 def mean_of_pairs(matrix: Floats) -> float:
@@ -74,6 +80,35 @@ def with_reports(weights: Floats, holdings: pl.DataFrame, matrix: Floats, bars: 
     alike = np.clip(matrix * np.outer(plain / usual, plain / usual), -1, 1)
     matrices = (each * np.outer(shared, shared) + matrix**2 * np.outer(apart, apart) for each in (matrix, alike))
     return dated, max(matrices, key=lambda each: float(risks @ each @ risks))
+
+
+@dataclass(frozen=True)
+class Risk:
+    volatility: float
+    var_1d: float
+    var_21d: float
+    shares: Floats
+    """Each holding's part of the variance. NaN if there is none."""
+    parts: Floats
+    """Those shares by holding and factor."""
+
+
+def book_risk(weights: Floats, loadings: Floats, factors: pl.DataFrame, matrices: Mapping[int, Floats]) -> Risk:
+    """A holding's return in logs is the sum of its factors': its price, and its currency if that is foreign.
+
+    `loadings` marks them, a row a holding. `factors` are as for `with_reports`, and `matrices` by horizon.
+    """
+    exposures, losses, covariances = weights @ loadings, {}, {}
+    for bars in (1, HORIZON):
+        forecasts, matrix = with_reports(exposures, factors, matrices[bars], bars)
+        covariances[bars] = matrix * np.outer(forecasts, forecasts)
+        whole = loadings @ covariances[bars] @ loadings.T
+        own = np.sqrt(np.maximum(whole.diagonal(), 1e-18))
+        losses[bars] = value_at_risk(weights, own, whole / np.outer(own, own), bars)
+    parts = loadings * np.outer(weights, covariances[HORIZON] @ exposures)
+    variance = max(float(parts.sum()), 0)
+    parts = parts / (variance or np.nan)
+    return Risk(variance**0.5, losses[1], losses[HORIZON], parts.sum(axis=1), parts)
 
 
 def value_at_risk(weights: Floats, forecasts: Floats, matrix: Floats, bars: int) -> float:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regimes.core.money.rates import Rates
 from regimes.core.portfolio.book import BOOK_DECIMALS, Book
-from regimes.core.portfolio.tables import IS_MEASURED
-from regimes.core.symbols import SPY
+from regimes.core.portfolio.tables import IS_CASH, IS_MEASURED
 
 # From the S&P 500's highest close to its lowest.
 EPISODES = {
@@ -24,30 +24,35 @@ class Stress:
     start: dt.date
     end: dt.date
     book_return: float | None
-    """Of the measured part. None if a measured holding has neither bars from then nor a way to be estimated."""
-    spy_return: float | None
+    """Of the measured part, in the book's currency. None if it lacks a rate from then, or both bars and a beta."""
+    benchmark_return: float | None
+    """In its own currency."""
     estimated: tuple[str, ...]
-    """Holdings with no bars from then. SPY's fall, in logs, times their present beta stands in."""
+    """Holdings with no bars from then. The benchmark's fall, in logs, times their present beta stands in."""
     estimated_weight: float
     """Their share of the measured part, or of its longs and shorts added if that is more."""
     measured_share: float
 
 
-def replay(episode: str, book: Book, returns: Mapping[str, float]) -> Stress:
-    """`returns` are over the episode, for SPY and the tickers that traded through it."""
-    spy = returns.get(SPY)
+def replay(episode: str, book: Book, returns: Mapping[str, float], rates: Rates) -> Stress:
+    """`returns` are over the episode, for the benchmark and the tickers that traded through it."""
+    benchmark, currency = returns.get(book.totals.benchmark), book.totals.currency
     own = pl.col("ticker").replace_strict(dict(returns), default=None, return_dtype=pl.Float64)
-    weight = pl.col("value") / (book.totals.measured_value or 1)
-    measured = book.holdings.filter(IS_MEASURED).with_columns(own=own, weight=weight)
-    by_beta = (1 + pl.lit(spy, pl.Float64)) ** pl.col("beta") - 1
-    parts = measured.select(pl.col("weight") * pl.coalesce("own", by_beta)).to_series()
+    measured = book.holdings.filter(IS_MEASURED | (IS_CASH & (pl.col("currency") != currency))).with_columns(
+        own=pl.when(IS_CASH).then(0).otherwise(own), weight=pl.col("value") / (book.totals.measured_value or 1)
+    )
+    ends = {held: rates.on(pl.Series(EPISODES[episode]), held, currency)["rate"] for held in set(measured["currency"])}
+    moves = {held: end / start if start and end else None for held, (start, end) in ends.items()}
+    move = pl.col("currency").replace_strict(moves, default=None, return_dtype=pl.Float64)
+    by_beta = (1 + pl.lit(benchmark, pl.Float64)) ** pl.col("beta") - 1
+    parts = measured.select(pl.col("weight") * ((1 + pl.coalesce("own", by_beta)) * move - 1)).to_series()
     absent = measured.filter(pl.col("own").is_null())
     gross = max(float(measured["weight"].abs().sum()), 1)
     return Stress(
         episode,
         *EPISODES[episode],
         book_return=None if parts.is_empty() or parts.null_count() else round(float(parts.sum()), BOOK_DECIMALS),
-        spy_return=spy and round(spy, BOOK_DECIMALS),
+        benchmark_return=benchmark and round(benchmark, BOOK_DECIMALS),
         estimated=tuple(absent["ticker"]),
         estimated_weight=round(float(absent["weight"].abs().sum()) / gross, BOOK_DECIMALS),
         measured_share=book.totals.measured_share,

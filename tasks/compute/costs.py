@@ -3,13 +3,14 @@
 import datetime as dt
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from statistics import median
 from typing import Any, cast
 
 import polars as pl
 
-from regimes.core.portfolio.currencies import PENCE, is_same_money, money_of
+from regimes.core.money.units import HUNDREDTHS, Quoted
+from regimes.core.portfolio.money import Units, is_same_money
 from regimes.core.portfolio.tables import LEVELS, AssetKind
 from regimes.core.portfolio.valuing import holding_name
 from regimes.core.prose import listed
@@ -28,15 +29,18 @@ _RECENT_SPLIT, _YEAR = dt.timedelta(60), dt.timedelta(365)
 
 
 def in_quoted_units(
-    rows: pl.DataFrame, bars: pl.DataFrame, quoted: Mapping[str, str | None], cautions: Cautions
+    rows: pl.DataFrame, bars: pl.DataFrame, units: Units, currency: str, cautions: Cautions
 ) -> pl.DataFrame:
-    """`POSITIONS`, with each `cost` and `stop` the price of one share, in the unit of its ticker's `bars`."""
+    """`POSITIONS`, with each `cost` and `stop` the price of one share, in the unit of its ticker's `bars`.
+
+    The rows also have `is_listed` and their `own_value`. `currency` is the book's.
+    """
     lots, spans = rows.to_dicts(), bars.group_by("ticker").agg(pl.last("close"), pl.min("low"), pl.max("high"))
     prices = spans.rows_by_key("ticker", named=True, unique=True)
     for lot in lots:
-        money = quoted.get(lot["ticker"])
-        is_listed = lot["kind"] == AssetKind.SECURITY and _name(lot, quoted) == lot["ticker"]
-        lot |= {"close": None, "money": None} | ({"money": money, **prices.get(lot["ticker"], {})} if is_listed else {})
+        lot |= {"close": None, "unit": None} | (
+            {"unit": units[lot["ticker"]], **prices.get(lot["ticker"], {})} if lot["is_listed"] else {}
+        )
     # A split throws both readings off.
     split = set(bars.filter(pl.col("split").is_not_null(), pl.col("date") > pl.max("date") - _RECENT_SPLIT)["ticker"])
     for heading in dict.fromkeys(lot["cost_heading"] for lot in lots if lot["cost_heading"]):
@@ -47,9 +51,17 @@ def in_quoted_units(
         codes = {"cost": lot["cost_currency"] or usual[0] or usual[1], "stop": lot["stop_currency"]}
         lot |= {"cost": _cost_of_a_share(lot, lot["is_cost_total"]), "stop": _in_nearest_unit(lot, lot["stop"])}
         for name, code in codes.items():
-            if lot[name] and code and lot["money"] and not is_same_money(lot["money"], code):
+            if lot[name] and code and lot["unit"] and not is_same_money(lot["unit"].code, code):
                 cautions[f"the {name} of {{}} is not in the currency of its prices, and is left out"] += [lot["ticker"]]
                 lot[name] = None
+        if (
+            lot["cost"]
+            and lot["is_cost_total"]
+            and not codes["cost"]
+            and lot["unit"]
+            and lot["unit"].currency != currency
+        ):
+            cautions["the total cost of {} is taken to be in the currency of its prices"] += [lot["ticker"]]
         if lot["stop_percent"] and lot["cost"]:
             lot["stop"] = lot["cost"] * (1 - _side(lot) * lot["stop_percent"] / 100)
         elif lot["stop_percent"]:
@@ -101,23 +113,27 @@ def _cost_of_a_share(lot: Lot, is_total: bool) -> float | None:
 
 def _count(lot: Lot) -> float | None:
     """A value alone stands for the shares that it buys at the newest close."""
-    if lot["shares"] is None and lot["value"] and lot["close"]:
-        return float(abs(lot["value"]) / lot["close"] * (100 if lot["money"] in PENCE else 1))
+    if lot["shares"] is None and lot["own_value"] and lot["close"]:
+        return float(abs(lot["own_value"]) / lot["close"] / lot["unit"].factor)
     return abs(lot["shares"] or 0) or None
 
 
 def _in_nearest_unit(lot: Lot, price: float | None) -> float | None:
     """Files mix pounds and pence, whatever they call them."""
-    if not (price and lot["close"] and lot["money"] and money_of(lot["money"]) == "GBP"):
+    if not (price and lot["close"] and lot["unit"] and _has_hundredths(lot["unit"])):
         return price
-    other = price * 100 if lot["money"] in PENCE else price / 100
+    other = price * 100 if lot["unit"].code in HUNDREDTHS else price / 100
     return min(price, other, key=lambda one: _times_off(one, lot["close"]))
+
+
+def _has_hundredths(unit: Quoted) -> bool:
+    return unit.code in HUNDREDTHS or unit.code == "GBP"
 
 
 def levels_of(
     rows: pl.DataFrame,
     bars: pl.DataFrame,
-    quoted: Mapping[str, str | None],
+    units: Units,
     saved_on: dt.date,
     settled: Collection[str],
     cautions: Cautions,
@@ -126,20 +142,21 @@ def levels_of(
     by_name, histories, found = defaultdict(list), bars.partition_by("ticker", as_dict=True), []
     for lot in rows.to_dicts():
         if lot["kind"] != AssetKind.CASH and _size(lot):
-            by_name[_name(lot, quoted)].append(lot)
+            by_name[holding_name(lot, units)].append(lot)
     for name, lots in by_name.items():
         if any(lot["cost"] or lot["stop"] for lot in lots):
             history = histories.get((name,))
-            level = _combined(name, lots, history["close"][-1] if history is not None else None, cautions)
+            level = _combined(
+                name, lots, history["close"][-1] * units[name].factor if history is not None else 1, cautions
+            )
             if history is not None:
                 level |= _doubts(level, history, saved_on, name in settled, cautions)
             found.append(level)
     return pl.DataFrame(found, LEVELS)
 
 
-def _combined(name: str, lots: list[Lot], close: float | None, cautions: Cautions) -> Lot:
-    unit = close or 1
-    counts = [lot["shares"] or lot["value"] / unit for lot in lots]
+def _combined(name: str, lots: list[Lot], price: float, cautions: Cautions) -> Lot:
+    counts = [lot["shares"] or (lot["own_value"] or lot["value"]) / price for lot in lots]
     side, cost = math.copysign(1, sum(counts)), None
     held = [lot for lot in lots if _side(lot) == side and sum(counts)]
     if len(held) < len(lots):
@@ -191,10 +208,6 @@ def _split_after(price: float, bars: pl.DataFrame, *, is_stop: bool, share: floa
         if is_beyond and (not is_stop or _times_off(price / ratio, close) <= _LIKELY):
             return cast(dt.date, bars["date"][place])
     return None
-
-
-def _name(lot: Lot, quoted: Mapping[str, str | None]) -> str:
-    return holding_name(lot, quoted[lot["ticker"]]) if lot["ticker"] in quoted else str(lot["ticker"])
 
 
 def _size(lot: Lot) -> float:

@@ -8,14 +8,15 @@ import polars as pl
 
 from regimes.core.columns import schema_of
 from regimes.core.errors import BadInputError
+from regimes.core.method import Method
 from regimes.core.portfolio.book import Book, weigh
-from regimes.core.portfolio.tables import IS_LEFT_OUT, PORTFOLIO_SNAPSHOTS, PORTFOLIO_TOTALS
+from regimes.core.portfolio.money import rate_findings
+from regimes.core.portfolio.tables import IS_LEFT_OUT, PORTFOLIO_SNAPSHOTS, PORTFOLIO_TOTALS, HoldingStatus
 from regimes.core.portfolio.valuing import valued, with_gains
 from regimes.core.prose import listed
 from regimes.tasks.compute.positions import Positions, closes_on, match_positions
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.settings import Settings
-from regimes.tasks.settings.portfolio import PortfolioSettings
 from regimes.tasks.warehouse.database import Database
 
 _QUOTES = """
@@ -30,7 +31,7 @@ _QUOTES = """
         SELECT ticker, arg_max(regime_before, date) AS previous_regime, max(date) AS regime_changed_on
         FROM recent WHERE age <= 5 AND regime <> regime_before GROUP BY ticker
     )
-    SELECT ticker, sector, exchange, close, previous_regime, regime_changed_on,
+    SELECT ticker, sector, close, previous_regime, regime_changed_on,
         newest.* EXCLUDE (ticker, date, is_stale, is_trading, regime_before, age),
         CASE
             WHEN bars = 0 OR ticker NOT IN (SELECT ticker FROM universe_membership) THEN 'unknown'
@@ -47,16 +48,13 @@ _QUOTES = """
 """
 
 
-def assess(
-    db: Database, positions: Positions, day: dt.date, settings: PortfolioSettings, account: float | None = None
-) -> Book:
-    """From the rows and bars up to `day`."""
-    tickers = positions.rows["ticker"].unique().to_list()
-    quotes = db.frame(_QUOTES, tickers=tickers, day=day, last_bars=closes_on(db, tickers, day))
-    quotes = quotes.with_columns(currency=pl.Series(map(positions.quoted.get, quotes["ticker"]), dtype=pl.String))
-    holdings = with_gains(valued(positions.rows, quotes, positions.currency), positions.levels, quotes)
-    closes = recent_closes(db, tickers, day, settings.correlation_bars)
-    return weigh(holdings, closes, day, positions.currency, settings.correlation_bars, account)
+def assess(db: Database, positions: Positions, method: Method, bars: int, account: float | None = None) -> Book:
+    """From the rows, bars and rates up to the day of the positions' money. `bars` are behind the correlations."""
+    tickers, money = positions.rows["ticker"].unique().to_list(), positions.money
+    quotes = db.frame(_QUOTES, tickers=tickers, day=money.day, last_bars=closes_on(db, tickers, money.day))
+    holdings = with_gains(valued(positions.rows, quotes, positions.units, money), positions.levels, quotes)
+    closes = recent_closes(db, [*tickers, method.market.benchmark], money.day, bars)
+    return weigh(holdings, closes, money, method, bars, account)
 
 
 def recent_closes(db: Database, tickers: list[str], day: dt.date, bars: int) -> pl.DataFrame:
@@ -74,11 +72,12 @@ def watches_stops(db: Database, settings: Settings) -> bool:
     return bool(is_wanted and db.value("SELECT count(stop) FROM portfolio_snapshots"))
 
 
-def store_portfolio(db: Database, path: Path, settings: PortfolioSettings, day: dt.date) -> Outcome:
+def store_portfolio(db: Database, path: Path, settings: Settings, day: dt.date) -> Outcome:
     """Earlier dates keep the book that was held then. A file that cannot be read holds up no label."""
+    own = settings.portfolio
     try:
-        positions = match_positions(db, path, settings.read_options(), day, settings.currency)
-        book = assess(db, positions, day, settings)
+        positions = match_positions(db, path, own.read_options(), settings, day, own.currency)
+        book = assess(db, positions, settings, own.correlation_bars)
     except BadInputError as error:
         return Outcome(failures={"portfolio": str(error)})
     totals = pl.DataFrame([asdict(book.totals)], schema_of(PORTFOLIO_TOTALS.columns))
@@ -87,9 +86,13 @@ def store_portfolio(db: Database, path: Path, settings: PortfolioSettings, day: 
             db.execute(f"DELETE FROM {table.name} WHERE date = $day", day=day)
             db.insert(table.name, rows)
     named = {
-        "The portfolio's risk leaves out {}.": book.holdings.filter(IS_LEFT_OUT),
+        "The portfolio's risk leaves out {}.": book.holdings.filter(
+            IS_LEFT_OUT, pl.col("status") != HoldingStatus.OTHER_CURRENCY.value
+        ),
         "The portfolio's risk rests on figures in doubt, those of {}.": book.holdings.drop_nulls("doubt"),
     }
     return noted(
-        *positions.findings, *(words.format(listed(rows["ticker"])) for words, rows in named.items() if len(rows))
+        *positions.findings,
+        *rate_findings(book.holdings, book.totals.currency),
+        *(words.format(listed(rows["ticker"])) for words, rows in named.items() if len(rows)),
     )

@@ -3,24 +3,29 @@
 import datetime as dt
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
-from regimes.core.portfolio.currencies import PENCE, is_same_money, money_of, quoted_in, worth
+from regimes.core.money.units import HUNDREDTHS, PENCE, Quoted
+from regimes.core.portfolio.money import ANY_DOLLAR, Money, Units, is_same_money, only_currency, with_value_currencies
 from regimes.core.portfolio.tables import LEVELS, AssetKind
+from regimes.core.portfolio.valuing import holding_name
 from regimes.core.prose import listed
 from regimes.core.symbols import exchange_of, is_plain, match_symbols
 from regimes.tasks.compute.costs import FAR_PRICE_RATIO, Cautions, in_quoted_units, levels_of, sentences
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.rates import HomeSettings, stored_rates, stored_units
 
 # How far two prices may differ, in logs: of one close, and of one day.
 _SAME_PRICE = (0.005, 0.05)
+# And of one close, where a broker's rate is not of the same hour as the stored one.
+_SAME_CONVERTED_PRICE = 0.01
 # Hardly a share in London costs more, and brokers write GBP beside prices in pence.
 _MOST_POUNDS = 1000
 _IN_THE_US = r"(?i)^(u\.?s\.?a?\.?|united states.*)$"
@@ -55,11 +60,9 @@ _BARS = """
 @dataclass(frozen=True)
 class Positions:
     rows: pl.DataFrame
-    """As `POSITIONS`, in the home's spelling."""
-    currency: str
-    """The book's."""
-    quoted: Mapping[str, str | None]
-    """The currency of each of the home's tickers' closes."""
+    """As `POSITIONS`, in the home's spelling, and with each `value_currency` settled."""
+    money: Money
+    units: Units
     findings: list[Finding]
     levels: pl.DataFrame = field(default_factory=LEVELS.to_frame)
 
@@ -79,62 +82,77 @@ def closes_on(db: Database, tickers: list[str], day: dt.date) -> pl.DataFrame:
     return ends.filter(pl.col("last_bar") <= day)
 
 
-def quoted_currencies(db: Database) -> dict[str, str | None]:
-    return {listing[0]: quoted_in(*listing) for listing in db.rows("SELECT ticker, exchange, currency FROM tickers")}
+def unit_cautions(db: Database, tickers: Iterable[str], units: Units, home_currency: str) -> list[str]:
+    """For units that nobody stated, where the usual guess may well be wrong.
+
+    London quotes most shares in pence and many funds in pounds. A symbol without a suffix is American only by default.
+    """
+    exchanges, by_code = dict(db.rows("SELECT ticker, exchange FROM tickers")), defaultdict(list)
+    for ticker in sorted(set(tickers) & set(units)):
+        unit = units[ticker]
+        is_unsure = not exchanges[ticker] or (is_plain(ticker) and unit.code == "USD" != home_currency)
+        if unit.is_assumed and (unit.code in HUNDREDTHS or is_unsure):
+            by_code["pence" if unit.code == PENCE else unit.code].append(ticker)
+    words = "the stored prices of {} are taken to be in {}: if they are not, give the universe a currency column"
+    return [words.format(listed(names), code) for code, names in by_code.items()]
 
 
-def assumed_pence(db: Database, tickers: Iterable[str]) -> list[str]:
-    """London quotes most shares in pence and many funds in pounds, and a file of prices does not say which."""
-    query = "SELECT ticker, exchange FROM tickers WHERE currency IS NULL AND ticker IN $tickers ORDER BY ticker"
-    return [one for one, exchange in db.rows(query, tickers=list(tickers)) if quoted_in(one, exchange, None) in PENCE]
-
-
-def pence_caution(tickers: list[str]) -> list[str]:
-    words = "the stored prices of {} are taken to be in pence: if they are pounds, give the universe a currency column"
-    return [words.format(listed(tickers))] if tickers else []
-
-
-def match_positions(db: Database, path: Path, options: ReadOptions, day: dt.date, currency: str) -> Positions:
-    """A book that is wholly in one currency is valued in that, and any other in `currency`."""
+def match_positions(
+    db: Database, path: Path, options: ReadOptions, settings: HomeSettings, day: dt.date, currency: str | None
+) -> Positions:
+    """In `currency`, by default the home's. A book that is all in another, which has no rate, stays in that."""
     # Imported here because it loads every reader of files, which a night with no book does not need.
     from regimes.tasks.sources.files import positions
 
-    reading, quoted = positions.read_positions(path, options), quoted_currencies(db)
-    saved_on = dt.datetime.fromtimestamp(path.stat().st_mtime, dt.UTC).date()
-    rows = _as_listed(db, reading.rows.collect(), quoted)
-    assumptions = _confirm_listings(db, path, rows, quoted, day, saved_on)
-    lacking = rows.filter(_IS_SECURITY, pl.col("value").is_null(), ~pl.col("ticker").is_in(list(quoted)))["ticker"]
+    money, units = (
+        Money(currency or settings.market.currency, day, stored_rates(db, settings)),
+        stored_units(db, settings),
+    )
+    saved_on = dt.datetime.fromtimestamp(path.stat().st_mtime, dt.UTC).date() if path.is_file() else day
+    # What the file itself converted is judged by the rates of its own time.
+    then = replace(money, day=min(saved_on, db.value("SELECT max(date) FROM macro_snapshots") or day))
+    reading = positions.reader_with(then)(path, options)
+    rows = _as_listed(db, reading.rows.collect(), units)
+    assumptions = _confirm_listings(db, path, rows, units, money, replace(money, day=saved_on))
+    lacking = rows.filter(_IS_SECURITY, pl.col("value").is_null(), ~pl.col("ticker").is_in(list(units)))["ticker"]
     if len(lacking) and (unplaced := reading.understood.get("unplaced")):
         raise BadInputError(
             f"{path}: the home has no price for {listed(lacking)}, and {unplaced} may or may not give it: "
             "rename that column value or price, or pass --columns with each column's name, and - for one to leave out"
         )
-    listings = rows.select(pl.when(_IS_SECURITY).then("ticker"), "currency", "value_currency").rows()
-    monies = {own or quoted.get(ticker) or stated for ticker, own, stated in listings}
-    if None not in monies and len(only := {money_of(code) for code in monies if code} - {"$"}) == 1:
-        currency = currency if "$" in monies else only.pop()
+    if (only := only_currency(rows, units)) and not money.worth(only):
+        assumptions.append(
+            f"all is in {only}, which has no rate in {money.currency}, so the book is measured in {only}"
+        )
+        money = replace(money, currency=only)
+    rows, guesses = with_value_currencies(rows, units, money.currency)
+    rows = _with_own_values(rows, units, then)
 
-    prices = _own_prices(db, rows, quoted, day, currency)
-    assumed = assumed_pence(db, rows.filter(_IS_SECURITY)["ticker"]) if currency == "GBP" else []
-    close = pl.col("newest_close")
+    prices, close = _own_prices(db, rows, day), pl.col("newest_close")
+    assumed = [ticker for ticker, unit in units.items() if unit.is_assumed and unit.code in HUNDREDTHS]
     in_pounds = prices.filter(pl.col("ticker").is_in(assumed), pl.col("price") > close / 10, close < _MOST_POUNDS)
-    quoted |= dict.fromkeys(in_pounds["ticker"], "GBP")
-    units = pl.Series([worth(quoted[ticker], currency) for ticker in prices["ticker"]], dtype=pl.Float64)
-    prices = prices.with_columns(pl.col("price") / units)
+    units |= {ticker: Quoted(units[ticker].currency) for ticker in in_pounds["ticker"]}
+    factors = pl.Series([units[ticker].factor for ticker in prices["ticker"]], dtype=pl.Float64)
+    prices = prices.with_columns(pl.col("price") / factors)
+    # The file's own price bears a unit out, and so does its currency one that has no hundredths.
+    named = rows.filter(_IS_SECURITY, pl.col("currency").is_not_null(), ~pl.col("ticker").is_in(assumed))["ticker"]
+    units |= {one: Quoted(units[one].code) for one in {*prices.drop_nulls("price")["ticker"], *named} & set(units)}
+
     levelled = rows.filter(pl.any_horizontal(pl.col("cost", "stop").is_not_null()))["ticker"].to_list()
     bars, doubts = bars_from(db, levelled, dt.date.min), Cautions(list)
-    rows = _after_splits(db, in_quoted_units(rows, bars, quoted, doubts), prices, saved_on, doubts)
+    rows = _after_splits(db, in_quoted_units(rows, bars, units, money.currency, doubts), prices, saved_on, doubts)
     settled = {*prices.filter(_is_near(pl.col("price")))["ticker"], *doubts[_COUNTED_ANEW]}
-    levels = levels_of(rows, bars, quoted, saved_on, settled, doubts)
-    unsettled = [ticker for ticker in assumed if ticker not in prices.drop_nulls("price")["ticker"]]
+    levels = levels_of(rows, bars, units, saved_on, settled, doubts)
+    unsure = unit_cautions(db, rows.filter(_IS_SECURITY)["ticker"], units, settings.market.currency)
     unused = reading.understood.get("unused", "").splitlines()
-    cautions = (*reading.cautions, *unused, *assumptions, *sentences(doubts), *pence_caution(unsettled))
+    cautions = (*reading.cautions, *unused, *assumptions, *guesses, *sentences(doubts), *unsure)
     findings = [Finding(Kind.FILE_CAUTION, text=f"In {path.name}, {caution}") for caution in cautions]
-    return Positions(rows, currency, quoted, findings, levels)
+    return Positions(rows.drop("is_listed", "own_value"), money, units, findings, levels)
 
 
-def _as_listed(db: Database, rows: pl.DataFrame, quoted: Mapping[str, str | None]) -> pl.DataFrame:
+def _as_listed(db: Database, rows: pl.DataFrame, units: Units) -> pl.DataFrame:
     """T in Canadian dollars is the home's `T.TO`. `T.TO` is the home's T, if the universe puts that in Toronto."""
+    quoted = {ticker: unit.code for ticker, unit in units.items()}
     exchanges, by_stem = dict(db.rows("SELECT ticker, exchange FROM tickers")), defaultdict(list)
     for ticker in exchanges:
         by_stem[ticker.rpartition(".")[0]].append(ticker)
@@ -147,7 +165,7 @@ def _as_listed(db: Database, rows: pl.DataFrame, quoted: Mapping[str, str | None
             ticker, stated = str(row["ticker"]), row["value_currency"]
             stem = ticker.rpartition(".")[0]
             # Where nothing else says where a symbol trades, its value's currency is the only sign.
-            own = row["currency"] or (stated if is_plain(ticker) and stated != "$" else None)
+            own = row["currency"] or (stated if is_plain(ticker) and stated != ANY_DOLLAR else None)
             ticker = respelt.get(ticker, ticker)
             if ticker not in exchanges and stem in exchanges and exchanges[stem] == exchange_of(ticker):
                 ticker = stem
@@ -159,17 +177,15 @@ def _as_listed(db: Database, rows: pl.DataFrame, quoted: Mapping[str, str | None
     return pl.from_dicts(matched, rows.schema)
 
 
-def _confirm_listings(
-    db: Database, path: Path, rows: pl.DataFrame, quoted: Mapping[str, str | None], *days: dt.date
-) -> list[str]:
+def _confirm_listings(db: Database, path: Path, rows: pl.DataFrame, units: Units, *days: Money) -> list[str]:
     """A bare T of Canada, or valued in its dollars, is the home's T only if the file's own price bears that out.
 
-    With no rates here, values in another currency do so by implying one rate for two holdings or more.
+    Values in another currency do so by implying the stored rate, or one rate for two holdings or more.
     """
-    bare = [ticker for ticker in rows["ticker"] if ticker in quoted and is_plain(ticker)]
+    bare = [ticker for ticker in rows["ticker"] if ticker in units and is_plain(ticker)]
     rows = rows.filter(_IS_SECURITY, pl.col("currency").is_null(), pl.col("ticker").is_in(bare))
     monies = rows["ticker", "value_currency"].rows()
-    is_same = pl.Series([not code or is_same_money(quoted[ticker], code) for ticker, code in monies], dtype=pl.Boolean)
+    is_same = pl.Series([not code or is_same_money(units[one].code, code) for one, code in monies], dtype=pl.Boolean)
     price, is_converted = pl.col("value") / pl.col("shares"), pl.col("is_converted")
     rows = rows.with_columns(is_converted=price.is_between(0, math.inf, "none").fill_null(False) & ~is_same)
     rows = rows.filter(is_converted | ~pl.col("country").str.contains(_IN_THE_US))
@@ -180,7 +196,11 @@ def _confirm_listings(
     # Where the others agree to the cent, one that is a little off stands out.
     scatter = pl.when(count > 2).then(10 * off.filter(is_converted).median()).otherwise(0).clip(*_SAME_PRICE)
     is_near = off < pl.when(is_converted).then(scatter).otherwise(_SAME_PRICE[1])
-    by_day = (rows.join(closes_on(db, bare, day), "ticker", "left").remove(is_near)["ticker"] for day in days)
+    is_near |= is_converted & ((rate - pl.col("stored").log()).abs() < _SAME_CONVERTED_PRICE)
+    pairs, by_day = [(units[ticker].code, code) for ticker, code in rows["ticker", "value_currency"].rows()], []
+    for money in days:
+        priced = rows.with_columns(stored=pl.Series([money.worth(*pair) for pair in pairs], dtype=pl.Float64))
+        by_day.append(priced.join(closes_on(db, bare, money.day), "ticker", "left").remove(is_near)["ticker"])
     advice = "add a column named currency, with what each is priced in"
     if len(unsure := min(by_day, key=len).unique(maintain_order=True)):
         raise BadInputError(f"{path}: {listed(unsure)} may be another country's listing of that symbol: {advice}")
@@ -189,16 +209,23 @@ def _confirm_listings(
     return [words] if len(names) else []
 
 
-def _own_prices(
-    db: Database, rows: pl.DataFrame, quoted: Mapping[str, str | None], day: dt.date, currency: str
-) -> pl.DataFrame:
-    """`closes_on` of the shares that a stored close will value, with the file's own `price` in `currency`."""
-    prices = [
-        (ticker, abs(value * rate / shares) if value and (rate := worth(stated or own or currency, currency)) else None)
-        for ticker, _, shares, value, own, stated, *_ in rows.filter(_IS_SECURITY, pl.col("shares") != 0).rows()
-        if worth(quoted.get(ticker), currency) and worth(own or currency, currency)
+def _with_own_values(rows: pl.DataFrame, units: Units, money: Money) -> pl.DataFrame:
+    """Adds `is_listed`, for what a stored close can value, and the `own_value` of those in their own currency."""
+    lots = rows.to_dicts()
+    are_listed = [lot["kind"] == AssetKind.SECURITY and holding_name(lot, units) in units for lot in lots]
+    rates = [
+        money.worth(lot["value_currency"], units[lot["ticker"]].currency) if is_listed else None
+        for lot, is_listed in zip(lots, are_listed, strict=True)
     ]
-    own = pl.DataFrame(prices, {"ticker": pl.String, "price": pl.Float64}, orient="row").group_by("ticker").median()
+    return rows.with_columns(
+        is_listed=pl.Series(are_listed), own_value=pl.col("value") * pl.Series(rates, dtype=pl.Float64)
+    )
+
+
+def _own_prices(db: Database, rows: pl.DataFrame, day: dt.date) -> pl.DataFrame:
+    """`closes_on` of the shares that a stored close will value, with the file's own `price` in their currency."""
+    price = (pl.col("own_value") / pl.col("shares")).abs().replace(0, None)
+    own = rows.filter("is_listed", pl.col("shares") != 0).group_by("ticker").agg(price=price.median())
     closes = closes_on(db, own["ticker"].to_list(), day).filter(pl.col("newest_bar") > day - dt.timedelta(days=30))
     return closes.join(own, "ticker").sort("ticker")
 

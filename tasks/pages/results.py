@@ -1,12 +1,12 @@
 """The tables of a backtest, a scorecard, an audit, a portfolio, groups and runs, which commands and pages share."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from regimes.core.portfolio.book import filled_costs
+from regimes.core.portfolio.book import filled_costs, is_foreign
 from regimes.core.prose import listed
 from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
@@ -94,8 +94,14 @@ _SHARES = {
     "weight": Heading("Weight", "Share of the book's value. A short's is negative.", Form.PERCENT),
     "risk_share": Heading("Share of risk", "Part of the book's variance. A hedge's is negative.", Form.PERCENT),
 }
+_CURRENCIES = {
+    "currency": Heading("Currency", "What the holdings and the cash are held in."),
+    "currency_risk_share": Heading("From the rate", "The part of that share which is the rate's own.", Form.PERCENT),
+    "rate_date": Heading("Rate of", "The rate's own date."),
+}
 _COSTS = {
-    "cost": Heading("Cost", "The mean cost of a share, in the ticker's currency.", Form.PRICE),
+    "quoted_in": Heading("In", "The unit of the close, the cost and the stop."),
+    "cost": Heading("Cost", "The mean cost of a share, as the ticker is quoted.", Form.PRICE),
     "gain": Heading("Gain", "From the cost to the close, without dividends. A short gains from a fall.", Form.CHANGE),
     "stop": Heading("Stop", "Of several lots' stops, the one that is reached first.", Form.PRICE),
     "to_stop": Heading("To stop", "How far the close is from the stop. Negative once it is past.", Form.PERCENT),
@@ -108,7 +114,7 @@ _STRESS = {
     "end": Heading("To", "The bottom."),
     "book_return": Heading("This book", "Its measured part, bought at the top and held to the bottom.", Form.CHANGE),
     "measured_share": Heading("Measured", "Share of the book that this describes.", Form.PERCENT),
-    "spy_return": Heading("SPY", "SPY over the same days.", Form.CHANGE),
+    "benchmark_return": Heading("Benchmark", "Over the same days, in its own currency.", Form.CHANGE),
     "estimated_weight": Heading("Estimated", "Share of that part with no prices from then, by beta.", Form.PERCENT),
     "estimated": Heading("By beta", "The holdings that are estimated."),
 }
@@ -236,9 +242,15 @@ def costs_table(book: "Portfolio") -> TitledTable:
     rows = filled_costs(rows.with_columns(further_stops=further, note=note))
     rows = rows.filter(book.holdings["cost"].is_not_null() | book.holdings["stop"].is_not_null())
     rows = rows.sort("to_stop", nulls_last=True, maintain_order=True) if "stop" in rows else rows
-    names = ("ticker", "close", "cost", "gain", "gain_value", "stop", "to_stop", "further_stops", "note")
+    names = ("ticker", "quoted_in", "close", "cost", "gain", "gain_value", "stop", "to_stop", "further_stops", "note")
+    currency = book.totals.currency
+    rows = rows if (rows["quoted_in"] != currency).any() else rows.drop("quoted_in")
+    without = "Gains are of the price alone, at the day's rate: they leave out the currency's move since you bought."
+    without = without if "gain" in rows and is_foreign(rows, currency) else ""
     rows = rows.drop("note") if rows["note"].is_null().all() else rows
-    return TitledTable("Costs and stops", rows.select(name for name in names if name in rows), holding_headings(book))
+    return TitledTable(
+        "Costs and stops", rows.select(name for name in names if name in rows), holding_headings(book), without
+    )
 
 
 def portfolio_tables(book: "Portfolio") -> list[TitledTable]:
@@ -246,10 +258,26 @@ def portfolio_tables(book: "Portfolio") -> list[TitledTable]:
     falls = [
         asdict(one) | {"estimated": "" if one.book_return is None else listed(one.estimated)} for one in book.stresses
     ]
-    blank = "A blank return: the home lacks that time's prices." if any(f["book_return"] is None for f in falls) else ""
+    blank = (
+        "A blank return: the home lacks that time's prices or rates."
+        if any(f["book_return"] is None for f in falls)
+        else ""
+    )
     groupings = (
         TitledTable(f"By {rows.columns[0]}", rows, _SHARES)
         for rows in (book.by_regime, book.by_sector)
         if set(rows.to_series()) - {"unknown", "cash", "not measured"}
     )
-    return [*groupings, TitledTable("In past falls", pl.DataFrame(falls, list(_STRESS)), _STRESS, blank)]
+    named = _STRESS | {"benchmark_return": replace(_STRESS["benchmark_return"], title=book.totals.benchmark)}
+    return [
+        *_currency_tables(book),
+        *groupings,
+        TitledTable("In past falls", pl.DataFrame(falls, list(named)), named, blank),
+    ]
+
+
+def _currency_tables(book: "Portfolio") -> list[TitledTable]:
+    currency, rows = book.totals.currency, book.by_currency
+    rate = pl.when(pl.col("currency") != currency).then(pl.col("rate").round_sig_figs(5).cast(pl.String))
+    headings = _SHARES | _CURRENCIES | {"rate": Heading(f"In {currency}", "What 1 of that currency is worth.")}
+    return [TitledTable("By currency", rows.with_columns(rate=rate), headings)] if is_foreign(rows, currency) else []

@@ -100,6 +100,8 @@ def _fit(db: Database, blueprint: Blueprint) -> set[tuple[str, str]]:
         added = bring_up_to_date(db, blueprint)
         if ("portfolio_totals", "measured_value") in added:
             db.execute(_RISK_OF_THE_MEASURED_PART)
+        if ("portfolio_totals", "benchmark") in added:
+            db.execute("UPDATE portfolio_totals SET benchmark = 'SPY'")
     return added
 
 

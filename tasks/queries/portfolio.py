@@ -9,11 +9,22 @@ import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, naming
-from regimes.core.portfolio.book import Book, CorrelatedGroup, Totals, by_risk, moving_as_one, weight_by
-from regimes.core.portfolio.risk import correlation
+from regimes.core.money.rates import Rates
+from regimes.core.money.units import HUNDREDTHS, unit_code
+from regimes.core.portfolio.book import (
+    Book,
+    CorrelatedGroup,
+    Totals,
+    by_risk,
+    moving_as_one,
+    relate,
+    weight_by,
+    weight_by_currency,
+)
+from regimes.core.portfolio.money import Money, rate_findings
 from regimes.core.portfolio.stress import EPISODES, Stress, replay
-from regimes.core.portfolio.tables import IS_MEASURED, HoldingStatus
-from regimes.core.symbols import SPY
+from regimes.core.portfolio.tables import HoldingStatus
+from regimes.core.risk.terms import HORIZON
 from regimes.core.verdict.models import EarningsView
 from regimes.tasks.compute.portfolio import assess, recent_closes
 from regimes.tasks.compute.positions import Positions, match_positions
@@ -22,12 +33,12 @@ from regimes.tasks.queries.earnings import earnings_on
 from regimes.tasks.queries.freshness import home_findings, report_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.sources.files.options import ReadOptions
+from regimes.tasks.warehouse.rates import stored_rates
 
 _FINDING_OF = {
     HoldingStatus.UNKNOWN: Kind.HOLDING_UNKNOWN,
     HoldingStatus.NOT_TRADING: Kind.HOLDING_NOT_TRADING,
     HoldingStatus.TOO_YOUNG: Kind.HOLDING_TOO_YOUNG,
-    HoldingStatus.OTHER_CURRENCY: Kind.HOLDING_IN_OTHER_CURRENCY,
     HoldingStatus.STALE: Kind.HOLDING_STALE,
 }
 _NO_REPORTS = [HoldingStatus.CASH.value, HoldingStatus.UNKNOWN.value, HoldingStatus.NOT_TRADING.value]
@@ -47,6 +58,7 @@ class Portfolio:
     totals: Totals
     by_regime: pl.DataFrame
     by_sector: pl.DataFrame
+    by_currency: pl.DataFrame
     clusters: tuple[CorrelatedGroup, ...]
     stresses: tuple[Stress, ...]
     """Only of episodes that had ended by the day."""
@@ -58,18 +70,23 @@ class Portfolio:
 
 
 def portfolio(
-    published: Published, file: Path | None = None, *, date: dt.date | None = None, options: ReadOptions | None = None
+    published: Published,
+    file: Path | None = None,
+    *,
+    date: dt.date | None = None,
+    currency: str | None = None,
+    options: ReadOptions | None = None,
 ) -> Portfolio:
-    """The positions in `file`, by default the setting `portfolio.file`, at the prices and forecasts of `date`."""
+    """The positions in `file`, by default the setting `portfolio.file`, as of `date`, in `currency`."""
     day, settings = published.checked_day(date), published.current_settings.portfolio
-    if (positions := held_positions(published, file, day, options)) is None:
+    if (positions := held_positions(published, file, day, currency, options)) is None:
         raise BadInputError(f"name a file of positions, or set portfolio.file in {published.home.settings_file}")
-    book = assess(published.db, positions, day, settings)
+    book = assess(published.db, positions, published.settings, settings.correlation_bars)
     # Today's shares are the wrong count for a close from before a split that is not listed.
     doubts = doubts_on(published, published.date, book.holdings.drop_nulls("shares")["ticker"].to_list())
     later = doubt_findings(doubts.filter(pl.col("doubt_date") > day))
     findings = home_findings(published, date) + later + positions.findings + holding_findings(book)
-    return _described(published, book, findings)
+    return _described(published, book, positions.money.rates, findings)
 
 
 def stored_portfolio(published: Published, day: dt.date) -> Portfolio | None:
@@ -78,18 +95,22 @@ def stored_portfolio(published: Published, day: dt.date) -> Portfolio | None:
     if not (stored := db.row("FROM portfolio_totals WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)):
         return None
     holdings = by_risk(db.frame("FROM portfolio_snapshots WHERE date = $day", day=stored["date"]))
-    closes = recent_closes(db, holdings["ticker"].to_list(), stored["date"], bars)
-    related = correlation(closes, holdings.filter(IS_MEASURED)["ticker"].to_list(), bars)
+    money = Money(stored["currency"], stored["date"], stored_rates(db, published.settings))
+    # A book that was stored without currencies measured nothing but its own.
+    is_own = pl.col("status") != HoldingStatus.OTHER_CURRENCY.value
+    holdings = holdings.with_columns(pl.coalesce("currency", pl.when(is_own).then(pl.lit(money.currency))))
+    closes = recent_closes(db, holdings["ticker"].to_list(), money.day, bars)
+    *_, related = relate(holdings.drop_nulls("currency").cast({"status": pl.String}), closes, money, bars)
     is_gross = not math.isclose(stored["value"], holdings["value"].sum(), abs_tol=0.01)
-    book = Book(holdings, Totals(**stored), related, is_gross)
-    return _described(published, book, holding_findings(book))
+    book = Book(holdings, Totals(**stored), related[HORIZON], is_gross)
+    return _described(published, book, money.rates, holding_findings(book))
 
 
-def _described(published: Published, book: Book, findings: list[Finding]) -> Portfolio:
+def _described(published: Published, book: Book, rates: Rates, findings: list[Finding]) -> Portfolio:
     day, settings = book.totals.date, published.current_settings.portfolio
-    holdings, tickers = book.holdings, [SPY, *book.correlation.tickers]
+    holdings, tickers = book.holdings, [book.totals.benchmark, *book.correlation.tickers]
     stresses = (
-        replay(episode, book, dict(published.db.rows(_EPISODE_RETURNS, tickers=tickers, start=start, end=end)))
+        replay(episode, book, dict(published.db.rows(_EPISODE_RETURNS, tickers=tickers, start=start, end=end)), rates)
         for episode, (start, end) in EPISODES.items()
         if end <= day
     )
@@ -98,6 +119,7 @@ def _described(published: Published, book: Book, findings: list[Finding]) -> Por
         book.totals,
         weight_by(holdings, "regime"),
         weight_by(holdings, "sector"),
+        weight_by_currency(holdings),
         moving_as_one(book, settings.cluster_correlation),
         tuple(stresses),
         book.correlation.bars,
@@ -106,15 +128,33 @@ def _described(published: Published, book: Book, findings: list[Finding]) -> Por
     )
 
 
+def book_currency(published: Published, given: str | None) -> str:
+    if given is None:
+        return published.current_settings.portfolio.currency or published.settings.market.currency
+    if (code := unit_code(given)) is None or code in HUNDREDTHS:
+        raise BadInputError(f"--currency takes a currency's code, such as EUR or GBP, not {given!r}")
+    return code
+
+
 def held_positions(
-    published: Published, file: Path | None, day: dt.date, options: ReadOptions | None = None
+    published: Published, file: Path | None, day: dt.date, currency: str | None, options: ReadOptions | None = None
 ) -> Positions | None:
-    """None if neither `file` nor the settings name any."""
+    """None if neither `file` nor the settings name any. A `currency` that is asked for gives way to no other."""
     settings, options = published.current_settings.portfolio, options or ReadOptions()
     if file is None:
         file = settings.path(published.home.root)
         options = settings.read_options().model_copy(update=options.model_dump(exclude_none=True))
-    return match_positions(published.db, file, options, day, settings.currency) if file else None
+    if file is None:
+        return None
+    wanted = book_currency(published, currency)
+    positions = match_positions(published.db, file, options, published.settings, day, wanted)
+    if currency and (own := positions.money.currency) != wanted:
+        raise BadInputError(f"the book is in {own}, and {no_rate(own, wanted, day)}")
+    return positions
+
+
+def no_rate(currency: str, into: str, day: dt.date) -> str:
+    return f"no rate of {currency} in {into} is known on {day}: `regimes run --rates FILE` gives one"
 
 
 def holding_findings(book: Book) -> list[Finding]:
@@ -123,6 +163,7 @@ def holding_findings(book: Book) -> list[Finding]:
     return [
         *doubt_findings(holdings),
         *(one for kind, tickers in named.items() for one in naming(kind, tickers)),
+        *rate_findings(holdings, book.totals.currency),
         *naming(Kind.HOLDING_WITHOUT_VALUE, holdings.filter(pl.col("value").is_null())["ticker"]),
         *([Finding(Kind.GROSS_WEIGHTS)] if book.is_gross else []),
     ]

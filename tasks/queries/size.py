@@ -11,19 +11,20 @@ from regimes.core.distances import Atrs
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.core.portfolio.book import BOOK_DECIMALS, Totals
-from regimes.core.portfolio.currencies import worth
+from regimes.core.portfolio.money import Money, rate_findings
 from regimes.core.portfolio.sizing import entry_price, shares_for, stop_price
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
 from regimes.core.spelling import number_or_percent
 from regimes.core.verdict.models import EarningsView, Row
 from regimes.tasks.compute.portfolio import assess
-from regimes.tasks.compute.positions import Positions, assumed_pence, closes_on, pence_caution, quoted_currencies
+from regimes.tasks.compute.positions import Positions, closes_on, unit_cautions
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.freshness import home_findings, report_findings, ticker_findings
-from regimes.tasks.queries.portfolio import held_positions, holding_findings
+from regimes.tasks.queries.portfolio import book_currency, held_positions, holding_findings, no_rate
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on
+from regimes.tasks.warehouse.rates import stored_rates, stored_units
 
 _COIN_DECIMALS = 6
 _LARGE_SHARE_OF_VOLUME = 0.01
@@ -31,7 +32,7 @@ _LARGE_SHARE_OF_VOLUME = 0.01
 
 @dataclass(frozen=True)
 class Size:
-    """Prices are as the ticker is quoted, for one of its newest bar's shares, and sums of money are in `currency`."""
+    """Prices are in `quoted_in`, for one of its newest bar's shares, and sums of money are in `currency`."""
 
     ticker: str
     price_date: dt.date
@@ -42,12 +43,18 @@ class Size:
     stop: float
     shares: float
     """Negative for a short."""
+    quoted_in: str
+    """A currency, or hundredths of one, such as GBp."""
     currency: str
+    rate: float
+    """What 1 of the ticker's currency, a pound and not a penny, is in `currency`."""
+    rate_date: dt.date | None
+    """None if the two are the same."""
     account: float
     value: float
     weight: float
     money_at_risk: float
-    """The loss if it is closed at the stop itself. A gap through the stop loses more."""
+    """The loss if it is closed at the stop itself and at today's rate. A gap through the stop loses more."""
     share_of_volume: float | None
     """The position over a usual day's `dollar_volume`."""
     before: Totals | None
@@ -73,8 +80,9 @@ def size(
     short: bool = False,
     file: Path | None = None,
     date: dt.date | None = None,
+    currency: str | None = None,
 ) -> Size:
-    """`risk` is in percent of `account`, by default the book's value.
+    """`risk` is in percent of `account`, by default the book's value, in the book's `currency`.
 
     `entry` is a price, by default the close. `stop` is a price, or a distance from the entry such as `8%` or `2atr`.
     """
@@ -86,15 +94,15 @@ def size(
             raise BadInputError(f"--{name} must be above 0 and at most {most:,.0f}, not {amount:g}")
     listing = find_ticker(published, ticker)
     row, about_bar = _priced_row(published, listing, day)
-    held = held_positions(published, file, day)
-    book = held or Positions(POSITIONS.to_frame(), settings.currency, quoted_currencies(db), [])
-    quoted = book.quoted[listing.ticker]
-    if not (unit := worth(quoted, book.currency)):
+    method, held = published.settings, held_positions(published, file, day, currency)
+    book = held or _empty_book(published, day, currency)
+    money, quoted, home_currency = book.money, book.units[listing.ticker], method.market.currency
+    if not (unit := money.worth(quoted.code)):
         raise BadInputError(
-            f"{listing.ticker} is priced in {quoted or 'an unknown currency'}, and the account is in {book.currency}: "
-            "that is the book's own currency if it has only one, or else the setting portfolio.currency"
+            f"{listing.ticker} is priced in {quoted.currency} and the account is in {money.currency}, but "
+            f"{no_rate(quoted.currency, money.currency, day)}, and --currency names the account's"
         )
-    before = held and assess(db, held, day, settings, account)
+    before = held and assess(db, held, method, settings.correlation_bars, account)
     if before and before.is_gross:
         raise BadInputError(
             "the book's shorts or debts nearly cancel its longs, so it gives no account: give --account"
@@ -111,15 +119,16 @@ def size(
     value = round(shares * (price * unit), 2)
 
     added = pl.from_dicts([{"ticker": listing.ticker, "kind": AssetKind.SECURITY.value, "shares": shares}], POSITIONS)
-    after = assess(db, replace(book, rows=pl.concat([book.rows, added])), day, settings, account)
-    share = abs(shares) * price / row["dollar_volume"] if row["dollar_volume"] else None
+    after = assess(db, replace(book, rows=pl.concat([book.rows, added])), method, settings.correlation_bars, account)
+    holding, in_home = after.holdings.filter(ticker=listing.ticker), money.worth(quoted.code, home_currency)
+    share = abs(shares) * price * in_home / row["dollar_volume"] if row["dollar_volume"] and in_home else None
     flags = {
         Kind.SIZE_CAPPED: is_capped,
         Kind.SIZE_ZERO: not shares,
         Kind.PINNED: row["is_pinned"],
         Kind.HARD_TO_TRADE: row["is_liquid"] is False or (share or 0) > _LARGE_SHARE_OF_VOLUME,
     }
-    unsettled = assumed_pence(db, {listing.ticker} - {*book.rows["ticker"]})
+    unsettled = unit_cautions(db, {listing.ticker} - {*book.rows["ticker"]}, book.units, home_currency)
     doubts = doubts_on(published, day, [listing.ticker])
     earnings = earnings_of(published, listing.ticker, row["date"])
     findings = [
@@ -127,10 +136,11 @@ def size(
         *about_bar,
         *report_findings(published, day, [listing.ticker]),
         *doubt_findings(doubts),
-        *(Finding(Kind.FILE_CAUTION, text=one) for one in pence_caution(unsettled)),
+        *(Finding(Kind.FILE_CAUTION, text=one) for one in unsettled),
         *(held.findings + holding_findings(before) if held and before else []),
+        *rate_findings(holding, money.currency) * (listing.ticker not in book.rows["ticker"]),
         *(Finding(kind, (listing.ticker,)) for kind, holds in flags.items() if holds),
-        *_gap_findings(earnings, abs(level / price - 1), abs(value), book.currency),
+        *_gap_findings(earnings, abs(level / price - 1), abs(value), money.currency),
     ]
     return Size(
         ticker=listing.ticker,
@@ -140,7 +150,10 @@ def size(
         atr=round(atr, BOOK_DECIMALS),
         stop=level,
         shares=shares,
-        currency=book.currency,
+        quoted_in=quoted.code,
+        currency=money.currency,
+        rate=holding["rate"][0],
+        rate_date=holding["rate_date"][0],
         account=account,
         value=value,
         weight=round(value / account, BOOK_DECIMALS),
@@ -148,12 +161,18 @@ def size(
         share_of_volume=share,
         before=before.totals if before else None,
         after=after.totals,
-        risk_share=after.holdings.filter(ticker=listing.ticker)["risk_share"][0],
+        risk_share=holding["risk_share"][0],
         doubt=next(iter(doubts["doubt"]), None),
         doubt_date=next(iter(doubts["doubt_date"]), None),
         earnings=earnings,
         findings=list(dict.fromkeys(findings)),
     )
+
+
+def _empty_book(published: Published, day: dt.date, currency: str | None) -> Positions:
+    db, settings = published.db, published.settings
+    money = Money(book_currency(published, currency), day, stored_rates(db, settings))
+    return Positions(POSITIONS.to_frame(), money, stored_units(db, settings), [])
 
 
 def _gap_findings(earnings: EarningsView | None, distance: float, value: float, currency: str) -> list[Finding]:

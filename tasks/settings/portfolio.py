@@ -21,8 +21,8 @@ class PortfolioSettings(Section):
     """That file's columns in order, as `ticker,-,shares`, if its header leaves them open."""
     sheet: str | None = None
     """That file's sheet, if it is a workbook with several."""
-    currency: Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)] = "USD"
-    """The book's currency, unless all of it is in one other. A holding in another is named and not measured."""
+    currency: Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)] | None = None
+    """The currency that the book is valued and measured in, and that an account is in. By default it is the home's."""
     correlation_bars: Annotated[int, Field(ge=60, le=2520)] = 252
     """Most daily returns behind the correlations."""
     cluster_correlation: Share = 0.6

@@ -105,7 +105,7 @@ def test_a_foreign_value_is_not_added_though_the_home_lacks_the_ticker(published
     assert portfolio(published, file(text)).totals.value == 800
 
 
-def test_a_book_wholly_in_one_currency_is_valued_in_it(published, file, close):
+def test_without_its_rate_a_book_wholly_in_one_currency_is_valued_in_it(published, file, close):
     book = portfolio(published, file("ticker,shares,value,currency\nT,10,,CAD\nPG,1,30,CAD\n"))
     assert book.holdings["ticker", "status"].rows() == [("T.TO", "measured"), ("PG (in CAD)", "unknown")]
     assert (book.totals.currency, book.totals.value) == ("CAD", pytest.approx(10 * close("T.TO") + 30, abs=0.01))
@@ -116,7 +116,10 @@ def test_the_files_own_price_tells_pounds_from_pence(published, file, close, uni
     price = close("FUND.L") * unit
     path = file(f"ticker,shares,price,currency\nFUND.L,1000,{price * 1.1:.4f},GBP\n")
     book = portfolio(published, path, date=LAST)
-    assert (book.totals.value, book.findings) == (pytest.approx(1000 * price, abs=0.01), [])
+    assert book.totals.value == pytest.approx(1000 * price, abs=0.01)
+    assert [str(finding) for finding in book.findings] == [
+        "In held.csv, all is in GBP, which has no rate in USD, so the book is measured in GBP"
+    ]
     sized = size(published, "FUND.L", file=path, stop="10%", risk=1)
     assert (sized.currency, sized.value) == ("GBP", pytest.approx(100 * price, rel=0.02))
 

@@ -16,8 +16,6 @@ import pytest
 from regimes.core.calendars import Calendars
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Kind
-from regimes.core.portfolio.tables import POSITIONS
-from regimes.core.portfolio.valuing import valued
 from regimes.core.simulation import bars_from_closes
 from regimes.tasks.compute.portfolio import match_positions
 from regimes.tasks.queries.portfolio import portfolio
@@ -130,16 +128,17 @@ def test_what_cannot_be_measured_is_named_and_a_foreign_value_is_not_added(publi
     assert set(book.holdings.drop_nulls("risk_share")["ticker"]) == {"AAA", "HALT"}
 
 
-def test_pence_become_pounds_and_no_other_currency_is_converted():
-    held = [{"ticker": ticker, "kind": "security", "shares": 10} for ticker in ("VOD.L", "KO")]
-    quotes = pl.DataFrame({"ticker": ["VOD.L", "KO"], "exchange": ["XLON", "XNYS"], "close": [70.0, 60.0]})
-    quotes = quotes.with_columns(currency=None, status=pl.lit("measured"))
-    holdings = valued(pl.from_dicts(held, POSITIONS), quotes, "GBP")
-    assert holdings["status", "value"].rows() == [("measured", 7), ("other_currency", None)]
+def test_pence_become_pounds_without_a_rate_and_no_other_currency_does(published, file, bars):
+    book = portfolio(published, file("ticker,shares\nVOD.L,10\nAAA,10\n"), currency="GBP")
+    pounds = pytest.approx(closes(bars, "VOD.L")[-1] / 10)
+    assert book.holdings["status", "value"].rows() == [("measured", pounds), ("other_currency", None)]
+    assert "No rate of USD in GBP is known for that day, so left out of the risk: AAA" in " ".join(
+        map(str, book.findings)
+    )
 
 
 def test_a_foreign_listing_borrows_nothing_from_the_ticker_with_its_symbol(published, file):
-    book = portfolio(published, file("ticker,currency,shares,value\nAAA,CAD,10,7\nBBB,USD,10,\nSAP.DE,EUR,1,2\n"))
+    book = portfolio(published, file("ticker,currency,shares,value\nAAA,CAD,10,7\nBBB,USD,10,\nSAP.DE,EUR,1,\n"))
     assert book.holdings.select("ticker", "status", pl.col("regime").is_not_null()).rows() == [
         ("BBB", "measured", True),
         ("AAA (in CAD)", "other_currency", False),
@@ -174,7 +173,7 @@ def test_shares_from_across_a_split_are_questioned(published, file):
 def test_a_value_in_pounds_is_not_taken_for_a_split_of_a_price_in_pence(published, file, bars):
     def cautions(value):
         path = file(f"ticker,shares,value\nVOD.L,100,{value:.2f}\n")
-        return match_positions(published.db, path, ReadOptions(), LAST, "GBP").findings
+        return match_positions(published.db, path, ReadOptions(), published.settings, LAST, "GBP").findings
 
     pounds = closes(bars, "VOD.L")[-1]
     assert not cautions(pounds) and "is far" in cautions(2 * pounds)[0].message

@@ -26,10 +26,12 @@ def contents(context: PageContext) -> dict[str, Any]:
         return about
     is_newest = book.totals.date == run.as_of
     *groupings, falls = portfolio_tables(book)
+    costs = costs_table(book)
     return about | {
         "findings": book.findings + [each for each in run.findings if is_newest and each.kind is Kind.FILE_CAUTION],
         "holdings": holdings(context, book, *_COLUMNS),
-        "costs": _marked(context, book, costs_table(book).rows),
+        "costs": _marked(context, book, costs.rows),
+        "costs_note": costs.note,
         "groupings": groupings,
         "falls": falls,
     }

@@ -2,15 +2,17 @@
 
 import math
 import re
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.core.portfolio.currencies import PENCE, quoted_in
+from regimes.core.money.units import HUNDREDTHS, quoted_unit, unit_code
+from regimes.core.portfolio.money import Money, unit_of
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
 from regimes.core.prose import listed
-from regimes.core.symbols import is_plain, listed_on, without_prefix
+from regimes.core.symbols import exchange_of, is_plain, listed_on, without_prefix
 from regimes.tasks.sources.files import limits
 from regimes.tasks.sources.files.cells import FileColumn, is_date, is_number
 from regimes.tasks.sources.files.columns import NAME_THE_COLUMNS, UNUSED
@@ -49,7 +51,7 @@ _LARGEST = 1e15
 _WORDS = pl.coalesce("ticker", "name")
 
 
-def _read_positions(table: FileTable) -> pl.LazyFrame:
+def _read_positions(table: FileTable, money: Money | None) -> pl.LazyFrame:
     rows = _rows(table)
     # A broker can list a position once as a whole, and again lot by lot.
     detail = pl.col("detail").str.to_lowercase()
@@ -77,7 +79,7 @@ def _read_positions(table: FileTable) -> pl.LazyFrame:
     held = pl.from_dicts([lot | costs.get(lot["line"], {}) for lot in lots], schema)
     if held.is_empty():
         raise BadInputError("it lists no position with shares or a value")
-    check_totals(held, totals)
+    table.cautions += check_totals(held, totals, money)
     # A future's stated value is what it controls, which is no part of the account's worth.
     held = held.with_columns(value=pl.when(~pl.col("is_future")).then("value")).select(POSITIONS.names())
     for line, name in blanks.select("line", _WORDS).rows():
@@ -162,10 +164,16 @@ def _position(row: dict[str, Any], labelled: dict[str, str | None]) -> dict[str,
     size = row["multiplier"] or (1 if is_by_share else None)
     if shares and row["price"] and size:
         by_price = shares * abs(row["price"]) * size
-        if value is None and (own or quoted_in(ticker, None, None) not in PENCE):  # London quotes in pence or pounds
+        # London quotes in pence or pounds.
+        if value is None and (own or quoted_unit(ticker, exchange_of(ticker), None, "").code not in HUNDREDTHS):
             value, stated = by_price, own or stated
-        elif value and own in PENCE and not stated and math.isclose(abs(by_price / value), 100, rel_tol=0.1):
-            stated = "GBP"
+        elif (
+            value
+            and unit_code(own) in HUNDREDTHS
+            and not stated
+            and math.isclose(abs(by_price / value), 100, rel_tol=0.1)
+        ):
+            stated = unit_of(own or "").currency
         elif value and is_by_share and math.isclose(abs(math.log10(abs(by_price / value))), 3, abs_tol=0.01):
             raise BadInputError(
                 f"on line {row['line']}, shares times price is {by_price:,.2f}, but the value is {value:,.2f}: "
@@ -235,4 +243,9 @@ def _currency_in(text: str) -> str | None:
     return next((code for sign, code in _SIGNS.items() if re.search(sign, text)), None)
 
 
-read_positions = Reader(POSITIONS_FILE, arrange_positions, _read_positions, holdings_of)
+def reader_with(money: Money | None) -> Reader:
+    """With rates, a total over several currencies is checked too."""
+    return Reader(POSITIONS_FILE, arrange_positions, partial(_read_positions, money=money), holdings_of)
+
+
+read_positions = reader_with(None)
