@@ -97,6 +97,7 @@ class Kind(StrEnum):
     STALE_RATE = auto(), {
         None: "The rate from {currency} to {home} is stale, of {known}. It is behind the liquidity of {names}.",
         "book": "The rate from {currency} to {home}, which the book needs, is stale: it is of {known}.",
+        "holdings": "The rate from {currency} to {home} is stale, so counted at that of {known}: {names}.",
     }  # fmt: skip
     UNIT_ASSUMED = auto(), (
         "Assumed to be priced in {code}, hundredths of {currency}: {names}. Funds are often in {currency} or USD, "
@@ -130,11 +131,10 @@ class Kind(StrEnum):
     HOLDING_TOO_YOUNG = auto(), "Too few bars by that day, so left out of the risk: {names}."
     HOLDING_IN_OTHER_CURRENCY = auto(), {
         None: "Not known in the book's currency, so left out of the risk: {names}.",
-        "no rate": "No rate of {currency} in {into} is known for that day, so left out of the risk: {names}. "
-        "`regimes run --rates FILE` gives one.",
-        "few rates": "Too few daily rates of {currency} in {into} to measure it by, so left out of the risk: {names}.",
+        "no rate": "No rate from {currency} to {home} on that day, so left out of the risk: {names}. "
+        + HOW_TO_GET_RATES,
+        "few rates": "Too few daily rates from {currency} to {home} to measure, so left out of the risk: {names}.",
     }  # fmt: skip
-    STALE_RATE = auto(), "The rate of {currency} in {into} is stale, so these are counted at that of {known}: {names}."
     HOLDING_STALE = auto(), "Stale, so counted at an earlier bar's price and forecast: {names}."
     HOLDING_WITHOUT_VALUE = auto(), "With no known value, so left out of the total and the weights too: {names}."
     GROSS_WEIGHTS = (

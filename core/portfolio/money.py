@@ -115,7 +115,7 @@ def with_value_currencies(rows: pl.DataFrame, units: Units, currency: str) -> tu
     return rows.with_columns(value_currency=pl.Series(codes, dtype=pl.String)), cautions
 
 
-def rate_findings(holdings: pl.DataFrame, currency: str) -> list[Finding]:
+def currency_findings(holdings: pl.DataFrame, currency: str) -> list[Finding]:
     """For rows of `portfolio_snapshots`: each currency that keeps holdings out, and each stale rate."""
     findings, rate, is_foreign = [], pl.col("rate"), pl.col("currency") != currency
     is_out = (pl.col("status") == HoldingStatus.OTHER_CURRENCY.value) | (is_foreign & rate.is_null())
@@ -123,9 +123,10 @@ def rate_findings(holdings: pl.DataFrame, currency: str) -> list[Finding]:
     why = pl.when(is_foreign, rate.is_null()).then(pl.lit("no rate")).otherwise(has_few)
     left_out = holdings.filter(is_out).group_by(case=why, own=pl.when(why.is_not_null()).then("currency")).agg("ticker")
     for case, own, names in left_out.sort("own", "case").rows():
-        values = {"currency": own, "into": currency}
+        values = {"currency": own, "home": currency}
         findings.append(Finding(Kind.HOLDING_IN_OTHER_CURRENCY, tuple(names), case=case, values=values))
     stale = holdings.filter("is_rate_stale").group_by("currency", "rate_date").agg("ticker").sort("currency")
     for own, day, names in stale.rows():
-        findings.append(Finding(Kind.STALE_RATE, tuple(names), known=day, values={"currency": own, "into": currency}))
+        values = {"currency": own, "home": currency}
+        findings.append(Finding(Kind.STALE_RATE, tuple(names), known=day, case="holdings", values=values))
     return findings

@@ -10,7 +10,7 @@ from regimes.core.columns import schema_of
 from regimes.core.errors import BadInputError
 from regimes.core.method import Method
 from regimes.core.portfolio.book import Book, weigh
-from regimes.core.portfolio.money import rate_findings
+from regimes.core.portfolio.money import currency_findings
 from regimes.core.portfolio.tables import IS_LEFT_OUT, PORTFOLIO_SNAPSHOTS, PORTFOLIO_TOTALS, HoldingStatus
 from regimes.core.portfolio.valuing import valued, with_gains
 from regimes.core.prose import listed
@@ -93,6 +93,6 @@ def store_portfolio(db: Database, path: Path, settings: Settings, day: dt.date) 
     }
     return noted(
         *positions.findings,
-        *rate_findings(book.holdings, book.totals.currency),
+        *currency_findings(book.holdings, book.totals.currency),
         *(words.format(listed(rows["ticker"])) for words, rows in named.items() if len(rows)),
     )

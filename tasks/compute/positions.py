@@ -122,7 +122,7 @@ def match_positions(
         )
     if (only := only_currency(rows, units)) and not money.worth(only):
         assumptions.append(
-            f"all is in {only}, which has no rate in {money.currency}, so the book is measured in {only}"
+            f"all is in {only}, which has no rate to {money.currency}, so the book is measured in {only}"
         )
         money = replace(money, currency=only)
     rows, guesses = with_value_currencies(rows, units, money.currency)

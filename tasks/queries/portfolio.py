@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.core.findings import Finding, Kind, naming
+from regimes.core.findings import HOW_TO_GET_RATES, Finding, Kind, naming
 from regimes.core.money.rates import Rates
 from regimes.core.money.units import HUNDREDTHS, unit_code
 from regimes.core.portfolio.book import (
@@ -21,7 +21,7 @@ from regimes.core.portfolio.book import (
     weight_by,
     weight_by_currency,
 )
-from regimes.core.portfolio.money import Money, rate_findings
+from regimes.core.portfolio.money import Money, currency_findings
 from regimes.core.portfolio.stress import EPISODES, Stress, replay
 from regimes.core.portfolio.tables import HoldingStatus
 from regimes.core.risk.terms import HORIZON
@@ -149,12 +149,8 @@ def held_positions(
     wanted = book_currency(published, currency)
     positions = match_positions(published.db, file, options, published.settings, day, wanted)
     if currency and (own := positions.money.currency) != wanted:
-        raise BadInputError(f"the book is in {own}, and {no_rate(own, wanted, day)}")
+        raise BadInputError(f"the book is in {own}, which has no rate to {wanted} on {day}. {HOW_TO_GET_RATES}")
     return positions
-
-
-def no_rate(currency: str, into: str, day: dt.date) -> str:
-    return f"no rate of {currency} in {into} is known on {day}: `regimes run --rates FILE` gives one"
 
 
 def holding_findings(book: Book) -> list[Finding]:
@@ -163,7 +159,7 @@ def holding_findings(book: Book) -> list[Finding]:
     return [
         *doubt_findings(holdings),
         *(one for kind, tickers in named.items() for one in naming(kind, tickers)),
-        *rate_findings(holdings, book.totals.currency),
+        *currency_findings(holdings, book.totals.currency),
         *naming(Kind.HOLDING_WITHOUT_VALUE, holdings.filter(pl.col("value").is_null())["ticker"]),
         *([Finding(Kind.GROSS_WEIGHTS)] if book.is_gross else []),
     ]

@@ -9,9 +9,9 @@ import polars as pl
 from regimes.core.calendars import ALWAYS_OPEN
 from regimes.core.distances import Atrs
 from regimes.core.errors import BadInputError
-from regimes.core.findings import Finding, Kind
+from regimes.core.findings import HOW_TO_GET_RATES, Finding, Kind
 from regimes.core.portfolio.book import BOOK_DECIMALS, Totals
-from regimes.core.portfolio.money import Money, rate_findings
+from regimes.core.portfolio.money import Money, currency_findings
 from regimes.core.portfolio.sizing import entry_price, shares_for, stop_price
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
 from regimes.core.spelling import number_or_percent
@@ -21,7 +21,7 @@ from regimes.tasks.compute.positions import Positions, closes_on, unit_cautions
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.freshness import home_findings, report_findings, ticker_findings
-from regimes.tasks.queries.portfolio import book_currency, held_positions, holding_findings, no_rate
+from regimes.tasks.queries.portfolio import book_currency, held_positions, holding_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on
 from regimes.tasks.warehouse.rates import stored_rates, stored_units
@@ -99,8 +99,8 @@ def size(
     money, quoted, home_currency = book.money, book.units[listing.ticker], method.market.currency
     if not (unit := money.worth(quoted.code)):
         raise BadInputError(
-            f"{listing.ticker} is priced in {quoted.currency} and the account is in {money.currency}, but "
-            f"{no_rate(quoted.currency, money.currency, day)}, and --currency names the account's"
+            f"{listing.ticker} is priced in {quoted.currency}, which has no rate on {day} to {money.currency}, the "
+            f"account's currency (see --currency). {HOW_TO_GET_RATES}"
         )
     before = held and assess(db, held, method, settings.correlation_bars, account)
     if before and before.is_gross:
@@ -138,7 +138,7 @@ def size(
         *doubt_findings(doubts),
         *(Finding(Kind.FILE_CAUTION, text=one) for one in unsettled),
         *(held.findings + holding_findings(before) if held and before else []),
-        *rate_findings(holding, money.currency) * (listing.ticker not in book.rows["ticker"]),
+        *currency_findings(holding, money.currency) * (listing.ticker not in book.rows["ticker"]),
         *(Finding(kind, (listing.ticker,)) for kind, holds in flags.items() if holds),
         *_gap_findings(earnings, abs(level / price - 1), abs(value), money.currency),
     ]

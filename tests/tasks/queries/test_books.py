@@ -118,7 +118,7 @@ def test_the_files_own_price_tells_pounds_from_pence(published, file, close, uni
     book = portfolio(published, path, date=LAST)
     assert book.totals.value == pytest.approx(1000 * price, abs=0.01)
     assert [str(finding) for finding in book.findings] == [
-        "In held.csv, all is in GBP, which has no rate in USD, so the book is measured in GBP"
+        "In held.csv, all is in GBP, which has no rate to USD, so the book is measured in GBP"
     ]
     sized = size(published, "FUND.L", file=path, stop="10%", risk=1)
     assert (sized.currency, sized.value) == ("GBP", pytest.approx(100 * price, rel=0.02))

@@ -132,9 +132,7 @@ def test_pence_become_pounds_without_a_rate_and_no_other_currency_does(published
     book = portfolio(published, file("ticker,shares\nVOD.L,10\nAAA,10\n"), currency="GBP")
     pounds = pytest.approx(closes(bars, "VOD.L")[-1] / 10)
     assert book.holdings["status", "value"].rows() == [("measured", pounds), ("other_currency", None)]
-    assert "No rate of USD in GBP is known for that day, so left out of the risk: AAA" in " ".join(
-        map(str, book.findings)
-    )
+    assert "No rate from USD to GBP on that day, so left out of the risk: AAA" in " ".join(map(str, book.findings))
 
 
 def test_a_foreign_listing_borrows_nothing_from_the_ticker_with_its_symbol(published, file):
