@@ -6,6 +6,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
+from regimes.tasks.sources.ecb import Ecb
 from support.homes import regimes
 
 settings.register_profile(
@@ -22,6 +23,18 @@ gc.set_threshold(100_000, 20, 100)
 
 for name in [name for name in os.environ if name.startswith(("REGIMES_", "PREFECT_"))]:
     del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _no_real_ecb(request, monkeypatch):
+    """One foreign ticker is enough for a live run to ask it, in a test that may not have meant to."""
+    fetch = Ecb.fetch
+
+    def from_a_mirror(self, *given):
+        assert self.settings.base_url or request.node.get_closest_marker("live"), "this would ask the real ECB"
+        return fetch(self, *given)
+
+    monkeypatch.setattr(Ecb, "fetch", from_a_mirror)
 
 
 def pytest_addoption(parser):

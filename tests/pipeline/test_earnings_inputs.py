@@ -287,7 +287,7 @@ def test_yahoo_is_asked_for_every_stock_with_no_reports_whatever_is_held(house, 
 
 def test_a_live_run_asks_yahoo_and_its_failure_is_only_a_note(home, tmp_path, in_memory, providers):
     settings = "".join(f"{name} = {value!r}\n" for name, value in providers.settings.items())
-    configure(home, f"[fetch]\nmarket_news = ['SPY']\n[yahoo]\n{settings}")
+    configure(home, f"[fetch]\nmarket_news = ['SPY']\n[yahoo]\n{settings}[ecb]\n{settings}")
     night = {
         "earnings": written(tmp_path / "e.csv", "AAA,2023-12-14,"),
         "macro": written(tmp_path / "DGS10.csv", "2024-03-01,4.1", header="date,DGS10"),

@@ -1,4 +1,4 @@
-"""A fake Yahoo and FRED on loopback, for the real clients to talk to.
+"""A fake Yahoo, FRED, SEC and ECB on loopback, for the real clients to talk to.
 
 with Providers() as providers:
     providers.bars = night_one                      # replace any frame between nights
@@ -21,9 +21,9 @@ from support.providers.replies import (
     UNAUTHORISED,
     Reply,
 )
-from support.providers.server import CHARTS, FRED, HANDSHAKE, KEY, NEWS, QUOTES, Providers
+from support.providers.server import CHARTS, ECB, FRED, HANDSHAKE, KEY, NEWS, QUOTES, Providers
 
 __all__ = [
-    "BE_RIGHT_BACK", "CHARTS", "EMPTY", "FRED", "GRAPHQL_ERROR", "HANDSHAKE", "HTML", "KEY", "NEWS",
+    "BE_RIGHT_BACK", "CHARTS", "ECB", "EMPTY", "FRED", "GRAPHQL_ERROR", "HANDSHAKE", "HTML", "KEY", "NEWS",
     "NOT_FOUND", "NO_BARS", "QUOTES", "RATE_LIMIT", "SERVER_ERROR", "STALL", "UNAUTHORISED", "Providers", "Reply",
 ]  # fmt: skip

@@ -11,14 +11,14 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import polars as pl
 
 from regimes.core.schemas import BARS, HEADLINES, OBSERVATIONS
-from support.providers import fred, sec, yahoo
+from support.providers import ecb, fred, sec, yahoo
 from support.providers.replies import NO_BARS, NOT_FOUND, STALL, Reply
 
 KEY = "f4kef4ke0123456789abcdeff4kef4ke"
 
 # A request's `route`. A fault aimed at one of these strikes every symbol or series on it.
 CHARTS, NEWS, FRED, HANDSHAKE = "charts", "news", "fred", "handshake"
-QUOTES = "quotes"
+QUOTES, ECB = "quotes", "ecb"
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Providers:
     headlines     HEADLINES, served under their `ticker`
     quotes        by symbol, the fields of its quote
     observations  OBSERVATIONS. A series with only null `realtime_start` is one without vintages
+    rates         a `Date`, and for each currency its units to the euro
     edgar         the SEC's companies and clock
     today         FRED's date: later vintages are hidden, and a question about a later day is refused
     log           every Request so far
@@ -57,6 +58,7 @@ class Providers:
         self.headlines = HEADLINES.to_frame()
         self.quotes = {}
         self.observations = OBSERVATIONS.to_frame()
+        self.rates = pl.DataFrame({"Date": [dt.date(1999, 1, 4)], "USD": [1.1789]})
         self.edgar = sec.Edgar()
         self.today = dt.date(2100, 1, 1)
         self.log = []
@@ -116,6 +118,8 @@ class Providers:
             return Reply(200, "crumb" if request.path.endswith("/getcrumb") else "<html></html>")
         if request.route == QUOTES:
             return yahoo.quotes(self.quotes, request.query["symbols"].split(","))
+        if request.route == ECB:
+            return ecb.history(self.rates)
         if ".sec.gov/" in request.path:
             return self.edgar.answer(request)
         return {CHARTS: self._chart, NEWS: self._news, FRED: self._fred}[request.route](request, fault)
@@ -167,6 +171,8 @@ def _parse(url, body):
     if b"tickerSymbol" in body:
         variables = json.loads(body)["variables"]
         return Request(NEWS, variables["listInput"]["queryVariables"]["tickerSymbol"][0], path, variables)
+    if path == "/www.ecb.europa.eu/stats/eurofxref/eurofxref-hist.zip":
+        return Request(ECB, None, path, query)
     if ".stlouisfed.org/" in path:
         return Request(FRED, query.get("series_id") or query.get("id"), path, query)
     if "data.sec.gov/submissions/CIK" in path:

@@ -37,7 +37,7 @@ OFFERS = {
     f"{name} {dataset}": (name, dataset, {})
     for name, provider in sources.providers().items()
     for dataset in provider.datasets
-    if issubclass(provider, Provider)
+    if issubclass(provider, Provider) and dataset is not Dataset.RATES  # those come whole, and not by name
 } | {"fred macro with no key": ("fred", Dataset.MACRO, {"key": None})}
 
 

@@ -1,10 +1,11 @@
-"""The real Yahoo, FRED and SEC. Opt in with `pytest -m live`; nothing else in the suite reaches them."""
+"""The real Yahoo, FRED, SEC and ECB. Opt in with `pytest -m live`; nothing else in the suite reaches them."""
 
 import datetime as dt
 import os
 
 import pytest
 
+from regimes.tasks.sources.ecb import Ecb, EcbSettings
 from regimes.tasks.sources.errors import UnknownSymbolError
 from regimes.tasks.sources.fred import Fred, FredSettings
 from regimes.tasks.sources.interface import Dataset, Wanted
@@ -64,3 +65,9 @@ def test_the_sec_has_teslas_reports_and_lists_the_latest_filings(tmp_path):
     # A list that reaches back less than a day has every company asked every night.
     latest = sec.latest(sec.now - dt.timedelta(days=5))
     assert latest.reports and latest.until - latest.since > dt.timedelta(days=1)
+
+
+def test_the_ecb_has_the_euros_first_rate(tmp_path):
+    rows = ask(Ecb(EcbSettings(), tmp_path, dt.datetime.now(dt.UTC)), Dataset.RATES, "rates").rows
+    assert rows.filter(currency="USD", date=dt.date(1999, 1, 4))["rate"].to_list() == [1.1789]
+    assert rows["date"].max() > dt.datetime.now(dt.UTC).date() - dt.timedelta(days=7)
