@@ -79,7 +79,7 @@ def _sides(table: FileTable, rate: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         name = table.file.options.ticker or table.file.path.name.partition(".")[0]
         if not (pair := pair_of(name)):
             raise BadInputError(f"neither a column nor the file's name says which currencies it holds: {_HOW_TO_NAME}")
-        table.notes["pairs"] = f"{pair[1]} for one {pair[0]}, from the file's name"
+        table.notes["pairs"] = f"{pair[1]} for one {pair[0]}, from {name}"
         return pl.lit(pair[0]), pl.lit(pair[1])
 
     names, cell = table.distinct(field).to_list(), pl.col(field).cast(pl.String)
