@@ -7,7 +7,6 @@ come from the first that has it. `--write` replaces core/risk/fitted_earnings.py
 """
 
 import argparse
-import datetime as dt
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,6 +19,7 @@ from scipy.optimize import minimize
 from benchmarks.fit_risk import BREACH_SHARE, FALL, cases_of, in_groups, terms_of, write_fitted
 from benchmarks.risk_cases import FITTED_YEARS, qlike, read_bars, read_vix
 from regimes.core.calendars import NYSE, Calendars
+from regimes.core.clock import Clock
 from regimes.core.earnings.reports import with_known_on
 from regimes.core.earnings.table import known_on_bars
 from regimes.core.risk.earnings import EARNINGS_INPUTS, EarningsModel, report_terms
@@ -51,7 +51,7 @@ def read_dates(paths: list[Path]) -> pl.DataFrame:
             files = read_files(RunRequest(earnings=[path]), Path(folder))
             rows = files.deliver(Dataset.EARNINGS, [Wanted(name) for name in files.contents(Dataset.EARNINGS)]).rows
         dates = pl.concat([dates, rows.select(EARNINGS.names()).drop_nulls("date").join(dates, "ticker", "anti")])
-    return with_known_on(dates, dt.time(18))
+    return with_known_on(dates, Clock())
 
 
 def dated_cases(bars: pl.DataFrame, vix: pl.DataFrame, dates: pl.DataFrame) -> pl.DataFrame:

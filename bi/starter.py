@@ -76,7 +76,7 @@ def _series(title: str, dataset: str, kind: str, x: str, metrics: Json, where: s
     return Chart(title, dataset, 6, form | {"show_legend": True}, {"columns": [x, *groups], "metrics": measures}, where)
 
 
-_LAST_YEAR = "is_us_trading_day AND days_ago <= 365"
+_LAST_YEAR = "is_market_day AND days_ago <= 365"
 _TRENDS = {side.title(): f"avg(CASE WHEN trend_direction = '{side}' THEN 1 ELSE 0 END)" for side in ("up", "down")}
 _RANKED = f"NOT is_stale AND {TRADABLE} AND {NO_POSSIBLE_SPLIT}"
 # Each row is its height, and its charts.

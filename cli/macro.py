@@ -27,7 +27,7 @@ def _parse_instant(text: str) -> dt.datetime:
 
 AtOption = Annotated[
     dt.datetime | None,
-    typer.Option("--at", parser=_parse_instant, metavar="TIME", help="An instant. Without a zone it is New York's."),
+    typer.Option("--at", parser=_parse_instant, metavar="TIME", help="An instant. Without a zone, the market's time."),
 ]
 
 

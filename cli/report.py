@@ -9,7 +9,7 @@ import typer
 from regimes.cli.options import HomeOption
 from regimes.cli.output import out
 from regimes.tasks.home import Home
-from regimes.tasks.settings import load_settings
+from regimes.tasks.queries.published import settled_settings
 
 
 def report(
@@ -29,5 +29,7 @@ def report(
     from regimes.tasks.pages.report import write_report
 
     place = Home.locate(home)
-    path = write_report(place, load_settings(place), dt.datetime.now(dt.UTC), output, tickers or (), holdings=holdings)
+    path = write_report(
+        place, settled_settings(place), dt.datetime.now(dt.UTC), output, tickers or (), holdings=holdings
+    )
     out.print(f"Wrote {path.resolve()} ({path.stat().st_size / 1e6:.1f} MB)")

@@ -21,23 +21,24 @@ IS_WEEKEND = pl.col("date").dt.weekday() > 5
 _FIRST_TIMESTAMP, _LAST_TIMESTAMP = dt.date(1800, 1, 1), dt.date(2199, 12, 31)
 _USUAL_SESSIONS = 60
 _LONGEST_CLOSURE = dt.timedelta(days=60)
-# The usual markets' zone, open and close, and the city if it is not the zone's. A calendar takes seconds to tell them.
+# The zone, open and close of each market that a home can belong to. A calendar takes up to seconds to tell them.
 _HOURS = {
     NYSE: "America/New_York 09:30 16:00", FOREX: "America/New_York 17:00 17:00", ALWAYS_OPEN: "UTC 00:00 00:00",
     "XTSE": "America/Toronto 09:30 16:00", "XMEX": "America/Mexico_City 08:30 15:00",
     "BVMF": "America/Sao_Paulo 10:00 18:00", "XLON": "Europe/London 08:00 16:30", "XDUB": "Europe/Dublin 08:00 16:28",
-    "XETR": "Europe/Berlin 09:00 17:30 Frankfurt", "XPAR": "Europe/Paris 09:00 17:30",
+    "XETR": "Europe/Berlin 09:00 17:30", "XPAR": "Europe/Paris 09:00 17:30",
     "XAMS": "Europe/Amsterdam 09:00 17:30", "XBRU": "Europe/Brussels 09:00 17:30", "XMAD": "Europe/Madrid 09:00 17:30",
-    "XLIS": "Europe/Lisbon 08:00 16:30", "XMIL": "Europe/Rome 09:00 17:30 Milan", "XWBO": "Europe/Vienna 09:00 17:30",
+    "XLIS": "Europe/Lisbon 08:00 16:30", "XMIL": "Europe/Rome 09:00 17:30", "XWBO": "Europe/Vienna 09:00 17:30",
     "XSWX": "Europe/Zurich 09:00 17:30", "XSTO": "Europe/Stockholm 09:00 17:30", "XOSL": "Europe/Oslo 09:00 16:20",
     "XCSE": "Europe/Copenhagen 09:00 17:00", "XHEL": "Europe/Helsinki 10:00 18:30", "XWAR": "Europe/Warsaw 09:00 17:00",
     "XIST": "Europe/Istanbul 10:00 18:00", "XTAE": "Asia/Tel_Aviv 09:59 17:15",
-    "XJSE": "Africa/Johannesburg 09:00 17:00", "XBOM": "Asia/Kolkata 09:15 15:30 Mumbai",
+    "XJSE": "Africa/Johannesburg 09:00 17:00", "XBOM": "Asia/Kolkata 09:15 15:30",
     "XSHG": "Asia/Shanghai 09:30 15:00", "XHKG": "Asia/Hong_Kong 09:30 16:00", "XTAI": "Asia/Taipei 09:00 13:30",
     "XKRX": "Asia/Seoul 09:00 15:30", "XTKS": "Asia/Tokyo 09:00 15:30", "XSES": "Asia/Singapore 09:00 17:00",
     "XKLS": "Asia/Kuala_Lumpur 09:00 17:00", "XBKK": "Asia/Bangkok 10:00 16:30", "XIDX": "Asia/Jakarta 09:00 15:50",
     "XASX": "Australia/Sydney 10:00 16:00", "XNZE": "Pacific/Auckland 10:00 16:45",
 }  # fmt: skip
+_CITIES = {"Berlin": "Frankfurt", "Rome": "Milan", "Kolkata": "Mumbai"}
 
 
 class Hours(NamedTuple):
@@ -46,7 +47,6 @@ class Hours(NamedTuple):
     zone: str
     opens: dt.time
     closes: dt.time
-    place: str
 
 
 class Calendars(Section):
@@ -116,24 +116,25 @@ def calendar_code(name: str) -> str | None:
     return str(exchange_calendars.resolve_alias(name)) if known else None
 
 
-@cache
 def hours_of(exchange: str) -> Hours:
-    if exchange in _HOURS:
-        zone, *words = _HOURS[exchange].split()
-        opens, closes = map(dt.time.fromisoformat, words[:2])
-        zone_or_city = words[2] if words[2:] else zone
-    else:
-        from exchange_calendars import get_calendar
-
-        calendar = get_calendar(exchange, start="2024-01-02", end="2024-01-31")
-        zone = zone_or_city = str(calendar.tz)
-        opens, closes = calendar.open_times[-1][1], calendar.close_times[-1][1]
-    return Hours(zone, opens, closes, zone_or_city.rpartition("/")[2].replace("_", " "))
+    if exchange not in _HOURS:
+        return _calendar_hours(exchange)
+    zone, *times = _HOURS[exchange].split()
+    return Hours(zone, *map(dt.time.fromisoformat, times))
 
 
-def zone_of(exchange: str) -> str:
-    """The time zone in which its days are counted."""
-    return hours_of(exchange).zone
+def place_of(zone: object) -> str:
+    """What follows a time of day in that zone, as in `18:00 New York`."""
+    city = str(zone).rpartition("/")[2].replace("_", " ")
+    return _CITIES.get(city, city)
+
+
+@cache
+def _calendar_hours(exchange: str) -> Hours:
+    from exchange_calendars import get_calendar
+
+    calendar = get_calendar(exchange, start="2024-01-02", end="2024-01-31")
+    return Hours(str(calendar.tz), calendar.open_times[-1][1], calendar.close_times[-1][1])
 
 
 def _decades(start: dt.date, end: dt.date) -> tuple[int, int]:

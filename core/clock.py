@@ -6,12 +6,14 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from regimes.core.calendars import ALWAYS_OPEN, INSTANT, NYSE, Hours, hours_of
+from regimes.core.calendars import ALWAYS_OPEN, INSTANT, NYSE, Hours, hours_of, place_of
+from regimes.core.errors import BadInputError
 
 _DAY, _TICK = dt.timedelta(days=1), dt.timedelta(microseconds=1)
-_HALF_HOUR = dt.timedelta(minutes=30)
-# New York's gaps, which leave time for the close to settle and for the brief to be read.
-_KNOWN_AFTER_CLOSE, _BRIEF_BEFORE_OPEN = dt.timedelta(hours=2), dt.timedelta(minutes=90)
+# New York's, which leaves the close time to settle.
+_KNOWN_AFTER_CLOSE = 120
+# In UTC. From then on, a coin's day would know the next day's bars of Asia.
+_ASIA_CLOSES = dt.time(6)
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,21 @@ class Clock:
     """Local time. A coin's day ends at midnight, so for coins it falls on the next date."""
 
     @classmethod
+    def at_close(cls, exchange: str) -> "Clock":
+        return cls(exchange, hours_of(exchange).closes)
+
+    @classmethod
     def usual(cls, exchange: str) -> "Clock":
-        if exchange == ALWAYS_OPEN:
-            return cls(exchange, dt.time())
-        return cls(exchange, _shifted(hours_of(exchange).closes, _KNOWN_AFTER_CLOSE))
+        closes = hours_of(exchange).closes
+        return cls(exchange, closes if exchange == ALWAYS_OPEN else half_hour_near(closes, _KNOWN_AFTER_CLOSE))
+
+    @property
+    def is_us(self) -> bool:
+        return self.exchange == NYSE
+
+    @property
+    def is_always_open(self) -> bool:
+        return self.exchange == ALWAYS_OPEN
 
     @property
     def hours(self) -> Hours:
@@ -36,16 +49,19 @@ class Clock:
 
     @property
     def place(self) -> str:
-        """What follows a time of day, as in `18:00 New York`."""
-        return self.hours.place
+        return place_of(self.hours.zone)
 
-    @property
-    def usual_nightly(self) -> dt.time:
-        return _shifted(self.known_by, _HALF_HOUR)
+    def require_after_close(self) -> None:
+        """Or else a day's row would be made without that day's own bars."""
+        given = f"macro.known_by is {self.known_by:%H:%M}"
+        if self.is_always_open and self.known_by >= _ASIA_CLOSES:
+            raise BadInputError(f"{given}, but a coin's day ends at midnight UTC: give a time from 00:00 to 05:59")
+        if self.known_by < (closes := self.hours.closes):
+            raise BadInputError(f"{given}, before the close at {closes:%H:%M} in {self.place}: give a later time")
 
-    @property
-    def usual_brief(self) -> dt.time:
-        return dt.time(8) if self.exchange == ALWAYS_OPEN else _shifted(self.hours.opens, -_BRIEF_BEFORE_OPEN)
+    def closes_later(self, exchange: str, day: pl.Expr) -> pl.Expr:
+        """Whether that exchange's usual close is after the day's cutoff, which summer time can change."""
+        return Clock.at_close(exchange).cutoffs(day) > self.cutoffs(day)
 
     def local(self, instant: dt.datetime) -> dt.datetime:
         """An instant without a zone is local already."""
@@ -55,20 +71,21 @@ class Clock:
         return dt.datetime.combine(day, time, self.zone).astimezone(dt.UTC)
 
     def instants(self, day: pl.Expr, time: dt.time) -> pl.Expr:
-        local = day.dt.combine(time, "us").dt.replace_time_zone(self.zone.key, ambiguous="earliest")
+        local = day.dt.combine(time, "us").dt.replace_time_zone(
+            self.zone.key, ambiguous="earliest", non_existent="null"
+        )
         return local.dt.convert_time_zone("UTC").cast(INSTANT)
 
     def cutoff(self, day: dt.date) -> dt.datetime:
         """The last instant whose releases and closes count for the day."""
-        return self.instant(day, self.known_by) + self._overnight
+        return self.instant(day, self.known_by) + _DAY * self.is_always_open
 
     def cutoffs(self, day: pl.Expr) -> pl.Expr:
-        return self.instants(day, self.known_by) + self._overnight
+        return self.instants(day, self.known_by) + _DAY * self.is_always_open
 
     def day_of(self, instant: dt.datetime) -> dt.date:
         """Its local date. A coin's day runs up to and including its cutoff."""
-        local = self.local(instant)
-        return (local - self._day_starts).date()
+        return (self.local(instant) - self._day_starts).date()
 
     def days_of(self, instant: pl.Expr) -> pl.Expr:
         return (instant - self._day_starts).dt.convert_time_zone(self.zone.key).dt.date()
@@ -79,19 +96,15 @@ class Clock:
         return pl.when(instant > self.cutoffs(day)).then(day + _DAY).otherwise(day)
 
     @property
-    def _overnight(self) -> dt.timedelta:
-        return _DAY * (self.exchange == ALWAYS_OPEN)
-
-    @property
     def _day_starts(self) -> dt.timedelta:
-        return _since_midnight(self.known_by) + _TICK if self._overnight else dt.timedelta()
+        if not self.is_always_open:
+            return dt.timedelta()
+        return (
+            dt.timedelta(hours=self.known_by.hour, minutes=self.known_by.minute, seconds=self.known_by.second) + _TICK
+        )
 
 
-def _since_midnight(time: dt.time) -> dt.timedelta:
-    return dt.datetime.combine(dt.date.min, time) - dt.datetime.min  # noqa: DTZ901
-
-
-def _shifted(time: dt.time, by: dt.timedelta) -> dt.time:
-    """To the nearest half hour."""
-    minutes = round((_since_midnight(time) + by) / _HALF_HOUR + 1e-9) * 30
-    return dt.time(minutes // 60 % 24, minutes % 60)
+def half_hour_near(time: dt.time, minutes_later: float) -> dt.time:
+    """Within the same day."""
+    halves = min(max(int((time.hour * 60 + time.minute + minutes_later) / 30 + 0.5), 0), 47)
+    return dt.time(halves // 2, halves % 2 * 30)

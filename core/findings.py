@@ -9,6 +9,7 @@ from typing import Any, Self
 import polars as pl
 from pydantic_core import core_schema
 
+from regimes.core.calendars import place_of
 from regimes.core.prose import listed
 
 _JUMP = "a jump like a split that is not listed (possible_split)"
@@ -35,12 +36,15 @@ class Kind(StrEnum):
         None: "The labels end on {known}, and the market has traded since: run `regimes run`.",
         "own market": "The labels end on {known}, and the ticker's own market has traded since.",
         "day": "Nothing is published for {wanted}: the labels end on {known}.",
-        "instant": "The published data ends at {known:%Y-%m-%d %H:%M} New York: "
+        "instant": "The published data ends at {known:%Y-%m-%d %H:%M} {place}: "
         "later bars, releases and news are missing.",
-        "brief": "The economic series and the tickers' labels are as published, up to {known:%Y-%m-%d %H:%M} New York. "
+        "brief": "The economic series and the tickers' labels are as published, up to {known:%Y-%m-%d %H:%M} {place}. "
         "A later night is missing: run `regimes run`.",
     }  # fmt: skip
-    NOT_A_TRADING_DAY = auto(), "{wanted} is not a US trading day, so the market's row is that of {known}."
+    NOT_A_TRADING_DAY = auto(), {
+        None: "{wanted} is not a US trading day, so the market's row is that of {known}.",
+        "abroad": "{wanted} is not a trading day in {place}, so the market's row is that of {known}.",
+    }  # fmt: skip
     OVERDUE_INPUTS = auto(), {
         None: "overdue inputs: {names}",
         "verdict": "Overdue, so a feed may be broken: {all_names}.",
@@ -59,9 +63,9 @@ class Kind(StrEnum):
     MISSING_BAR = auto(), "No valid bar came for the last session of {all_names}."
     RESTATED = auto(), "The provider has restated {all_names}; this brief uses its new basis."
     NOT_REFRESHED = auto(), {
-        "brief": "The economic series and the tickers' labels are as published, up to {known:%Y-%m-%d %H:%M} New York.",
+        "brief": "The economic series and the tickers' labels are as published, up to {known:%Y-%m-%d %H:%M} {place}.",
         "offline": "Nothing was fetched: every figure and headline is as published, "
-        "up to {known:%Y-%m-%d %H:%M} New York.",
+        "up to {known:%Y-%m-%d %H:%M} {place}.",
     }  # fmt: skip
 
     # Tickers
@@ -197,6 +201,8 @@ class Finding:
     def message(self) -> str:
         names = map("{} on {}".format, self.names, self.days) if self.days else self.names
         values = {**vars(self), **self.values, "names": listed(names), "all_names": ", ".join(self.names)}
+        if isinstance(self.known, dt.datetime):
+            values["place"] = place_of(self.known.tzinfo)
         return self.text or self.kind.words[self.case].format_map(values)
 
     def __str__(self) -> str:

@@ -38,7 +38,7 @@ watch_list = ["AAPL", "NVDA"]        # get their headlines and charts
 contact = "you@example.com"          # get earnings reports from the SEC
 
 [schedule]
-nightly = 19:00:00                   # when `regimes serve` runs, in New York
+nightly = 19:00:00                   # when `regimes serve` runs, in the market's time
 
 [report]
 nightly = true                       # write report.html after each run

@@ -18,7 +18,6 @@ from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.states import Cancelled, Pending
 
-from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.flows import prefect_history
 from regimes.flows.job_process import run_job
@@ -30,7 +29,8 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.stop import raise_if_stopped
 from regimes.tasks.publish.alerts import WEBHOOK_VARIABLE, alert_about_failure
 from regimes.tasks.queries.health import is_running
-from regimes.tasks.settings import Settings, load_settings
+from regimes.tasks.queries.published import settled_settings
+from regimes.tasks.settings import Settings
 from regimes.tasks.settings.schedule import Job
 
 _POLL_SECONDS = int(os.environ.get("PREFECT_RUNNER_POLL_FREQUENCY", "3"))
@@ -67,6 +67,11 @@ def keep_running(home: Home, settings: Settings, server: Server, say: Callable[[
             time.sleep(_POLL_SECONDS)
 
 
+def _slots(settings: Settings) -> object:
+    """What the deployments are made from. A run may have moved the home to another market."""
+    return settings.schedule.model_dump(), settings.market.exchange, settings.inbox.offline
+
+
 class _Deployments:
     def __init__(self, home: Home, settings: Settings, client: SyncPrefectClient, say: Callable[[str], None]) -> None:
         self._home, self._client, self._say = home, client, say
@@ -85,7 +90,8 @@ class _Deployments:
             job, slot = jobs[flow_run.deployment_id], flow_run.expected_start_time or now
             if flow_run.auto_scheduled and (reason := self._timetable.reason_to_skip(job, slot, now)):
                 self._client.delete_flow_run(flow_run.id)
-                self._say(f"{job} of {slot.astimezone(NEW_YORK):%Y-%m-%d}: skipped, since {reason}")
+                day = self._timetable.settings.clock.local(slot).date()
+                self._say(f"{job} of {day}: skipped, since {reason}")
             else:
                 self._carry_out(job, flow_run.id, now)
                 return
@@ -97,7 +103,7 @@ class _Deployments:
         flow_id, label = self._client.create_flow_from_name(FLOW_NAME), home_label(self._home)
         ids = {}
         for job in Job:
-            cron = CronSchedule(cron=settings.schedule.cron(job), timezone=NEW_YORK.key)
+            cron = CronSchedule(cron=settings.schedule.cron(job, settings.clock), timezone=settings.clock.zone.key)
             # The others are there to ask a provider.
             is_served = job is Job.NIGHTLY or not settings.inbox.offline
             deployment = self._client.create_deployment(
@@ -110,15 +116,14 @@ class _Deployments:
             )
             if is_served:
                 ids[job] = deployment
-                self._say(f"Deployment {FLOW_NAME}/{job}-{label}: {cron.cron}, New York time")
+                self._say(f"Deployment {FLOW_NAME}/{job}-{label}: {cron.cron}, {settings.clock.place} time")
         return ids
 
     def _follow_settings(self) -> None:
         # The last good settings keep the schedule going, and each run reports the bad ones.
         with suppress(BadInputError):
-            settings = load_settings(self._home)
-            before = self._timetable.settings
-            if (settings.schedule, settings.inbox.offline) != (before.schedule, before.inbox.offline):
+            settings = settled_settings(self._home)
+            if _slots(settings) != _slots(self._timetable.settings):
                 self._ids = self._register(settings)
             self._timetable.settings = settings
 

@@ -13,7 +13,8 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.stop import stoppable
 from regimes.tasks.publish.alerts import alert_about_failure
 from regimes.tasks.queries.health import check_health
-from regimes.tasks.settings import Settings, load_settings
+from regimes.tasks.queries.published import settled_settings
+from regimes.tasks.settings import Settings
 from regimes.tasks.settings.schedule import Job
 from regimes.tasks.sources.interface import Dataset
 
@@ -22,7 +23,7 @@ def serve(home: Home, port: int, dashboard_port: int, say: Callable[[str], None]
     """Returns after Ctrl-C or SIGTERM, when everything that it started has ended."""
     try:
         with suppress(KeyboardInterrupt), stoppable():
-            settings = load_settings(home)
+            settings = settled_settings(home)
             if (published := check_health(home, dt.datetime.now(dt.UTC)).published) and published.is_simulated:
                 raise BadInputError(f"{home.root} holds the demo's simulated market: name another home with --home")
             _check_inbox(home, settings)

@@ -7,9 +7,9 @@ from regimes.core.calendars import NEW_YORK
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import recent_runs
 from regimes.tasks.home.waiting import is_waiting
-from regimes.tasks.queries.health import night_at
+from regimes.tasks.queries.health import is_trading_day, night_at
 from regimes.tasks.settings import Settings
-from regimes.tasks.settings.schedule import Job, is_trading_day
+from regimes.tasks.settings.schedule import Job
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Timetable:
         """Cron knows no holidays, and after a suspend its slots come all at once."""
         if job is Job.REFETCH:
             return "a later one is due" if now - slot >= dt.timedelta(days=7) else None
-        if not is_trading_day(self.settings.calendars, slot.astimezone(NEW_YORK).date()):
+        if not is_trading_day(self.settings, self.settings.clock.local(slot).date()):
             return "it is not a trading day"
         if job is Job.BRIEF:
             # Even with no grace, a slot is seen a moment after its time.
@@ -43,7 +43,7 @@ class Timetable:
         ):
             return False
         spent = self._tries = [instant for instant in self._tries if instant >= night.starts_at]
-        # A day that was not out in the evening is expected from midnight, and waiting for it uses up no try.
+        # A US day that was not out in the evening is expected from midnight, and waiting for it uses up no try.
         waits = [run.started_at for run in runs if is_waiting(run)]
         if waits and now.astimezone(NEW_YORK).date() > night.as_of:
             spent = [instant for instant in spent if instant > waits[-1]]

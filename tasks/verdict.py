@@ -13,7 +13,7 @@ __all__ = ["Explanation", "MacroVerdict", "explain_ticker", "macro_verdict"]
 def macro_verdict(
     home: HomeLike = None, *, date: dt.date | None = None, at: dt.datetime | None = None, ticker: str | None = None
 ) -> MacroVerdict:
-    """The verdict for `date`, by default the newest, or `at` an instant, which without a zone is New York's."""
+    """The verdict for `date`, by default the newest, or `at` an instant, which without a zone is local time."""
     with read_published(home) as published:
         return verdict(published, date=date, at=at, ticker=ticker)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from regimes.core.calendars import NYSE, Calendars
+from regimes.core.calendars import Calendars
 from regimes.core.errors import RegimesError
 from regimes.core.section import Count, Section, Share
 
@@ -58,6 +58,7 @@ def measure_coverage(
     cutoff: dt.datetime,
     calendars: Calendars,
     settings: GateSettings,
+    home_exchange: str,
 ) -> Coverage:
     """`members` gives each ticker's exchange and last bar up to `day`. `undelivered` ones stay active."""
     coverage = Coverage()
@@ -65,7 +66,8 @@ def measure_coverage(
     current_on, absent_on = Counter[str | None](), Counter[str | None]()
     for ticker, exchange, last in members:
         if exchange not in bounds:
-            bounds[exchange] = _bounds(exchange, day, cutoff, calendars, settings)
+            due, active_from = _bounds(exchange or home_exchange, day, cutoff, calendars, settings)
+            bounds[exchange] = due if exchange else day - dt.timedelta(days=settings.unknown_exchange_days), active_from
         due, active_from = bounds[exchange]
         if last is not None and last >= due:
             coverage.current += 1
@@ -84,10 +86,10 @@ def measure_coverage(
 
 
 def _bounds(
-    exchange: str | None, day: dt.date, cutoff: dt.datetime, calendars: Calendars, settings: GateSettings
+    exchange: str, day: dt.date, cutoff: dt.datetime, calendars: Calendars, settings: GateSettings
 ) -> tuple[dt.date, dt.date]:
     """The bar that is due, and the oldest last bar that still counts as active."""
-    closed = min(day, calendars.last_closed(exchange or NYSE, cutoff))
+    closed = min(day, calendars.last_closed(exchange, cutoff))
     span = dt.timedelta(days=2 * settings.active_sessions + 30)
-    recent = calendars.sessions(exchange or NYSE, closed - span, closed)["date"].tail(settings.active_sessions)
-    return recent[-1] if exchange else day - dt.timedelta(days=settings.unknown_exchange_days), recent[0]
+    recent = calendars.sessions(exchange, closed - span, closed)["date"].tail(settings.active_sessions)
+    return recent[-1], recent[0]

@@ -1,11 +1,12 @@
 """A ticker's reports in order, each with the date that it leads one to expect for the next."""
 
 import datetime as dt
+from collections.abc import Mapping
 
 import polars as pl
 
 from regimes.core.bars.histories import IS_SAME_TICKER, KEY
-from regimes.core.calendars import at_new_york
+from regimes.core.clock import Clock
 from regimes.core.schemas import EARNINGS
 
 # All in days. Whole weeks keep the weekday.
@@ -22,9 +23,17 @@ _DATE = pl.col("date")
 _SINCE_PREVIOUS = pl.when(IS_SAME_TICKER).then(_DATE.to_physical().diff())
 
 
-def with_known_on(earnings: pl.DataFrame, known_by: dt.time) -> pl.DataFrame:
-    """Adds to `EARNINGS` the first day whose snapshot, taken at `known_by` in New York, knows each row."""
-    is_too_late = (pl.col("reported_at") > at_new_york(_DATE, known_by)).fill_null(False)
+def with_known_on(
+    earnings: pl.DataFrame, clock: Clock, exchanges: Mapping[str, str | None] | None = None
+) -> pl.DataFrame:
+    """Adds to `EARNINGS` the first day whose snapshot knows each row. `exchanges` are the tickers'."""
+    cutoff, exchanges = clock.cutoffs(_DATE), exchanges or {}
+    for other in sorted(set(filter(None, exchanges.values())) - {clock.exchange}):
+        is_listed = pl.col("ticker").is_in([ticker for ticker, exchange in exchanges.items() if exchange == other])
+        # A later close's row is made a night later, so it may know its own evening.
+        own = Clock.usual(other).cutoffs(_DATE)
+        cutoff = pl.when(is_listed, clock.closes_later(other, _DATE)).then(own).otherwise(cutoff)
+    is_too_late = (pl.col("reported_at") > cutoff).fill_null(False)
     return earnings.with_columns(
         known_on=pl.coalesce("announced_on", _DATE + pl.duration(days=is_too_late.cast(pl.Int8)))
     )
@@ -32,7 +41,7 @@ def with_known_on(earnings: pl.DataFrame, known_by: dt.time) -> pl.DataFrame:
 
 def of_days(days: pl.DataFrame) -> pl.DataFrame:
     """The same from a `ticker` and `date` for each report. With no time, the hour of the snapshot has no say."""
-    return with_known_on(days.match_to_schema(EARNINGS, missing_columns="insert"), dt.time())
+    return with_known_on(days.match_to_schema(EARNINGS, missing_columns="insert"), Clock())
 
 
 NO_EARNINGS = of_days(EARNINGS.to_frame())

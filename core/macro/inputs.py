@@ -6,20 +6,20 @@ from typing import TypeVar
 
 import polars as pl
 
-from regimes.core.calendars import INSTANT, IS_WEEKEND, NYSE, at_new_york
+from regimes.core.calendars import INSTANT, at_new_york
 from regimes.core.columns import Column, Table, Unit, label, number, schema_of
 from regimes.core.macro.dating import OBSERVED, RELEASED
 from regimes.core.macro.known import WHEN, Known, MacroFacts, MarketInput, SeriesInput, VoterInput
 from regimes.core.macro.labels import DAY, Freshness
 from regimes.core.macro.releases import ReleaseRule, add_federal_days, new_york_date, release_on
-from regimes.core.macro.settings import HomeSettings, MacroSettings, macro_symbols
+from regimes.core.macro.settings import HomeSettings, MacroSettings, macro_symbols, whose_hours
 from regimes.core.macro.thresholds import StalenessSettings
-from regimes.core.symbols import BENCHMARK, exchange_of
+from regimes.core.symbols import BENCHMARK
 from regimes.core.vocabulary import first_match
 
 MACRO_INPUTS = Table(
     "macro_inputs",
-    "One row per US trading date and input: what the macro snapshot saw.",
+    "One row per trading date and input: what the macro snapshot saw.",
     (
         DAY,
         Column("input", pl.String, "FRED series id, or symbol", is_required=True),
@@ -42,6 +42,7 @@ _DATE = pl.col("date")
 _Input = TypeVar("_Input", bound=VoterInput)
 # A bar on a day that its calendar calls a holiday is final by then, wherever it traded.
 _UNSCHEDULED_CLOSE = dt.time(17)
+_WEEK = dt.timedelta(days=7)
 
 
 def read_inputs(facts: MacroFacts, timeline: pl.DataFrame, settings: HomeSettings) -> tuple[Known, pl.DataFrame]:
@@ -71,13 +72,14 @@ def read_inputs(facts: MacroFacts, timeline: pl.DataFrame, settings: HomeSetting
         settings.news,
         {voter.name: voter.weight for voter in macro.voters},
         benchmark,
+        settings.clock,
     )
     return known, pl.concat([markets[INPUTS.names()], series[INPUTS.names()]]).drop_nulls("observation_date")
 
 
 def final_sessions(symbol: str, first: dt.date, last: dt.date, settings: HomeSettings) -> pl.DataFrame:
     """The `date` of each of a symbol's sessions, and as `closes_at` the instant at which its bar is final."""
-    sessions = settings.calendars.sessions(exchange_of(symbol) or NYSE, first, last)
+    sessions = settings.calendars.sessions(whose_hours(symbol, settings), first, last)
     return sessions.select("date", pl.col("closes_at") + settings.macro.markets.settling(symbol))
 
 
@@ -143,12 +145,12 @@ def _deadlines(rule: ReleaseRule, limits: StalenessSettings) -> dict[str, pl.Exp
 
 def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:
     limits, first, closes = settings.macro.staleness, timeline["date"][0], pl.col("closes_at")
-    # Only the newest of the earlier bars can still be in view.
+    # Of much earlier bars, only the newest can still be in view.
     bars = bars.select("input", observation_date=_DATE, value="close", bar=pl.row_index().over("input")).filter(
-        OBSERVED.shift(-1).over("input").ge(first).fill_null(True)
+        OBSERVED.shift(-1).over("input").ge(first - _WEEK).fill_null(True)
     )
     sessions = pl.concat(
-        final_sessions(symbol, min(first, oldest), _day_after(timeline), settings).select(
+        final_sessions(symbol, min(first - _WEEK, oldest), _day_after(timeline), settings).select(
             closes, input=pl.lit(symbol), session=_DATE
         )
         for symbol, oldest in bars.group_by("input").agg(OBSERVED.min()).rows()
@@ -173,10 +175,11 @@ def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSett
         .sort("input", RELEASED, OBSERVED)
         .collect(engine="in-memory")
     )
-    is_holiday = ~IS_WEEKEND & closes.is_null() & OBSERVED.lt(_DATE)
+    is_holiday = (pl.col("due").dt.weekday() <= 5) & closes.is_null() & OBSERVED.lt(pl.col("due"))
     views = (
         _newest_at(timeline, arrivals, "released_at")
-        .join(sessions, left_on=["input", "date"], right_on=["input", "session"], how="left", maintain_order="left")
+        .join(_due_days(timeline, bars["input"].unique(), settings), on=["input", "date"], maintain_order="left")
+        .join(sessions, left_on=["input", "due"], right_on=["input", "session"], how="left", maintain_order="left")
         .with_columns(
             is_estimated=False,
             is_current=WHEN.lt(pl.col("next_close")).fill_null(True) & ~is_holiday,
@@ -184,6 +187,16 @@ def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSett
         )
     )
     return _aged(views, OBSERVED, limits)
+
+
+def _due_days(timeline: pl.DataFrame, symbols: Iterable[str], settings: HomeSettings) -> pl.LazyFrame:
+    """The day whose bar is `due` on each `date`: the weekday before, for a market that closes after the cutoff."""
+    before = _DATE.dt.add_business_days(-1, roll="forward")
+    is_late = {symbol: settings.clock.closes_later(whose_hours(symbol, settings), _DATE) for symbol in symbols}
+    return pl.concat(
+        timeline.lazy().select(_DATE, input=pl.lit(symbol), due=pl.when(late).then(before).otherwise(_DATE))
+        for symbol, late in is_late.items()
+    )
 
 
 def _aged(views: pl.LazyFrame, known_on: pl.Expr, limits: StalenessSettings) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """What a voter may read: each input as it stood at each instant, so that no formula can look ahead.
 
-A timeline has one row per instant, oldest first: `instant`, and `date`, which is its date in New York.
+A timeline has one row per instant, oldest first: `instant`, and `date`, which is its day by the home's clock.
 """
 
 import datetime as dt
@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regimes.core.calendars import INSTANT
+from regimes.core.clock import Clock
 from regimes.core.macro.dating import OBSERVED, RELEASED, STORED, VALUE
 from regimes.core.macro.thresholds import Thresholds
 from regimes.core.news.scoring import SCORED_HEADLINES
@@ -135,3 +136,4 @@ class Known:
     weights: dict[str, float]
     """Each voter's share of the score."""
     benchmark: str
+    clock: Clock

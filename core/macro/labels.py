@@ -5,7 +5,7 @@ import polars as pl
 from regimes.core.columns import Column
 from regimes.core.vocabulary import Label, first_match, rounded
 
-DAY = Column("date", pl.Date, "NYSE trading day", is_required=True)
+DAY = Column("date", pl.Date, "Trading day of the home's market", is_required=True)
 
 
 class Freshness(Label):

@@ -13,13 +13,18 @@ from regimes.core.section import Section
 
 def _refuse_zone(time: dt.time) -> dt.time:
     if time.tzinfo is not None:
-        raise ValueError("give New York's time of day, without a zone")
+        raise ValueError("give the time of day without a zone")
+    return time
+
+
+def _refuse_small_hours(time: dt.time) -> dt.time:
     if dt.time(1) <= time < dt.time(3):
         raise ValueError("times from 01:00 to 02:59 are skipped or repeated when the clocks change")
     return time
 
 
-NewYorkTime = Annotated[dt.time, AfterValidator(_refuse_zone)]
+LocalTime = Annotated[dt.time, AfterValidator(_refuse_zone)]
+SteadyTime = Annotated[LocalTime, AfterValidator(_refuse_small_hours)]
 Days = Annotated[int, Field(ge=1, le=5000)]
 
 
@@ -28,7 +33,7 @@ class ReleaseRule(Section):
 
     frequency: Literal["daily", "monthly"]
     """`daily` follows federal business days; `monthly` follows vintages, and is estimated without them."""
-    time: NewYorkTime = dt.time(8, 30)
+    time: SteadyTime = dt.time(8, 30)
     """New York time of the release."""
     business_days_later: Annotated[int, Field(ge=0, le=60)] = 1
     """Daily: federal business days from the observation to its release."""

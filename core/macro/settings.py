@@ -8,21 +8,22 @@ from typing import Annotated, Any, Protocol, Self
 
 from pydantic import Field, ValidationInfo, create_model, field_validator, model_validator
 
-from regimes.core.calendars import Calendars
-from regimes.core.clock import Clock
+from regimes.core.calendars import ALWAYS_OPEN, NYSE, Calendars, hours_of
+from regimes.core.clock import Clock, half_hour_near
 from regimes.core.macro.releases import ReleaseRule
-from regimes.core.macro.thresholds import Thresholds
+from regimes.core.macro.thresholds import EconomySettings, Thresholds
 from regimes.core.macro.voter import Voter
 from regimes.core.macro.voters import VOTERS
 from regimes.core.macro.voters.own import OwnVoter
 from regimes.core.news.settings import NewsSettings
 from regimes.core.section import Count, OwnName, Positive, Section, Share, Window
 from regimes.core.settings import MarketSettings
-from regimes.core.symbols import BENCHMARK, CONTEXT
+from regimes.core.symbols import BENCHMARK, CONTEXT, exchange_of, is_plain
 
 BUILT_IN_SERIES = {name: rule for voter in VOTERS for name, rule in voter.series.items()}
 
 DaysAround = Annotated[int, Field(ge=0, le=30)]
+_AFTER_HOURS_MINUTES, _QUARTER_OF_SEVEN_DAYS = 240, 91
 
 
 _WEIGHTS: dict[str, Any] = {voter.name: (Share, Field(voter.weight, description=voter.meaning)) for voter in VOTERS}
@@ -53,6 +54,17 @@ class MacroSettings(Thresholds):
         own = [one.voter(name, self.releases.get(one.series or "")) for name, one in self.own_voters.items()]
         left = max(1 - sum(voter.weight for voter in own), 0)
         return [*(replace(voter, weight=left * getattr(self.weights, voter.name)) for voter in VOTERS), *own]
+
+    def on_exchange(self, exchange: str) -> Self:
+        """With that market's defaults, where the user has set nothing."""
+        until = half_hour_near(hours_of(exchange).closes, _AFTER_HOURS_MINUTES)
+        # A quarter, in the home's rows.
+        days = _QUARTER_OF_SEVEN_DAYS if exchange == ALWAYS_OPEN else EconomySettings().rate_change_days
+        tables = {
+            "sessions": self.sessions.with_defaults(after_hours_until=max(until, self.sessions.pre_market_from)),
+            "economy": self.economy.with_defaults(rate_change_days=days),
+        }
+        return self.with_defaults(known_by=Clock.usual(exchange).known_by).model_copy(update=tables)
 
     def with_delays(self, known: Mapping[str, Mapping[dt.date, dt.datetime]]) -> Self:
         """Adds known delays, by series, to the release rules. A rule's own win."""
@@ -146,3 +158,10 @@ def macro_symbols(settings: HomeSettings) -> list[str]:
     """The markets to fetch and to list in `macro_inputs`."""
     voted_on = (symbol for voter in settings.macro.voters for symbol in voter.symbols if symbol != BENCHMARK)
     return list(dict.fromkeys([settings.market.benchmark, *CONTEXT, *voted_on]))
+
+
+def whose_hours(symbol: str, settings: HomeSettings) -> str:
+    """The exchange by which a market's bars are final. A benchmark such as a file's `DAX` keeps the home's."""
+    if symbol == settings.market.benchmark and (is_plain(symbol) or not exchange_of(symbol)):
+        return settings.clock.exchange
+    return exchange_of(symbol) or NYSE

@@ -6,14 +6,13 @@ from functools import partial
 
 import polars as pl
 
-from regimes.core.calendars import INSTANT, NEW_YORK, NYSE, Calendars, at_new_york
+from regimes.core.calendars import INSTANT
 from regimes.core.columns import Column, Table, label
 from regimes.core.macro.inputs import IS_USABLE, read_inputs
 from regimes.core.macro.known import WHEN, MacroFacts
 from regimes.core.macro.labels import DAY, Session
 from regimes.core.macro.sentences import SENTENCE_COLUMNS, with_sentences
 from regimes.core.macro.settings import HomeSettings, MacroSettings
-from regimes.core.macro.thresholds import SessionHours
 from regimes.core.macro.vote import VERDICT_COLUMNS, with_vote
 from regimes.core.macro.voters import VOTERS
 from regimes.core.macro.wild_cards import wild_cards
@@ -26,7 +25,7 @@ _COLUMNS = (
     Column("as_of", INSTANT, "The instant up to which inputs count", is_required=True),
     *VERDICT_COLUMNS,
     *(column for voter in VOTERS for column in voter.columns),
-    label("session_context", Session, "New York at as_of"),
+    label("session_context", Session, "The home's market at as_of"),
     Column("risk_note", pl.String, "A caution about trading in that session"),
     Column(
         "stale_inputs",
@@ -40,15 +39,22 @@ _COLUMNS = (
 )
 MACRO_SNAPSHOTS = Table(
     "macro_snapshots",
-    "One row per US trading date, from what was public at {macro.known_by:%H:%M} in New York.",
+    "One row per trading date, from what was public at {macro.known_by:%H:%M} {clock.place} time.",
     _COLUMNS,
 )
-_RISK_NOTES = {
+_US_NOTES = {
     Session.PRE_MARKET.value: "Pre-market: trading is thin, and the open may gap away from these prices.",
     Session.REGULAR.value: "Regular session: liquidity is normal, and today's US bars are not yet counted.",
     Session.AFTER_HOURS.value: "After hours: spreads are wide, and earnings news can move prices sharply.",
     Session.CLOSED.value: "Market closed: orders wait for the next open, which may gap on news.",
 }
+_NOTES = {
+    Session.PRE_MARKET.value: "Before the open in {}: prices may gap on what has happened since the last close.",
+    Session.REGULAR.value: "Regular session in {}: liquidity is normal, and today's bars are not yet counted.",
+    Session.AFTER_HOURS.value: "After the close in {}: orders wait for the next open, which may gap on news.",
+    Session.CLOSED.value: "Market closed in {}: orders wait for the next open, which may gap on news.",
+}
+_COIN_NOTE = "Coins trade at all hours: a day's bar counts once it has ended, at midnight UTC."
 
 
 def macro_table(settings: MacroSettings) -> Table:
@@ -67,14 +73,13 @@ class Macro:
 
 
 def compute_macro(facts: MacroFacts, start: dt.date, end: dt.date, settings: HomeSettings) -> Macro:
-    """For each NYSE trading day from `start` to `end`, from what was public at `known_by` that day."""
+    """For each of the home's trading days from `start` to `end`, from what was public at `known_by` that day."""
     return _evaluate(facts, _timeline(min(start, end), end, settings), start, settings)
 
 
 def macro_at(facts: MacroFacts, instant: dt.datetime, settings: HomeSettings) -> Macro:
-    """For any one instant; without a zone it is New York's."""
-    local = instant.astimezone(NEW_YORK) if instant.tzinfo else instant.replace(tzinfo=NEW_YORK)
-    day = local.date()
+    """For any one instant; without a zone it is local time."""
+    local, day = settings.clock.local(instant), settings.clock.day_of(instant)
     earlier = _timeline(day, day - dt.timedelta(days=1), settings)
     now = pl.DataFrame([(day, local.astimezone(dt.UTC))], earlier.schema, orient="row")
     return _evaluate(facts, pl.concat([earlier, now]), day, settings)
@@ -84,8 +89,8 @@ def _timeline(start: dt.date, end: dt.date, settings: HomeSettings) -> pl.DataFr
     """The stored rows' timeline, beginning early enough for the first row's windows to be full."""
     macro = settings.macro
     warm_up = macro.economy.rate_change_days + macro.verdict.mean_days + macro.verdict.swing_days
-    sessions = settings.calendars.sessions(NYSE, start - dt.timedelta(days=2 * warm_up + 30), end)
-    return sessions.select("date", instant=at_new_york(pl.col("date"), macro.known_by).cast(INSTANT))
+    sessions = settings.calendars.sessions(settings.clock.exchange, start - dt.timedelta(days=2 * warm_up + 30), end)
+    return sessions.select("date", instant=settings.clock.cutoffs(pl.col("date")))
 
 
 def _evaluate(facts: MacroFacts, timeline: pl.DataFrame, start: dt.date, settings: HomeSettings) -> Macro:
@@ -93,7 +98,7 @@ def _evaluate(facts: MacroFacts, timeline: pl.DataFrame, start: dt.date, setting
     known, inputs = read_inputs(facts, timeline, settings)
     inputs = inputs.filter(is_wanted).sort("date", "input")
     readings = {voter.name: voter.read(known) for voter in macro.voters}
-    days = _with_session(timeline, macro.sessions, settings.calendars).with_columns(
+    days = _with_session(timeline, settings).with_columns(
         formula.alias(column.name) for reading in readings.values() for column, formula in reading.columns.items()
     )
     days = days.hstack(known.markets[BENCHMARK].figures(partial(market_exposure, settings=macro.exposure)).drop("date"))
@@ -104,18 +109,23 @@ def _evaluate(facts: MacroFacts, timeline: pl.DataFrame, start: dt.date, setting
     return Macro(snapshots, inputs, wild_cards(facts, timeline.filter(is_wanted), settings))
 
 
-def _with_session(days: pl.DataFrame, hours: SessionHours, calendars: Calendars) -> pl.DataFrame:
-    """Where each instant falls in New York's trading day, with the day's `opens_at` and `closes_at`."""
+def _with_session(days: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:
+    """Where each instant falls in the home's trading day, with the day's `opens_at` if it has one."""
+    clock, hours = settings.clock, settings.macro.sessions
+    if clock.is_always_open:
+        never = pl.lit(None, INSTANT)
+        return days.with_columns(opens_at=never, session_context=Session.REGULAR.lit(), risk_note=pl.lit(_COIN_NOTE))
     day, opens, closes = pl.col("date"), pl.col("opens_at"), pl.col("closes_at")
-    sessions = calendars.sessions(NYSE, days["date"][0], days["date"][-1])
+    sessions = settings.calendars.sessions(clock.exchange, days["date"][0], days["date"][-1])
     session = first_match(
-        (WHEN.is_between(at_new_york(day, hours.pre_market_from), opens, "left"), Session.PRE_MARKET),
+        (WHEN.is_between(clock.instants(day, hours.pre_market_from), opens, "left"), Session.PRE_MARKET),
         (WHEN.is_between(opens, closes, "left"), Session.REGULAR),
-        (WHEN.is_between(closes, at_new_york(day, hours.after_hours_until), "left"), Session.AFTER_HOURS),
+        (WHEN.is_between(closes, clock.instants(day, hours.after_hours_until), "left"), Session.AFTER_HOURS),
         otherwise=Session.CLOSED,
     )
     days = days.join(sessions, on="date", how="left", maintain_order="left")
-    return days.with_columns(session_context=session, risk_note=session.replace_strict(_RISK_NOTES))
+    notes = _US_NOTES if clock.is_us else {name: note.format(clock.place) for name, note in _NOTES.items()}
+    return days.with_columns(session_context=session, risk_note=session.replace_strict(notes))
 
 
 def _with_input_health(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from regimes.core.macro.releases import Days, NewYorkTime
+from regimes.core.macro.releases import Days, LocalTime, SteadyTime
 from regimes.core.risk.exposure import ExposureSettings
 from regimes.core.section import NonNegative, Percent, Positive, Section, Share, Window
 from regimes.core.symbols import DOLLAR, VIX
@@ -96,7 +96,7 @@ class EconomySettings(Section):
     inflation_band: NonNegative = 0.25
     """Inflation is stable while that change is within this of zero."""
     rate_change_days: Window = 63
-    """Trading days over which the change in the 2-year yield and in fed funds is taken."""
+    """Trading days over which the change in the 2-year yield and in fed funds is taken. For coins, 91."""
     fed_funds_values: Annotated[int, Field(ge=1, le=250)] = 21
     """Daily values in the median that smooths fed funds."""
     fed_band: NonNegative = 0.35
@@ -110,12 +110,12 @@ class EconomySettings(Section):
 
 
 class SessionHours(Section):
-    """New York's trading day, and how much Asia and Europe matter during it."""
+    """The home market's trading day, in its local time, and how much Asia and Europe matter during it."""
 
-    pre_market_from: NewYorkTime = dt.time(4)
+    pre_market_from: SteadyTime = dt.time(4)
     """Start of the pre-market."""
-    after_hours_until: NewYorkTime = dt.time(20)
-    """End of after-hours trading."""
+    after_hours_until: SteadyTime = dt.time(20)
+    """End of the after hours: by default four hours after the close."""
     opening_minutes: Minutes = 120
     """Minutes after the open during which the regions' relevance is medium."""
     high_weight: Share = 1.0
@@ -144,8 +144,8 @@ class VerdictSettings(Section):
 
 
 class Thresholds(Section):
-    known_by: NewYorkTime = dt.time(18)
-    """A trading day's row uses what was public at this New York time."""
+    known_by: LocalTime = dt.time(18)
+    """A trading day's row uses what was public at this local time: by default two hours after the market's close."""
     staleness: StalenessSettings = StalenessSettings()
     markets: DirectionSettings = DirectionSettings()
     vix: VixSettings = VixSettings()

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from regimes.core.calendars import FOREX, INSTANT, NEW_YORK
+from regimes.core.calendars import FOREX, INSTANT, NEW_YORK, at_new_york
+from regimes.core.clock import Clock
 from regimes.core.columns import Column, Table, label
 from regimes.core.macro.inputs import final_sessions
 from regimes.core.macro.known import WHEN, MacroFacts
 from regimes.core.macro.labels import DAY, percent
-from regimes.core.macro.settings import HomeSettings, WildCardSettings
+from regimes.core.macro.settings import HomeSettings
 from regimes.core.news.sentiment import in_utc, stories_at
 from regimes.core.symbols import DOLLAR, SPY, VIX, YEN, exchange_of
 from regimes.core.vocabulary import Label, rounded
@@ -27,7 +28,7 @@ class WildCardKind(Label):
 
 WILD_CARDS = Table(
     "wild_cards",
-    "One row per US trading date and flag. Flags never change a label.",
+    "One row per trading date and flag. Flags never change a label.",
     (
         DAY,
         label("kind", WildCardKind, "What the flag is about", is_required=True),
@@ -46,11 +47,11 @@ FLAGGED_THEMES = {
 
 # Reaches back past any exchange's longest holiday, to the last session before the first instant.
 _LOOK_BACK = dt.timedelta(days=60)
+_FED_DECIDES = dt.time(14)
 
 
 def wild_cards(facts: MacroFacts, timeline: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:
     """The `WILD_CARDS` that are up at each `instant` of a timeline."""
-    limits = settings.wild_cards
     cards = [pl.DataFrame(schema={"instant": INSTANT, "kind": WildCardKind.dtype(), "evidence": pl.String})]
     if not timeline.is_empty():
         cards += _market_cards(timeline, facts.bars, settings)
@@ -59,7 +60,7 @@ def wild_cards(facts: MacroFacts, timeline: pl.DataFrame, settings: HomeSettings
             (facts.meetings, _meeting_cards),
             (facts.events, _event_cards),
         ]
-        cards += [read(timeline, rows, limits) for rows, read in readers if not rows.is_empty()]
+        cards += [read(timeline, rows, settings) for rows, read in readers if not rows.is_empty()]
     raised = pl.concat(cards).unique().join(timeline, on="instant").sort("instant", "kind", "evidence")
     return raised.select("date", "kind", "evidence")
 
@@ -82,7 +83,7 @@ def _cards(rows: pl.DataFrame, kind: WildCardKind, evidence: pl.Expr) -> pl.Data
 
 
 def _near(timeline: pl.DataFrame, dated: pl.DataFrame, days: int) -> pl.DataFrame:
-    """The rows of `dated` that were announced by each instant and lie within `days` of its New York date."""
+    """The rows of `dated` that were announced by each instant and whose `date` is within `days` of its day."""
     return (
         timeline.join(pl.DataFrame({"offset": range(-days, days + 1)}), how="cross")
         .with_columns(pl.col("date") + pl.duration(days=pl.col("offset")))
@@ -91,23 +92,27 @@ def _near(timeline: pl.DataFrame, dated: pl.DataFrame, days: int) -> pl.DataFram
     )
 
 
-def _meeting_cards(timeline: pl.DataFrame, meetings: pl.DataFrame, settings: WildCardSettings) -> pl.DataFrame:
+def _meeting_cards(timeline: pl.DataFrame, meetings: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:
     how = pl.when("is_scheduled").then(pl.lit("Scheduled")).otherwise(pl.lit("Unscheduled"))
-    evidence = pl.format("{} Fed decision on {}", how, "date")
-    return _cards(_near(timeline, meetings, settings.meeting_days), WildCardKind.FED, evidence)
+    evidence = pl.format("{} Fed decision on {}", how, "decided_on")
+    # Europe and Asia have closed by then, and answer on their next day.
+    felt_on = Clock.at_close(settings.clock.exchange).first_days_knowing(at_new_york(pl.col("date"), _FED_DECIDES))
+    meetings = meetings.with_columns(decided_on="date", date=felt_on)
+    return _cards(_near(timeline, meetings, settings.wild_cards.meeting_days), WildCardKind.FED, evidence)
 
 
-def _event_cards(timeline: pl.DataFrame, events: pl.DataFrame, settings: WildCardSettings) -> pl.DataFrame:
+def _event_cards(timeline: pl.DataFrame, events: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:
     what = pl.format("{} on {}", pl.col("kind").fill_null("Event"), "date")
     evidence = pl.concat_str(what, "description", separator=": ", ignore_nulls=True)
-    return _cards(_near(timeline, events, settings.event_days), WildCardKind.EVENT, evidence)
+    return _cards(_near(timeline, events, settings.wild_cards.event_days), WildCardKind.EVENT, evidence)
 
 
-def _headline_cards(timeline: pl.DataFrame, scored: pl.DataFrame, settings: WildCardSettings) -> pl.DataFrame:
+def _headline_cards(timeline: pl.DataFrame, scored: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:
     count = pl.col("count")
     stories = pl.when(count == 1).then(pl.lit("1 story")).otherwise(pl.format("{} stories", count))
-    when = pl.col("published_at").dt.convert_time_zone(NEW_YORK.key).dt.strftime("%Y-%m-%d %H:%M")
-    hours = settings.headline_hours
+    zone, place = settings.clock.zone.key, settings.clock.place
+    when = pl.col("published_at").dt.convert_time_zone(zone).dt.strftime("%Y-%m-%d %H:%M")
+    hours = settings.wild_cards.headline_hours
     return (
         stories_at(scored, timeline, dt.timedelta(hours=hours))
         .explode("themes")
@@ -115,11 +120,11 @@ def _headline_cards(timeline: pl.DataFrame, scored: pl.DataFrame, settings: Wild
         .drop_nulls("kind")
         .group_by("instant", "kind")
         .agg(pl.col("headline", "published_at").last(), count=pl.col("story").n_unique())
-        .filter(count >= settings.min_stories)
+        .filter(count >= settings.wild_cards.min_stories)
         .select(
             "instant",
             pl.col("kind").cast(WildCardKind.dtype()),
-            evidence=pl.format(f'{{}} in {hours} hours, latest "{{}}" ({{}} New York)', stories, "headline", when),
+            evidence=pl.format(f'{{}} in {hours} hours, latest "{{}}" ({{}} {place})', stories, "headline", when),
         )
     )
 

@@ -88,7 +88,7 @@ class Technical(Answer):
 
 
 class SessionContext(Answer):
-    """Where `as_of` falls in New York's trading day."""
+    """Where `as_of` falls in the trading day of the home's market."""
 
     session: macro.Session
     risk_note: str
@@ -154,7 +154,7 @@ class MacroVerdict(Answer):
     """What the market was doing at an instant, from what was public then, and whether that supports a trade."""
 
     as_of: AwareDatetime
-    """The instant up to which inputs count, in New York's time."""
+    """The instant up to which inputs count, in the local time of the home's market."""
     published_as_of: dt.date
     """The last day in the published file."""
     is_out_of_date: bool
@@ -454,7 +454,7 @@ class InDoubt(Answer):
 
 
 class Changes(Answer):
-    """From the end of one US trading day to the end of a later one."""
+    """From the end of one trading day to the end of a later one."""
 
     start: dt.date
     end: dt.date

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from regimes.core.calendars import place_of
 from regimes.core.findings import Finding, Kind
 from regimes.core.macro.labels import Freshness, regime_in_words
 from regimes.core.macro.sentences import LEFT_OUT, reasons_in
@@ -70,7 +71,8 @@ def verdict_text(
 ) -> str:
     """A verdict that `is_stored` is of the same hour every day, so its session says nothing."""
     economy, abroad, absent = verdict.economic_assessment, verdict.international_assessment, verdict.absent_voters
-    headline = f"Market {market_call(dict(verdict))}, at {verdict.as_of:%a %Y-%m-%d %H:%M} New York"
+    when = f"{verdict.as_of:%a %Y-%m-%d %H:%M} {place_of(verdict.as_of.tzinfo)}"
+    headline = f"Market {market_call(dict(verdict))}, at {when}"
     page = _Page(headline, verdict.warnings, in_full)
     if own := verdict.technical:
         lines = [*_trade(verdict), f"{own.regime} on its bar of {own.price_date}"]

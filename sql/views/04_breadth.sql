@@ -3,7 +3,7 @@ SELECT
     date,
     CASE WHEN by_sector THEN coalesce(tickers.sector, 'unknown') END AS sector,
     count(*) AS tickers,
-    date IN (SELECT date FROM macro_snapshots) AS is_us_trading_day,
+    date IN (SELECT date FROM trading_days WHERE exchange = 'XNYS') AS is_us_trading_day,
     avg(CASE WHEN regime = 'trending_up' THEN 1 ELSE 0 END) AS trending_up_share,
     avg(CASE WHEN regime = 'trending_down' THEN 1 ELSE 0 END) AS trending_down_share,
     avg(CASE WHEN regime = 'mean_reverting' THEN 1 ELSE 0 END) AS mean_reverting_share,
@@ -16,14 +16,15 @@ SELECT
     avg(CAST(is_above_mean_50 AS INTEGER)) AS above_mean_50_share,
     avg(CAST(is_above_mean_200 AS INTEGER)) AS above_mean_200_share,
     count(CASE WHEN is_new_high THEN 1 END) AS new_highs,
-    count(CASE WHEN is_new_low THEN 1 END) AS new_lows
+    count(CASE WHEN is_new_low THEN 1 END) AS new_lows,
+    date IN (SELECT date FROM macro_snapshots) AS is_market_day
 FROM member_snapshots JOIN tickers USING (ticker)
 WHERE is_trading
 GROUP BY 1, 2;
 
 CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's universe divides among the regimes, and around its means, highs and lows. Stale rows, and tickers that are not trading, are left out.
 -- tickers: Number of trading tickers in the universe with a label from a bar of that day.
--- is_us_trading_day: False at weekends and on NYSE holidays, when only crypto and foreign tickers count.
+-- is_us_trading_day: False at weekends and on NYSE holidays.
 -- trending_up_share: Share of them in trending_up [0 to 1]. It leaves out the volatile ones, which uptrend_share counts.
 -- trending_down_share: Share of them in trending_down [0 to 1]. In a crash most are volatile instead: read downtrend_share.
 -- mean_reverting_share: Share of them in mean_reverting [0 to 1].
@@ -37,6 +38,7 @@ CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's univ
 -- above_mean_200_share: Share of those with 200 bars whose adjusted close is above its 200-bar mean [0 to 1]. NULL if none has so many.
 -- new_highs: Number of them whose adjusted high is above the highest of the 251 bars before [as a count].
 -- new_lows: Number of them whose adjusted low is below the lowest of the 251 bars before [as a count].
+-- is_market_day: Whether the home's market traded. On other days only its coins and foreign tickers count.
 SELECT * EXCLUDE (sector) FROM breadth(false);
 
 CREATE OR REPLACE VIEW breadth_by_sector AS -- One row per date and sector: breadth_daily within each sector.

@@ -27,7 +27,7 @@ WITH days AS (
     -- Far enough back for the month before the first date.
     SELECT date, lag(date, 21) OVER (ORDER BY date) AS month_ago
     FROM macro_snapshots
-    WHERE date BETWEEN CAST(first_date AS DATE) - 45 AND CAST(last_date AS DATE)
+    WHERE date BETWEEN CAST(first_date AS DATE) - 55 AND CAST(last_date AS DATE)
 ),
 -- Grouping by a bare group_name, here or below, makes DuckDB 2 aggregate each ticker and date first, and fill a disk.
 measured AS (
@@ -49,7 +49,7 @@ measured AS (
 ),
 not_trading AS (
     SELECT ticker, date FROM regime_snapshots
-    WHERE date BETWEEN CAST(first_date AS DATE) - 45 AND CAST(last_date AS DATE) AND NOT is_trading
+    WHERE date BETWEEN CAST(first_date AS DATE) - 55 AND CAST(last_date AS DATE) AND NOT is_trading
 ),
 compared AS (
     SELECT date, unnest([date, month_ago]) AS ranked_on FROM days WHERE date >= CAST(first_date AS DATE)
@@ -59,7 +59,7 @@ strength AS (
         compared.date, grouped_by, coalesce(group_name, 'unknown') AS group_name,
         avg(CASE WHEN ranked_on = compared.date THEN relative_strength END) AS today,
         avg(CASE WHEN ranked_on < compared.date THEN relative_strength END) AS month_ago
-    FROM strength_between(CAST(first_date AS DATE) - 45, last_date) AS ranks
+    FROM strength_between(CAST(first_date AS DATE) - 55, last_date) AS ranks
     JOIN compared ON ranked_on = ranks.date
     ANTI JOIN not_trading ON not_trading.ticker = ranks.ticker AND not_trading.date = ranks.date
     JOIN ticker_groups ON ticker_groups.ticker = ranks.ticker
@@ -70,7 +70,7 @@ FROM measured
 JOIN days USING (date)
 LEFT JOIN strength USING (date, grouped_by, group_name);
 
-CREATE OR REPLACE VIEW group_rotation AS -- One row per US trading date, way of grouping and group: its breadth, returns and strength. Stale rows are left out.
+CREATE OR REPLACE VIEW group_rotation AS -- One row per trading date, way of grouping and group: its breadth, returns and strength. Stale rows are left out.
 -- grouped_by: sector, industry, kind, exchange, or another column of the universe file. Filter on one.
 -- group_name: The group, as its tickers are classed today; unknown for tickers that have none.
 -- tickers: Number of its tickers in the universe with a label from a bar of that day.
@@ -84,5 +84,5 @@ CREATE OR REPLACE VIEW group_rotation AS -- One row per US trading date, way of 
 -- return_3m: Their median return over 63 bars [as a fraction].
 -- return_12m: Their median return over 252 bars [as a fraction].
 -- relative_strength: Mean relative_strength of those that have one [1 to 99]. The whole universe's is 50.
--- strength_change_1m: Change in that mean over 21 US trading days [in percentage points].
+-- strength_change_1m: Change in that mean over 21 trading days [in percentage points].
 SELECT * FROM groups_between(DATE '0001-03-01', DATE '9999-12-31');

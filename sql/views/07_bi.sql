@@ -5,8 +5,9 @@ CREATE OR REPLACE VIEW bi_calendar AS -- One row per calendar day from the first
 -- month_start: First day of its month.
 -- week_start: Monday of its week.
 -- weekday: Its day of the week, from 1 for Monday to 7.
--- is_us_trading_day: Whether bi_market has a row for it.
+-- is_us_trading_day: False at weekends and on NYSE holidays.
 -- days_ago: Time before the published date [in calendar days]. Filter on it for a period that follows each run.
+-- is_market_day: Whether the home's market traded, so that bi_market has a row for it.
 WITH days AS (
     SELECT
         published_date,
@@ -19,7 +20,8 @@ dated AS (
 SELECT
     date, year(date) AS year, quarter(date) AS quarter,
     CAST(date_trunc('month', date) AS DATE) AS month_start, CAST(date_trunc('week', date) AS DATE) AS week_start,
-    isodow(date) AS weekday, date IN (SELECT date FROM macro_snapshots) AS is_us_trading_day, days_ago
+    isodow(date) AS weekday, date IN (SELECT date FROM trading_days WHERE exchange = 'XNYS') AS is_us_trading_day, days_ago,
+    date IN (SELECT date FROM macro_snapshots) AS is_market_day
 FROM dated;
 
 CREATE OR REPLACE VIEW bi_tickers AS -- One row per known symbol. BI tools join the other views to it by ticker.
@@ -40,7 +42,7 @@ SELECT
     is_above_mean_50, is_above_mean_200, is_new_high, is_new_low
 FROM member_snapshots;
 
-CREATE OR REPLACE VIEW bi_market AS -- One row per US trading day: macro_snapshots, with each list as text whose items are parted by " | ".
+CREATE OR REPLACE VIEW bi_market AS -- One row per trading day: macro_snapshots, with each list as text whose items are parted by " | ".
 SELECT * REPLACE (
     -- DuckDB 1.1 makes NULL of an empty list.
     coalesce(array_to_string(key_themes, ' | '), '') AS key_themes,

@@ -4,12 +4,11 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.core.calendars import NYSE, Calendars
+from regimes.core.calendars import NYSE
 from regimes.core.labels.market import MACRO_COLUMNS
-from regimes.core.macro.settings import macro_symbols
+from regimes.core.macro.settings import macro_symbols, whose_hours
 from regimes.core.macro.snapshots import compute_macro
 from regimes.core.macro.wild_cards import meeting_list_warning
-from regimes.core.symbols import exchange_of
 from regimes.tasks.compute.macro_facts import first_macro_day, note_failed_series, stored_facts
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import Outcome, noted
@@ -34,7 +33,7 @@ def update_macro(db: Draft, run: Run, settings: LabelSettings, time: RunTime) ->
         db.replace("macro_snapshots", snapshots)
         db.replace("macro_inputs", macro.inputs)
         db.replace("wild_cards", macro.wild_cards)
-        db.replace("trading_days", _trading_days(settings.calendars, facts.bars, start, as_of))
+        db.replace("trading_days", _trading_days(settings, facts.bars, start, as_of))
         db.set_state("macro_cause", Cause.LATE_DATA)
     if warning := meeting_list_warning(facts.meetings, time.cutoff):
         outcome += noted(warning)
@@ -43,12 +42,13 @@ def update_macro(db: Draft, run: Run, settings: LabelSettings, time: RunTime) ->
     return outcome
 
 
-def _trading_days(calendars: Calendars, bars: pl.DataFrame, start: dt.date, end: dt.date) -> pl.DataFrame:
+def _trading_days(settings: LabelSettings, bars: pl.DataFrame, start: dt.date, end: dt.date) -> pl.DataFrame:
     """Stored for the readers, which then need not build these markets' calendars."""
     year = dt.timedelta(days=365)
+    exchanges = {NYSE, settings.market.exchange, *(whose_hours(name, settings) for name in bars["ticker"].unique())}
     return pl.concat(
-        calendars.sessions(exchange, start - year, end + year).with_columns(exchange=pl.lit(exchange))
-        for exchange in sorted({NYSE, *(exchange_of(symbol) or NYSE for symbol in bars["ticker"].unique())})
+        settings.calendars.sessions(exchange, start - year, end + year).with_columns(exchange=pl.lit(exchange))
+        for exchange in sorted(exchanges)
     )
 
 

@@ -80,7 +80,8 @@ def for_batch(db: Database, market: Market, plan: pl.DataFrame, settings: Settin
     market = replace(
         market, units=units, rates=stored_rates(db, settings, currencies) if len(currencies) > 1 else Rates()
     )
-    return replace(market, earnings=with_known_on(earnings, settings.macro.known_by), calendars=settings.calendars)
+    dated = with_known_on(earnings, settings.clock, dict(plan["ticker", "exchange"].rows()))
+    return replace(market, earnings=dated, calendars=settings.calendars)
 
 
 def read_batch(

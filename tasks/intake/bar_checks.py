@@ -1,7 +1,9 @@
 """Checks a batch of delivered bars: which are due, which repeat, and what is expected of the rest."""
 
 import datetime as dt
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import polars as pl
 
@@ -9,7 +11,7 @@ from regimes.core.bars.filler import EARLIEST_SESSION, IS_IDLE, off_nyse
 from regimes.core.bars.histories import KEY
 from regimes.core.bars.repeats import downloads_among, one_version_a_day
 from regimes.core.bars.validity import LARGEST, Between, QualitySettings, bar_rules, with_validity
-from regimes.core.calendars import NYSE, Calendars
+from regimes.core.calendars import FOREX, NYSE
 from regimes.core.symbols import is_plain
 from regimes.tasks.intake.expectations import (
     IS_READABLE,
@@ -43,13 +45,17 @@ class StoredPast:
 
     All of them, if it has a delivered bar for a day when NYSE was shut.
     """
+    backdrop: frozenset[str] = frozenset()
+    """The markets that only the macro rows read. Those count each bar from its close, so it need not wait."""
+    hours: Mapping[str, str] = field(default_factory=dict)
+    """By ticker, the exchange whose close finishes its bar, where that may not be the stored one."""
 
     def after(self, checked: Judged) -> "StoredPast":
         """As it will be once these are stored."""
         has_left = pl.col("ticker").is_in(checked.rows.filter("has_left_nyse")["ticker"].implode())
         bars = pl.concat([self.bars, checked.passed.select(self.bars.columns)])
         tickers = self.tickers.with_columns(pl.when(~has_left).then("exchange"))
-        return StoredPast(tickers, bars.unique(KEY, keep="last").sort(KEY))
+        return replace(self, tickers=tickers, bars=bars.unique(KEY, keep="last").sort(KEY))
 
 
 def check_bars(delivery: Delivery, past: StoredPast, settings: CheckSettings, time: RunTime) -> list[Judged]:
@@ -58,7 +64,7 @@ def check_bars(delivery: Delivery, past: StoredPast, settings: CheckSettings, ti
     results: list[Judged] = []
     for download in downloads_among(rows.collect()):
         past = past.after(results[-1]) if results else past
-        due = _due(download, past, settings.calendars, time).sort(KEY, maintain_order=True)
+        due = _due(download, past, settings, time).sort(KEY, maintain_order=True)
         distinct = _without_needless_stand_ins(one_version_a_day(due), past.bars)
         left_out = {"deferred": len(download) - len(due), "repeated": len(due) - len(distinct)}
         results.append(judge_bars(distinct, past, settings, time.day, time.now.date(), **left_out))
@@ -123,15 +129,30 @@ def _without_needless_stand_ins(rows: pl.DataFrame, stored: pl.DataFrame) -> pl.
     return rows.join(real, on=KEY, how="left", maintain_order="left").remove(IS_STAND_IN, "is_stored").drop("is_stored")
 
 
-def _due(rows: pl.DataFrame, past: StoredPast, calendars: Calendars, time: RunTime) -> pl.DataFrame:
-    """Without the bars after the run's day, and those of sessions that have not finished."""
-    limits = {}
-    for exchange in past.tickers["exchange"].drop_nulls().unique():
-        recent = calendars.sessions(exchange, time.day - dt.timedelta(days=3), time.day)
-        unfinished = recent.filter(pl.col("closes_at") > time.settled_by)["date"]
-        limits[exchange] = unfinished[0] - dt.timedelta(days=1) if len(unfinished) else time.day
-    limit = pl.col("exchange").replace_strict(limits, default=time.day, return_dtype=pl.Date)
-    rows = rows.join(past.tickers.select("ticker", limit=limit), on="ticker", how="left", maintain_order="left")
+def _due(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings, time: RunTime) -> pl.DataFrame:
+    """Without the bars after the run's day, and those of sessions that had not finished in time for it."""
+
+    @cache
+    def last_due(exchange: str | None, until: dt.datetime) -> dt.date:
+        if exchange is None:
+            return time.day
+        recent = settings.calendars.sessions(exchange, time.day - dt.timedelta(days=3), time.day)
+        unfinished = recent.filter(pl.col("closes_at") > until)["date"]
+        return unfinished[0] - dt.timedelta(days=1) if len(unfinished) else time.day
+
+    exchanges = dict(past.tickers["ticker", "exchange"].rows())
+    if not time.clock.is_us:
+        # New York's day may be under way. A future keeps its hours, and a local stock with a plain symbol does not.
+        exchanges |= {ticker: FOREX for ticker in exchanges if ticker.endswith("=F")}
+        exchanges |= dict.fromkeys(_leaving_nyse(rows, past, settings, time.day))
+    limits = {
+        ticker: last_due(
+            past.hours.get(ticker, exchange), time.settled_by if ticker in past.backdrop else time.bars_until
+        )
+        for ticker, exchange in exchanges.items()
+    }
+    limit = pl.DataFrame(list(limits.items()), {"ticker": pl.String, "limit": pl.Date}, orient="row")
+    rows = rows.join(limit, on="ticker", how="left", maintain_order="left")
     # A provider's bar for tomorrow is a session under way east of Greenwich; a file's is a mistake.
     is_future = (pl.col("date") > time.now.date()) & pl.col("line").is_not_null()
     return rows.filter(((pl.col("date") <= pl.col("limit")) | is_future).fill_null(True)).drop("limit")
@@ -163,20 +184,10 @@ def _on_calendars(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings,
     rows = rows.with_columns(is_shut=pl.lit(None, pl.Boolean), missed_sessions=pl.lit(None, pl.Int64))
     dates = rows.select(pl.min_horizontal("date", "previous_date").min().clip(EARLIEST_SESSION, until))
     start, day = dates.item() or until, pl.col("date")
-    elsewhere: list[str] = []
+    elsewhere = _leaving_nyse(rows, past, settings, until)
     for (exchange,), listed in past.tickers.drop_nulls("exchange").partition_by("exchange", as_dict=True).items():
         sessions = settings.calendars.sessions(exchange, start, until)["date"]
         is_shut = ~day.is_in(sessions.implode())
-        if exchange == NYSE:
-            traded_when_shut = rows.filter(is_shut, day <= until, "is_valid", ~IS_IDLE)
-            assumed = listed.filter(~pl.col("is_exchange_declared")).join(traded_when_shut, on="ticker", how="semi")
-            if plain := list(filter(is_plain, assumed["ticker"])):
-                delivered = rows.filter("is_valid", day <= until).select(*KEY, is_idle=IS_IDLE)
-                # No stored bar is filler.
-                days = pl.concat([delivered, past.bars.select(*KEY, is_idle=False)]).filter(
-                    pl.col("ticker").is_in(plain)
-                )
-                elsewhere = off_nyse(days.unique(KEY, keep="first"), settings.calendars, settings.quality)
         is_listed, opened = pl.col("ticker").is_in(set(listed["ticker"]) - set(elsewhere)), pl.lit(sessions)
         missed = opened.search_sorted(day).cast(pl.Int64) - opened.search_sorted(pl.col("previous_date"), side="right")
         rows = rows.with_columns(
@@ -186,3 +197,19 @@ def _on_calendars(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings,
             .otherwise("missed_sessions"),
         )
     return rows.with_columns(has_left_nyse=pl.col("ticker").is_in(elsewhere))
+
+
+def _leaving_nyse(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings, until: dt.date) -> list[str]:
+    """The plain symbols that were taken for NYSE's, and show by their days that they are not."""
+    assumed = past.tickers.filter(pl.col("exchange") == NYSE, ~pl.col("is_exchange_declared"))
+    if assumed.is_empty():
+        return []
+    delivered = rows.lazy().filter("is_valid", pl.col("date") <= until).select(*KEY, is_idle=IS_IDLE).collect()
+    start = max(delivered.select(pl.min("date")).item() or until, EARLIEST_SESSION)
+    is_open = pl.col("date").is_in(settings.calendars.sessions(NYSE, start, until)["date"].implode())
+    traded_when_shut = assumed.join(delivered.filter(~is_open, ~pl.col("is_idle")), on="ticker", how="semi")
+    if not (plain := list(filter(is_plain, traded_when_shut["ticker"]))):
+        return []
+    # No stored bar is filler.
+    days = pl.concat([delivered, past.bars.select(*KEY, is_idle=False)]).filter(pl.col("ticker").is_in(plain))
+    return off_nyse(days.unique(KEY, keep="first"), settings.calendars, settings.quality)

@@ -8,7 +8,8 @@ from regimes.core.bars.filler import is_shut
 from regimes.core.bars.histories import KEY
 from regimes.core.bars.left_out import rebased, with_events_of
 from regimes.core.bars.validity import EVENT_COLUMNS
-from regimes.core.calendars import NYSE, Calendars
+from regimes.core.calendars import NYSE
+from regimes.core.macro.settings import macro_symbols, whose_hours
 from regimes.core.prose import listed
 from regimes.core.schemas import SOURCE_BARS
 from regimes.tasks.home.outcome import Outcome, noted
@@ -27,18 +28,19 @@ from regimes.tasks.warehouse.pending import BEGINNING
 from regimes.tasks.warehouse.prices import bars_since, whole_histories
 from regimes.tasks.warehouse.quarantine import hold, quarantine, warn
 from regimes.tasks.warehouse.tickers import describe, register, set_exchanges
+from regimes.tasks.warehouse.universe import ever_in_universe
 
 # These no longer show in a stored bar.
 _MENDED = ("filled_price", "impossible_adj_close")
 _IS_BY_A_SETTING = pl.col("reason").is_in(["mixed_units", "holiday_filler"]) | pl.col("reason").str.starts_with("own_")
 
 
-def read_past(db: Database, delivery: Delivery, calendars: Calendars, time: RunTime) -> StoredPast:
+def read_past(db: Database, delivery: Delivery, settings: Settings, time: RunTime) -> StoredPast:
     """Registers the delivered tickers first, with what their source says of them."""
     days = delivery.rows.select(KEY).drop_nulls("ticker")
     register(db, days["ticker"].unique().to_list())
     describe(db, delivery.details, overrides=delivery.is_the_users)
-    is_odd = is_shut(days.filter(pl.col("date") <= time.day), NYSE, calendars) & (pl.col("date") <= time.day)
+    is_odd = is_shut(days.filter(pl.col("date") <= time.day), NYSE, settings.calendars) & (pl.col("date") <= time.day)
     tickers = db.frame(
         """
         SELECT ticker, exchange, is_exchange_declared, bars,
@@ -53,7 +55,11 @@ def read_past(db: Database, delivery: Delivery, calendars: Calendars, time: RunT
         beginning=BEGINNING,
     )
     bounds = tickers.filter(pl.col("bars") > 0).select("ticker", "from")
-    return StoredPast(tickers.drop("bars", "from"), bars_since(db, bounds, "ticker, date, close, source"))
+    stored = bars_since(db, bounds, "ticker, date, close, source")
+    backdrop = frozenset(macro_symbols(settings)).difference(ever_in_universe(db))
+    benchmark = settings.market.benchmark
+    hours = {} if time.clock.is_us else {benchmark: whose_hours(benchmark, settings)}
+    return StoredPast(tickers.drop("bars", "from"), stored, backdrop, hours)
 
 
 def store_bars(db: Draft, judged: Judged, settings: Settings, replace: Collection[str]) -> Outcome:

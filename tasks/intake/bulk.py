@@ -9,6 +9,7 @@ import polars as pl
 from regimes.core.bars.histories import KEY
 from regimes.core.bars.reconcile import HALF_CENT, jump_across
 from regimes.core.batches import in_batches
+from regimes.core.calendars import NYSE
 from regimes.core.macro.settings import macro_symbols
 from regimes.core.prose import listed
 from regimes.core.symbols import is_plain
@@ -36,17 +37,21 @@ def download(db: Database, provider: BulkProvider, request: RunRequest, settings
     has_new_members = not ends or None in ends or is_whole_market(db)
     needed_from = None if has_new_members else min(ends) - dt.timedelta(days=settings.fetch.overlap_days)
     before = provider.requests
-    came = provider.download(Span(time.day, request.start, needed_from, request.refetch), settings.calendars)
+    # Abroad, the newest US day may be the one before.
+    day = time.day if time.clock.is_us else settings.calendars.last_closed(NYSE, time.cutoff)
+    came = provider.download(Span(day, request.start, needed_from, request.refetch), settings.calendars)
     counts = {f"{provider.name}_requests": provider.requests - before}
-    lacking = [day for day in came.outcome.failures if day > str(came.newest)]
-    if lacking == [str(time.day)] and time.now < overdue_at(time.day, settings.calendars):
+    lacking = [one for one in came.outcome.failures if one > str(came.newest)]
+    if lacking == [str(day)] and time.now < overdue_at(day, settings.calendars):
         counts[DAYS_AWAITED] = 1
     return replace(came, outcome=came.outcome + Outcome(counts))
 
 
 def day_delivered(db: Database, came: Download, request: RunRequest, time: RunTime) -> RunTime:
-    """While its own day is not out, a run is for the last one that is. It is partial, and says why."""
-    return time if request.as_of else time.on(max(came.newest, published_date(db) or came.newest))
+    """While its own day is not out, a US home's run is for the last one that is. It is partial, and says why."""
+    if request.as_of or not time.clock.is_us:
+        return time
+    return time.on(max(came.newest, published_date(db) or came.newest))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 
 from regimes.core.bars.validity import Present
-from regimes.core.calendars import INSTANT, new_york_instant
+from regimes.core.calendars import INSTANT, NEW_YORK, new_york_instant
 from regimes.core.news.scoring import SCORED_HEADLINES, score_headlines, scorer_version
 from regimes.core.schemas import EVENTS
 from regimes.tasks.home.outcome import Outcome, counted
@@ -40,7 +40,9 @@ def check_headlines(rows: pl.DataFrame, settings: CheckSettings, time: RunTime) 
 def store_headlines(db: Database, valid: pl.DataFrame, time: RunTime, *, is_live: bool, is_replay: bool) -> Outcome:
     """`is_replay` says that the user named the run's day."""
     # A provider lists only its newest headlines, so one left for a later night might never come again.
-    due = valid.filter(pl.col("published_at") <= (_tonight(time) if is_live and not is_replay else _end_of(time.day)))
+    due = valid.filter(
+        pl.col("published_at") <= (_tonight(time) if is_live and not is_replay else _end_of(time.day, time))
+    )
     known = db.frame("SELECT published_at, ticker, headline FROM headlines").cast({"published_at": INSTANT})
     new = due.unique(_KEY, keep="first", maintain_order=True).join(known, on=_KEY, how="anti", nulls_equal=True)
     _store_scored(db, new)
@@ -78,12 +80,12 @@ def store_events(db: Database, valid: pl.DataFrame) -> Outcome:
 
 
 def _tonight(time: RunTime) -> dt.datetime:
-    """A date alone means the end of that day, which for today is still to come."""
-    return _end_of(time.today)
+    """A date alone means the end of that day in New York, which for today is still to come."""
+    return _end_of(max(time.today, time.now.astimezone(NEW_YORK).date()), time)
 
 
-def _end_of(day: dt.date) -> dt.datetime:
-    return new_york_instant(day + dt.timedelta(days=1), dt.time())
+def _end_of(day: dt.date, time: RunTime) -> dt.datetime:
+    return max(new_york_instant(day + dt.timedelta(days=1), dt.time()), time.clock.cutoff(day))
 
 
 def _store_scored(db: Database, headlines: pl.DataFrame) -> None:

@@ -8,10 +8,8 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from regimes.core.calendars import NYSE
 from regimes.core.macro.known import MARKET_BARS
-from regimes.core.macro.settings import macro_symbols
-from regimes.core.symbols import exchange_of
+from regimes.core.macro.settings import macro_symbols, whose_hours
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.fetching import NameByName
 from regimes.tasks.intake.news import stored_headlines
@@ -62,7 +60,7 @@ def fetch_overnight(stored: pl.DataFrame, settings: Settings, now: dt.datetime) 
     failures = {name: f"{name} was refused: its prices contradict the stored ones" for name in outcome.failures}
     failures |= {name: str(error) for name, error in bars.delivery.failures.items()}
     failures |= {f"news on {name}": str(error) for name, error in stories.delivery.failures.items()}
-    due = {name: settings.calendars.last_closed(exchange_of(name) or NYSE, time.settled_by) for name in symbols}
+    due = {name: settings.calendars.last_closed(whose_hours(name, settings), time.settled_by) for name in symbols}
     lacking = {
         name: day
         for name, day in due.items()

@@ -41,6 +41,7 @@ def understand_files(home: Home, request: RunRequest) -> list[tuple[Path, dict[s
 
 
 def check_request(request: RunRequest, files: Files, settings: Settings, time: RunTime) -> None:
+    settings.clock.require_after_close()
     if request.as_of and not time.on(request.as_of).has_ended(settings.calendars):
         raise BadInputError(f"--as-of {request.as_of}: that day's bars are not finished yet")
     if request.start and request.start >= (request.as_of or time.day):

@@ -7,7 +7,8 @@ import polars as pl
 
 from regimes.core.bars.coverage import Coverage, measure_coverage
 from regimes.core.bars.validity import with_validity
-from regimes.core.calendars import NEW_YORK, NYSE, Calendars, new_york_instant
+from regimes.core.calendars import Calendars
+from regimes.core.clock import Clock
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.interface import Source
@@ -26,30 +27,35 @@ class RunTime:
     day: dt.date
     settled_by: dt.datetime
     """Bars of sessions that closed by this instant are finished."""
-    known_by: dt.time
+    clock: Clock
+    bars_until: dt.datetime
+    """A member's bar counts if its session closed by this instant."""
 
     @classmethod
     def at(cls, now: dt.datetime, settings: Settings) -> "RunTime":
         """For the day of `now`."""
-        return cls(now, now.date(), now - dt.timedelta(minutes=settings.fetch.settle_minutes), settings.macro.known_by)
+        settled_by = now - dt.timedelta(minutes=settings.fetch.settle_minutes)
+        return cls(now, now.date(), settled_by, settings.clock, settled_by)
 
     @property
     def today(self) -> dt.date:
-        """By the clock in New York."""
-        return self.now.astimezone(NEW_YORK).date()
+        """By the home's clock."""
+        return self.clock.day_of(self.now)
 
     @property
     def cutoff(self) -> dt.datetime:
         """The last instant whose releases and closes count for the day."""
-        return min(self.now, new_york_instant(self.day, self.known_by))
+        return min(self.now, self.clock.cutoff(self.day))
 
     def on(self, day: dt.date) -> "RunTime":
-        return replace(self, day=day)
+        """A US home takes all that has finished: only a coin's day ends after its cutoff, by an hour or two."""
+        until = self.settled_by if self.clock.is_us else min(self.settled_by, self.clock.cutoff(day))
+        return replace(self, day=day, bars_until=until)
 
     def has_ended(self, calendars: Calendars) -> bool:
-        """Whether the day has begun in New York, and NYSE has closed if it opened."""
-        closes = calendars.sessions(NYSE, self.day, self.day)["closes_at"]
-        return self.day <= self.settled_by.astimezone(NEW_YORK).date() and (closes <= self.settled_by).all()
+        """Whether the day has begun, and the home's market has closed if it opened."""
+        closes = calendars.sessions(self.clock.exchange, self.day, self.day)["closes_at"]
+        return self.day <= self.clock.day_of(self.settled_by) and (closes <= self.settled_by).all()
 
 
 def choose_day(db: Database, files: Source, request: RunRequest, settings: Settings, now: dt.datetime) -> RunTime:
@@ -57,9 +63,8 @@ def choose_day(db: Database, files: Source, request: RunRequest, settings: Setti
     if request.as_of:
         return time.on(request.as_of)
     newest = _newest_passing_day(db, files, settings, time) if request.offline else None
-    return time.on(
-        max(newest or settings.calendars.last_closed(NYSE, time.settled_by), earliest_day(db) or dt.date.min)
-    )
+    day = newest or settings.calendars.last_closed(time.clock.exchange, time.settled_by)
+    return time.on(max(day, earliest_day(db) or dt.date.min))
 
 
 def coverage_on(
@@ -67,7 +72,9 @@ def coverage_on(
 ) -> Coverage:
     """`bars` has the `ticker` and `date` of at least each ticker's last bar up to the day."""
     tickers = universe_with_last_bars(db, bars, time.day)
-    return measure_coverage(tickers, undelivered, time.day, time.cutoff, settings.calendars, settings.gate)
+    return measure_coverage(
+        tickers, undelivered, time.day, time.cutoff, settings.calendars, settings.gate, time.clock.exchange
+    )
 
 
 def _newest_passing_day(db: Database, files: Source, settings: Settings, time: RunTime) -> dt.date | None:

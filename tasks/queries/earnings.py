@@ -97,4 +97,5 @@ def unscheduled_rise(rise: str, effect: str, effect_before: str) -> str:
 
 
 def _earnings(published: Published, tickers: list[str]) -> pl.DataFrame:
-    return with_known_on(stored_earnings(published.db, tickers), published.settings.macro.known_by)
+    exchanges = dict(published.db.rows("SELECT ticker, exchange FROM tickers WHERE ticker IN $names", names=tickers))
+    return with_known_on(stored_earnings(published.db, tickers), published.settings.clock, exchanges)

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from regimes.core.calendars import NEW_YORK
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.symbols import QQQ, SPY
@@ -47,12 +46,12 @@ def day_findings(published: Published, day: dt.date | None, macro: Row, exchange
     if exchange and _has_traded_since(published, exchange, day):
         findings = [Finding(Kind.OUT_OF_DATE, known=end, case="own market")]
     if day and day != macro["date"]:
-        findings.append(Finding(Kind.NOT_A_TRADING_DAY, known=macro["date"], wanted=day))
+        findings.append(published.not_a_trading_day(day, macro["date"]))
     return findings
 
 
 def _has_traded_since(published: Published, exchange: str, day: dt.date | None) -> bool:
-    """Crypto trades at weekends, and other exchanges on NYSE's holidays."""
+    """Crypto trades at weekends, and other exchanges on the home's holidays."""
     last = day or (published.date if published.is_simulated else published.now.date())
     if last <= published.date:
         return False
@@ -61,7 +60,7 @@ def _has_traded_since(published: Published, exchange: str, day: dt.date | None) 
 
 
 def instant_findings(published: Published, instant: dt.datetime) -> list[Finding]:
-    until = published.collected_until.astimezone(NEW_YORK)
+    until = published.collected_until
     return [Finding(Kind.OUT_OF_DATE, known=until, case="instant")] if instant > until else []
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from regimes.core.findings import Finding, Kind, Rows, naming
+from regimes.core.findings import Kind, Rows, naming
 from regimes.core.spelling import known_name
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import home_findings
@@ -21,7 +21,7 @@ class Groups(Rows):
 
     grouped_by: str
     day: dt.date
-    """The US trading day that they are of."""
+    """The trading day that they are of."""
 
     @property
     def is_ungrouped(self) -> bool:
@@ -56,7 +56,7 @@ def group_rotation(published: Published, by: str = "sector", *, date: dt.date | 
     counted = db.frame("SELECT ticker FROM member_snapshots WHERE date = $day AND is_trading", day=day)["ticker"]
     findings = [
         *home_findings(published, None if wanted == published.date else wanted),
-        *([Finding(Kind.NOT_A_TRADING_DAY, known=day, wanted=wanted)] if day != wanted else []),
+        *([published.not_a_trading_day(wanted, day)] if day != wanted else []),
         *naming(Kind.NOT_COUNTED, sorted(set(members_on(db, day)) - set(counted))),
         *doubt_findings(doubts_on(published, day, counted.sort())),
     ]

@@ -7,7 +7,6 @@ from itertools import count
 
 import duckdb
 
-from regimes.core.calendars import new_york_instant
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.findings import Finding, Kind, naming
 from regimes.tasks.home import Home
@@ -16,12 +15,18 @@ from regimes.tasks.home.summary import failure_of
 from regimes.tasks.home.waiting import is_waiting, overdue_at
 from regimes.tasks.publish.alerts import undelivered_alert
 from regimes.tasks.publish.door import open_up_to_date
-from regimes.tasks.queries.published import Published
-from regimes.tasks.settings import Settings, load_settings
-from regimes.tasks.settings.schedule import Night, latest_night
+from regimes.tasks.queries.published import Published, in_published_market, settled_settings
+from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.damage import DamagedError, fault_of
 from regimes.tasks.warehouse.published import published_run
 from regimes.tasks.warehouse.schema import VERSION
+
+
+@dataclass(frozen=True)
+class Night:
+    starts_at: dt.datetime
+    as_of: dt.date
+    """The day that a run at that instant publishes."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,9 @@ def check_health(home: Home, now: dt.datetime, *, reads_all: bool = False) -> He
     """Reports whatever is broken, and raises for none of it. `reads_all` looks for damage in all the published file."""
     problems, published, runs = [], None, recent_runs(home)
     try:
-        settings = load_settings(home)
+        settings = settled_settings(home)
     except BadInputError as error:
-        settings = Settings()
+        settings = in_published_market(home, Settings())
         problems.append(Finding(Kind.BAD_SETTINGS, cause=str(error)))
     try:
         published = _checked_run(home, reads_all)
@@ -71,7 +76,16 @@ def published_problems(published: Published) -> list[Finding]:
 
 
 def night_at(settings: Settings, now: dt.datetime) -> Night:
-    return latest_night(settings.schedule, settings.calendars, settings.fetch.settle_minutes, now)
+    """The newest nightly run whose time has come."""
+    clock, day = settings.clock, settings.clock.local(now).date()
+    while (starts_at := clock.instant(day, settings.schedule.nightly)) > now or not is_trading_day(settings, day):
+        day -= dt.timedelta(days=1)
+    settled_by = starts_at - dt.timedelta(minutes=settings.fetch.settle_minutes)
+    return Night(starts_at, settings.calendars.last_closed(clock.exchange, settled_by))
+
+
+def is_trading_day(settings: Settings, day: dt.date) -> bool:
+    return not settings.calendars.sessions(settings.market.exchange, day, day).is_empty()
 
 
 def due_date(settings: Settings, now: dt.datetime) -> dt.date:
@@ -81,7 +95,7 @@ def due_date(settings: Settings, now: dt.datetime) -> dt.date:
 
 def expiry(day: dt.date, settings: Settings) -> dt.datetime:
     """When the labels of a trading day after `day` become overdue."""
-    nights = (new_york_instant(day + dt.timedelta(days=days), settings.schedule.nightly) for days in count(1))
+    nights = (settings.clock.instant(day + dt.timedelta(days=days), settings.schedule.nightly) for days in count(1))
     night = next(night for night in nights if night_at(settings, night).as_of > day)
     return night + dt.timedelta(hours=settings.schedule.grace_hours)
 

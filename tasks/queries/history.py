@@ -28,7 +28,7 @@ def ticker_history(
 
 
 def macro_history(published: Published, *, start: dt.date | None = None, end: dt.date | None = None) -> Rows:
-    """The rows of `macro_snapshots`: the market as it was known on each US trading day."""
+    """The rows of `macro_snapshots`: the market as it was known on each of its trading days."""
     rows = published.db.frame("FROM macro_snapshots WHERE date <= $day ORDER BY date", day=end or published.date)
     if rows.is_empty():
         return Rows(rows, [])

@@ -2,24 +2,27 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import polars as pl
 
-from regimes.core.calendars import NEW_YORK, NYSE, new_york_instant
-from regimes.core.errors import BadInputError
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.core.findings import Finding, Kind
+from regimes.core.settings import MarketSettings
 from regimes.tasks.home import Home
+from regimes.tasks.home.journal import Run
 from regimes.tasks.publish.door import open_up_to_date
 from regimes.tasks.settings import LabelSettings, Settings, load_settings
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.published import published_run
+from regimes.tasks.warehouse.published import open_published, published_run
 
 HomeLike = Home | Path | str | None
 
-# NYSE has not been shut for this long since 1933, so a longer gap needs no calendar.
+# No market's holidays last this long, so a longer gap needs no calendar.
 _LONGEST_CLOSURE_DAYS = 14
 
 
@@ -34,12 +37,12 @@ class Published:
         self.settings = LabelSettings.model_validate(self.run.settings)
         self.settings.calendars.remember(db.frame("FROM trading_days"))
         self.is_simulated = self.run.is_simulated
-        self.collected_until = min(self.run.started_at, self.row_time(self.date))
+        self.collected_until = self.settings.clock.local(min(self.run.started_at, self.row_time(self.date)))
 
     @cached_property
     def current_settings(self) -> Settings:
         """Today's, for what changes no label. Read only when needed, so that a broken file stops few questions."""
-        return load_settings(self.home)
+        return in_market_of(self.run, load_settings(self.home))
 
     @cached_property
     def scan_columns(self) -> dict[str, str]:
@@ -65,7 +68,12 @@ class Published:
         return day
 
     def row_time(self, day: dt.date) -> dt.datetime:
-        return new_york_instant(day, self.settings.macro.known_by)
+        return self.settings.clock.cutoff(day)
+
+    def not_a_trading_day(self, wanted: dt.date, known: dt.date) -> Finding:
+        clock = self.settings.clock
+        case = None if clock.is_us else "abroad"
+        return Finding(Kind.NOT_A_TRADING_DAY, known=known, wanted=wanted, values={"place": clock.place}, case=case)
 
     def macro_row(self, day: dt.date) -> dict[str, Any] | None:
         """The stored snapshot on or before `day`."""
@@ -80,12 +88,12 @@ class Published:
 
     def lacks_a_night(self, instant: dt.datetime) -> bool:
         """Whether a trading day after the published one had reached its row's time by `instant`."""
-        last = instant.astimezone(NEW_YORK).date()
+        last = self.settings.clock.day_of(instant)
         last -= dt.timedelta(days=instant < self.row_time(last))
         if (last - self.date).days > _LONGEST_CLOSURE_DAYS:
             return True
         first = self.date + dt.timedelta(days=1)
-        return not self.settings.calendars.sessions(NYSE, first, last).is_empty()
+        return not self.settings.calendars.sessions(self.settings.market.exchange, first, last).is_empty()
 
 
 @contextmanager
@@ -93,3 +101,30 @@ def read_published(home: HomeLike, now: dt.datetime | None = None) -> Iterator[P
     place = home if isinstance(home, Home) else Home.locate(home)
     with open_up_to_date(place) as db:
         yield Published(place, db, now or dt.datetime.now(dt.UTC))
+
+
+def settled_settings(home: Home) -> Settings:
+    """Today's settings, in the market that the published run settled on. Before the first, only they name one."""
+    return in_published_market(home, load_settings(home))
+
+
+def in_published_market(home: Home, settings: Settings) -> Settings:
+    with suppress(OSError, RegimesError, duckdb.Error):  # whoever reads the file says what is wrong with it
+        stat = home.published.stat()
+        return in_market_of(_run_behind(home.root, stat.st_ino, stat.st_mtime_ns), settings)
+    return _in_market(settings.market, settings)
+
+
+def in_market_of(run: Run, settings: Settings) -> Settings:
+    return _in_market(MarketSettings.model_validate(run.settings.get("market", {})), settings)
+
+
+def _in_market(market: MarketSettings, settings: Settings) -> Settings:
+    return settings.in_market(market.benchmark, market.currency, market.exchange)
+
+
+@lru_cache(maxsize=1)
+def _run_behind(root: Path, *_version: int) -> Run:
+    """`serve` asks every few seconds, and on Windows an open file would keep a run from publishing."""
+    with open_published(Home(root)) as db:
+        return published_run(db)

@@ -90,9 +90,8 @@ class Settings(_ProviderTables, LabelSettings):
     def in_market(self, benchmark: str, currency: str, exchange: str) -> Self:
         """The settings of a home whose market has been settled, with the defaults that follow from it."""
         market = self.market.model_copy(update={"benchmark": benchmark, "currency": currency, "exchange": exchange})
-        macro = self.macro.with_defaults(known_by=Clock.usual(exchange).known_by)
-        clock = Clock(exchange, macro.known_by)
-        schedule = self.schedule.with_defaults(nightly=Clock.usual(exchange).usual_nightly, brief=clock.usual_brief)
+        macro = self.macro.on_exchange(exchange)
+        schedule = self.schedule.by_clock(Clock(exchange, macro.known_by), self.fetch.settle_minutes)
         price = self.price.in_currency(currency)
         return self.model_copy(update={"market": market, "price": price, "macro": macro, "schedule": schedule})
 

@@ -1,18 +1,19 @@
 """When runs are due."""
 
 import datetime as dt
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator
 
-from regimes.core.calendars import NEW_YORK, NYSE, Calendars, new_york_instant
+from regimes.core.clock import Clock, half_hour_near
 from regimes.core.section import Positive, Section
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.sources.interface import Dataset
+
+_BRIEF_MINUTES = 90
 
 
 class Job(StrEnum):
@@ -22,12 +23,12 @@ class Job(StrEnum):
 
 
 class ScheduleSettings(Section):
-    """When `regimes serve` runs, in New York time."""
+    """When `regimes serve` runs, in the local time of the home's market."""
 
     nightly: dt.time = dt.time(18, 30)
-    """The nightly run, on trading days."""
+    """The nightly run, on trading days. Outside the US, by default half an hour after `macro.known_by`."""
     brief: dt.time = dt.time(8)
-    """The brief before the open, on trading days."""
+    """The brief, on trading days: by default an hour and a half before the open."""
     refetch: dt.time = dt.time(10)
     """The weekly run that fetches whole histories again."""
     refetch_day: Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"] = "sat"
@@ -43,12 +44,24 @@ class ScheduleSettings(Section):
     @classmethod
     def _plain_time(cls, time: dt.time) -> dt.time:
         if time.tzinfo or time.second or time.microsecond:
-            raise ValueError('give hours and minutes in New York, with no zone, as "18:30"')
+            raise ValueError('give hours and minutes in local time, with no zone, as "18:30"')
         return time
 
-    def cron(self, job: Job) -> str:
+    def by_clock(self, clock: Clock, settle_minutes: float) -> Self:
+        """With that market's defaults, where the user has set nothing."""
+        usual = ScheduleSettings()
+        # Rounded up, so that every bar which the day's row may know has settled.
+        nightly = half_hour_near(clock.known_by, max(settle_minutes, 30) + 14.99)
+        brief = half_hour_near(clock.hours.opens, -_BRIEF_MINUTES)
+        return self.with_defaults(
+            nightly=usual.nightly if clock.is_us else nightly, brief=usual.brief if clock.is_always_open else brief
+        )
+
+    def cron(self, job: Job, clock: Clock) -> str:
+        """Elsewhere than in New York a session may fall on any day, and the timetable skips the others."""
         time: dt.time = getattr(self, job)
-        return f"{time.minute} {time.hour} * * {self.refetch_day if job is Job.REFETCH else 'mon-fri'}"
+        days = self.refetch_day if job is Job.REFETCH else "mon-fri" if clock.is_us else "*"
+        return f"{time.minute} {time.hour} * * {days}"
 
 
 class InboxSettings(Section):
@@ -80,22 +93,3 @@ class InboxSettings(Section):
         return RunRequest.model_validate(
             {**paths, **flags, "changed_only": any(paths.values()), "refetch": job is Job.REFETCH}
         )
-
-
-@dataclass(frozen=True)
-class Night:
-    starts_at: dt.datetime
-    as_of: dt.date
-    """The day that a run at that instant publishes."""
-
-
-def latest_night(schedule: ScheduleSettings, calendars: Calendars, settle_minutes: float, now: dt.datetime) -> Night:
-    """The newest nightly run whose time has come."""
-    day = now.astimezone(NEW_YORK).date()
-    while (starts_at := new_york_instant(day, schedule.nightly)) > now or not is_trading_day(calendars, day):
-        day -= dt.timedelta(days=1)
-    return Night(starts_at, calendars.last_closed(NYSE, starts_at - dt.timedelta(minutes=settle_minutes)))
-
-
-def is_trading_day(calendars: Calendars, day: dt.date) -> bool:
-    return not calendars.sessions(NYSE, day, day).is_empty()

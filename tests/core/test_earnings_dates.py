@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regimes.core.calendars import new_york_instant
+from regimes.core.clock import Clock
 from regimes.core.earnings.dates import COLUMNS, dates_on
 from regimes.core.earnings.reports import REACH, reports_of, with_known_on
 from regimes.core.schemas import EARNINGS
@@ -24,7 +25,7 @@ def earnings(reports, announced=()):
     for date, _, time in (str(report).partition("T") for report in reports):
         instant = new_york_instant(day(date), dt.time.fromisoformat(time)) if time else None
         rows.append({"date": day(date), "reported_at": instant})
-    return with_known_on(pl.DataFrame(rows, EARNINGS).with_columns(ticker=pl.lit("A")), dt.time(18))
+    return with_known_on(pl.DataFrame(rows, EARNINGS).with_columns(ticker=pl.lit("A")), Clock())
 
 
 def known(rows, days):

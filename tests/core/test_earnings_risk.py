@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from regimes.core import BadInputError, Method, compute_snapshots
+from regimes.core.clock import Clock
 from regimes.core.earnings.reports import with_known_on
 from regimes.core.labels.snapshots import Market, label_bars
 from regimes.core.library import adjusted_bars
@@ -34,7 +35,7 @@ def reacting(days_later):
 
 def labelled(bars, *rows):
     dates = pl.DataFrame([*({"date": one} for one in REPORTS), *rows], EARNINGS).with_columns(ticker=pl.lit("A"))
-    snapshots = label_bars(adjusted_bars(bars, Method()), Method(), Market(earnings=with_known_on(dates, dt.time(18))))
+    snapshots = label_bars(adjusted_bars(bars, Method()), Method(), Market(earnings=with_known_on(dates, Clock())))
     return snapshots.rows_by_key("date", named=True, unique=True)
 
 

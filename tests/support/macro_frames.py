@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import polars as pl
 
 from regimes.core.calendars import NEW_YORK, Calendars
+from regimes.core.clock import Clock
 from regimes.core.macro.dating import STORED
 from regimes.core.macro.known import MARKET_BARS, MacroFacts
 from regimes.core.macro.settings import MacroSettings, WildCardSettings
@@ -85,6 +86,7 @@ def scored(*rows):
 def home_settings(macro=SETTINGS, **wild_cards):
     return SimpleNamespace(
         calendars=CALENDARS,
+        clock=Clock(known_by=macro.known_by),
         market=MarketSettings(),
         macro=macro,
         news=NewsSettings(),

@@ -1,4 +1,4 @@
-"""Asia and Europe vote by their last sessions, which matter most before New York opens."""
+"""Asia and Europe vote by their last sessions, which matter most before the home's market opens."""
 
 import datetime as dt
 
@@ -9,11 +9,11 @@ from regimes.core.macro.known import WHEN, Known
 from regimes.core.macro.labels import GapBias, RegionSentiment, Relevance, Session, banded, percent
 from regimes.core.macro.thresholds import Thresholds
 from regimes.core.macro.voter import Reading, Reason, Voter, points
-from regimes.core.symbols import ASIA, EUROPE
+from regimes.core.symbols import ASIA, EUROPE, exchange_of
 from regimes.core.vocabulary import first_match
 
-IN_ASIA = label("asia_sentiment", RegionSentiment, "Tokyo and Hong Kong")
-IN_EUROPE = label("europe_sentiment", RegionSentiment, "Frankfurt and London")
+IN_ASIA = label("asia_sentiment", RegionSentiment, "Tokyo and Hong Kong, but for the home's own market")
+IN_EUROPE = label("europe_sentiment", RegionSentiment, "Frankfurt and London, but for the home's own market")
 GAP = label("gap_bias", GapBias, "What the two regions suggest for the open")
 RELEVANCE = label("relevance", Relevance, "How much the two regions count at as_of")
 _MOODS = {RegionSentiment.BULLISH: 1, RegionSentiment.NEUTRAL: 0, RegionSentiment.BEARISH: -1}
@@ -46,7 +46,8 @@ def read(known: Known) -> Reading:
 
 def _region(known: Known, title: str, symbols: tuple[str, ...], column: Column) -> Reading:
     moves, weights, days = [], [], []
-    for market in (known.markets[symbol] for symbol in symbols):
+    # The home's own index has its vote as the benchmark, and is no news from abroad.
+    for market in (known.markets[symbol] for symbol in symbols if exchange_of(symbol) != known.clock.exchange):
         move = market.move(1)
         # A one-day return says nothing about today once a newer session has closed.
         if_current = pl.when(market.is_current, move.is_not_null())

@@ -4,7 +4,7 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.core.calendars import INSTANT, NEW_YORK, NYSE, Calendars, zone_of
+from regimes.core.calendars import INSTANT, NEW_YORK, Calendars, hours_of
 from regimes.core.schemas import EARNINGS
 from regimes.core.symbols import exchange_of
 from regimes.tasks.intake.timing import RunTime
@@ -27,7 +27,7 @@ def first_day_knowing(exchange: str, calendars: Calendars, time: RunTime) -> dt.
 def on_own_exchanges(db: Database, rows: pl.DataFrame, calendars: Calendars, time: RunTime) -> pl.DataFrame:
     """Numbered in `row`, with each time as an instant, and with `is_coming` and the day that it is `seen_on`."""
     declared = dict(db.rows("SELECT ticker, exchange FROM tickers"))
-    exchanges = {name: declared.get(name) or exchange_of(name) or NYSE for name in rows["ticker"].unique()}
+    exchanges = {name: declared.get(name, exchange_of(name)) or time.clock.exchange for name in rows["ticker"].unique()}
     local = pl.col("local_time") if "local_time" in rows else pl.lit(None, pl.Datetime("us"))
     rows = rows.select(*EARNINGS, "source", local=local, exchange=pl.col("ticker").replace_strict(exchanges))
     parts = []
@@ -41,7 +41,7 @@ def on_own_exchanges(db: Database, rows: pl.DataFrame, calendars: Calendars, tim
 
 
 def _timed(rows: pl.DataFrame, exchange: str, calendars: Calendars) -> pl.DataFrame:
-    zone = zone_of(exchange)
+    zone = hours_of(exchange).zone
     # Setting a zone is slow, and many reports share their minute.
     instants = rows.select(pl.col("local").unique()).with_columns(instant=in_zone(pl.col("local"), zone))
     rows = rows.with_columns(_AT.fill_null(pl.col("local").replace_strict(*instants, return_dtype=INSTANT)))

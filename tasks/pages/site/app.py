@@ -31,7 +31,7 @@ from regimes.tasks.pages.site.render import (
     render_problem,
     render_question,
 )
-from regimes.tasks.queries.published import Published, read_published
+from regimes.tasks.queries.published import Published, in_market_of, read_published
 from regimes.tasks.queries.verdict.tickers import known_tickers, similar_tickers
 from regimes.tasks.settings import load_settings
 
@@ -91,7 +91,7 @@ def dashboard_app(home: Home) -> Starlette:
             return _document(None, "No run yet", start, 503)
         try:
             with readers.published() as published:
-                published.current_settings = load_settings(home)
+                published.current_settings = in_market_of(published.run, load_settings(home))
                 context = partial(
                     PageContext, published, given=request.query_params, cache=cache, typed_cache=typed_cache
                 )

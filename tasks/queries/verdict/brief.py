@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.macro.settings import macro_symbols
@@ -41,7 +40,7 @@ def brief_verdict(home: Home, settings: Settings, now: dt.datetime, ticker: str 
             headlines = pl.concat([headlines, overnight.headlines])
             since = min(since or now, now)
         facts = replace(facts, bars=overnight.bars, headlines=headlines, news_since=since)
-        until = published.collected_until.astimezone(NEW_YORK)
+        until = published.collected_until
         findings = [
             *naming(Kind.FETCH_FAILED, overnight.failures, cause=next(iter(overnight.failures.values()), None)),
             *naming(Kind.MISSING_BAR, (f"{symbol} ({day})" for symbol, day in overnight.lacking.items())),
@@ -55,5 +54,5 @@ def brief_verdict(home: Home, settings: Settings, now: dt.datetime, ticker: str 
 
 def offline_verdict(published: Published, ticker: str | None = None) -> MacroVerdict:
     """The verdict for now from the published file alone, with its inputs aged to this instant."""
-    unfetched = Finding(Kind.NOT_REFRESHED, known=published.collected_until.astimezone(NEW_YORK), case="offline")
+    unfetched = Finding(Kind.NOT_REFRESHED, known=published.collected_until, case="offline")
     return verdict_at(published, published.now, ticker, [unfetched, *instant_findings(published, published.now)])

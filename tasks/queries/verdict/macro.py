@@ -4,7 +4,6 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.core.calendars import NEW_YORK
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.core.macro.known import MacroFacts
@@ -33,15 +32,15 @@ def verdict(
 ) -> MacroVerdict:
     """The stored verdict for `date`, by default the newest, or the verdict `at` an instant.
 
-    An instant without a zone is New York's.
+    An instant without a zone is in the market's local time.
     """
     if date and at:
         raise BadInputError("give a date or an instant, not both")
     if at and at.year not in _YEARS:
         raise BadInputError(f"{at.isoformat()} is outside the years {_YEARS[0]} to {_YEARS[-1]}")
     if at:
-        instant = (at if at.tzinfo else at.replace(tzinfo=NEW_YORK)).astimezone(dt.UTC)
-        published.require_macro_row(instant.astimezone(NEW_YORK).date())
+        instant = published.settings.clock.local(at).astimezone(dt.UTC)
+        published.require_macro_row(published.settings.clock.day_of(instant))
         return verdict_at(published, instant, ticker, instant_findings(published, instant))
     db, settings, day = published.db, published.settings.news, date or published.date
     snapshot = published.require_macro_row(day)
@@ -82,7 +81,7 @@ def _assembled(
             **snapshot,
             **trust_fields(published, snapshot, findings),
             **{name: row and row[name] for name in _TICKER_FIELDS},
-            "as_of": snapshot["as_of"].astimezone(NEW_YORK),
+            "as_of": published.settings.clock.local(snapshot["as_of"]),
             "technical": row and technical(published, row),
             "session_context": snapshot | {"session": snapshot["session_context"]},
             "economic_assessment": snapshot,

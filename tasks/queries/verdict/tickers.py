@@ -6,7 +6,6 @@ from difflib import get_close_matches
 
 import polars as pl
 
-from regimes.core.calendars import NEW_YORK
 from regimes.core.columns import Role
 from regimes.core.errors import BadInputError, TooFewBarsError
 from regimes.core.labels.market import MACRO_COLUMNS
@@ -71,7 +70,7 @@ def row_at(published: Published, listing: Listing, market: Macro) -> Row:
     """The ticker's newest row whose session had closed by the instant of `market`, set against it."""
     macro = market.snapshots.row(0, named=True)
     instant = macro["as_of"]
-    today = instant.astimezone(NEW_YORK).date()
+    today = published.settings.clock.day_of(instant)
     # With no calendar to go by, a day's bar counts from the time of that day's macro row.
     day = today if instant >= published.row_time(today) else today - _DAY
     closed = pl.Series(dtype=pl.Date)

@@ -21,7 +21,7 @@ def test_a_users_rules_add_to_and_amend_the_built_in_ones():
         ({"economy": {"flat_below": -1}}, "inverted_below <= flat_below"),
         ({"releases": {"UNRATE": {"day": 3}}}, "frequency"),
         ({"known_by": "18:00Z"}, "without a zone"),
-        ({"known_by": "02:30"}, "clocks change"),
+        ({"sessions": {"pre_market_from": "02:30"}}, "clocks change"),
     ],
 )
 def test_nonsense_is_refused(table, cause):
