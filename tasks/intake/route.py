@@ -77,7 +77,7 @@ class Route:
         if self.dataset is not Dataset.PRICES:
             return replace(fetched, check=partial(_CHECKS[self.dataset], fetched.delivery.rows, settings, self.time))
         with under_own_symbols(self.db, self.settings, fetched.symbols) as renames:
-            past = read_past(self.db, fetched.delivery, settings, self.time)
+            past = read_past(self.db, fetched.delivery, self.settings, self.time)
         check = partial(check_bars, fetched.delivery, past, settings, self.time)
         return replace(fetched, check=check, outcome=fetched.outcome + noted(*renames))
 
