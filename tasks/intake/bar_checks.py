@@ -144,7 +144,8 @@ def _due(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings, time: Ru
     if not time.clock.is_us:
         # New York's day may be under way. A future keeps its hours, and a local stock with a plain symbol does not.
         exchanges |= {ticker: FOREX for ticker in exchanges if ticker.endswith("=F")}
-        exchanges |= dict.fromkeys(_leaving_nyse(rows, past, settings, time.day))
+        plain = rows.filter(pl.col("ticker").is_in(list(filter(is_plain, exchanges)))).sort(KEY)
+        exchanges |= dict.fromkeys(_leaving_nyse(_with_previous(plain, past.bars), past, settings, time.day))
     limits = {
         ticker: last_due(
             past.hours.get(ticker, exchange), time.settled_by if ticker in past.backdrop else time.bars_until

@@ -120,5 +120,5 @@ def test_a_morning_schedule_owes_the_day_before(timetable):
 
 @pytest.mark.parametrize("time", ["18:30:15", "18:30+01:00"])
 def test_a_time_that_cron_cannot_keep_is_refused(time):
-    with pytest.raises(ValueError, match="hours and minutes in New York"):
+    with pytest.raises(ValueError, match="hours and minutes in local time"):
         Settings(schedule={"nightly": time})
