@@ -78,7 +78,7 @@ def test_breadth(awkward_home, labelled, view):
     assert len(found) == len(groups)
     us_days = set(sessions(700, day("2024-05-06")))
     for row in found:
-        assert row.pop("is_us_trading_day") == (row["date"] in us_days)
+        assert row.pop("is_us_trading_day") == row.pop("is_market_day") == (row["date"] in us_days)
         members = groups[row.pop("date"), row.pop("sector", None)]
         labels = Counter(member[name] for member in members for name in ("regime", "technical_signal"))
         labels.update(f"{member['trend_direction']}trend" for member in members)
