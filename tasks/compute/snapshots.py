@@ -90,6 +90,10 @@ def read_batch(
     calendars = settings.calendars
     bars, anchors = _warm_bars(db, plan, warmup_bars(settings) + own.warmup)
     bars = bars.filter(pl.col("date") <= time.day)
+    # A bar from after the cutoff is stored if it came before its ticker was a member, or the home of this market.
+    for (exchange,), listed in () if time.clock.is_us else plan.partition_by("exchange", as_dict=True).items():
+        last = time.last_finished(exchange, calendars, time.clock.cutoff(time.day))
+        bars = bars.remove(pl.col("date") > last, pl.col("ticker").is_in(listed["ticker"].implode()))
     confirmed = db.frame(
         "SELECT ticker, confirmed_regime FROM regime_snapshots JOIN anchors USING (ticker, date) "
         "WHERE date >= $earliest",

@@ -131,15 +131,7 @@ def _without_needless_stand_ins(rows: pl.DataFrame, stored: pl.DataFrame) -> pl.
 
 def _due(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings, time: RunTime) -> pl.DataFrame:
     """Without the bars after the run's day, and those of sessions that had not finished in time for it."""
-
-    @cache
-    def last_due(exchange: str | None, until: dt.datetime) -> dt.date:
-        if exchange is None:
-            return time.day
-        recent = settings.calendars.sessions(exchange, time.day - dt.timedelta(days=3), time.day)
-        unfinished = recent.filter(pl.col("closes_at") > until)["date"]
-        return unfinished[0] - dt.timedelta(days=1) if len(unfinished) else time.day
-
+    last_due = cache(lambda exchange, until: time.last_finished(exchange, settings.calendars, until))
     exchanges = dict(past.tickers["ticker", "exchange"].rows())
     if not time.clock.is_us:
         # New York's day may be under way. A future keeps its hours, and a local stock with a plain symbol does not.

@@ -52,6 +52,14 @@ class RunTime:
         until = self.settled_by if self.clock.is_us else min(self.settled_by, self.clock.cutoff(day))
         return replace(self, day=day, bars_until=until)
 
+    def last_finished(self, exchange: str | None, calendars: Calendars, until: dt.datetime) -> dt.date:
+        """The run's day, or the one before that exchange's first session to close after `until`."""
+        if exchange is None:
+            return self.day
+        recent = calendars.sessions(exchange, self.day - dt.timedelta(days=3), self.day)
+        unfinished = recent.filter(pl.col("closes_at") > until)["date"]
+        return unfinished[0] - dt.timedelta(days=1) if len(unfinished) else self.day
+
     def has_ended(self, calendars: Calendars) -> bool:
         """Whether the day has begun, and the home's market has closed if it opened."""
         closes = calendars.sessions(self.clock.exchange, self.day, self.day)["closes_at"]
