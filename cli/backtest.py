@@ -49,7 +49,7 @@ def backtest(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page with the equity curve.")] = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
-    """Did a screen ever work? Its past trades, beside random picks and SPY."""
+    """Did a screen ever work? Its past trades, beside random picks and the benchmark."""
     from regimes.tasks.queries.backtest.question import backtest as ask
 
     if html:

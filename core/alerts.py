@@ -65,6 +65,10 @@ _HEADINGS = {
 }
 
 
+def doubt_words(doubt: str, day: dt.date | None) -> str:
+    return f"in doubt: {doubt.replace('_', ' ')} on {day}"
+
+
 @dataclass(frozen=True)
 class Alert:
     """As in the `alerts` table."""
@@ -125,9 +129,9 @@ class Alert:
     def caution(self) -> str | None:
         """A screen's warning is not among them, since a digest gives that once."""
         votes = self.missing_vote_share and f"most votes missing: {self.missing_vote_share:.0%}"
-        whose = "" if self.ticker else "SPY or QQQ "
-        doubt = self.doubt and f"{whose}in doubt: {self.doubt.replace('_', ' ')} on {self.doubt_date}"
-        return "; ".join(filter(None, (votes or None, doubt, None if self.screen else self.warning))) or None
+        # The market's warning tells its doubt, and whose that is.
+        doubt = self.doubt and (self.ticker or not self.warning) and doubt_words(self.doubt, self.doubt_date)
+        return "; ".join(filter(None, (votes or None, doubt or None, None if self.screen else self.warning))) or None
 
     def _in_words(self, value: str | None) -> str | None:
         if value and self.kind in STOP_KINDS:

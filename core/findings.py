@@ -13,6 +13,7 @@ from regimes.core.calendars import place_of
 from regimes.core.prose import listed
 
 _JUMP = "a jump like a split that is not listed (possible_split)"
+_BLANK = "so beta, the exposure and every comparison with it are blank"
 _SETTLING = "Declaring or denying it in bars.splits"
 HOW_TO_GET_RATES = (
     "A run that is not --offline fetches the ECB's rates for the members and for the book in portfolio.file, "
@@ -55,6 +56,17 @@ class Kind(StrEnum):
         None: "Most of the market's votes are missing, {share:.0%} by weight, so its verdict says little.",
         "past": "On {count:,} of these days most of the market's votes were missing, "
         "so market_regime says little there.",
+        "backdrop": "Most of the market's votes are missing, {share:.0%} by weight, so its verdict says little more "
+        "than which way {benchmark} has moved. It lacks the world's backdrop, which a run without --offline fetches: "
+        "{all_names}.",
+    }  # fmt: skip
+    NO_BENCHMARK = auto(), {
+        None: f"The benchmark {{benchmark}} has no prices, {_BLANK}. Give them with `regimes run --prices FILE`, "
+        "run without --offline, or choose another with --benchmark.",
+        "likely": f"The benchmark {{benchmark}} has no prices, {_BLANK}. "
+        'If {likely} is the same, add "{likely}" = "{benchmark}" under [universe.renames] in regimes.toml.',
+        "later": f"The benchmark {{benchmark}} has no prices before {{known}}, {_BLANK} until then. "
+        "Give earlier ones with `regimes run --prices FILE`.",
     }  # fmt: skip
     FED_MEETINGS = auto()
 

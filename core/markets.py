@@ -13,6 +13,8 @@ class HomeMarket:
     title: str
     benchmark: str
     currency: str
+    index: str | None = None
+    """What traders call the benchmark, if that is an index."""
 
 
 US = HomeMarket(NYSE, "the US", "SPY", "USD")
@@ -20,48 +22,55 @@ MARKETS = {
     market.exchange: market
     for market in (
         US,
-        HomeMarket("XTSE", "Canada", "^GSPTSE", "CAD"),
-        HomeMarket("XMEX", "Mexico", "^MXX", "MXN"),
-        HomeMarket("BVMF", "Brazil", "^BVSP", "BRL"),
-        HomeMarket("XLON", "the UK", "^FTSE", "GBP"),
-        HomeMarket("XDUB", "Ireland", "^ISEQ", "EUR"),
-        HomeMarket("XETR", "Germany", "^GDAXI", "EUR"),
-        HomeMarket("XPAR", "France", "^FCHI", "EUR"),
-        HomeMarket("XAMS", "the Netherlands", "^AEX", "EUR"),
-        HomeMarket("XBRU", "Belgium", "^BFX", "EUR"),
-        HomeMarket("XMAD", "Spain", "^IBEX", "EUR"),
-        HomeMarket("XLIS", "Portugal", "PSI20.LS", "EUR"),
-        HomeMarket("XMIL", "Italy", "FTSEMIB.MI", "EUR"),
-        HomeMarket("XWBO", "Austria", "^ATX", "EUR"),
-        HomeMarket("XSWX", "Switzerland", "^SSMI", "CHF"),
-        HomeMarket("XSTO", "Sweden", "^OMX", "SEK"),
-        HomeMarket("XOSL", "Norway", "OSEBX.OL", "NOK"),
-        HomeMarket("XCSE", "Denmark", "^OMXC25", "DKK"),
-        HomeMarket("XHEL", "Finland", "^OMXH25", "EUR"),
-        HomeMarket("XWAR", "Poland", "WIG20.WA", "PLN"),
-        HomeMarket("XIST", "Turkey", "XU100.IS", "TRY"),
-        HomeMarket("XTAE", "Israel", "^TA125.TA", "ILS"),
-        HomeMarket("XJSE", "South Africa", "^J203.JO", "ZAR"),
-        HomeMarket("XBOM", "India", "^NSEI", "INR"),
-        HomeMarket("XSHG", "China", "000001.SS", "CNY"),
-        HomeMarket("XHKG", "Hong Kong", "^HSI", "HKD"),
-        HomeMarket("XTAI", "Taiwan", "^TWII", "TWD"),
-        HomeMarket("XKRX", "Korea", "^KS11", "KRW"),
-        HomeMarket("XTKS", "Japan", "^N225", "JPY"),
-        HomeMarket("XSES", "Singapore", "^STI", "SGD"),
-        HomeMarket("XKLS", "Malaysia", "^KLSE", "MYR"),
-        HomeMarket("XBKK", "Thailand", "^SET.BK", "THB"),
-        HomeMarket("XIDX", "Indonesia", "^JKSE", "IDR"),
-        HomeMarket("XASX", "Australia", "^AXJO", "AUD"),
-        HomeMarket("XNZE", "New Zealand", "^NZ50", "NZD"),
+        HomeMarket("XTSE", "Canada", "^GSPTSE", "CAD", "TSX Composite"),
+        HomeMarket("XMEX", "Mexico", "^MXX", "MXN", "IPC"),
+        HomeMarket("BVMF", "Brazil", "^BVSP", "BRL", "Ibovespa"),
+        HomeMarket("XLON", "the UK", "^FTSE", "GBP", "FTSE 100"),
+        HomeMarket("XDUB", "Ireland", "^ISEQ", "EUR", "ISEQ"),
+        HomeMarket("XETR", "Germany", "^GDAXI", "EUR", "DAX"),
+        HomeMarket("XPAR", "France", "^FCHI", "EUR", "CAC 40"),
+        HomeMarket("XAMS", "the Netherlands", "^AEX", "EUR", "AEX"),
+        HomeMarket("XBRU", "Belgium", "^BFX", "EUR", "BEL 20"),
+        HomeMarket("XMAD", "Spain", "^IBEX", "EUR", "IBEX 35"),
+        HomeMarket("XLIS", "Portugal", "PSI20.LS", "EUR", "PSI"),
+        HomeMarket("XMIL", "Italy", "FTSEMIB.MI", "EUR", "FTSE MIB"),
+        HomeMarket("XWBO", "Austria", "^ATX", "EUR", "ATX"),
+        HomeMarket("XSWX", "Switzerland", "^SSMI", "CHF", "SMI"),
+        HomeMarket("XSTO", "Sweden", "^OMX", "SEK", "OMX Stockholm 30"),
+        HomeMarket("XOSL", "Norway", "OSEBX.OL", "NOK", "OSEBX"),
+        HomeMarket("XCSE", "Denmark", "^OMXC25", "DKK", "OMX Copenhagen 25"),
+        HomeMarket("XHEL", "Finland", "^OMXH25", "EUR", "OMX Helsinki 25"),
+        HomeMarket("XWAR", "Poland", "WIG20.WA", "PLN", "WIG20"),
+        HomeMarket("XIST", "Turkey", "XU100.IS", "TRY", "BIST 100"),
+        HomeMarket("XTAE", "Israel", "^TA125.TA", "ILS", "TA-125"),
+        HomeMarket("XJSE", "South Africa", "^J203.JO", "ZAR", "JSE All Share"),
+        HomeMarket("XBOM", "India", "^NSEI", "INR", "Nifty 50"),
+        HomeMarket("XSHG", "China", "000001.SS", "CNY", "SSE Composite"),
+        HomeMarket("XHKG", "Hong Kong", "^HSI", "HKD", "Hang Seng"),
+        HomeMarket("XTAI", "Taiwan", "^TWII", "TWD", "TAIEX"),
+        HomeMarket("XKRX", "Korea", "^KS11", "KRW", "KOSPI"),
+        HomeMarket("XTKS", "Japan", "^N225", "JPY", "Nikkei 225"),
+        HomeMarket("XSES", "Singapore", "^STI", "SGD", "Straits Times"),
+        HomeMarket("XKLS", "Malaysia", "^KLSE", "MYR", "KLCI"),
+        HomeMarket("XBKK", "Thailand", "^SET.BK", "THB", "SET"),
+        HomeMarket("XIDX", "Indonesia", "^JKSE", "IDR", "IDX Composite"),
+        HomeMarket("XASX", "Australia", "^AXJO", "AUD", "ASX 200"),
+        HomeMarket("XNZE", "New Zealand", "^NZ50", "NZD", "NZX 50"),
         HomeMarket(ALWAYS_OPEN, "coins", "BTC-USD", "USD"),
     )
 }
+INDEX_NAMES = {market.benchmark: market.index for market in MARKETS.values() if market.index}
+_WITH_DIVIDENDS = ("^GDAXI", "^MDAXI", "^BVSP", "OSEBX.OL", "^NZ50", "^SP500TR")
 _SECOND_EXCHANGES = {"XFRA": "XETR", "XNAS": NYSE}
 
 
 def market_of(exchange: str | None) -> HomeMarket | None:
     return MARKETS.get(_SECOND_EXCHANGES.get(exchange or "", exchange or ""))
+
+
+def is_price_index(symbol: str) -> bool:
+    """Whether its return leaves out dividends, as that of most indices does."""
+    return (symbol in INDEX_NAMES or symbol.startswith("^")) and symbol not in _WITH_DIVIDENDS
 
 
 def market_of_most(exchanges: Mapping[str, str | None]) -> HomeMarket:

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from regimes.core.calendars import ALWAYS_OPEN, FOREX, NYSE
-from regimes.core.markets import MARKETS
+from regimes.core.markets import INDEX_NAMES, MARKETS
 
 SPY, QQQ, VIX, DOLLAR, YEN, SP500 = "SPY", "QQQ", "^VIX", "DX-Y.NYB", "JPY=X", "^GSPC"
 # Stands for the home's benchmark in whatever is declared before a home is known.
@@ -101,6 +101,13 @@ def _bare(symbol: str) -> str:
     """The dot before an exchange stays: `BP.L` is not `BPL`."""
     symbol = without_prefix(symbol)
     return re.sub(r"[-/ _]|\.$", "", normalise_symbol(OTHER_NAMES.get(symbol, symbol).removesuffix(".US")))
+
+
+def is_likely_name(symbol: str, meant: str) -> bool:
+    """Whether a file may well call the benchmark `meant` so: `^NSEI` as NSEI, NIFTY or NIFTY-50."""
+    name = INDEX_NAMES.get(meant, meant).upper()
+    given, *usual = (re.sub(r"[\W_]", "", each) for each in (symbol, meant, name, name.split()[0]))
+    return LIKELY_NAMES.get(symbol, meant if given in usual else None) == meant
 
 
 def is_plain(symbol: str) -> bool:

@@ -1,4 +1,4 @@
-"""An account's record, whether it trades a screen, follows the exposure rule or holds SPY. Cash earns nothing."""
+"""An account's record, whether it trades a screen, follows the exposure rule or holds an index. Cash earns nothing."""
 
 import polars as pl
 
@@ -31,10 +31,11 @@ def statistics(days: pl.Series, worths: pl.Series, years: float) -> dict[str, ob
     return {"first_date": days[0], "last_date": days[-1]} | figures.fill_nan(None).row(0, named=True)
 
 
-def exposure_record(index: pl.DataFrame, cost: float) -> pl.DataFrame:
+def exposure_record(index: pl.DataFrame, cost: float, year: int = YEAR) -> pl.DataFrame:
     """The exposure rule beside holding an index always, and above its 200-day average; no row with under a year.
 
     `index` has `date`, `adj_close` and `market_exposure`. Each trades at the close after its signal, and pays `cost`.
+    A `year` has so many bars.
     """
     price = pl.col("adj_close")
     wanted = {
@@ -44,11 +45,11 @@ def exposure_record(index: pl.DataFrame, cost: float) -> pl.DataFrame:
     }
     days = index.select("date", gain=price.pct_change(), **wanted).drop_nulls()
     rows = []
-    for name in wanted if len(days) >= YEAR else ():
+    for name in wanted if len(days) >= year else ():
         held = days[name].shift(2, fill_value=0)
         traded = held.diff().abs().fill_null(0)
         worths = pl.Series([1.0]).append(1 + held * days["gain"] - cost * traded).cum_prod()
-        habits = {"mean_held": held.mean(), "trades_a_year": (traded > 0).sum() * YEAR / len(days)}
-        rows.append({"rule": name} | statistics(days["date"], worths, len(days) / YEAR) | habits)
+        habits = {"mean_held": held.mean(), "trades_a_year": (traded > 0).sum() * year / len(days)}
+        rows.append({"rule": name} | statistics(days["date"], worths, len(days) / year) | habits)
     record = pl.DataFrame(rows, _RECORD).with_columns(pl.col(pl.Float64).round(6))
     return record.drop("volatility").rename({"yearly_return": "return_a_year"})

@@ -26,8 +26,10 @@ class RiskAudit:
     last_fitted_year: int
     fall: float
     cost_bp: float
+    benchmark: str
     left_out: int = 0
     """How many cases are not counted, since the bars after them hold a possible split."""
+    no_benchmark: Finding | None = None
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {name: table for name, table in vars(self).items() if isinstance(table, pl.DataFrame)}
@@ -50,7 +52,8 @@ class RiskAudit:
 
     def _exposure(self) -> str:
         if self.exposure.is_empty():
-            return "There is too little of SPY's history to judge the exposure rule."
+            too_little = f"There is too little of {self.benchmark}'s history to judge the exposure rule."
+            return str(self.no_benchmark or too_little)
         rule, always = (self.exposure.filter(rule=name).row(0, named=True) for name in (RULE, ALWAYS))
         return (
             f"The exposure rule returned {rule['return_a_year']:.1%} a year against buy and hold's "

@@ -53,10 +53,8 @@ class Bars:
 
     def context(self, symbol: str, figure: pl.Expr, *, max_age_days: int) -> Floats:
         """A figure of `closes_of(symbol)`, as it stood on each bar's day; NaN once it is too old."""
-        known, days = self.closes_of(symbol).select("date", figure=figure.cast(pl.Float64)), self.frame["date"]
-        latest = newest_on(days, known)
-        is_recent = (days - latest["date"]).dt.total_days() <= max_age_days
-        return self.histories.lay_out(latest.select(pl.when(is_recent).then("figure")).to_series())
+        known = self.closes_of(symbol).select("date", figure=figure.cast(pl.Float64))
+        return self.histories.lay_out(recent_on(self.frame["date"], known, max_age_days)["figure"])
 
 
 def newest_on(days: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
@@ -64,6 +62,12 @@ def newest_on(days: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
     # NumPy's search is quick on runs of rising days.
     places = np.searchsorted(rows["date"].to_physical().to_numpy(), days.to_physical().to_numpy(), side="right")
     return pl.concat([rows.clear(1), rows])[places]
+
+
+def recent_on(days: pl.Series, rows: pl.DataFrame, max_age_days: int) -> pl.DataFrame:
+    """`newest_on`, with nulls in place of a row that is older than this."""
+    latest = newest_on(days, rows)
+    return latest.select(pl.when((days - latest["date"]).dt.total_days() <= max_age_days).then(pl.all()))
 
 
 def shortened(values: Floats) -> Floats:

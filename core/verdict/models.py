@@ -39,7 +39,7 @@ class Answer(Record):
 _KINDS = (
     Kind.SIMULATED, Kind.OUT_OF_DATE, Kind.NOT_A_TRADING_DAY, Kind.OVERDUE_INPUTS, Kind.ESTIMATED_RELEASES,
     Kind.MOST_VOTES_MISSING, Kind.STALE_TICKER, Kind.POSSIBLE_SPLIT, Kind.REPAIRED, Kind.FED_MEETINGS,
-    Kind.FETCH_FAILED, Kind.MISSING_BAR, Kind.RESTATED, Kind.NOT_REFRESHED,
+    Kind.FETCH_FAILED, Kind.MISSING_BAR, Kind.RESTATED, Kind.NOT_REFRESHED, Kind.NO_BENCHMARK,
 )  # fmt: skip
 _FINDING_IN_JSON = {
     "description": "Something to know before relying on the answer.",
@@ -150,7 +150,15 @@ class Input(Answer):
     """Whether `released_at` is an estimate."""
 
 
-class MacroVerdict(Answer):
+class AgainstBenchmark(Answer):
+    benchmark: str
+    """The symbol that the home's tickers are compared with."""
+    aligned_with: SkipJsonSchema[tuple[str, ...]] = Field(exclude=True)
+    closes_earlier: SkipJsonSchema[bool | None] = Field(None, exclude=True)
+    """Whether the ticker's market closes before the benchmark's, if the hours may be why it leads or lags."""
+
+
+class MacroVerdict(AgainstBenchmark):
     """What the market was doing at an instant, from what was public then, and whether that supports a trade."""
 
     as_of: AwareDatetime
@@ -181,6 +189,7 @@ class MacroVerdict(Answer):
     """The share of the usual equity position that a cautious rule would hold. It is not advice."""
     exposure_reasons: tuple[str, ...]
     """Sentences on why, or on why it is null."""
+    benchmark_direction: macro.Move
     spy_direction: macro.Move
     qqq_direction: macro.Move
     dxy_direction: macro.Move
@@ -276,7 +285,7 @@ class MarketDay(Answer):
     transition_to: macro.RiskRegime | None
 
 
-class MarketView(MarketDay):
+class MarketView(MarketDay, AgainstBenchmark):
     """The ticker against the market."""
 
     confidence: float
@@ -459,6 +468,8 @@ class Changes(Answer):
     start: dt.date
     end: dt.date
     labels: tuple[LabelChange, ...]
+    benchmark: str
+    benchmark_return: float | None
     spy_return: float | None
     vix: FigureChange
     market_exposure: FigureChange

@@ -75,16 +75,16 @@ def trend_from_fall(why: Explanation) -> list[str]:
     ]
 
 
-def exposure_reasons(macro: Row, settings: ExposureSettings) -> list[str]:
+def exposure_reasons(macro: Row, settings: ExposureSettings, benchmark: str) -> list[str]:
     """Why `market_exposure` is what it is in a row of `macro_snapshots`."""
     if macro["market_exposure"] is None:
-        return [f"It needs {max(settings.trend_bars) + 1} bars of SPY, and a recent one."]
+        return [f"It needs {max(settings.trend_bars) + 1} bars of {benchmark}, and a recent one."]
     spans, calm, target = settings.trend_bars, macro["exposure_calm"], macro["exposure_target"]
     volatility = f"{max(calm, 1e-4) ** -0.5:.2f} times" if calm < 1 else "at or below"
     reasons = [
-        f"Trend {macro['exposure_trend']:.0%}: SPY is up over {round(macro['exposure_trend'] * len(spans))} of "
+        f"Trend {macro['exposure_trend']:.0%}: {benchmark} is up over {round(macro['exposure_trend'] * len(spans))} of "
         f"{len(spans)} spans ({', '.join(map(str, spans))} bars).",
-        f"Calm {calm:.0%}: SPY's volatility is {volatility} its usual level.",
+        f"Calm {calm:.0%}: {benchmark}'s volatility is {volatility} its usual level.",
     ]
     if f"{target:.0%}" != f"{macro['market_exposure']:.0%}":
         reasons.append(

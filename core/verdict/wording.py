@@ -24,7 +24,7 @@ from regimes.core.verdict.models import (
     Turn,
 )
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
-from regimes.core.vocabulary import Doubt, Linkage, Signal
+from regimes.core.vocabulary import Doubt, Signal
 
 FIGURE_FORMATS = {"volatility": ".2%", "adx": ".2f", "cumulative_return": ".2%", "hurst": ".3f"}
 """Of the figures that the regime tree tests."""
@@ -128,7 +128,10 @@ def explanation_text(why: Explanation, *, in_full: bool = False) -> str:
         page.add("Strategies", f"the ensemble takes a side when its score is beyond {why.signal_threshold:g}")
     page.gap()
     page.add("Market", f"{market_call(dict(market))}, on {market.date}")
-    page.add("Market", f"beta {_number(market.beta)}, correlation with SPY {_number(market.market_correlation)}")
+    page.add(
+        "Market",
+        f"beta {_number(market.beta)}, correlation with {market.benchmark} {_number(market.market_correlation)}",
+    )
     page.add("Old inputs", ", ".join(market.stale_inputs))
     return "\n".join([*page.lines, "", "These labels describe what prices have done. They do not predict, or advise."])
 
@@ -148,7 +151,7 @@ def next_labels(why: Explanation) -> Iterator[str]:
 
 
 def market_changes(changes: Changes) -> dict[str, list[str]]:
-    """Lines by title, the first being the moves of SPY and the VIX."""
+    """Lines by title, the first being the moves of the benchmark and the VIX."""
     market = [f"{one.label} {one.before or 'unknown'} to {one.after or 'unknown'}" for one in changes.labels]
     if changes.market_exposure.before != changes.market_exposure.after:
         market.append(f"exposure {_span(changes.market_exposure)}")
@@ -158,7 +161,7 @@ def market_changes(changes: Changes) -> dict[str, list[str]]:
     rises = _moves(changes.risk_rising, "+.0%")
     return {
         "Changed": [
-            f"SPY {_number(changes.spy_return, '+.1%')}, VIX {_span(changes.vix, '.1f')}",
+            f"{changes.benchmark} {_number(changes.benchmark_return, '+.1%')}, VIX {_span(changes.vix, '.1f')}",
             *(market or ["no market label differs, nor the exposure"]),
             *([f"released: {released}"] if released else []),
         ],
@@ -195,12 +198,11 @@ def _add_changes(page: _Page, changes: Changes) -> None:
 def _trade(view: MacroVerdict | MarketView) -> list[str]:
     if view.direction is None:
         return ["no direction or conviction, since it has no signal"]
-    late = (
-        " (as any market that closes before New York looks)" if view.intermarket_divergence is Linkage.LAGGING else ""
-    )
+    timing, side = view.intermarket_divergence, "before" if view.closes_earlier else "after"
+    hours = "" if view.closes_earlier is None else f" (as any market that closes {side} {view.benchmark} looks)"
     return [
         f"direction {view.direction}, macro stance {view.macro_stance}, conviction {_number(view.conviction)}",
-        f"against SPY and QQQ {view.cross_asset_alignment}, timing {view.intermarket_divergence}{late}",
+        f"against {' and '.join(view.aligned_with)} {view.cross_asset_alignment}, timing {timing}{hours}",
     ]
 
 

@@ -11,3 +11,5 @@ ALTER TABLE tickers ADD COLUMN quoted_in VARCHAR; -- What the prices are taken t
 ALTER TABLE tickers ADD COLUMN is_currency_assumed BOOLEAN; -- Whether quoted_in is only what is usual on the ticker's exchange, or else the home's currency.
 ALTER TABLE quarantine ADD COLUMN IF NOT EXISTS dataset VARCHAR; -- The kind of input [prices | macro | news | events | earnings | rates].
 ALTER TABLE quality_results ADD COLUMN IF NOT EXISTS dataset VARCHAR; -- The kind of input [prices | macro | news | events | earnings | rates].
+ALTER TABLE alerts ADD COLUMN IF NOT EXISTS doubt VARCHAR; -- Why the ticker's figures, or for the market those of the benchmark or QQQ, may be wrong [as doubt]. NULL if they are not in doubt.
+ALTER TABLE alerts ADD COLUMN IF NOT EXISTS warning VARCHAR; -- What to know about the screen's condition, why a stop is not watched, or whose prices put the market in doubt.

@@ -27,8 +27,9 @@ def facts(run: Run) -> list[str]:
         lines.append(
             f"Computed {run.counts['snapshots']:,} snapshots; {run.counts['revisions']:,} published labels changed."
         )
-    lines += [f"Note: {note.removesuffix('.')}." for note in run.notes[:_LINES_SHOWN]]
-    return [*lines, _the_rest(len(run.notes), "notes")] if len(run.notes) > _LINES_SHOWN else lines
+    notes = [each.message for each in run.findings if each.kind is not Kind.NO_BENCHMARK]
+    lines += [f"Note: {note.removesuffix('.')}." for note in notes[:_LINES_SHOWN]]
+    return [*lines, _the_rest(len(notes), "notes")] if len(notes) > _LINES_SHOWN else lines
 
 
 def run_findings(run: Run) -> list[Finding]:
@@ -39,6 +40,7 @@ def run_findings(run: Run) -> list[Finding]:
     findings = [Finding(Kind.FAILED, tuple(names), cause=reason) for reason, names in by_reason.items()]
     if len(findings) > _LINES_SHOWN:
         findings[_LINES_SHOWN:] = [Finding(Kind.FAILED, text=_the_rest(len(findings), "failures"))]
+    findings += (each for each in run.findings if each.kind is Kind.NO_BENCHMARK)
     findings += naming(Kind.OVERDUE_INPUTS, run.overdue_inputs) + naming(Kind.UNKNOWN_SYMBOLS, run.unknown_symbols)
     findings += run.rate_warnings
     if run.coverage:

@@ -10,6 +10,7 @@ from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import Dataset
+from regimes.tasks.warehouse.benchmark import missing_benchmark
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.renamed import joined_symbols
 from regimes.tasks.warehouse.universe import ever_in_universe
@@ -25,7 +26,7 @@ def review_inputs(db: Database, files: Files, settings: Settings, time: RunTime)
             "most members keep no known exchange's days, and are judged as American. "
             "Name their market's index with --benchmark, such as ^NSEI for India"
         )
-    return refused_renames(db, settings) + noted(*notes)
+    return refused_renames(db, settings) + noted(*missing_benchmark(db, settings.market.benchmark), *notes)
 
 
 def _unused_series(files: Files, settings: Settings) -> list[str]:
@@ -46,7 +47,7 @@ def _unused_prices(db: Database, files: Files, settings: Settings) -> list[str]:
         f'{symbol} does not feed the macro verdict. If it is {meant}, add "{symbol}" = "{meant}" '
         "under [universe.renames] in regimes.toml"
         for symbol, meant in LIKELY_NAMES.items()
-        if symbol in held and meant not in with_bars
+        if symbol in held and meant not in {*with_bars, settings.market.benchmark}
     ]
     if unused := sorted(held - {*ever_in_universe(db), *macro_symbols(settings)}):
         notes.append(f"nothing uses the prices of {listed(unused)}: they are stored, but outside the universe")

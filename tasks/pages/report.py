@@ -51,7 +51,7 @@ def write_report(
 def write_backtest(published: Published, result: Backtest, path: Path) -> None:
     """Its own cautions stand in for the banners, which can name a holding."""
     context = PageContext(published, is_saved=True)
-    pages = {"/": ("Backtest", render_page(context, "backtest", backtests.shown(result)))}
+    pages = {"/": ("Backtest", render_page(context, "backtest", backtests.shown(context, result)))}
     with replacing(path) as draft:
         draft.write_text(_with_assets(None, link=context.link, menu={}, pages=pages), encoding="utf-8")
 

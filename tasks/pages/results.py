@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from regimes.core.markets import INDEX_NAMES
 from regimes.core.portfolio.book import filled_costs, is_foreign
 from regimes.core.prose import listed
+from regimes.core.symbols import BENCHMARK
 from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
-from regimes.tasks.pages.words import words
+from regimes.tasks.pages.words import naming_benchmark, words
 
 # A command waits for none of the other commands' questions to load.
 if TYPE_CHECKING:
@@ -23,8 +25,8 @@ if TYPE_CHECKING:
 IS_FOUND = pl.col("evidence").is_in(["higher", "lower"])
 
 _ACCOUNTS = {
-    "account": Heading("Account", "The screen's trades, or SPY bought and held."),
-    "rule": Heading("Rule", "How much of SPY is held.", Form.LABEL),
+    "account": Heading("Account", f"The screen's trades, or {BENCHMARK} bought and held."),
+    "rule": Heading("Rule", f"How much of {BENCHMARK} is held.", Form.LABEL),
     "first_date": Heading("From", "The first day."),
     "last_date": Heading("To", "The last day."),
     "yearly_return": Heading("A year", "Compound return in a year, after costs.", Form.CHANGE),
@@ -44,7 +46,7 @@ TRADES = {
     "baseline_return": Heading("Random", "The whole universe's, from the same days and side.", Form.FINE_CHANGE),
     "excess": Heading("Excess", "The mean, less that of random picks.", Form.FINE_CHANGE),
     "equity_return": Heading("Account", "The account's return in that year.", Form.CHANGE),
-    "spy_return": Heading("SPY", "SPY's return in that year.", Form.CHANGE),
+    "benchmark_return": Heading(BENCHMARK, f"{BENCHMARK}'s return in that year.", Form.CHANGE),
     "side": Heading("Side", "Whether it was bought, or sold short."),
     "signal_date": Heading("Signal", "The day of the hit. The trade opens on the next."),
     "exit_date": Heading("Exit", "The day that it closed."),
@@ -57,7 +59,9 @@ _STATE = {
 _OUTCOME = {
     "evidence": Heading("Evidence", "Whether the difference is beyond both chance and random walks.", Form.LABEL),
     "following": Heading("Followed", "The mean of what followed, from the next bar's close.", Form.FINE_PERCENT),
-    "usual": Heading("Usual", "The same tickers on all their days; SPY, for a macro state.", Form.FINE_PERCENT),
+    "usual": Heading(
+        "Usual", f"The same tickers on all their days; {BENCHMARK}, for a macro state.", Form.FINE_PERCENT
+    ),
     "excess": Heading("Difference", "What followed, less the usual.", Form.FINE_CHANGE),
     "low": Heading("From", "The low end of the difference's interval.", Form.FINE_PERCENT),
     "high": Heading("To", "The high end of the difference's interval.", Form.FINE_PERCENT),
@@ -173,7 +177,8 @@ def backtest_tables(result: "Backtest") -> list[TitledTable]:
         "By the market's regime at the signal": result.by_market_regime,
     }
     tables = (TitledTable(title, rows, TRADES) for title, rows in trades.items() if len(rows) > 1)
-    return [TitledTable("The account", result.performance, _ACCOUNTS), *tables]
+    accounts = result.performance.with_columns(pl.col("account").replace(INDEX_NAMES))
+    return naming_benchmark([TitledTable("The account", accounts, _ACCOUNTS), *tables], result.benchmark)
 
 
 def outcome_rows(card: "Scorecard", outcome: str) -> pl.DataFrame:
@@ -188,7 +193,7 @@ def score_tables(card: "Scorecard") -> dict[str, TitledTable]:
         outcome: TitledTable(
             f"Every state: {outcome} over {card.horizon} bars from the next close",
             outcome_rows(card, outcome).sort(strongest, descending=True, nulls_last=True, maintain_order=True),
-            _STATE | _OUTCOME,
+            naming_benchmark(_STATE | _OUTCOME, card.risk.benchmark),
             f"The differences' intervals hold together with {100 * card.confidence:g}% confidence.",
         )
         for outcome in ("volatility", "return")
@@ -207,13 +212,14 @@ def audit_tables(audit: "RiskAudit") -> list[TitledTable]:
         )
     )
     rules = audit.exposure.rename({"return_a_year": "yearly_return"})
-    return [
+    tables = [
         TitledTable("The forecast's loss, beside simpler ones", losses, _FORECASTS, "Fitted years are no test."),
-        TitledTable(f"Exposure, trading SPY at the next close for {audit.cost_bp:g} bp", rules, _ACCOUNTS),
+        TitledTable(f"Exposure, trading {BENCHMARK} at the next close for {audit.cost_bp:g} bp", rules, _ACCOUNTS),
         TitledTable(f"The odds of a {100 * audit.fall:g}% fall", odds, _FORECASTS),
         TitledTable("Value at risk exceeded (the aim is 5%)", breaches, _FORECASTS),
         *([TitledTable("Near reports of earnings", reports, _FORECASTS)] if len(reports) else []),
     ]
+    return naming_benchmark(tables, audit.benchmark)
 
 
 def holding_headings(book: "Portfolio") -> dict[str, Heading]:

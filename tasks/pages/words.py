@@ -3,21 +3,25 @@
 import datetime as dt
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
+from typing import Any, TypeVar, cast
 
 from markupsafe import Markup, escape
 
 from regimes.core.findings import Finding, Kind
+from regimes.core.markets import INDEX_NAMES
+from regimes.core.symbols import BENCHMARK
 from regimes.tasks.settings import LabelSettings
+
+T = TypeVar("T")
 
 _SERIES_NAMES = {
     "DGS2": "2-year yield", "DGS10": "10-year yield", "DFF": "Fed funds rate", "CPIAUCSL": "CPI",
     "CPILFESL": "Core CPI", "PCEPI": "PCE prices", "PCEPILFE": "Core PCE prices",
 }  # fmt: skip
-INPUT_NAMES = _SERIES_NAMES | {
+INPUT_NAMES = _SERIES_NAMES | INDEX_NAMES | {
     "SPY": "S&P 500 fund (SPY)", "QQQ": "Nasdaq 100 fund (QQQ)", "^VIX": "VIX", "^GSPC": "S&P 500",
-    "DX-Y.NYB": "Dollar index", "JPY=X": "Yen per dollar", "^N225": "Nikkei 225", "^HSI": "Hang Seng",
-    "^GDAXI": "DAX", "^FTSE": "FTSE 100",
+    "DX-Y.NYB": "Dollar index", "JPY=X": "Yen per dollar",
 }  # fmt: skip
 _TITLES = {
     "return_1d": "1 day", "return_1m": "1 month", "return_3m": "3 months", "return_6m": "6 months",
@@ -48,6 +52,7 @@ MARKET_REGIMES = {
     "risk_off": "The macro votes have leant away from risk over the last few days.",
 }
 _CAPITALS = re.compile(r"\b(adx|atr|ema|macd|rsi|spy|qqq|vix|cpi|pce)\b")
+_INDEX = re.compile("|".join(rf"{re.escape(symbol)}\b" for symbol in INDEX_NAMES))
 _JOINED = re.compile(r"(?<=[a-z])_(?=[a-z0-9])")
 
 
@@ -57,7 +62,24 @@ def words(label: object) -> str:
 
 def prose(sentence: str) -> str:
     """For the product's own sentences, never for a user's text."""
-    return _JOINED.sub(" ", sentence).replace("NULL", "Blank")
+    return _INDEX.sub(lambda found: INDEX_NAMES[found[0]], _JOINED.sub(" ", sentence)).replace("NULL", "Blank")
+
+
+def naming_benchmark(shown: T, symbol: str) -> T:
+    """Headings, tables, charts or text, with the benchmark's own name wherever they say `BENCHMARK`."""
+    return cast(T, _filled(shown, INDEX_NAMES.get(symbol, symbol)))
+
+
+def _filled(shown: object, name: str) -> Any:
+    if isinstance(shown, str):
+        return shown.replace(BENCHMARK, name) if BENCHMARK in shown else shown
+    if isinstance(shown, dict):
+        return {key: _filled(each, name) for key, each in shown.items()}
+    if isinstance(shown, list | tuple):
+        return type(shown)(_filled(each, name) for each in shown)
+    if is_dataclass(shown) and not isinstance(shown, type):
+        return replace(shown, **_filled(vars(shown), name))
+    return shown
 
 
 def title(column: str) -> str:

@@ -9,9 +9,9 @@ from regimes.core.bars.histories import number_bars
 from regimes.core.calendars import IS_WEEKEND
 from regimes.core.evidence.forecasts import REALISED
 from regimes.core.figures.breadth import MEAN_BARS
-from regimes.core.figures.indicator import newest_on
+from regimes.core.figures.indicator import recent_on
 from regimes.tasks.queries.earnings import past_reports
-from regimes.tasks.queries.past_days import spy_closes
+from regimes.tasks.queries.past_days import benchmark_closes
 from regimes.tasks.queries.published import Published
 
 _MEANS = {f"mean_{bars}": pl.col("close").rolling_mean(bars).over("history") for bars in MEAN_BARS}
@@ -44,10 +44,10 @@ def charted_bars(published: Published, ticker: str, day: dt.date) -> pl.DataFram
 
 
 def with_trend(published: Published, bars: pl.DataFrame, day: dt.date) -> pl.DataFrame:
-    """Adds to `charted_bars` their means, and `strength`: the close over SPY's, which ends at 100. All end on `day`."""
-    spy, max_age = newest_on(bars["date"], spy_closes(published)), published.settings.market.correlation_max_age_days
-    is_known, is_recent = pl.col("date") <= day, (bars["date"] - spy["date"]).dt.total_days() <= max_age
-    ratio = pl.when(is_known, is_recent).then(pl.col("close") / spy["adj_close"])
+    """Adds the bars' means, and `strength`: the close over the benchmark's. It is 100 on `day`, where all end."""
+    index = recent_on(bars["date"], benchmark_closes(published), published.settings.market.correlation_max_age_days)
+    is_known = pl.col("date") <= day
+    ratio = pl.when(is_known).then(pl.col("close") / index["adj_close"])
     means = {name: pl.when(is_known).then(mean) for name, mean in _MEANS.items()}
     return bars.with_columns(**means, strength=100 * ratio / ratio.drop_nulls().last())
 

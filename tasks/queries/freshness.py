@@ -7,11 +7,13 @@ from dataclasses import replace
 import polars as pl
 
 from regimes.core.findings import Finding, Kind, naming
-from regimes.core.macro.vote import lacks_most_votes
-from regimes.core.symbols import QQQ, SPY
+from regimes.core.macro.vote import absent_from, lacks_most_votes
+from regimes.core.markets import US
+from regimes.core.symbols import QQQ
 from regimes.core.verdict.models import Row
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.benchmark import missing_benchmark
 from regimes.tasks.warehouse.earnings import missing_reports
 
 
@@ -65,16 +67,26 @@ def instant_findings(published: Published, instant: dt.datetime) -> list[Finding
 
 
 def market_doubts(published: Published, macro: Row) -> pl.DataFrame:
-    """Its votes, and every beta, rest on the two funds' prices."""
-    return doubts_on(published, macro["date"], (SPY, QQQ))
+    """Its votes, and every beta, rest on the prices of the benchmark and QQQ."""
+    return doubts_on(published, macro["date"], (published.settings.market.benchmark, QQQ))
 
 
 def market_findings(published: Published, macro: Row) -> list[Finding]:
     """For wherever a row of `macro_snapshots` shows."""
     doubts = doubt_findings(market_doubts(published, macro))
-    share = {"share": macro["missing_vote_share"]}
-    votes = [Finding(Kind.MOST_VOTES_MISSING, values=share)] if lacks_most_votes(macro) else []
-    return votes + doubts + naming(Kind.OVERDUE_INPUTS, macro["overdue_inputs"])
+    missing = missing_benchmark(published.db, published.settings.market.benchmark, macro["date"])
+    return missing + _missing_votes(published, macro) + doubts + naming(Kind.OVERDUE_INPUTS, macro["overdue_inputs"])
+
+
+def _missing_votes(published: Published, macro: Row) -> list[Finding]:
+    """Someone with another market's files has no reason to know that American series vote on it."""
+    if not lacks_most_votes(macro):
+        return []
+    market = published.settings.market
+    values = {"share": macro["missing_vote_share"], "benchmark": market.benchmark}
+    if market.exchange == US.exchange or market.benchmark in (absent := absent_from(macro, published.settings)):
+        return [Finding(Kind.MOST_VOTES_MISSING, values=values)]
+    return [Finding(Kind.MOST_VOTES_MISSING, tuple(absent), values=values, case="backdrop")]
 
 
 def ticker_findings(published: Published, row: Row, macro: Row) -> list[Finding]:

@@ -7,9 +7,9 @@ import polars as pl
 from regimes.core.batches import in_batches
 from regimes.core.findings import Finding, Kind
 from regimes.core.macro.vote import lacks_most_votes
-from regimes.core.symbols import SPY
 from regimes.core.vocabulary import Doubt
 from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.benchmark import benchmark_bars
 
 _BATCH_BARS = 500_000
 # BETWEEN lets DuckDB skip the other batches' rows. Where a batch has gaps, a join with `batch` does the choosing.
@@ -27,10 +27,9 @@ def of_batch(batch: pl.DataFrame) -> dict[str, object]:
     return {"batch": batch, "first_ticker": batch["ticker"].first(), "last_ticker": batch["ticker"].last()}
 
 
-def spy_closes(published: Published) -> pl.DataFrame:
-    """Its `date` and `adj_close`, as a benchmark: the return of a possible split is left out."""
-    query = f"SELECT date, adj_close, {IS_SPLIT} FROM prices WHERE ticker = $spy ORDER BY date"
-    bars, price = published.db.frame(query, spy=SPY), pl.col("adj_close")
+def benchmark_closes(published: Published) -> pl.DataFrame:
+    """Its `date` and `adj_close`, with the return of a possible split left out."""
+    bars, price = benchmark_bars(published.db, published.settings.market.benchmark), pl.col("adj_close")
     return bars.select("date", price / pl.when("is_split").then(price / price.shift()).otherwise(1.0).cum_prod())
 
 

@@ -7,8 +7,9 @@ from regimes.core.calendars import IS_WEEKEND
 from regimes.core.evidence import forecasts
 from regimes.core.evidence.accounts import exposure_record
 from regimes.core.evidence.audit import RiskAudit
-from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, batches, of_batch, spy_closes
+from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, batches, benchmark_closes, of_batch
 from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.benchmark import missing_benchmark
 
 _BARS = f"SELECT ticker, date, adj_close, {IS_SPLIT} FROM prices WHERE {IN_BATCH}"
 _FORECASTS = f"""
@@ -16,7 +17,7 @@ _FORECASTS = f"""
         earnings_effect, last_earnings_date, days_to_earnings
     FROM member_snapshots WHERE {IN_BATCH} AND is_trading
 """
-_SPY = "SELECT date, adj_close, market_exposure FROM spy LEFT JOIN macro_snapshots USING (date) ORDER BY date"
+_EXPOSURE = "SELECT date, adj_close, market_exposure FROM closes LEFT JOIN macro_snapshots USING (date) ORDER BY date"
 
 
 def audit_risk(published: Published) -> RiskAudit:
@@ -25,16 +26,20 @@ def audit_risk(published: Published) -> RiskAudit:
     tickers = db.frame("SELECT ticker, bars FROM tickers ORDER BY ticker")
     parts, left_out = zip(*(_tally(published, batch) for batch in batches(tickers) or [tickers]), strict=True)
     tallies = pl.concat(parts)
+    benchmark, index = published.settings.market.benchmark, db.frame(_EXPOSURE, closes=benchmark_closes(published))
+    year = index.select(published.settings.regime.bars_a_year(IS_WEEKEND.mean())).item()
     return RiskAudit(
         forecasts.losses(tallies),
         forecasts.calibration(tallies),
         forecasts.breaches(tallies),
         forecasts.near_reports(tallies),
-        exposure_record(db.frame(_SPY, spy=spy_closes(published)), cost_bp / 10_000),
+        exposure_record(index, cost_bp / 10_000, year),
         forecasts.fitted_until(tallies),
         published.settings.risk.fall,
         cost_bp,
+        benchmark,
         sum(left_out),
+        next(iter(missing_benchmark(db, benchmark)), None),
     )
 
 

@@ -18,7 +18,6 @@ from regimes.core.evidence.measures import TALLY, combined, measure
 from regimes.core.evidence.settings import checked_horizon
 from regimes.core.evidence.walks import choose_models, matched_walk
 from regimes.core.findings import Finding
-from regimes.core.symbols import SPY
 from regimes.core.vocabulary import LEADING_LABELS
 from regimes.tasks.compute.own_strategies import load_own_strategies
 from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, about_votes, batches, days_short_of_votes, of_batch
@@ -119,8 +118,8 @@ def build_scorecard(published: Published, *, horizon: int | None = None) -> Scor
     labels = list(dict.fromkeys([*LEADING_LABELS, *signals]))
 
     members = db.column("SELECT DISTINCT ticker FROM member_snapshots")
-    universe, spy = (_profiles(db, built_with, tickers) for tickers in (members, [SPY]))
-    real = _tally(db, built_with, spy, _MACRO_ROWS, MACRO_LABELS)
+    universe, index = (_profiles(db, built_with, tickers) for tickers in (members, [built_with.market.benchmark]))
+    real = _tally(db, built_with, index, _MACRO_ROWS, MACRO_LABELS)
     for batch in batches(universe):
         real = combined(real, _tally(db, built_with, batch, _MEMBER_ROWS, labels))
 
@@ -133,9 +132,9 @@ def build_scorecard(published: Published, *, horizon: int | None = None) -> Scor
             given = {"prices": bars, "member_snapshots": snapshots.select("ticker", "date", *labels)}
             simulated = combined(simulated, _tally(scratch, built_with, batch, _MEMBER_ROWS, labels, **given))
         # A walk has no VIX or yields, so it meets the real macro states, which cannot know anything about it.
-        if len(like_spy := _models(spy, built_with)):
-            given = {"prices": _walks(db, like_spy, random), "macro_snapshots": db.frame("FROM macro_snapshots")}
-            simulated = combined(simulated, _tally(scratch, built_with, like_spy, _MACRO_ROWS, MACRO_LABELS, **given))
+        if len(alike := _models(index, built_with)):
+            given = {"prices": _walks(db, alike, random), "macro_snapshots": db.frame("FROM macro_snapshots")}
+            simulated = combined(simulated, _tally(scratch, built_with, alike, _MACRO_ROWS, MACRO_LABELS, **given))
 
     habits = pl.col(HABITS)
     on_walks = measure(simulated, options).with_columns(pl.when(~pl.col("label").is_in(MACRO_LABELS)).then(habits))
@@ -168,7 +167,10 @@ def sampled_scorecard(published: Published, most_bars: int) -> tuple[Scorecard, 
         narrowed.current_settings, chosen = published.current_settings, sample["ticker"].to_list()
         for table, columns in _READ.items():
             statement = f"CREATE TEMP TABLE {table} AS SELECT {columns} FROM {table} WHERE ticker IN $tickers"
-            narrowed.db.execute(statement, tickers=chosen if table == "member_snapshots" else [SPY, *chosen])
+            narrowed.db.execute(
+                statement,
+                tickers=chosen if table == "member_snapshots" else [published.settings.market.benchmark, *chosen],
+            )
         return build_scorecard(narrowed), members
 
 

@@ -12,8 +12,10 @@ import polars as pl
 from cachetools import LRUCache, cached
 
 from regimes.core.findings import Finding
+from regimes.core.symbols import BENCHMARK
 from regimes.tasks.pages.headings import Heading, formula_heading, heading
-from regimes.tasks.pages.site.widgets import table
+from regimes.tasks.pages.site.widgets import Chart, charts, table
+from regimes.tasks.pages.words import naming_benchmark
 from regimes.tasks.queries.formulas.formula import Formula
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.glossary import column_meanings
@@ -77,6 +79,11 @@ class PageContext:
         return self.given.get("where", "").replace("\r\n", "\n").strip()
 
     @property
+    def benchmark(self) -> str:
+        """Its name, as a page shows it."""
+        return naming_benchmark(BENCHMARK, self.published.settings.market.benchmark)
+
+    @property
     def scan(self) -> DayScan:
         return self.ask(day_scan, self.day)
 
@@ -105,6 +112,9 @@ class PageContext:
         return table(
             rows, {name: own.get(name) or heading(name, kind, meanings[name]) for name, kind in rows.schema.items()}
         )
+
+    def charts(self, rows: pl.DataFrame, period: str = "1y", /, **named: Chart) -> dict[str, Any]:
+        return charts(rows, period, **naming_benchmark(named, self.published.settings.market.benchmark))
 
     def headings(self, rows: pl.DataFrame, formulas: Mapping[str, Formula]) -> dict[str, Heading]:
         """For the columns of a scan that are not stored ones."""

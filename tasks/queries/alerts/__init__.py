@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from regimes.core.alerts import Alert, AlertKind, Standings, label_changes, moves
+from regimes.core.alerts import Alert, AlertKind, Standings, doubt_words, label_changes, moves
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.labels.previous import REACH
@@ -122,7 +122,9 @@ def _marked(published: Published, day: dt.date, alerts: list[Alert]) -> Iterator
     doubts = doubts_on(published, day, (alert.ticker for alert in alerts if alert.ticker))
     marks = doubts.rows_by_key("ticker", named=True, unique=True)
     if macro := published.macro_row(day):
-        marks[None] = next(market_doubts(published, macro).drop("ticker").sort("doubt").iter_rows(named=True), {})
+        marks[None] = next(market_doubts(published, macro).sort("doubt", maintain_order=True).iter_rows(named=True), {})
+        if symbol := marks[None].pop("ticker", None):
+            marks[None]["warning"] = f"{symbol} {doubt_words(*marks[None].values())}"
         marks[None]["missing_vote_share"] = macro["missing_vote_share"] if lacks_most_votes(macro) else None
     for alert in alerts:
         mark = marks.get(alert.ticker, {})

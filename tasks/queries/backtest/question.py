@@ -23,12 +23,13 @@ from regimes.tasks.queries.backtest.screening import Screening, screen_history
 from regimes.tasks.queries.formulas.bars import TODAYS_DETAILS
 from regimes.tasks.queries.formulas.reading import read_condition
 from regimes.tasks.queries.freshness import home_findings
-from regimes.tasks.queries.past_days import days_short_of_votes, spy_closes
+from regimes.tasks.queries.past_days import benchmark_closes, days_short_of_votes
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.selection import Selection, Texts, about_conditions, is_tradable_by_default
+from regimes.tasks.warehouse.benchmark import missing_benchmark
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.rates import unpriced_members
+from regimes.tasks.warehouse.rates import stored_units, unpriced_members
 from regimes.tasks.warehouse.universe import members_on
 
 _LIQUIDITY = {"dollar_volume", "is_liquid", "relative_strength"}
@@ -79,10 +80,10 @@ def backtest(
     )
     first, last = _period(published, start, end)
 
-    tickers = published.universe
+    tickers, benchmark = published.universe, published.settings.market.benchmark
     market, hits = screen_history(published, screening, rules, first, last)
     made, left_out = trade(market, hits, rules)
-    curve = summary.beside_spy(equity_curve(market, made, rules), spy_closes(published))
+    curve = summary.beside_benchmark(equity_curve(market, made, rules), benchmark_closes(published))
     members, departed = _members_and_departures(db, market, tickers, last)
     del market
     made = _described(db, made, tickers)
@@ -103,8 +104,10 @@ def backtest(
         trades=closed,
         open_trades=made.filter(IS_OPEN),
         left_out=left_out.with_columns(ticker=tickers["ticker"].gather(left_out["ticker"])),
+        benchmark=benchmark,
+        currencies=_currencies(published, [benchmark, *made["ticker"].unique()]),
         equity=curve,
-        performance=summary.performance(curve),
+        performance=summary.performance(curve, benchmark),
         by_year=summary.by_year(closed, curve),
         by_regime=summary.by_state(closed, "regime"),
         by_market_regime=summary.by_state(closed, "market_regime"),
@@ -120,6 +123,7 @@ def backtest(
         findings=[
             *home_findings(published, end),
             *(unpriced_members(db, published.settings, first, last) if tradable or used & _LIQUIDITY else []),
+            *missing_benchmark(db, benchmark, last),
             *dict.fromkeys(selection.findings + (about_conditions([leaving]) if leaving else [])),
             *(_revised_inflation(db, first, last) if used & _FROM_THE_MARKET else []),
         ],
@@ -136,6 +140,11 @@ def _period(published: Published, start: dt.date | None, end: dt.date | None) ->
         span = f"they run from {oldest} to {published.date}" if oldest else "there are none yet"
         raise BadInputError(f"no ticker in the universe has a label in that period: {span}")
     return first, last
+
+
+def _currencies(published: Published, tickers: list[str]) -> tuple[str, ...]:
+    units = stored_units(published.db, published.settings)
+    return tuple(sorted({units[ticker].currency for ticker in tickers if ticker in units}))
 
 
 def _revised_inflation(db: Database, first: dt.date, last: dt.date) -> list[Finding]:

@@ -11,6 +11,7 @@ from regimes.core.backtest.rules import TradingRules
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.distances import in_words
 from regimes.core.findings import Finding, Kind, naming
+from regimes.core.markets import is_price_index
 from regimes.core.prose import listed, many
 from regimes.tasks.queries.doubt import doubt_findings
 from regimes.tasks.queries.past_days import about_votes
@@ -57,8 +58,11 @@ class Backtest:
     """Valued at their last close, and left out of everything but the equity."""
     left_out: pl.DataFrame
     """The `ticker` and `date` of each possible split, and how many `trades` and random `picks` held it."""
+    benchmark: str
+    currencies: tuple[str, ...]
+    """Those of the tickers traded and of the benchmark."""
     equity: pl.DataFrame
-    """`date`, `equity`, `positions`, `spy`, `drawdown` and `spy_drawdown`."""
+    """`date`, `equity`, `positions`, `benchmark`, `drawdown` and `benchmark_drawdown`."""
     performance: pl.DataFrame
     by_year: pl.DataFrame
     by_regime: pl.DataFrame
@@ -140,6 +144,7 @@ class Backtest:
             "The account lost everything.": (self.equity["equity"] == 0).any(),
             "It names tickers, and that is hindsight: any past winner beats random picks.": self.names_tickers,
             **self._about_survivors(),
+            **self._about_the_comparison(),
         }
         of_the_rules = {
             **self._about_the_hold(),
@@ -167,6 +172,12 @@ class Backtest:
         share = self.exit_reasons().get("hold", 0) / max(len(self.trades), 1)
         said = f"The limit of {many(self.rules.hold, 'bar')} ended {share:.0%} of the trades before the {meant} could"
         return {f"{said}: try a longer --hold.": meant and share > _MOST_TIMED_OUT_SHARE}
+
+    def _about_the_comparison(self) -> dict[str, object]:
+        index = f"{self.benchmark} leaves out dividends, so it is easier to beat for a screen whose prices have them."
+        money = f"Each return is in its ticker's own currency ({listed(self.currencies)}): nothing is converted."
+        is_compared = self.equity["benchmark"].count()
+        return {index: is_compared and is_price_index(self.benchmark), money: len(self.currencies) > 1}
 
     def _about_survivors(self) -> dict[str, object]:
         if not self.tickers:

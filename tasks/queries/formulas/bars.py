@@ -14,14 +14,14 @@ from regimes.core.batches import spread
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.errors import BadInputError
 from regimes.core.figures.doubt import DOUBT_BARS
-from regimes.core.figures.indicator import newest_on
+from regimes.core.figures.indicator import newest_on, recent_on
 from regimes.core.figures.looking_back import percentile
-from regimes.core.symbols import SPY
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.formulas.evaluation import Evaluator, Past
 from regimes.tasks.queries.formulas.formula import Formula, Step, distinct, inputs_of
 from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, batches, of_batch
 from regimes.tasks.queries.published import Published
+from regimes.tasks.warehouse.benchmark import benchmark_bars, missing_benchmark
 from regimes.tasks.warehouse.database import Database, identifier
 
 Batch = tuple[pl.DataFrame, pl.DataFrame]
@@ -189,7 +189,7 @@ class _Reader:
         self.verdicts = (
             db.frame(f"SELECT date, {_MARKET} FROM macro_snapshots ORDER BY date") if _MARKET in names else None
         )
-        self.benchmark = _benchmark(db) if names.get(_BENCHMARK) is Step.PRICE else None
+        self.benchmark = _benchmark(published) if names.get(_BENCHMARK) is Step.PRICE else None
 
     def read(self, batch: pl.DataFrame, last: dt.date) -> tuple[pl.DataFrame, pl.DataFrame, Past]:
         settings = self.published.settings
@@ -213,9 +213,8 @@ class _Reader:
         if self.verdicts is not None:
             found[_MARKET] = newest_on(bars["date"], self.verdicts)[_MARKET]
         if self.benchmark is not None:
-            latest = newest_on(bars["date"], self.benchmark)
-            is_old = (bars["date"] - latest["date"]).dt.total_days() > settings.market.correlation_max_age_days
-            found[_BENCHMARK], factors[2] = latest["close"].set(is_old, None), latest["factor"].to_numpy()
+            latest = recent_on(bars["date"], self.benchmark, settings.market.correlation_max_age_days)
+            found[_BENCHMARK], factors[2] = latest["close"], (latest["adj_close"] / latest["close"]).to_numpy()
         return bars, pl.DataFrame(found), Past(bars["position"], factors)
 
 
@@ -230,8 +229,8 @@ def _old_split(bars: pl.DataFrame, reach: int) -> pl.Series:
     return bars.select(newest.over("history")).to_series()
 
 
-def _benchmark(db: Database) -> pl.DataFrame:
-    query = "SELECT date, close, adj_close / close AS factor FROM prices WHERE ticker = $spy ORDER BY date"
-    if (closes := db.frame(query, spy=SPY)).is_empty():
-        raise BadInputError(f"{_BENCHMARK} is {SPY}'s, and this home has no prices for {SPY}")
-    return closes
+def _benchmark(published: Published) -> pl.DataFrame:
+    db, benchmark = published.db, published.settings.market.benchmark
+    if missing := missing_benchmark(db, benchmark):
+        raise BadInputError(f"{_BENCHMARK} cannot be used. {missing[0]}")
+    return benchmark_bars(db, benchmark)

@@ -25,6 +25,9 @@ _BREAKING_COLUMNS = _showing("return_1d", "band_position", "volume_ratio", "dire
 _MOVE_COLUMNS = _showing("close", "return_1d")
 
 # A name in braces is a setting, as it stood when the labels were computed.
+# `--help` knows no home, and says this. A home says which symbols.
+_MARKET = "the home's benchmark"
+
 BUILT_IN = {
     "changes": Screen(
         description="the regime differs from that of the bar before",
@@ -79,7 +82,7 @@ BUILT_IN = {
         nearest="abs(technical_score) DESC",
     ),
     "divergent": Screen(
-        description="moving against both SPY and QQQ",
+        description=f"moving against {_MARKET}",
         where="cross_asset_alignment = 'divergent'",
         sort="abs(recent_return) DESC",
         columns=_showing("recent_return", "beta", "direction", "conviction"),
@@ -162,9 +165,11 @@ BUILT_IN = {
 
 def all_screens(published: Published) -> dict[str, Screen]:
     """The built-in screens, and the user's own."""
+    market = " and ".join(published.settings.market.aligned_with)
     screens = {
         name: screen.model_copy(
             update={
+                "description": screen.description.replace(_MARKET, market),
                 "where": screen.where.format(m=published.settings),
                 "nearest": screen.nearest and screen.nearest.format(m=published.settings),
             }

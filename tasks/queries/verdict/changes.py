@@ -14,8 +14,8 @@ from regimes.tasks.queries.published import Published
 
 # The regions and the news are left out: they change on most days.
 _LABELS = (
-    "market_regime", "spy_direction", "qqq_direction", "vix_signal", "dxy_direction", "yield_curve_signal",
-    "inflation_trend", "fed_stance_implied",
+    "market_regime", "benchmark_direction", "spy_direction", "qqq_direction", "vix_signal", "dxy_direction",
+    "yield_curve_signal", "inflation_trend", "fed_stance_implied",
 )  # fmt: skip
 _SHARES = ("uptrend_share", "downtrend_share")
 _MOVES_KEPT = 5
@@ -52,9 +52,9 @@ _NEW_CARDS = """
     SELECT kind, evidence FROM wild_cards
     WHERE date = $end AND kind NOT IN (SELECT kind FROM wild_cards WHERE date = $start) ORDER BY ALL
 """
-_SPY_RETURN = """
+_RETURN = """
     SELECT round(max(adj_close) FILTER (date = $end) / max(adj_close) FILTER (date = $start) - 1, 4)
-    FROM prices WHERE ticker = $spy AND date BETWEEN $start AND $end
+    FROM prices WHERE ticker = $ticker AND date BETWEEN $start AND $end
 """
 
 
@@ -76,11 +76,16 @@ def changes(published: Published, *, start: dt.date | None = None, end: dt.date 
         row |= {name: breadth[name].round(4).first() for name in _SHARES}
     rules = (rule for voter in published.settings.macro.voters for rule in voter.series.items())
     monthly = [name for name, rule in rules if rule.frequency == "monthly"]
+    benchmark = published.settings.market.benchmark
+    # Of the two, only the one that votes.
+    labels = [name for name in _LABELS if name != ("benchmark_direction" if benchmark == SPY else "spy_direction")]
     return Changes.model_validate(
         {
             **span,
-            "labels": [{"label": n, "before": old[n], "after": new[n]} for n in _LABELS if old[n] != new[n]],
-            "spy_return": db.value(_SPY_RETURN, spy=SPY, **span),
+            "labels": [{"label": n, "before": old[n], "after": new[n]} for n in labels if old[n] != new[n]],
+            "benchmark": benchmark,
+            "benchmark_return": db.value(_RETURN, ticker=benchmark, **span),
+            "spy_return": db.value(_RETURN, ticker=SPY, **span),
             **{name: {"before": old[name], "after": new[name]} for name in ("vix", "market_exposure", *_SHARES)},
             "turns": db.frame(_TURNS, **span).to_dicts(),
             "new_wild_cards": db.frame(_NEW_CARDS, **span).to_dicts(),

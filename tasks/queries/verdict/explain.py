@@ -18,7 +18,14 @@ from regimes.core.verdict.models import Explanation, Row
 from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.freshness import day_findings, report_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on, strategy_weights, technical
+from regimes.tasks.queries.verdict.tickers import (
+    Listing,
+    benchmark_fields,
+    find_ticker,
+    row_on,
+    strategy_weights,
+    technical,
+)
 from regimes.tasks.warehouse.rates import rate_findings
 
 _ROUNDING = 1e-4
@@ -54,7 +61,7 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
             "rsi": reasons.rsi_readings(row, settings.signals),
             "signal_threshold": settings.strategies.signal_threshold,
             "strategies": reasons.strategy_shares(technical(published, row).strategies, strategy_weights(published)),
-            "macro": row | macro,
+            "macro": row | macro | benchmark_fields(published, row),
             "signals_disagree": bool(row["signals_disagree"]),
             "price": row | (price or {}) | _currencies(published, listing),
             "risk": _risk(published, listing, row),

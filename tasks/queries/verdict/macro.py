@@ -17,7 +17,7 @@ from regimes.tasks.compute.macro_facts import stored_facts
 from regimes.tasks.intake.news import collected_since, stored_headlines
 from regimes.tasks.queries.freshness import day_findings, instant_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.verdict.tickers import find_ticker, row_at, row_on, technical
+from regimes.tasks.queries.verdict.tickers import benchmark_fields, find_ticker, row_at, row_on, technical
 from regimes.tasks.sources.shipped import load_fed_meetings
 
 _YEARS = range(1900, 2200)
@@ -80,6 +80,7 @@ def _assembled(
         {
             **snapshot,
             **trust_fields(published, snapshot, findings),
+            **benchmark_fields(published, row),
             **{name: row and row[name] for name in _TICKER_FIELDS},
             "as_of": published.settings.clock.local(snapshot["as_of"]),
             "technical": row and technical(published, row),
@@ -88,7 +89,7 @@ def _assembled(
             "international_assessment": snapshot,
             "news_sentiment": news,
             "wild_cards": macro.wild_cards.cast({"kind": pl.String}).sort("kind", "evidence").to_dicts(),
-            "exposure_reasons": exposure_reasons(snapshot, settings.exposure),
+            "exposure_reasons": exposure_reasons(snapshot, settings.exposure, published.settings.market.benchmark),
             "absent_voters": absent_from(snapshot, published.settings),
             "inputs": macro.inputs.sort("input").to_dicts(),
         }

@@ -14,9 +14,10 @@ from regimes.core.labels.strategies import built_in_strategies
 from regimes.core.macro.snapshots import Macro
 from regimes.core.markets import US
 from regimes.core.money.units import Quoted, quoted_unit
-from regimes.core.symbols import SPY, is_traded, normalise_symbol
+from regimes.core.symbols import is_traded, normalise_symbol
 from regimes.core.verdict.models import Row, StrategyView, Technical
 from regimes.core.verdict.reasons import against_market, latest_history
+from regimes.core.vocabulary import Linkage
 from regimes.tasks.queries.freshness import nights_after
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.declarations import snapshot_columns
@@ -84,8 +85,23 @@ def row_at(published: Published, listing: Listing, market: Macro) -> Row:
         stale = stale_rows(stored, closed, 1, snapshot_columns(published.db))
         stored = stale.with_columns(stored["date"]) if len(stale) else stored
     row = stored.row(0, named=True)
-    row |= _linkage_known(published, row, market.inputs.filter(input=SPY)["observation_date"].first())
+    row |= _linkage_known(published, row, market.inputs)
     return _against(published, row, macro)
+
+
+def benchmark_fields(published: Published, row: Row | None) -> Row:
+    """Those of `AgainstBenchmark`."""
+    market, calendars = published.settings.market, published.settings.calendars
+    fields: Row = {"benchmark": market.benchmark, "aligned_with": market.aligned_with}
+    if not row or (timing := row["intermarket_divergence"]) not in (Linkage.LAGGING, Linkage.LEADING):
+        return fields
+    day, exchange = row["price_date"], find_ticker(published, row["ticker"]).exchange or market.exchange
+    own, home = (calendars.sessions(each, day - 14 * _DAY, day) for each in (exchange, market.exchange))
+    gap = own.join(home, on="date").select((pl.col("closes_at") - pl.col("closes_at_right")).median()).item()
+    # The hours can make an earlier market lag, or a later one lead, and not the reverse.
+    if gap and (is_earlier := gap < dt.timedelta()) == (timing == Linkage.LAGGING):
+        fields["closes_earlier"] = is_earlier
+    return fields
 
 
 def strategy_weights(published: Published) -> dict[str, float]:
@@ -151,11 +167,12 @@ def _against(published: Published, row: Row, macro: Row) -> Row:
     return against_market(row, macro, published.settings.market)
 
 
-def _linkage_known(published: Published, row: Row, spy_seen: object) -> Row:
-    """A market that closes before New York has its bar before SPY does, and the stored correlations use both."""
-    given = {"seen": spy_seen or dt.date.min}
-    query = "SELECT count(*) FROM prices WHERE ticker = $spy AND date > $seen AND date <= $day"
-    if not published.db.value(query, spy=SPY, day=row["price_date"], **given):
+def _linkage_known(published: Published, row: Row, inputs: pl.DataFrame) -> Row:
+    """A market that closes earlier has its bar before the benchmark does, and the stored correlations use both."""
+    benchmark = published.settings.market.benchmark
+    given = {"seen": inputs.filter(input=benchmark)["observation_date"].first() or dt.date.min}
+    query = "SELECT count(*) FROM prices WHERE ticker = $benchmark AND date > $seen AND date <= $day"
+    if not published.db.value(query, benchmark=benchmark, day=row["price_date"], **given):
         return {}
     query = (
         "SELECT arg_max(intermarket_divergence, date) FROM regime_snapshots WHERE ticker = $ticker AND date <= $seen"

@@ -5,10 +5,11 @@ from typing import Any
 
 from regimes.core.errors import BadInputError
 from regimes.core.spelling import known_name
+from regimes.core.symbols import BENCHMARK
 from regimes.tasks.pages.headings import TitledTable
 from regimes.tasks.pages.results import TRADES, backtest_tables
 from regimes.tasks.pages.site.context import PageContext
-from regimes.tasks.pages.site.widgets import Chart, Trace, charts
+from regimes.tasks.pages.site.widgets import Chart, Trace
 from regimes.tasks.queries.backtest.question import IS_SHORT, count_tries
 from regimes.tasks.queries.backtest.result import Backtest
 from regimes.tasks.queries.scan.screens import BUILT_IN, all_screens
@@ -21,14 +22,14 @@ _EXITS = {"stop": "8% or 2atr", "target": "20% or 4atr", "trail": "10% or 3atr"}
 _CHARTS = {
     "equity": Chart(
         "Growth of 1",
-        "The account that takes every trade, after costs, beside SPY.",
-        (Trace("equity", "The screen", colour="up"), Trace("spy", "SPY", colour="muted")),
+        f"The account that takes every trade, after costs, beside {BENCHMARK}.",
+        (Trace("equity", "The screen", colour="up"), Trace("benchmark", BENCHMARK, colour="muted")),
         "price",
     ),
     "drawdown": Chart(
         "Drawdown",
         "The fall from the highest value so far.",
-        (Trace("drawdown", "The screen", "area", "down"), Trace("spy_drawdown", "SPY", colour="muted")),
+        (Trace("drawdown", "The screen", "area", "down"), Trace("benchmark_drawdown", BENCHMARK, colour="muted")),
         "fraction",
     ),
 }
@@ -58,7 +59,7 @@ def contents(context: PageContext) -> dict[str, Any]:
         "ticker", "side", "signal_date", "exit_date", "regime", "net_return", "baseline_return", *marks
     )
     cautions = context.unsaid(result.cautions())
-    return form | shown(result, TitledTable("The latest trades", latest, TRADES)) | {"cautions": cautions}
+    return form | shown(context, result, TitledTable("The latest trades", latest, TRADES)) | {"cautions": cautions}
 
 
 def is_testable(name: str, screen: Screen) -> bool:
@@ -66,7 +67,7 @@ def is_testable(name: str, screen: Screen) -> bool:
     return screen.is_ranking or name not in BUILT_IN
 
 
-def shown(result: Backtest, *more: TitledTable) -> dict[str, Any]:
+def shown(context: PageContext, result: Backtest, *more: TitledTable) -> dict[str, Any]:
     """The contents of `backtest.html`, which `regimes backtest --html` saves too."""
-    drawn, tables = charts(result.equity, "all", **_CHARTS), [*backtest_tables(result), *more]
+    drawn, tables = context.charts(result.equity, "all", **_CHARTS), [*backtest_tables(result), *more]
     return {"result": result, "cautions": result.cautions(), "drawn": drawn, "tables": tables}

@@ -7,13 +7,13 @@ import polars as pl
 
 from regimes.core.findings import Finding
 from regimes.core.macro.voters import VOTERS
-from regimes.core.symbols import SPY
+from regimes.core.symbols import BENCHMARK
 from regimes.core.verdict.models import MacroVerdict
 from regimes.core.verdict.wording import unusual
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.results import groups_table
 from regimes.tasks.pages.site.context import PageContext
-from regimes.tasks.pages.site.widgets import Chart, Trace, charts
+from regimes.tasks.pages.site.widgets import Chart, Trace
 from regimes.tasks.pages.words import REGIMES, input_name, title
 from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.groups import group_rotation, groupings
@@ -21,16 +21,16 @@ from regimes.tasks.queries.history import breadth, macro_history
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.macro import verdict
 
-SPY_CHART = Chart(
-    "SPY, shaded by the macro verdict",
-    "Adjusted for dividends, to meet this day's close.",
-    (Trace("close", "SPY"),),
+BENCHMARK_CHART = Chart(
+    f"{BENCHMARK}, shaded by the macro verdict",
+    "Adjusted for any dividends, to meet this day's close.",
+    (Trace("close", BENCHMARK),),
     "price",
     "market_regime",
-    "No prices for SPY in this period.",
+    f"No prices for {BENCHMARK} in this period.",
 )
 _CHARTS = {
-    "spy": SPY_CHART,
+    "benchmark": BENCHMARK_CHART,
     "score": Chart(
         "Risk score",
         "The weighted macro votes, from -1 to 1. The recent mean decides the verdict.",
@@ -102,18 +102,21 @@ _INPUT_HEADINGS = {
     "is_estimated": Heading("Estimated", "Whether the time of its release is an estimate.", Form.FLAG),
 }
 _VOTES = [column.name for voter in VOTERS for column in voter.columns if column.allowed]
+_VOTES.remove("spy_direction")
 
 
 def contents(context: PageContext) -> dict[str, Any]:
     macro, days, shares = verdict_on(context), context.ask(history, context.day), context.ask(breadth)
     own = (f"{name}_signal" for name in context.published.settings.macro.own_voters)
     votes = days.filter(pl.col("date") <= context.day).tail(1).select(*_VOTES, *own)
+    name, bars = context.benchmark, context.published.settings.macro.markets.return_bars
+    direction = Heading(f"{name} direction", f"{name} over {bars} bars: up, down, flat or unknown.", Form.LABEL)
     return {
         "macro": macro,
         "cautions": cautions(context, macro),
-        "drawn": charts(days, **_CHARTS),
-        "breadth": charts(shares, **_BREADTH_CHARTS),
-        "votes": context.table(votes, "macro_snapshots"),
+        "drawn": context.charts(days, **_CHARTS),
+        "breadth": context.charts(shares, **_BREADTH_CHARTS),
+        "votes": context.table(votes, "macro_snapshots", benchmark_direction=direction),
         **_groups(context),
         "inputs": macro and inputs(context, macro),
     }
@@ -143,8 +146,8 @@ def cautions(context: PageContext, macro: MacroVerdict | None) -> list[Finding]:
 
 
 def history(published: Published, day: dt.date) -> pl.DataFrame:
-    spy = charted_bars(published, SPY, day).select("date", "close", "quoted_close")
-    return macro_history(published).rows.join(spy, "date", "left", maintain_order="left")
+    bars = charted_bars(published, published.settings.market.benchmark, day).select("date", "close", "quoted_close")
+    return macro_history(published).rows.join(bars, "date", "left", maintain_order="left")
 
 
 def inputs(context: PageContext, macro: MacroVerdict) -> dict[str, Any]:

@@ -6,13 +6,14 @@ from typing import Any
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.symbols import BENCHMARK
 from regimes.core.verdict import reasons
 from regimes.core.verdict.models import Explanation, TreeTest
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
 from regimes.core.verdict.wording import FIGURE_FORMATS, PINNED, lasted, next_labels, unusual
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.context import PageContext
-from regimes.tasks.pages.site.widgets import Chart, Trace, charts
+from regimes.tasks.pages.site.widgets import Chart, Trace
 from regimes.tasks.pages.words import number, title
 from regimes.tasks.queries.chart_series import charted_bars, with_reports, with_trend
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
@@ -20,7 +21,6 @@ from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.quality import coverage
 from regimes.tasks.queries.verdict.explain import explain
 from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers, row_on
-from regimes.tasks.settings import LabelSettings
 
 FIGURES = (
     "return_1d", "return_1m", "return_3m", "return_12m", "from_high", "relative_strength", "volatility_forecast",
@@ -63,7 +63,7 @@ def contents(context: PageContext, text: str, most_bars: int | None = None) -> d
         if why
         else [],
         "strategies": why and _strategies(context, why),
-        "drawn": _charts(bars.tail(most_bars or len(bars)), published.settings),
+        "drawn": _charts(context, bars.tail(most_bars or len(bars))),
     }
 
 
@@ -96,7 +96,8 @@ def _strategies(context: PageContext, why: Explanation) -> dict[str, Any]:
     return context.table(pl.DataFrame(rows, list(_STRATEGY_HEADINGS)), **_STRATEGY_HEADINGS)
 
 
-def _charts(bars: pl.DataFrame, settings: LabelSettings) -> dict[str, Any]:
+def _charts(context: PageContext, bars: pl.DataFrame) -> dict[str, Any]:
+    settings = context.published.settings
     rules, regime = settings.signals.by_regime(), settings.regime
     limits = {
         side: pl.col("regime").replace_strict(
@@ -110,7 +111,7 @@ def _charts(bars: pl.DataFrame, settings: LabelSettings) -> dict[str, Any]:
         traces = (Trace(name, title(name)), Trace(f"{name}_limit", "Threshold", "limit"))
         return Chart(title(name), meaning, traces, shade="regime", **options)
 
-    return charts(
+    return context.charts(
         bars.with_columns(**limits, **levels),
         price=Chart(
             "Price, shaded by regime",
@@ -125,12 +126,12 @@ def _charts(bars: pl.DataFrame, settings: LabelSettings) -> dict[str, Any]:
             "regime",
         ),
         strength=Chart(
-            "Strength against SPY",
-            "The price over SPY's, which is 100 on this day. It rises while the ticker does better.",
+            f"Strength against {BENCHMARK}",
+            f"The price over {BENCHMARK}'s, which is 100 on this day. It rises while the ticker does better.",
             (Trace("strength", "Strength"),),
             "level",
             "regime",
-            "It needs SPY's prices, and ends on this day.",
+            f"It needs {BENCHMARK}'s prices, and ends on this day.",
         ),
         volume=Chart("Volume", "", (Trace("volume", "Volume", "bars", "muted"),), "large", "regime", "No volume."),
         forecast=Chart(

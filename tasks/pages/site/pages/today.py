@@ -10,7 +10,7 @@ from regimes.core.vocabulary import SHORT_DECIMALS
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import market, portfolio
-from regimes.tasks.pages.site.widgets import charts, marked
+from regimes.tasks.pages.site.widgets import marked
 from regimes.tasks.publish.alerts.digest import stored_alerts
 from regimes.tasks.queries.alerts import followed_tickers
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
@@ -55,8 +55,8 @@ def contents(context: PageContext) -> dict[str, Any]:
         "reporting": _reporting(context, book, watch_list),
         "market": days.row(-1, named=True) if len(days) else {},
         "since": days["date"][-days["market_regime"].rle().struct.field("len")[-1]] if len(days) else None,
-        "spy": _last_move(days.drop_nulls("close")),
-        "drawn": charts(days.tail(_YEAR_BARS), spy=market.SPY_CHART),
+        "benchmark": _last_move(days.drop_nulls("close")),
+        "drawn": context.charts(days.tail(_YEAR_BARS), benchmark=market.BENCHMARK_CHART),
         "tickers": fresh.height,
         "trends": {side: (fresh["trend_direction"] == side).mean() for side in ("up", "down")},
         "confirmed": _changed(context, in_scope, "confirmed_regime"),
