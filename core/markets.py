@@ -60,17 +60,11 @@ MARKETS = {
     )
 }
 INDEX_NAMES = {market.benchmark: market.index for market in MARKETS.values() if market.index}
-_WITH_DIVIDENDS = ("^GDAXI", "^MDAXI", "^BVSP", "OSEBX.OL", "^NZ50", "^SP500TR")
 _SECOND_EXCHANGES = {"XFRA": "XETR", "XNAS": NYSE}
 
 
 def market_of(exchange: str | None) -> HomeMarket | None:
     return MARKETS.get(_SECOND_EXCHANGES.get(exchange or "", exchange or ""))
-
-
-def is_price_index(symbol: str) -> bool:
-    """Whether its return leaves out dividends, as that of most indices does."""
-    return (symbol in INDEX_NAMES or symbol.startswith("^")) and symbol not in _WITH_DIVIDENDS
 
 
 def market_of_most(exchanges: Mapping[str, str | None]) -> HomeMarket:

@@ -38,6 +38,7 @@ _INDICES = {
     "^BSESN": "XBOM", "^STOXX50E": "XETR", "^STOXX": "XETR", "^MDAXI": "XETR", "^FTMC": "XLON", "^FTAS": "XLON",
     "^AORD": "XASX", "^HSCE": "XHKG", "^KQ11": "XKRX", "^NSEBANK": "XBOM",
 }  # fmt: skip
+_WITH_DIVIDENDS = ("^GDAXI", "^MDAXI", "^BVSP", "OSEBX.OL", "^NZ50", "^SP500TR")
 _SUFFIXES = {
     "AS": "XAMS", "AX": "XASX", "BK": "XBKK", "BO": "XBOM", "BR": "XBRU", "CO": "XCSE", "DE": "XETR",
     "F": "XFRA", "HE": "XHEL", "HK": "XHKG", "IR": "XDUB", "IS": "XIST", "JK": "XIDX", "JO": "XJSE",
@@ -123,6 +124,11 @@ def is_traded(symbol: str) -> bool:
     """An index and a pair of currencies are not, whatever volume a source gives them."""
     is_index = symbol.startswith("^") or (symbol in _INDICES and not (is_plain(symbol) or _CRYPTO_PAIR.search(symbol)))
     return not (is_index or symbol.endswith("=X"))
+
+
+def is_price_index(symbol: str) -> bool:
+    """Whether its return leaves out dividends, as that of most indices does."""
+    return is_index(symbol) and symbol not in _WITH_DIVIDENDS
 
 
 def exchange_of(symbol: str) -> str | None:

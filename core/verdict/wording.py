@@ -159,9 +159,10 @@ def market_changes(changes: Changes) -> dict[str, list[str]]:
         market.append(f"new wild cards: {', '.join(dict.fromkeys(card.kind for card in changes.new_wild_cards))}")
     released = ", ".join(f"{one.input} for {one.observation_date:%Y-%m}" for one in changes.releases)
     rises = _moves(changes.risk_rising, "+.0%")
+    vix = f", VIX {_span(changes.vix, '.1f')}" if changes.vix.before or changes.vix.after else ""
     return {
         "Changed": [
-            f"{changes.benchmark} {_number(changes.benchmark_return, '+.1%')}, VIX {_span(changes.vix, '.1f')}",
+            f"{changes.benchmark} {_number(changes.benchmark_return, '+.1%')}{vix}",
             *(market or ["no market label differs, nor the exposure"]),
             *([f"released: {released}"] if released else []),
         ],

@@ -11,8 +11,8 @@ from regimes.core.backtest.rules import TradingRules
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.distances import in_words
 from regimes.core.findings import Finding, Kind, naming
-from regimes.core.markets import is_price_index
 from regimes.core.prose import listed, many
+from regimes.core.symbols import is_price_index
 from regimes.tasks.queries.doubt import doubt_findings
 from regimes.tasks.queries.past_days import about_votes
 

@@ -9,7 +9,7 @@ from pytest import approx
 
 from regimes.core.backtest.equity import equity_curve
 from regimes.core.backtest.rules import TradingRules, read_exit
-from regimes.core.backtest.summary import beside_spy, by_year, performance
+from regimes.core.backtest.summary import beside_benchmark, by_year, performance
 from regimes.core.distances import Atrs
 from regimes.core.errors import BadInputError
 from support.backtests import traded
@@ -119,18 +119,18 @@ def test_an_account_that_is_wiped_out_stays_so():
     assert curve["equity"].to_list() == [1, 1, 0, 0, 0]
 
 
-def test_spy_is_compared_on_the_days_that_it_has():
+def test_the_benchmark_is_compared_on_the_days_that_it_has():
     days = [dt.date(year, 12, 31) for year in range(2019, 2024)]
     curve = pl.DataFrame({"date": days, "equity": [1.0, 2, 1, 1, 1.5]})
-    curve = beside_spy(curve, pl.DataFrame({"date": days[2:], "adj_close": [50.0, 40, 72]}))
-    assert curve["spy"].to_list() == [None, None, 1, 0.8, approx(1.44)]
-    assert performance(curve).select("account", "yearly_return", "worst_drawdown").rows() == [
+    curve = beside_benchmark(curve, pl.DataFrame({"date": days[2:], "adj_close": [50.0, 40, 72]}))
+    assert curve["benchmark"].to_list() == [None, None, 1, 0.8, approx(1.44)]
+    assert performance(curve, "SPY").select("account", "yearly_return", "worst_drawdown").rows() == [
         ("screen", approx(1.5**0.25 - 1, abs=1e-3), -0.5),
         ("screen", approx(1.5**0.5 - 1, abs=1e-3), 0),
         ("SPY", approx(0.2, abs=1e-3), approx(-0.2)),
     ]
     trades = pl.DataFrame({"signal_date": days[1], "net_return": [0.1, -0.3], "baseline_return": 0.1})
-    years = by_year(trades, curve).select("trades", "win_share", "excess", "equity_return", "spy_return").rows()
+    years = by_year(trades, curve).select("trades", "win_share", "excess", "equity_return", "benchmark_return").rows()
     assert (years[1], years[4]) == ((2, 0.5, approx(-0.2), 1, None), (0, None, None, 0.5, approx(0.8)))
 
 

@@ -103,6 +103,7 @@ def test_fitted_years_are_marked_and_never_judge_the_forecast(demo, audit):
         forecasts.fitted_until(old),
         0.1,
         10,
+        "SPY",
     )
     assert "too few cases after 2009" in fitted.sentences()[0]
 

@@ -158,7 +158,7 @@ def test_the_command_counts_variants_and_keeps_data_apart_from_words(homes, tmp_
     assert first.out.startswith(("No evidence", "Too few"))
     assert "tried 1 variant " in first.out
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert any(embedded(page, "curve")["series"]["spy"])
+    assert any(embedded(page, "curve")["series"]["benchmark"])
     assert "</script><b>" not in page
     listed = ask("rsi < 40", "--trades", "--format", "csv")
     assert "tried 2 variants" in listed.err

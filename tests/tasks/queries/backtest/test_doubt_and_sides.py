@@ -71,7 +71,7 @@ def test_trades_random_picks_and_the_account_leave_out_a_possible_split(home):
     assert result.trades["baseline_return"].to_list() == approx(sum(gains) * risks / sum(risks))
     assert result.equity["equity"][-1] == approx(1 + sum(gains) / 4)
     assert result.left_out.rows() == [("UP", DAYS[100], 1, 1)]
-    assert result.equity["spy"][-1] == approx(
+    assert result.equity["benchmark"][-1] == approx(
         (1 + gain("SPY", 60, 169, "close")) * (1 + gain("SPY", 170, 199, "close"))
     )
 
