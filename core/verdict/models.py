@@ -153,7 +153,7 @@ class Input(Answer):
 class AgainstBenchmark(Answer):
     benchmark: str
     """The symbol that the home's tickers are compared with."""
-    aligned_with: SkipJsonSchema[tuple[str, ...]] = Field(exclude=True)
+    aligned_with: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True)
     closes_earlier: SkipJsonSchema[bool | None] = Field(None, exclude=True)
     """Whether the ticker's market closes before the benchmark's, if the hours may be why it leads or lags."""
 

@@ -199,11 +199,12 @@ def _add_changes(page: _Page, changes: Changes) -> None:
 def _trade(view: MacroVerdict | MarketView) -> list[str]:
     if view.direction is None:
         return ["no direction or conviction, since it has no signal"]
+    against = " and ".join(view.aligned_with) or view.benchmark
     timing, side = view.intermarket_divergence, "before" if view.closes_earlier else "after"
     hours = "" if view.closes_earlier is None else f" (as any market that closes {side} {view.benchmark} looks)"
     return [
         f"direction {view.direction}, macro stance {view.macro_stance}, conviction {_number(view.conviction)}",
-        f"against {' and '.join(view.aligned_with)} {view.cross_asset_alignment}, timing {timing}{hours}",
+        f"against {against} {view.cross_asset_alignment}, timing {timing}{hours}",
     ]
 
 

@@ -81,7 +81,7 @@ _MEMBERS = "SELECT count(DISTINCT ticker) FROM universe_membership"
 # Only what the scorecard reads: all the columns would take longer than the judging.
 _READ = {
     "member_snapshots": "ticker, date, COLUMNS('regime$|_signal$|^is_|_forecast$|^fall_odds$|^var_|_basis$|earnings')",
-    "prices": "ticker, date, adj_close, bar_doubt",
+    "prices": "ticker, date, close, adj_close, bar_doubt",
     "tickers": "*",
 }
 

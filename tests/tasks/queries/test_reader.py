@@ -58,8 +58,11 @@ def test_a_reader_warns_of_old_labels_and_sees_a_new_run(tmp_path):
     bars, (thursday, friday) = market("AAA", bars=70), sessions(2)
     run(tmp_path / "home", bars, as_of=thursday)
     with open_home(tmp_path / "home") as home:
-        for question, *arguments in ([home.scan], [home.history, "AAA"], [home.macro_history], [home.sql, "SELECT 1"]):
-            assert asked(question, *arguments)[1] == [Finding(Kind.OUT_OF_DATE, known=thursday)]
+        old = Finding(Kind.OUT_OF_DATE, known=thursday)
+        for question, *arguments in ([home.history, "AAA"], [home.sql, "SELECT 1"]):
+            assert asked(question, *arguments)[1] == [old]
+        for question in (home.scan, home.macro_history):
+            assert asked(question)[1] == [old, Finding(Kind.NO_BENCHMARK, values={"benchmark": "SPY"})]
         assert asked(home.history, "AAA", end=thursday)[1] == []
         assert asked(home.history, "AAA", end=friday)[1] == [
             Finding(Kind.OUT_OF_DATE, (), thursday, friday, case="day")

@@ -281,7 +281,7 @@ def test_an_ema_forgets_the_same_bars_however_many_are_read(odd):
 
 
 def test_the_benchmark_must_be_there(odd):
-    with pytest.raises(BadInputError, match="no prices for SPY"):
+    with pytest.raises(BadInputError, match="SPY has no prices"):
         found(odd, "benchmark_close > ago(benchmark_close, 1)")
 
 

@@ -59,10 +59,10 @@ def test_macro_tells_what_changed_and_takes_a_span(demo_home, ask):
 
 def test_the_exposure_gives_its_reasons():
     row = {"market_exposure": 0.55, "exposure_target": 0.4583, "exposure_trend": 0.6667, "exposure_calm": 0.25}
-    trend, calm, held = exposure_reasons(row, ExposureSettings())
+    trend, calm, held = exposure_reasons(row, ExposureSettings(), "SPY")
     assert "up over 2 of 3" in trend and "2.00 times its usual" in calm and "mean is 46%" in held
-    assert len(exposure_reasons(row | {"market_exposure": 0.4561}, ExposureSettings())) == 2
-    assert "needs 253 bars" in exposure_reasons({"market_exposure": None}, ExposureSettings())[0]
+    assert len(exposure_reasons(row | {"market_exposure": 0.4561}, ExposureSettings(), "SPY")) == 2
+    assert "needs 253 bars" in exposure_reasons({"market_exposure": None}, ExposureSettings(), "SPY")[0]
 
 
 def test_an_explanation_takes_the_stored_forecast_apart_and_says_why_two_methods_disagree(demo):
