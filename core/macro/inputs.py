@@ -93,7 +93,7 @@ def _each(
 
 
 def _day_after(timeline: pl.DataFrame) -> dt.date:
-    """Asia's next session can close before New York's day ends."""
+    """Asia's next session can close before the home's day ends."""
     last: dt.date = timeline["date"][-1]
     return last + dt.timedelta(days=1)
 

@@ -116,6 +116,7 @@ def contents(context: PageContext) -> dict[str, Any]:
         "cautions": cautions(context, macro),
         "drawn": context.charts(days, **_CHARTS),
         "breadth": context.charts(shares, **_BREADTH_CHARTS),
+        "voted_on": macro and context.published.settings.clock.day_of(macro.as_of),
         "votes": context.table(votes, "macro_snapshots", benchmark_direction=direction),
         **_groups(context),
         "inputs": macro and inputs(context, macro),
