@@ -130,6 +130,7 @@ def size(
     }
     unsettled = unit_cautions(db, {listing.ticker} - {*book.rows["ticker"]}, book.units, home_currency)
     doubts = doubts_on(published, day, [listing.ticker])
+    known = money.rate(quoted.currency)
     earnings = earnings_of(published, listing.ticker, row["date"])
     findings = [
         *home_findings(published, date),
@@ -152,8 +153,8 @@ def size(
         shares=shares,
         quoted_in=quoted.code,
         currency=money.currency,
-        rate=holding["rate"][0],
-        rate_date=holding["rate_date"][0],
+        rate=float(f"{known['rate']:.10g}"),
+        rate_date=known["rate_date"] if quoted.currency != money.currency else None,
         account=account,
         value=value,
         weight=round(value / account, BOOK_DECIMALS),
