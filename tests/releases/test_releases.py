@@ -219,6 +219,7 @@ def test_an_old_books_risk_comes_to_be_that_of_its_measured_part(tmp_path, has_d
             UPDATE portfolio_totals
             SET volatility = volatility * 0.8, var_1d = var_1d * 0.8, var_21d = var_21d * 0.8, beta = beta * 0.8;
             ALTER TABLE portfolio_totals DROP measured_value; ALTER TABLE portfolio_totals DROP measured_share;
+            ALTER TABLE portfolio_totals DROP benchmark;
             ALTER TABLE portfolio_snapshots DROP doubt; ALTER TABLE portfolio_snapshots DROP doubt_date;
             DELETE FROM warehouse_state WHERE key IN ('release', 'blueprint')
         """)
