@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from typing import Any, Self
 
@@ -147,8 +147,7 @@ class Kind(StrEnum):
     HOLDING_TOO_YOUNG = auto(), "Too few bars by that day, so left out of the risk: {names}."
     HOLDING_IN_OTHER_CURRENCY = auto(), {
         None: "Not known in the book's currency, so left out of the risk: {names}.",
-        "no rate": "No rate from {currency} to {home} on that day, so left out of the risk: {names}. "
-        + HOW_TO_GET_RATES,
+        "no rate": "No rate from {currency} to {home} on that day, so left out of the risk: {names}.",
         "few rates": "Too few daily rates from {currency} to {home} to measure, so left out of the risk: {names}.",
     }  # fmt: skip
     HOLDING_STALE = auto(), "Stale, so counted at an earlier bar's price and forecast: {names}."
@@ -241,6 +240,12 @@ class Finding:
 def naming(kind: Kind, names: Iterable[str], **values: Any) -> list[Finding]:
     """A finding about these tickers or inputs, if there are any."""
     return [Finding(kind, named, **values)] if (named := tuple(names)) else []
+
+
+def with_rates_advice(findings: list[Finding]) -> list[Finding]:
+    """It follows the last missing rate."""
+    last = next((one for one in reversed(findings) if one.kind is Kind.NO_RATE or one.case == "no rate"), None)
+    return [replace(one, text=f"{one.message} {HOW_TO_GET_RATES}") if one is last else one for one in findings]
 
 
 @dataclass(frozen=True)

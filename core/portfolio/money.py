@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from regimes.core.findings import Finding, Kind
+from regimes.core.findings import Finding, Kind, with_rates_advice
 from regimes.core.money.rates import Rates
 from regimes.core.money.units import Quoted, quoted_unit, unit_code
 from regimes.core.portfolio.tables import AssetKind, HoldingStatus
@@ -129,4 +129,4 @@ def currency_findings(holdings: pl.DataFrame, currency: str) -> list[Finding]:
     for own, day, names in stale.rows():
         values = {"currency": own, "home": currency}
         findings.append(Finding(Kind.STALE_RATE, tuple(names), known=day, case="holdings", values=values))
-    return findings
+    return with_rates_advice(findings)

@@ -4,11 +4,10 @@ import datetime as dt
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from typing import Protocol
 
 from regimes.core.clock import Clock
-from regimes.core.findings import HOW_TO_GET_RATES, Finding, Kind
+from regimes.core.findings import Finding, Kind, with_rates_advice
 from regimes.core.money.rates import Rates
 from regimes.core.money.units import Quoted, quoted_unit
 from regimes.core.schemas import RATES
@@ -91,7 +90,7 @@ def rate_findings(
             values = {"currency": currency, "home": settings.market.currency}
             kind = Kind.STALE_RATE if known else Kind.NO_RATE
             findings.append(Finding(kind, names, known, values=values, case=None if names else "book"))
-    return _with_advice(findings)
+    return with_rates_advice(findings)
 
 
 def unpriced_members(db: Database, settings: HomeSettings, first: dt.date, last: dt.date) -> list[Finding]:
@@ -99,7 +98,7 @@ def unpriced_members(db: Database, settings: HomeSettings, first: dt.date, last:
     query = "SELECT currency, count(*) FROM daily_rates WHERE rate IS NULL AND date BETWEEN $first AND $last"
     lacking = db.rows(f"{query} GROUP BY ALL ORDER BY ALL", first=first, last=last)
     members, home = foreign_members(db, settings) if lacking else {}, settings.market.currency
-    return _with_advice(
+    return with_rates_advice(
         [
             Finding(
                 Kind.NO_RATE, tuple(members[one]), values={"currency": one, "home": home, "count": days}, case="past"
@@ -108,9 +107,3 @@ def unpriced_members(db: Database, settings: HomeSettings, first: dt.date, last:
             if one in members
         ]
     )
-
-
-def _with_advice(findings: list[Finding]) -> list[Finding]:
-    """It follows the last missing rate."""
-    last = next((one for one in reversed(findings) if one.kind is Kind.NO_RATE), None)
-    return [replace(one, text=f"{one.message} {HOW_TO_GET_RATES}") if one is last else one for one in findings]
