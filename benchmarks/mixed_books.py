@@ -20,7 +20,13 @@ from regimes.core.risk.terms import HORIZON, YEAR
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.warehouse.rates import stored_rates, stored_units
 
-REGIONS = {"US": ["USD"], "Europe": ["EUR", "GBP"], "Asia": ["JPY", "HKD", "INR"]}
+CURRENCY, IS_COIN = pl.col("currency"), pl.col("ticker") == "BTC-USD"
+REGIONS = {
+    "US": (CURRENCY == "USD") & ~IS_COIN,
+    "Europe": CURRENCY.is_in(["EUR", "GBP"]),
+    "Asia": CURRENCY.is_in(["JPY", "HKD", "INR"]),
+    "Bitcoin": IS_COIN,
+}
 # The book's currency, and the side of each region's stocks or of cash in a currency.
 BOOKS = {
     "US stocks, in USD": ("USD", {"US": 1}),
@@ -28,6 +34,7 @@ BOOKS = {
     "US and Europe, in USD": ("USD", {"US": 1, "Europe": 1}),
     "US and Asia, in EUR": ("EUR", {"US": 1, "Asia": 1}),
     "All three, in JPY": ("JPY", {"US": 1, "Europe": 1, "Asia": 1}),
+    "Europe and Bitcoin, in EUR": ("EUR", {"Europe": 1, "Bitcoin": 1}),
     "Long Europe, short US, in USD": ("USD", {"US": -1, "Europe": 1}),
     "Cash in USD, GBP and JPY, in EUR": ("EUR", {"USD": 1, "GBP": 1, "JPY": 1}),
     "Cash in HKD, a peg, in USD": ("USD", {"HKD": 1}),
@@ -77,11 +84,11 @@ def main() -> None:
             day, ahead = days[at], wide[at : at + HORIZON + 1]
             able = [column.name for column in ahead if not column.null_count()]
             today = by_day[day,].filter("is_fit", pl.col("ticker").is_in(able)).drop_nulls("var_1d").sort("ticker")
-            pools = {part: today.filter(pl.col("currency").is_in(REGIONS[part])) for part in sides if part in REGIONS}
-            if any(len(pool) < STOCKS for pool in pools.values()):
+            pools = {part: today.filter(REGIONS[part]) for part in sides if part in REGIONS}
+            if any(len(pool) < (1 if part == "Bitcoin" else STOCKS) for part, pool in pools.items()):
                 continue
             drawn = [
-                pools[part][random.choice(len(pools[part]), STOCKS, replace=False)] if part in pools
+                pools[part][random.permutation(len(pools[part]))[:STOCKS]] if part in pools
                 else pl.DataFrame({"ticker": ["cash"], "currency": [part]})
                 for part in sides
             ]  # fmt: skip
@@ -107,7 +114,7 @@ def main() -> None:
             )
             prices = np.column_stack(
                 [
-                    (worth(own, into)[at : at + HORIZON + 1] * (ahead[ticker] if ticker in ahead else 1))
+                    (worth(own, into)[at : at + HORIZON + 1] * (1 if ticker == "cash" else ahead[ticker]))
                     for ticker, own in pairs
                 ]
             )
@@ -121,11 +128,8 @@ def main() -> None:
                 found.append((*ratios, np.mean(-moves[:5] > risk.var_1d), -gains[-1] > risk.var_21d))
         for span, found in cases.items():
             daily, monthly, *breaches = np.array(found, float).T
-            shares = " | ".join(f"{each.mean():.1%}" for each in breaches)
-            print(
-                f"{name} | {span} | {len(found)} | {np.median(daily) ** 0.5:.2f} | {monthly.mean() ** 0.5:.2f} | {shares}",
-                flush=True,
-            )
+            shown = (f"{each**0.5:.2f}" for each in (np.median(daily), monthly.mean()))
+            print(name, span, len(found), *shown, *(f"{each.mean():.1%}" for each in breaches), sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

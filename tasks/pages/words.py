@@ -118,7 +118,8 @@ def sentence(finding: Finding) -> str:
 
 def linked(finding: Finding, link: Callable[[str], Markup]) -> Markup:
     """The sentence, with each ticker that it names as a link."""
-    if finding.kind in (Kind.OVERDUE_INPUTS, Kind.HOLDING_UNKNOWN, Kind.HOLDING_WITHOUT_VALUE):
+    pageless = (Kind.OVERDUE_INPUTS, Kind.HOLDING_UNKNOWN, Kind.HOLDING_WITHOUT_VALUE, Kind.HOLDING_IN_OTHER_CURRENCY)
+    if finding.kind in pageless or finding.case == "holdings":
         return escape(sentence(finding))
     marked = sentence(replace(finding, names=tuple(f"\0{name}\0" for name in finding.names)))
     return Markup().join(link(part) if place % 2 else part for place, part in enumerate(marked.split("\0")))

@@ -202,7 +202,8 @@ def test_a_rate_that_is_missing_sparse_or_stale_is_named(published, file, ecb):
     }
     assert set(book.holdings.drop_nulls("risk_share")["currency"]) == {"CHF", "BGN"}
     pegged = portfolio(published, file("ticker,value,currency\nCash,1000,BGN\nCash,1,EUR\n"), currency="EUR")
-    assert 0 <= pegged.totals.var_21d < 0.005
+    floor = explain_forecast(pl.DataFrame({"ticker": "RATE=X", "date": list(ecb["BGN"]), "close": 1.0}))
+    assert (pegged.totals.volatility, pegged.totals.beta) == (pytest.approx(floor.volatility_forecast, rel=0.01), 0)
     with pytest.raises(BadInputError, match="in USD, which has no rate to TWD"):
         portfolio(published, file("ticker,shares\nKO,1\n"), currency="TWD")
 
