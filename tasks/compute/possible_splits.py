@@ -23,11 +23,11 @@ _SHUT_DAYS = 14
 
 
 def find_possible_splits(db: Database, settings: BarSettings, day: dt.date) -> PossibleSplits | None:
-    """The tradable come first, and then the newest."""
+    """Those that may be tradable come first, and then the newest."""
     tickers = db.column(
         f"""
         SELECT ticker FROM (
-            SELECT ticker, doubt, doubt_date, coalesce({TRADABLE}, false) AS is_tradable
+            SELECT ticker, doubt, doubt_date, coalesce({TRADABLE}, true) AS is_tradable
             FROM regime_snapshots WHERE ticker IN $members AND date BETWEEN $first AND $day
             QUALIFY date = max(date) OVER (PARTITION BY ticker)
         ) WHERE doubt = $doubt ORDER BY is_tradable DESC, doubt_date DESC, ticker

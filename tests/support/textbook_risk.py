@@ -24,13 +24,15 @@ def price_figures(bars):
     f = pd.DataFrame({f"return_{name}": close / close.shift(n) - 1 for name, n in lengths.items()})
     f["from_high"] = close / close.rolling(252).max() - 1
     traded = given.close * given.volume
-    f["dollar_volume"] = traded.rolling(63).median()
+    ticker = given.ticker.iloc[0] if "ticker" in given else ""
+    money = traded * np.nan if ticker[:1] == "^" or "=X" in ticker else given.volume if "-USD" in ticker else traded
+    f["dollar_volume"] = money.rolling(63).median()
     f["is_liquid"] = (f.dollar_volume.round() >= 1e6).astype(float).where(f.dollar_volume.notna())
 
     true_range = (np.maximum(high, close.shift()) - np.minimum(low, close.shift())) / close
     recent, usual = true_range.rolling(10).mean(), true_range.rolling(252, min_periods=60).mean()
     stopped = (recent < 0.01) & (usual > 0.01) & (recent < usual / 5)
-    in_trust = (recent < 0.0025) & (traded.rolling(63).mean() > 4 * f.dollar_volume)
+    in_trust = (recent < 0.0025) & (traded.rolling(63).mean() > 4 * traded.rolling(63).median())
     has_ranges = (given.high > given.low).iloc[1:].rolling(252, min_periods=60).max().reindex(f.index) == 1
     f["is_pinned"] = (stopped | in_trust).astype(float).where(has_ranges)
     return f.iloc[60:]

@@ -26,7 +26,10 @@ def published(tmp_path_factory):
         market("X.ZZ", seed=4, last=UNKNOWN_GONE_AFTER),
     ]
     home = tmp_path_factory.mktemp("exchanges") / "home"
-    run(home, pl.concat(markets), as_of=LAST_DAY)
+    pl.DataFrame({"date": markets[0]["date"].unique(), "USD/JPY": 100.0}).write_csv(
+        rates := home.with_name("rates.csv")
+    )
+    run(home, pl.concat(markets), as_of=LAST_DAY, rates=[rates])
     with read_published(home) as published:
         yield published
 
