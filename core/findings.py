@@ -56,9 +56,9 @@ class Kind(StrEnum):
         None: "Most of the market's votes are missing, {share:.0%} by weight, so its verdict says little.",
         "past": "On {count:,} of these days most of the market's votes were missing, "
         "so market_regime says little there.",
-        "backdrop": "Most of the market's votes are missing, {share:.0%} by weight, so its verdict says little more "
-        "than which way {benchmark} has moved. It lacks the world's backdrop, which a run without --offline fetches: "
-        "{all_names}.",
+        "backdrop": "Most of the market's votes are missing, {share:.0%} by weight, so its verdict mostly tells "
+        "which way {benchmark} has moved. It lacks the world's backdrop, which a run without --offline fetches: "
+        "{absent}.",
     }  # fmt: skip
     NO_BENCHMARK = auto(), {
         None: f"The benchmark {{benchmark}} has no prices, {_BLANK}. Give them with `regimes run --prices FILE`, "

@@ -62,7 +62,12 @@ def words(label: object) -> str:
 
 def prose(sentence: str) -> str:
     """For the product's own sentences, never for a user's text."""
-    return _INDEX.sub(lambda found: INDEX_NAMES[found[0]], _JOINED.sub(" ", sentence)).replace("NULL", "Blank")
+    spaced = _JOINED.sub(" ", sentence.replace("dollar_volume", "money traded"))
+    return _with_index_names(spaced).replace("NULL", "Blank")
+
+
+def _with_index_names(text: str) -> str:
+    return _INDEX.sub(lambda found: INDEX_NAMES[found[0]], text)
 
 
 def naming_benchmark(shown: T, symbol: str) -> T:
@@ -111,6 +116,8 @@ def long_date(day: dt.date) -> str:
 
 
 def sentence(finding: Finding) -> str:
+    if finding.kind in (Kind.MOST_VOTES_MISSING, Kind.CAVEAT):
+        return _with_index_names(finding.sentence())
     if finding.kind in (Kind.OVERDUE_INPUTS, Kind.FAILED):
         return replace(finding, names=tuple(map(input_name, finding.names))).sentence()
     return (replace(finding, case="page") if finding.kind is Kind.NO_LABEL else finding).sentence()

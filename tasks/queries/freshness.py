@@ -86,7 +86,7 @@ def _missing_votes(published: Published, macro: Row) -> list[Finding]:
     values = {"share": macro["missing_vote_share"], "benchmark": market.benchmark}
     if market.exchange == US.exchange or market.benchmark in (absent := absent_from(macro, published.settings)):
         return [Finding(Kind.MOST_VOTES_MISSING, values=values)]
-    return [Finding(Kind.MOST_VOTES_MISSING, tuple(absent), values=values, case="backdrop")]
+    return [Finding(Kind.MOST_VOTES_MISSING, values=values | {"absent": ", ".join(absent)}, case="backdrop")]
 
 
 def ticker_findings(published: Published, row: Row, macro: Row) -> list[Finding]:

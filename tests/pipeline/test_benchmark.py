@@ -64,7 +64,7 @@ def test_no_output_has_a_stray_spy_or_dollar(german):
         for path in (*PAGES, "ticker/AAA.DE", "backtests?where=return_1d>0"):
             shown[f"/{path}"] = client.get(f"/{path}").raise_for_status().text
     stray = {
-        name: re.findall(r".{0,40}(?:SPY|\$|Dollar volume|\{market\.).{0,40}", text) for name, text in shown.items()
+        name: re.findall(r".{0,40}(?:SPY|\$|[Dd]ollar volume|\{market\.).{0,40}", text) for name, text in shown.items()
     }
     assert {name: found for name, found in stray.items() if found} == {}
     assert "DAX, shaded by" in shown["/"] and "Strength against DAX" in shown["/ticker/AAA.DE"]

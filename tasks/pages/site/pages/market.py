@@ -55,7 +55,7 @@ _CHARTS = {
         empty="No Treasury yields are stored for this period.",
     ),
     "inflation": Chart(
-        "Inflation",
+        "US inflation",
         "Year on year, as it was known on each day.",
         (Trace("cpi_yoy", "CPI", colour="up"), Trace("pce_yoy", "PCE", colour="down")),
         "percent",
