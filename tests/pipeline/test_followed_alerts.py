@@ -109,7 +109,7 @@ def test_a_market_alert_says_when_most_votes_are_missing_or_spy_is_in_doubt(tmp_
         marking = "UPDATE prices SET bar_doubt = 'possible_split', doubt_lag = 0 WHERE ticker = 'SPY' AND date = $day"
         db.execute(marking, day=turn)
     said = regimes("alerts", "--home", tmp_path, "--date", turn).out
-    assert f"85%; SPY or QQQ in doubt: possible split on {turn})" in said
+    assert f"85%; SPY in doubt: possible split on {turn})" in said
     for asked, is_said in ((turn, True), (turn - dt.timedelta(1), False)):
         assert ("possible_split" in regimes("macro", "--home", tmp_path, "--date", asked).out) is is_said
 
