@@ -52,11 +52,13 @@ class Clock:
         return place_of(self.hours.zone)
 
     def require_after_close(self) -> None:
-        """Or else a day's row would be made without that day's own bars."""
+        """Abroad, an earlier time is most likely New York's, left over. A US home may choose one."""
         given = f"macro.known_by is {self.known_by:%H:%M}"
         if self.is_always_open and self.known_by >= _ASIA_CLOSES:
             raise BadInputError(f"{given}, but a coin's day ends at midnight UTC: give a time from 00:00 to 05:59")
-        if self.known_by < (closes := self.hours.closes):
+        if self.is_us and self.known_by.hour in (1, 2):
+            raise BadInputError(f"{given}, which is skipped or repeated when the clocks change")
+        if self.known_by < (closes := self.hours.closes) and not self.is_us:
             raise BadInputError(f"{given}, before the close at {closes:%H:%M} in {self.place}: give a later time")
 
     def closes_later(self, exchange: str, day: pl.Expr) -> pl.Expr:

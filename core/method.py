@@ -12,7 +12,7 @@ from regimes.core.settings import (
 )
 
 # Raise this when a release changes a formula, so that stored homes rebuild.
-FORMULA_REVISION = 4
+FORMULA_REVISION = 5
 
 
 class Method(Section):

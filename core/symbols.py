@@ -122,8 +122,7 @@ def is_index(symbol: str) -> bool:
 
 def is_traded(symbol: str) -> bool:
     """An index and a pair of currencies are not, whatever volume a source gives them."""
-    is_index = symbol.startswith("^") or (symbol in _INDICES and not (is_plain(symbol) or _CRYPTO_PAIR.search(symbol)))
-    return not (is_index or symbol.endswith("=X"))
+    return not (is_index(symbol) or symbol.endswith("=X"))
 
 
 def is_price_index(symbol: str) -> bool:

@@ -44,7 +44,7 @@ def returns(bars: Bars, method: Method) -> Figures:
         "dollar_volume",
         Unit.HOME_CURRENCY,
         "Median money traded over {price.dollar_volume_bars} bars, at the day's exchange rate",
-        note="NULL when most of them have no volume, with no rate into {market.currency}, and for an index.",
+        note="NULL when most of them have no volume, or with no rate into {market.currency}.",
     ),
     Column(
         "is_liquid",

@@ -88,7 +88,7 @@ def test_the_library_judges_liquidity_in_the_currency_of_most_tickers():
         "FUND.L": (2_000_000, True),
         "7203.T": (1_000_000, True),
         "2330.TW": (None, None),
-        "^FTSE": (None, None),
+        "^FTSE": (200 * 10**9, True),
     }
 
 
