@@ -31,6 +31,7 @@ def status(
     runs = [run.model_dump(mode="json", exclude=_NOT_IN_JSON) for run in reversed(health.runs)]
     published = health.published and health.published.model_dump(mode="json", exclude=_NOT_IN_JSON)
     data = {"home": place.root, "problems": list(map(str, health.problems)), "published": published, "runs": runs}
+    data["warnings"] = run_findings(health.last_ended) if health.last_ended else []
     table = runs_table(health.runs)
     rows = table.rows.drop("revised", "failed")
     show(form, data, [*_page(place, health), replace(table, rows=rows.head(_RUNS_SHOWN))], csv=rows)

@@ -15,7 +15,7 @@ from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationErro
 
 from regimes.core.bars.coverage import Coverage, GateError
 from regimes.core.errors import RegimesError, message_of
-from regimes.core.findings import Finding
+from regimes.core.findings import Finding, Kind
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
 from regimes.tasks.home.outcome import Outcome
@@ -85,7 +85,8 @@ class Run(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def notes(self) -> list[str]:
-        return [finding.message for finding in self.findings]
+        """A missing benchmark is more than a note: `run_findings` tells it."""
+        return [finding.message for finding in self.findings if finding.kind is not Kind.NO_BENCHMARK]
 
     @property
     def status_once_published(self) -> Status:

@@ -27,9 +27,8 @@ def facts(run: Run) -> list[str]:
         lines.append(
             f"Computed {run.counts['snapshots']:,} snapshots; {run.counts['revisions']:,} published labels changed."
         )
-    notes = [each.message for each in run.findings if each.kind is not Kind.NO_BENCHMARK]
-    lines += [f"Note: {note.removesuffix('.')}." for note in notes[:_LINES_SHOWN]]
-    return [*lines, _the_rest(len(notes), "notes")] if len(notes) > _LINES_SHOWN else lines
+    lines += [f"Note: {note.removesuffix('.')}." for note in run.notes[:_LINES_SHOWN]]
+    return [*lines, _the_rest(len(run.notes), "notes")] if len(run.notes) > _LINES_SHOWN else lines
 
 
 def run_findings(run: Run) -> list[Finding]:
