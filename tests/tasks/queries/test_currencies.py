@@ -237,6 +237,15 @@ def test_a_total_over_several_currencies_is_checked(published, file, rate, into,
         book(1.3)
 
 
+def test_a_section_may_be_summed_in_its_own_currency_and_again_in_the_accounts(published, file, rate):
+    rows = [("KO", 700, "USD"), ("Subtotal", 700, "USD"), ("Subtotal", 700 * rate("USD", "EUR"), "EUR")]
+    rows += [("ZZQ.L", 200, "GBP"), ("Subtotal", 200, "GBP"), ("Subtotal", 200 * rate("GBP", "EUR"), "EUR")]
+    text = "ticker,value,currency\n" + "".join(f"{name},{value:.2f},{code}\n" for name, value, code in rows)
+    assert portfolio(published, file(text)).totals.value == pytest.approx(700 + 200 * rate("GBP"), abs=0.01)
+    with pytest.raises(BadInputError, match="line 6 is 200"):
+        portfolio(published, file(text.replace("ZZQ.L,200", "ZZQ.L,120")))
+
+
 def test_one_value_at_the_stored_rate_bears_a_listing_out(published, file, close, rate):
     def book(share):
         path = file(f"ticker,shares,value (EUR)\nKO,100,{share * 100 * close('KO') / rate('EUR'):.2f}\n")
