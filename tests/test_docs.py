@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from regimes.core.markets import MARKETS
 from regimes.tasks.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -46,3 +47,8 @@ def test_the_library_example_runs(capsys):
     (example,) = [code for code in examples("sql.md", "python") if "compute_snapshots" in code]
     exec(example)
     assert "shape: (720, 4)" in capsys.readouterr().out
+
+
+def test_the_table_of_markets_is_the_one_that_ships():
+    rows = re.findall(r"^\|.*\| `([^`]+)`.* \| ([A-Z]{3}) \| `(\S+)` \|$", (ROOT / "docs/markets.md").read_text(), re.M)
+    assert rows == [(one.benchmark, one.currency, one.exchange) for one in MARKETS.values()]
