@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from regimes.core.findings import Finding, Kind, naming
+from regimes.core.markets import MARKETS, US
 from regimes.core.prose import listed
 from regimes.tasks.home.journal import PossibleSplits, Run
 from regimes.tasks.home.outcome import ROW_COUNTS
@@ -14,7 +15,8 @@ _LINES_SHOWN = 10
 
 
 def facts(run: Run) -> list[str]:
-    lines = [
+    lines = _market(run)
+    lines += [
         f"{dataset.capitalize()}: "
         + ", ".join(f"{run.counts[f'{dataset}_{name}']:,} {name}" for name in ROW_COUNTS)
         + "."
@@ -29,6 +31,15 @@ def facts(run: Run) -> list[str]:
         )
     lines += [f"Note: {note.removesuffix('.')}." for note in run.notes[:_LINES_SHOWN]]
     return [*lines, _the_rest(len(run.notes), "notes")] if len(run.notes) > _LINES_SHOWN else lines
+
+
+def _market(run: Run) -> list[str]:
+    """Unless it is the usual one. A run of an earlier release names none."""
+    named = run.settings.get("market", {})
+    exchange, benchmark, currency = (named.get(key, getattr(US, key)) for key in ("exchange", "benchmark", "currency"))
+    if (benchmark, currency, exchange) == (US.benchmark, US.currency, US.exchange):
+        return []
+    return [f"Market: {MARKETS[exchange].title}, against {benchmark}, in {currency}."]
 
 
 def run_findings(run: Run) -> list[Finding]:

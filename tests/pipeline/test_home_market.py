@@ -6,6 +6,7 @@ import pytest
 from regimes.core.errors import BadInputError
 from regimes.core.markets import MARKETS, market_of_most
 from regimes.core.symbols import exchange_of
+from regimes.tasks.home.summary import facts
 from support.bars import market
 from support.homes import assert_same_labels, configure, query, run
 
@@ -53,7 +54,7 @@ def test_each_benchmark_keeps_its_markets_calendar():
 
 def test_a_home_that_changes_its_market_equals_one_that_began_in_it(tmp_path):
     moved, fresh, bars = tmp_path / "moved", tmp_path / "fresh", pl.concat([GERMAN, AMERICAN])
-    assert settled(run(fresh, bars)) == ("^GDAXI", "EUR", "XETR")
+    assert facts(run(fresh, bars))[0] == "Market: Germany, against ^GDAXI, in EUR."
     assert members(fresh) == ["AAA.DE", "BBB.F", "CCC"]
 
     assert settled(run(moved, bars, benchmark="SPY", currency="CHF")) == ("SPY", "CHF", "XNYS")
