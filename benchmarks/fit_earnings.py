@@ -16,8 +16,8 @@ import numpy as np
 import polars as pl
 from scipy.optimize import minimize
 
-from benchmarks.fit_risk import BREACH_SHARE, FALL, cases_of, in_groups, terms_of, write_fitted
-from benchmarks.risk_cases import FITTED_YEARS, qlike, read_bars, read_vix
+from benchmarks.fit_risk import BREACH_SHARE, FALL, write_fitted
+from benchmarks.risk_cases import FITTED_YEARS, cases_of, in_groups, qlike, read_bars, read_vix, terms_of
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.clock import Clock
 from regimes.core.earnings.reports import with_known_on

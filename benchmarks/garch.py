@@ -2,7 +2,7 @@
 
     uv run --group bench python -m benchmarks.garch STOCKS VIX_FILE
 
-The arguments are those of benchmarks/fit_risk.py. The GARCH is fitted to each ticker's own whole past before each
+The files are as for benchmarks/fit_risk.py. The GARCH is fitted to each ticker's own whole past before each
 year, and is then updated with every bar. Both forecast the mean variance of the next 21 bars.
 """
 

@@ -96,6 +96,7 @@ MODEL = Model(
             "return21": -0.0589,
         },
     },
+    calm_coefficients={},
     typical_pushes={
         "full": {
             "past_week": -0.0104,

@@ -26,7 +26,7 @@ class Driver(Label):
 
 _DRIVER_TERMS = {
     Driver.PAST_WEEK: ("range5",),
-    Driver.PAST_QUARTER: ("range21", "range63", "close63"),
+    Driver.PAST_QUARTER: ("range21", "range63", "close21", "close63"),
     Driver.EARNINGS_SEASON: ("quarter_ago", "year_ago"),
     Driver.PRICE_TREND: ("return21", "return252"),
     Driver.MARKET_FEAR: ("vix", "vix_year"),
@@ -39,8 +39,10 @@ ByBasis = Mapping[str, Mapping[str, float]]
 class Model:
     coefficients: ByBasis
     """For each of `PLAIN_BASES`, the `constant` and the coefficient of each of its terms."""
+    calm_coefficients: ByBasis
+    """What is added to those, times the bar's `calm`."""
     typical_pushes: ByBasis
-    """For each of those, each driver's median push in the fitted years."""
+    """For each basis, each driver's median push in the fitted years."""
     loss_multiples: Mapping[int, float]
     """For a number of bars, the fall in logs that one case in 20 exceeded, over the forecast scaled to those bars."""
     rise_multiples: Mapping[int, float]
@@ -50,10 +52,7 @@ class Model:
 
     def daily_volatility(self, terms: Terms) -> Floats:
         """The forecast of one bar's deviation; NaN before a history's 61st bar."""
-        logs = _of_basis(self.coefficients, "constant", terms.basis)
-        for name in TERMS:
-            logs += self._weighted(name, terms.values[name], terms.basis)
-        daily: Floats = np.exp(logs) / np.sqrt(YEAR)
+        daily: Floats = np.exp(self._sum(("constant", *TERMS), terms)) / np.sqrt(YEAR)
         return daily
 
     def value_at_risk(self, daily: Floats, bars: int) -> Floats:
@@ -67,20 +66,18 @@ class Model:
 
     def pushes(self, terms: Terms) -> dict[Driver, Floats]:
         """What each driver adds to the log of the forecast, beyond what it adds on a typical day."""
-        values = dict(terms.values)
-        # A recent volatility counts by how far it is from the longest one known.
-        longest = terms.longest
-        for name in (*_DRIVER_TERMS[Driver.PAST_WEEK], *_DRIVER_TERMS[Driver.PAST_QUARTER]):
-            values[name] = values[name] - longest
         return {
-            driver: np.sum([self._weighted(name, values[name], terms.basis) for name in names], axis=0)
-            - _of_basis(self.typical_pushes, driver, terms.basis)
+            driver: self._sum(names, terms) - _of_basis(self.typical_pushes, driver, terms.basis)
             for driver, names in _DRIVER_TERMS.items()
         }
 
-    def _weighted(self, name: str, values: Floats, basis: Ints) -> Floats:
-        weights = _of_basis(self.coefficients, name, basis)
-        return np.multiply(weights, values, out=weights, where=weights != 0)
+    def _sum(self, names: tuple[str, ...], terms: Terms) -> Floats:
+        calm, total = terms.calm, np.zeros(len(terms.basis))
+        for name in names:
+            weights = _of_basis(self.coefficients, name, terms.basis)
+            weights += calm * _of_basis(self.calm_coefficients, name, terms.basis)
+            total += np.multiply(weights, terms.values.get(name, 1), out=weights, where=weights != 0)
+        return total
 
 
 def _of_basis(table: ByBasis, name: str, basis: Ints) -> Floats:
