@@ -32,7 +32,7 @@ BAND_EDGES = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 1.0)
 # Neighbouring days share 20 of their 21 next bars, so one day in five loses little.
 SAMPLE_DAYS = 5
 SHARES = {"liquid": 0.4, "thin": 0.04, "currencies": 0.24, "coins": 0.08, "foreign_stocks": 0.08, "bond_funds": 0.16}
-# Among few series, one devaluation would set the coefficients. So a case counts as at most this many forecast variances.
+# Among few series, one devaluation would set the coefficients. So a case counts as at most so many variances.
 LARGEST_RATIO = 10
 RIDGE = 0.001
 _FITTED_TEXT = '''"""The shipped risk model. benchmarks/fit_risk.py writes this file.

@@ -14,6 +14,7 @@ from regimes.core.prose import listed
 
 _JUMP = "a jump like a split that is not listed (possible_split)"
 _BLANK = "so beta, the exposure and every comparison with it are blank"
+_NO_GROUP = "No ticker is in the group {group!r} of regime.volatility_thresholds, so its threshold is not used."
 _SETTLING = "Declaring or denying it in bars.splits"
 HOW_TO_GET_RATES = (
     "A run that is not --offline fetches the ECB's rates for the members and for the book in portfolio.file, "
@@ -67,6 +68,10 @@ class Kind(StrEnum):
         'If {likely} is the same, add "{likely}" = "{benchmark}" under [universe.renames] in regimes.toml.',
         "later": f"The benchmark {{benchmark}} has no prices before {{known}}, {_BLANK} until then. "
         "Give earlier ones with `regimes run --prices FILE`.",
+    }  # fmt: skip
+    UNKNOWN_GROUP = auto(), {
+        None: _NO_GROUP,
+        "likely": f"{_NO_GROUP} Did you mean {{likely!r}}?",
     }  # fmt: skip
     FED_MEETINGS = auto()
 

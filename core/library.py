@@ -1,6 +1,7 @@
 """The library's entry points, which take bars as people hold them: in Polars or pandas, loosely named."""
 
 import datetime as dt
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, TypeAlias
@@ -22,6 +23,7 @@ from regimes.core.earnings.reports import of_days
 from regimes.core.errors import BadInputError, TooFewBarsError
 from regimes.core.labels.snapshots import Market, label_bars
 from regimes.core.labels.strategies import Strategy
+from regimes.core.labels.thresholds import GROUPS, NAMED_EXCHANGES, group_thresholds, unknown_groups
 from regimes.core.markets import US, market_of_most
 from regimes.core.method import Method
 from regimes.core.money.rates import Rates
@@ -82,6 +84,7 @@ def compute_snapshots(
     earnings: "Frame | None" = None,
     currencies: Mapping[str, str] = {},
     rates: "Frame | None" = None,
+    groups: Mapping[str, str] = {},
 ) -> pl.DataFrame:
     """The snapshot of each ticker and date, from each ticker's 61st valid bar.
 
@@ -91,6 +94,7 @@ def compute_snapshots(
     tickers is better with the VIX's bars. `strategies` join the five built-in ones. `earnings` has the `date` of each
     past report, and its `ticker` if the bars have one. Liquidity is in the method's currency, by default that of
     most tickers. `currencies` states tickers' own, and `rates` has the columns of the table `exchange_rates`.
+    `groups` has tickers' groups, for `regime.volatility_thresholds`. Coins and currencies are known by their symbols.
     """
     method = method or Method()
     if spy is not None and (benchmark is not None or method.market.benchmark != SPY):
@@ -103,6 +107,7 @@ def compute_snapshots(
         market = replace(market, macro=rows)
     market = market if earnings is None else replace(market, earnings=_reports(earnings))
     method, market = _with_money(tidy, method, market, currencies, rates)
+    market = replace(market, thresholds=_thresholds(tidy, method, groups))
     sizes = dict(tidy["ticker"].rle().struct.unnest().select("value", "len").rows())
     snapshots, start = [], 0
     for tickers in in_batches(sizes, _BATCH_BARS) or [[]]:
@@ -112,15 +117,19 @@ def compute_snapshots(
     return pl.concat(snapshots)
 
 
-def detect_regime(bars: "Frame", method: Method | None = None, *, vix: "Frame | None" = None) -> Detection:
-    """One ticker's regime on its newest valid bar. Raises `TooFewBarsError` under 61 bars."""
+def detect_regime(
+    bars: "Frame", method: Method | None = None, *, vix: "Frame | None" = None, group: str | None = None
+) -> Detection:
+    """One ticker's regime on its newest valid bar, as one of `group`. Raises `TooFewBarsError` under 61 bars."""
     method = method or Method()
     adjusted = _of_one_ticker(bars, method, "detect_regime takes one ticker's bars; compute_snapshots takes many")
     positions = number_bars(adjusted, method.bars.history_gap_days)["position"]
     count = positions[-1] + 1 if len(positions) else 0
     if count < method.first_label_bar:
         raise TooFewBarsError(f"a regime needs {method.first_label_bar} valid bars in a row, but there are {count}")
-    row = label_bars(adjusted, method, _market(adjusted, method, vix)).row(-1, named=True)
+    own = {adjusted["ticker"][0]: group} if group else {}
+    market = replace(_market(adjusted, method, vix), thresholds=_thresholds(adjusted, method, own))
+    row = label_bars(adjusted, method, market).row(-1, named=True)
     row |= {name: MarketRegime(row[name]) for name in ("regime", "confirmed_regime") if row[name]}
     return Detection(**{field.name: row[field.name] for field in fields(Detection)})
 
@@ -148,6 +157,17 @@ def _market(bars: pl.DataFrame, method: Method, vix: "Frame | None", benchmark: 
     closes[VIX] = _of_one_ticker(vix, method, "`vix` holds the bars of several tickers")
     # The exchanges only decide whose forecast reads the VIX.
     return Market(closes, exchanges=implied_exchanges(with_idleness(bars), _CALENDARS, _QUALITY))
+
+
+def _thresholds(bars: pl.DataFrame, method: Method, stated: Mapping[str, str]) -> dict[str, float]:
+    if not method.regime.volatility_thresholds:
+        return {}
+    exchanges = [(ticker, "exchange", exchange_of(normalise_symbol(ticker))) for ticker in bars["ticker"].unique()]
+    groups = pl.DataFrame([*exchanges, *((one, "own", name) for one, name in stated.items())], GROUPS, orient="row")
+    # Not refused, since one method may serve many calls, each with some of the groups.
+    for finding in unknown_groups(groups, method.regime, also=NAMED_EXCHANGES.values()):
+        warnings.warn(finding.message, stacklevel=3)
+    return group_thresholds(groups, method.regime)
 
 
 def _with_money(

@@ -71,6 +71,8 @@ class RegimeSettings(Section):
     """Returns behind `volatility`, and closes behind `hurst` and `cumulative_return`."""
     volatility_threshold: Positive = 0.40
     """Annualised volatility above which a ticker is `volatile`."""
+    volatility_thresholds: dict[str, Positive] = {}
+    """The same [by group](method.md#a-threshold-for-a-group), as `{ coins = 1.0, Utilities = 0.3 }`."""
     adx_period: Window = 14
     """Period of the ADX."""
     adx_smoothing: Literal["wilder", "ema"] = "wilder"
@@ -103,6 +105,8 @@ class RegimeSettings(Section):
     def _fit_the_window(self) -> Self:
         if self.hurst_max_lag > self.window - 2:
             raise ValueError("hurst_max_lag must be at least 2 below window")
+        if len({name.lower() for name in self.volatility_thresholds}) < len(self.volatility_thresholds):
+            raise ValueError("volatility_thresholds names a group twice, since capitals make no difference")
         if 2 * self.adx_period > self.window + 1:
             raise ValueError("the ADX needs 2 x adx_period bars, which must not exceed window + 1")
         return self

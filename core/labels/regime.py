@@ -1,8 +1,10 @@
 """The regime tree, and its confirmation."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
-from regimes.core.columns import label
+from regimes.core.columns import Unit, label, number
 from regimes.core.settings import RegimeSettings
 from regimes.core.vocabulary import MarketRegime, TrendDirection, first_match
 
@@ -15,6 +17,12 @@ COLUMNS = (
         "The trend rule alone, whatever the volatility",
         note="A trend needs adx above {regime.adx_threshold:g}, and is_trading.",
     ),
+    number(
+        "volatility_threshold",
+        Unit.FRACTION,
+        "Volatility above which the regime is volatile",
+        note="It is {regime.volatility_threshold:g}, unless regime.volatility_thresholds names a group of the ticker.",
+    ),
 )
 
 
@@ -26,11 +34,16 @@ def trend_direction(settings: RegimeSettings) -> pl.Expr:
     )
 
 
+def volatility_threshold(settings: RegimeSettings, of_groups: Mapping[str, float]) -> pl.Expr:
+    usual = pl.lit(settings.volatility_threshold, pl.Float64)
+    return pl.col("ticker").replace_strict(of_groups, default=usual, return_dtype=pl.Float64) if of_groups else usual
+
+
 def regime(settings: RegimeSettings) -> pl.Expr:
     """The first rule that holds; null while there is no volatility."""
     return first_match(
         (pl.col("volatility").is_null(), None),
-        (pl.col("volatility") > settings.volatility_threshold, MarketRegime.VOLATILE),
+        (pl.col("volatility") > pl.col("volatility_threshold"), MarketRegime.VOLATILE),
         (pl.col("trend_direction") == TrendDirection.UP.lit(), MarketRegime.TRENDING_UP),
         (pl.col("trend_direction") == TrendDirection.DOWN.lit(), MarketRegime.TRENDING_DOWN),
         ((pl.col("hurst") < settings.hurst_threshold) & pl.col("is_trading"), MarketRegime.MEAN_REVERTING),

@@ -45,6 +45,8 @@ class Market:
     units: Mapping[str, Quoted] = field(default_factory=dict)
     """By ticker. One that is left out is in the home's currency."""
     rates: Rates = field(default_factory=Rates)
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Of volatility, by ticker. One that is left out has that of the settings."""
 
 
 def label_bars(
@@ -93,6 +95,7 @@ def _labelled(
         rows.lazy()
         .with_columns(pl.col("open", "high", "low") * factor, close="adj_close", volume="adj_volume")
         .with_columns(trend_direction=regime.trend_direction(method.regime))
+        .with_columns(volatility_threshold=regime.volatility_threshold(method.regime, market.thresholds))
         .with_columns(regime=regime.regime(method.regime))
         .with_columns(confirmed_regime=regime.confirmed_regime(method.regime))
         .pipe(with_signals, method.signals)

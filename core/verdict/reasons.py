@@ -42,7 +42,7 @@ def _tests(row: Row, settings: RegimeSettings) -> list[TreeTest]:
     is_rising = trend == TrendDirection.UP if is_trending else row["cumulative_return"] > 0
     reverts = label != MarketRegime.SIDEWAYS and row["hurst"] is not None and row["hurst"] <= settings.hurst_threshold
     tests: list[tuple[str, Literal[">", "<"], float, bool]] = [
-        ("volatility", ">", settings.volatility_threshold, label == MarketRegime.VOLATILE),
+        ("volatility", ">", row["volatility_threshold"], label == MarketRegime.VOLATILE),
         ("adx", ">", settings.adx_threshold, is_trending),
         ("cumulative_return", ">", 0, is_rising),
         ("hurst", "<", settings.hurst_threshold, reverts),
@@ -61,7 +61,7 @@ def boundaries(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> lis
             continue
         is_above = {test.figure: (test.holds != (test == crossed)) == (test.comparison == ">") for test in tests}
         figures = {test.figure: test.threshold + (1.0 if is_above[test.figure] else -1.0) for test in tests}
-        there = pl.DataFrame([figures | {"is_trading": row["is_trading"]}])
+        there = pl.DataFrame([figures | {name: row[name] for name in ("is_trading", "volatility_threshold")}])
         label = there.with_columns(trend_direction=trend_direction(settings)).select(regime(settings))
         typical = history.select(pl.col(crossed.figure).diff().tail(settings.window).abs().mean()).item()
         distance = round(crossed.threshold - crossed.value, STORED_DECIMALS)

@@ -7,6 +7,7 @@ from regimes.tasks.compute.own_strategies import OwnStrategies, blamed_on_own_st
 from regimes.tasks.compute.possible_splits import find_possible_splits
 from regimes.tasks.compute.rates import follow_money
 from regimes.tasks.compute.snapshots import plan_batches, read_batch, read_market, store_batch
+from regimes.tasks.compute.thresholds import follow_groups
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.progress import CarryOut, Step
 from regimes.tasks.intake.timing import RunTime
@@ -25,6 +26,7 @@ def label_history(
 ) -> None:
     do(Step("Compute the macro snapshots"), update_macro, db, run, settings, when)
     do(Step("Follow the currencies and rates"), follow_money, db, run, settings, when.day)
+    do(Step("Follow the groups' thresholds"), follow_groups, db, settings)
     plans = do(Step("Plan the regimes"), plan_batches, db, settings, own, when)
     market, count = read_market(db, settings), len(plans)
     batches = (

@@ -69,8 +69,8 @@ def adopt_method(db: Draft, settings: Settings, own: OwnStrategies, *, rebuild: 
     defaults = by_path(LabelSettings().model_dump(mode="json"))
     stored = {name: value for name, value in defaults.items() if name in method} | stored
     differing = (name for name in {*method, *stored} if method.get(name) != stored.get(name))
-    # A declared split touches one ticker, which `follow_rules` queues.
-    changed = sorted(name for name in differing if not name.startswith("bars.splits"))
+    # A declared split touches one ticker, which `follow_rules` queues, and `follow_groups` queues a group's.
+    changed = sorted(name for name in differing if not name.startswith(("bars.splits", "regime.volatility_thresholds")))
     outcome = Outcome()
     with db.transaction():
         if changed or rebuild:

@@ -14,6 +14,7 @@ from regimes.core.labels.table import context_symbols, warmup_bars
 from regimes.core.money.rates import Rates
 from regimes.core.schemas import EARNINGS, MARKED_BARS
 from regimes.tasks.compute.own_strategies import OwnStrategies
+from regimes.tasks.compute.thresholds import stored_thresholds
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
@@ -66,9 +67,8 @@ def plan_batches(db: Database, settings: Settings, own: OwnStrategies, time: Run
 def read_market(db: Database, settings: Settings) -> Market:
     closes = "SELECT date, adj_close FROM prices WHERE ticker = $symbol ORDER BY date"
     macro = db.frame(f"SELECT {', '.join(MACRO_COLUMNS)} FROM macro_snapshots")
-    return Market(
-        {symbol: db.frame(closes, symbol=symbol) for symbol in context_symbols(settings.market.benchmark)}, macro
-    )
+    context = {symbol: db.frame(closes, symbol=symbol) for symbol in context_symbols(settings.market.benchmark)}
+    return Market(context, macro, thresholds=stored_thresholds(db))
 
 
 def for_batch(db: Database, market: Market, plan: pl.DataFrame, settings: Settings) -> Market:

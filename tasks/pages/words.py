@@ -42,7 +42,7 @@ REGIMES = {
     "trending_up": _TREND % "risen",
     "mean_reverting": "No trend, and Hurst is below {hurst_threshold:g}. Most random walks also pass.",
     "sideways": "No trend, and Hurst is {hurst_threshold:g} or more.",
-    "volatile": "Volatility is above {volatility_threshold:.0%} a year, whatever the trend.",
+    "volatile": "Volatility is above {volatility_threshold:.0%} a year{of_groups}, whatever the trend.",
     "trending_down": _TREND % "fallen",
 }
 MARKET_REGIMES = {
@@ -142,4 +142,6 @@ def dressed(line: str, *ways: tuple[Iterable[str], Callable[[str], str]]) -> Mar
 
 def label_meanings(settings: LabelSettings) -> dict[str, str]:
     """The values that their column's comment does not explain, with this home's thresholds."""
-    return {name: text.format_map(dict(settings.regime)) for name, text in (REGIMES | MARKET_REGIMES).items()}
+    own = ", ".join(f"{limit:.0%} for {group}" for group, limit in settings.regime.volatility_thresholds.items())
+    values = dict(settings.regime) | {"of_groups": own and f" ({own})"}
+    return {name: text.format_map(values) for name, text in (REGIMES | MARKET_REGIMES).items()}

@@ -17,6 +17,7 @@ from regimes.core.findings import Finding, Kind, naming
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.snapshots import Market, label_bars
 from regimes.core.labels.table import warmup_bars
+from regimes.core.labels.thresholds import group_thresholds, unknown_groups
 from regimes.core.macro.snapshots import compute_macro, macro_table
 from regimes.core.macro.vintages import restamp
 from regimes.core.macro.vote import absent_from
@@ -26,6 +27,7 @@ from regimes.core.vocabulary import LEADING_LABELS
 from regimes.tasks.compute.macro_facts import first_macro_day, stored_facts
 from regimes.tasks.compute.own_strategies import blamed_on_own_strategies, load_own_strategies
 from regimes.tasks.compute.snapshots import for_batch, read_market
+from regimes.tasks.compute.thresholds import members_groups
 from regimes.tasks.home.progress import with_progress
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import Published
@@ -64,6 +66,8 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
     db, settings = published.db, overridden(published.settings, changes)
     old_macro, new_macro = db.frame("FROM macro_snapshots ORDER BY date"), _macro(published, settings)
     market = replace(read_market(db, settings), macro=new_macro.select(MACRO_COLUMNS.names()).cast(MACRO_COLUMNS))
+    groups = members_groups(db, settings)
+    market = replace(market, thresholds=group_thresholds(groups, settings.regime))
     labels = [column.name for column in snapshot_columns(db) if column.is_tracked and column.allowed]
     old_today = db.frame(f"SELECT ticker, price_date AS date, is_stale, {_listed(labels)} FROM latest_scan")
     members = published.universe.select("ticker", "exchange", "bars").filter(pl.col("bars") > 0)
@@ -102,7 +106,11 @@ def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
         pl.DataFrame(rates, {"label": pl.String, "now": pl.Float64, "preview": pl.Float64}, orient="row"),
         len(fresh),
         len(sample) if len(sample) < len(members) else None,
-        home_findings(published, None) + naming(Kind.NO_INPUT_STORED, sorted(absent)),
+        [
+            *home_findings(published, None),
+            *naming(Kind.NO_INPUT_STORED, sorted(absent)),
+            *unknown_groups(groups, settings.regime),
+        ],
     )
 
 

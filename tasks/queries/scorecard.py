@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from regimes.core.evidence.walks import choose_models, matched_walk
 from regimes.core.findings import Finding
 from regimes.core.vocabulary import LEADING_LABELS
 from regimes.tasks.compute.own_strategies import load_own_strategies
+from regimes.tasks.compute.thresholds import stored_thresholds
 from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, about_votes, batches, days_short_of_votes, of_batch
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.risk_audit import audit_risk
@@ -128,7 +129,7 @@ def build_scorecard(published: Published, *, horizon: int | None = None) -> Scor
     with Database(Path(":memory:")) as scratch:
         for batch in batches(models):
             bars = _walks(db, batch, random)
-            snapshots = compute_snapshots(bars, built_with, strategies=strategies)
+            snapshots = _labelled(bars, batch, stored_thresholds(db), built_with, strategies)
             given = {"prices": bars, "member_snapshots": snapshots.select("ticker", "date", *labels)}
             simulated = combined(simulated, _tally(scratch, built_with, batch, _MEMBER_ROWS, labels, **given))
         # A walk has no VIX or yields, so it meets the real macro states, which cannot know anything about it.
@@ -219,6 +220,19 @@ def _walks(db: Database, models: pl.DataFrame, random: np.random.RandomState) ->
         for name, model, deviation in models.select("ticker", "model", "deviation").rows()
     ]
     return pl.concat(walks).with_columns(adj_close="close", bar_doubt=pl.lit(None, pl.String))
+
+
+def _labelled(
+    walks: pl.DataFrame,
+    models: pl.DataFrame,
+    thresholds: Mapping[str, float],
+    settings: Settings,
+    strategies: Sequence[Strategy],
+) -> pl.DataFrame:
+    """Each walk is a group of its own, with the volatility threshold of the ticker that it matches."""
+    own = {walk: thresholds[model] for walk, model in models["ticker", "model"].rows() if model in thresholds}
+    method = settings.model_copy(update={"regime": settings.regime.model_copy(update={"volatility_thresholds": own})})
+    return compute_snapshots(walks, method, strategies=strategies, groups={walk: walk for walk in own})
 
 
 def _tally(

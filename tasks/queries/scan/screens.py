@@ -33,7 +33,7 @@ BUILT_IN = {
         description="the regime differs from that of the bar before",
         where="regime <> previous_regime",
         columns=_showing("confirmed_regime", "direction", "conviction", before=("previous_regime",)),
-        nearest="least(abs(volatility - {m.regime.volatility_threshold}) / stddev(volatility) OVER (), "
+        nearest="least(abs(volatility - volatility_threshold) / stddev(volatility) OVER (), "
         "CASE WHEN regime <> 'volatile' THEN abs(adx - {m.regime.adx_threshold}) / stddev(adx) OVER () END, "
         "CASE WHEN regime IN ('mean_reverting', 'sideways') "
         "THEN abs(hurst - {m.regime.hurst_threshold}) / stddev(hurst) OVER () END)",

@@ -105,7 +105,8 @@ def _charts(context: PageContext, bars: pl.DataFrame) -> dict[str, Any]:
         )
         for side in ("oversold", "overbought")
     }
-    levels = {f"{name}_limit": pl.lit(getattr(regime, f"{name}_threshold")) for name in ("volatility", "adx", "hurst")}
+    levels = {f"{name}_limit": pl.lit(getattr(regime, f"{name}_threshold")) for name in ("adx", "hurst")}
+    levels["volatility_limit"] = pl.col("volatility_threshold").max()
 
     def against_limit(name: str, meaning: str, **options: Any) -> Chart:
         traces = (Trace(name, title(name)), Trace(f"{name}_limit", "Threshold", "limit"))
