@@ -12,7 +12,7 @@ from regimes.core.method import Method
 from regimes.core.money.units import quoted_unit
 from regimes.core.portfolio.across import SPANS, joined, markets_of, rate_closes, rate_forecast, rate_name, weekly_beta
 from regimes.core.portfolio.money import Money
-from regimes.core.portfolio.risk import Correlation, book_risk, mean_of_pairs
+from regimes.core.portfolio.risk import Correlation, book_risk, mean_of_pairs, shared_year
 from regimes.core.portfolio.tables import IS_CASH, IS_LEFT_OUT, IS_MEASURED, PORTFOLIO_SNAPSHOTS, HoldingStatus
 from regimes.core.risk.terms import HORIZON
 
@@ -105,7 +105,8 @@ def weigh(
     names = factors["ticker"].to_numpy()
     of_rates = np.array([rate_name(own) for own in measured["currency"]], dtype=object)[:, None] == names
     loadings = (of_rates | (measured["ticker"].to_numpy()[:, None] == names)).astype(float)
-    risk = book_risk(weights, loadings, factors, {horizon: each.shrunk for horizon, each in related.items()})
+    year = shared_year(closes.join(measured, "ticker", "semi"), method.regime)
+    risk = book_risk(weights, loadings, factors, {horizon: each.shrunk for horizon, each in related.items()}, year)
     shared = measured.select(
         *_KEY,
         risk_share=pl.Series(risk.shares, nan_to_null=True),

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from regimes.core.calendars import IS_WEEKEND
 from regimes.core.risk.fitted import MODEL
 from regimes.core.risk.terms import HORIZON, YEAR
 from regimes.core.schemas import Floats
+from regimes.core.settings import RegimeSettings
 
 FEWEST_SHARED_RETURNS = 40
 
@@ -44,6 +46,12 @@ def correlation(closes: pl.DataFrame, tickers: Sequence[str], bars: int) -> Corr
     shrunk = (1 - intensity) * observed + intensity * mean_of_pairs(observed)
     np.fill_diagonal(shrunk, 1)
     return Correlation(kept, observed, shrunk, len(returns))
+
+
+def shared_year(closes: pl.DataFrame, settings: RegimeSettings) -> float:
+    """How many bars a year the tickers of `closes` share. For coins alone that is 365, as in their own rows."""
+    days = closes.group_by("date").len().filter(pl.col("len") == closes["ticker"].n_unique())
+    return float(days.top_k(settings.window, by="date").select(settings.bars_a_year(IS_WEEKEND.mean())).item())
 
 
 def standardised(returns: Floats) -> Floats:
@@ -93,7 +101,9 @@ class Risk:
     """Those shares by holding and factor."""
 
 
-def book_risk(weights: Floats, loadings: Floats, factors: pl.DataFrame, matrices: Mapping[int, Floats]) -> Risk:
+def book_risk(
+    weights: Floats, loadings: Floats, factors: pl.DataFrame, matrices: Mapping[int, Floats], year: float = YEAR
+) -> Risk:
     """A holding's return in logs is the sum of its factors': its price, and its currency if that is foreign.
 
     `loadings` marks them, a row a holding. `factors` are as for `with_reports`, and `matrices` by horizon.
@@ -104,16 +114,16 @@ def book_risk(weights: Floats, loadings: Floats, factors: pl.DataFrame, matrices
         covariances[bars] = matrix * np.outer(forecasts, forecasts)
         whole = loadings @ covariances[bars] @ loadings.T
         own = np.sqrt(np.maximum(whole.diagonal(), 1e-18))
-        losses[bars] = value_at_risk(weights, own, whole / np.outer(own, own), bars)
+        losses[bars] = value_at_risk(weights, own, whole / np.outer(own, own), bars, year)
     parts = loadings * np.outer(weights, covariances[HORIZON] @ exposures)
     variance = max(float(parts.sum()), 0)
     parts = parts / (variance or np.nan)
     return Risk(variance**0.5, losses[1], losses[HORIZON], parts.sum(axis=1), parts)
 
 
-def value_at_risk(weights: Floats, forecasts: Floats, matrix: Floats, bars: int) -> float:
+def value_at_risk(weights: Floats, forecasts: Floats, matrix: Floats, bars: int, year: float = YEAR) -> float:
     """Each holding makes its part of the book's bad move, in logs. The longs do so together, as one stock would."""
-    spreads = forecasts * np.sqrt(bars / YEAR)
+    spreads = forecasts * np.sqrt(bars / year)
     spread, shares = volatility_and_shares(weights * spreads, matrix)
     parts, is_short = np.nan_to_num(shares) * spread, weights < 0
     longs, shorts = weights[~is_short].sum(), -weights[is_short]

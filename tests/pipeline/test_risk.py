@@ -1,8 +1,13 @@
 """The risk columns across runs, and the figures that scans join to them."""
 
+import math
+
 import polars as pl
 import pytest
 
+from regimes.core.calendars import ALWAYS_OPEN
+from regimes.core.risk.fitted import MODEL
+from regimes.tasks.queries import open_home
 from support import textbook_risk
 from support.bars import LAST_DAY, market, on, scaled, sessions, where
 from support.homes import assert_same_labels, query, run, table
@@ -51,3 +56,13 @@ def test_what_a_scan_joins_to_the_snapshots(home):
     assert set(scan["market_regime"]) == {macro["market_regime"][-1]} != {None}
     for name, expected in textbook_risk.exposure(closes["SPY"]).items():
         assert macro[name].to_numpy() == pytest.approx(expected.to_numpy(), abs=5.1e-5, nan_ok=True)
+
+
+def test_a_coin_has_the_same_days_in_its_row_its_explanation_and_a_book_of_coins(home):
+    run(home, pl.concat([market("BTC-USD", bars=120, exchange=ALWAYS_OPEN), market("A", bars=120)]), as_of=LAST_DAY)
+    (held := home.with_name("book.csv")).write_text("ticker,shares\nBTC-USD,1\n")
+    reader = open_home(home)
+    own, book = reader.explain("BTC-USD").risk, reader.portfolio(held).totals
+    assert (book.var_1d, book.var_21d) == pytest.approx((own.var_1d, own.var_21d), abs=2e-4)
+    rise = MODEL.rise_multiples[1] * own.volatility_forecast / 365**0.5
+    assert own.short_var_1d == pytest.approx(math.expm1(rise), abs=2e-4)

@@ -7,7 +7,7 @@ import polars as pl
 
 from regimes.core.findings import Finding
 from regimes.core.money.units import assumed_hundredths
-from regimes.core.portfolio.risk import value_at_risk, with_reports
+from regimes.core.portfolio.risk import shared_year, value_at_risk, with_reports
 from regimes.core.risk.fitted import TRACK_RECORD
 from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
 from regimes.core.risk.terms import HORIZON
@@ -64,7 +64,7 @@ def explain(published: Published, ticker: str, *, date: dt.date | None = None) -
             "macro": row | macro | benchmark_fields(published, row),
             "signals_disagree": bool(row["signals_disagree"]),
             "price": row | (price or {}) | _currencies(published, listing),
-            "risk": _risk(published, listing, row),
+            "risk": _risk(published, listing, row, history),
             "earnings": earnings_of(published, listing.ticker, row["date"]),
         }
     )
@@ -83,7 +83,7 @@ def _money_findings(published: Published, listing: Listing, day: dt.date) -> lis
     return doubts + rate_findings(published.db, published.settings, day, [listing.ticker])
 
 
-def _risk(published: Published, listing: Listing, row: Row) -> Row | None:
+def _risk(published: Published, listing: Listing, row: Row, history: pl.DataFrame) -> Row | None:
     """Flat bars with no trades behind them would read as the least risk there is, so they get none."""
     if row["volatility_forecast"] is None or not row["is_trading"]:
         return None
@@ -91,8 +91,10 @@ def _risk(published: Published, listing: Listing, row: Row) -> Row | None:
     first, last = TRACK_RECORD.judged_years
     record = vars(TRACK_RECORD.band_of(row["fall_odds"])) | {"first_year": first, "last_year": last}
     alone = pl.DataFrame([row], dict.fromkeys(("volatility_forecast", "earnings_effect", "var_1d"), pl.Float64))
-    sold = -np.ones(1)
-    short = {bars: value_at_risk(sold, *with_reports(sold, alone, np.eye(1), bars), bars) for bars in (1, HORIZON)}
+    sold, year = -np.ones(1), shared_year(history, published.settings.regime)
+    short = {
+        bars: value_at_risk(sold, *with_reports(sold, alone, np.eye(1), bars), bars, year) for bars in (1, HORIZON)
+    }
     return row | {
         **{f"short_var_{bars}d": round(loss, 4) for bars, loss in short.items()},
         "fall": fall,
