@@ -57,11 +57,18 @@ _PARTS = ("bar_forecast", "bar_level", "annualising")
     warmup=lambda method: max(YEAR, method.regime.window),
 )
 def risk(bars: Bars, method: Method) -> Figures:
-    terms = _terms(bars, method)
-    daily, to_yearly = MODEL.daily_volatility(terms), annualising(bars, method)
-    yield from _figures(daily, daily, to_yearly, method)
-    yield "forecast_basis", np.where(np.isnan(daily), np.nan, terms.basis)
-    yield from zip(_PARTS, (daily, terms.daily_level, to_yearly), strict=True)
+    # On a night, nearly every bar only warms the terms up.
+    rows = np.flatnonzero(bars.column("is_wanted"))
+    terms, to_yearly = _terms(bars, method).at(rows), annualising(bars, method)[rows]
+    daily = MODEL.daily_volatility(terms)
+    for name, values in (
+        *_figures(daily, daily, to_yearly, method),
+        ("forecast_basis", np.where(np.isnan(daily), np.nan, terms.basis)),
+        *zip(_PARTS, (daily, terms.daily_level, to_yearly), strict=True),
+    ):
+        laid_out = np.full_like(bars.close, np.nan)
+        laid_out[rows] = values
+        yield name, laid_out
 
 
 EARNINGS_EFFECT = number(

@@ -78,6 +78,9 @@ class Terms:
     basis: Ints
     """The `number` of each bar's `ForecastBasis`."""
 
+    def at(self, rows: Ints) -> "Terms":
+        return Terms({name: values.take(rows) for name, values in self.values.items()}, self.basis.take(rows))
+
     @property
     def calm(self) -> Floats:
         """From 0 at a stock's level of volatility to 1 at a currency's, as far as its trade is steady."""

@@ -5,6 +5,7 @@ from regimes.core.risk.model import Driver
 from regimes.core.risk.terms import HORIZON
 from regimes.core.verdict.models import EarningsView, Explanation, RiskView, Row
 
+_CALM = 0.05
 _LEAST_PUSH = 0.03
 _DRIVERS = {
     Driver.PAST_WEEK: ("a lively past week", "a quiet past week"),
@@ -28,15 +29,15 @@ _LACKING = {
 def risk_sentences(risk: RiskView, earnings: EarningsView | None) -> list[str]:
     """What the forecast is, what drives it, and how often such odds came true."""
     sentences = [
-        f"Expect volatility of {risk.volatility_forecast:.0%} a year over the next {HORIZON} bars; lately it was "
-        f"{risk.volatility:.0%}. That is the size of moves, not their direction."
+        f"Expect volatility of {_yearly(risk.volatility_forecast)} a year over the next {HORIZON} bars; lately it was "
+        f"{_yearly(risk.volatility)}. That is the size of moves, not their direction."
     ]
     if risk.usual is not None:
         strong = {driver: factor for driver, factor in risk.drivers.items() if abs(factor - 1) >= _LEAST_PUSH}
         words = _DRIVERS | {Driver.COMING_REPORT: _REPORT_DRIVER[bool(earnings and earnings.is_within_month)]}
         pushes = [f"{factor - 1:+.0%} for {words[driver][factor < 1]}" for driver, factor in strong.items()]
         moved = f"then {'; '.join(pushes)}" if pushes else "and nothing moves it much today"
-        sentences.append(f"It starts from this ticker's usual {risk.usual:.0%}, {moved}.")
+        sentences.append(f"It starts from this ticker's usual {_yearly(risk.usual)}, {moved}.")
     fared = "`regimes scorecard` shows how often such odds came true."
     if record := risk.record:
         fared = (
@@ -52,6 +53,10 @@ def risk_sentences(risk: RiskView, earnings: EarningsView | None) -> list[str]:
     ]
     lacking = "; ".join(words for part, words in reversed(_LACKING.items()) if part in risk.forecast_basis)
     return [*sentences, f"It was made with {lacking}."] if lacking else sentences
+
+
+def _yearly(volatility: float) -> str:
+    return format(volatility, ".1%" if volatility < _CALM else ".0%")
 
 
 def disagreement(why: Explanation) -> list[str]:
