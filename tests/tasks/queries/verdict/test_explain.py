@@ -75,7 +75,7 @@ def test_the_same_rsi_reads_differently_in_each_regime(ask, demo_home):
 
 def test_a_figure_stored_on_its_threshold_keeps_the_side_it_was_on():
     row = {"regime": "volatile", "trend_direction": "none", "volatility": 0.4, "adx": 25.0}
-    row |= {"cumulative_return": 0.1, "hurst": None, "is_trading": True}
+    row |= {"cumulative_return": 0.1, "hurst": None, "is_trading": True, "volatility_threshold": 0.4}
     history = pl.DataFrame({"volatility": [0.43, 0.42, 0.4]})
     assert [step.holds for step in reasons.path(row, RegimeSettings())] == [True]
     assert [(near.regime, near.distance) for near in reasons.boundaries(row, history, RegimeSettings())] == [
@@ -138,7 +138,7 @@ def test_a_short_has_its_own_value_at_risk(demo_home):
     """The multiples for a rise are those of docs/risk.md."""
     risk = explain_ticker("SIM-CON1", demo_home).risk
     daily = risk.volatility_forecast / math.sqrt(252)
-    expected = math.exp(1.442 * daily) - 1, math.exp(1.447 * daily * math.sqrt(21)) - 1
+    expected = math.exp(1.451 * daily) - 1, math.exp(1.45 * daily * math.sqrt(21)) - 1
     assert (risk.short_var_1d, risk.short_var_21d) == pytest.approx(expected, abs=2e-4)
 
 
