@@ -71,7 +71,7 @@ class Kind(StrEnum):
     }  # fmt: skip
     UNKNOWN_GROUP = auto(), {
         None: _NO_GROUP,
-        "likely": f"{_NO_GROUP} Did you mean {{likely!r}}?",
+        "likely": f"{_NO_GROUP} The nearest name is {{likely!r}}.",
     }  # fmt: skip
     FED_MEETINGS = auto()
 

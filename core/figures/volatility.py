@@ -33,7 +33,7 @@ def annualising(bars: Bars, method: Method) -> Floats:
         "volatility",
         Unit.FRACTION,
         "Annualised deviation of {regime.window} returns",
-        note="Above volatility_threshold the regime is volatile.",
+        note="Above {regime.volatility_threshold:g} the regime is volatile, unless its group has another threshold.",
         warmup=lambda method: method.regime.window + 1,
     ),
     number(

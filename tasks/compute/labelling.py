@@ -2,12 +2,13 @@
 
 from regimes.core.batches import Workers, spread
 from regimes.core.labels.batch import compute_batch
+from regimes.core.labels.thresholds import unknown_groups
 from regimes.tasks.compute.macro import update_macro
 from regimes.tasks.compute.own_strategies import OwnStrategies, blamed_on_own_strategies
 from regimes.tasks.compute.possible_splits import find_possible_splits
 from regimes.tasks.compute.rates import follow_money
 from regimes.tasks.compute.snapshots import plan_batches, read_batch, read_market, store_batch
-from regimes.tasks.compute.thresholds import follow_groups
+from regimes.tasks.compute.thresholds import follow_groups, members_groups
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.progress import CarryOut, Step
 from regimes.tasks.intake.timing import RunTime
@@ -27,6 +28,8 @@ def label_history(
     do(Step("Compute the macro snapshots"), update_macro, db, run, settings, when)
     do(Step("Follow the currencies and rates"), follow_money, db, run, settings, when.day)
     do(Step("Follow the groups' thresholds"), follow_groups, db, settings)
+    # A summary shows only the first notes.
+    run.findings[:0] = unknown_groups(members_groups(db, settings), settings.regime)
     plans = do(Step("Plan the regimes"), plan_batches, db, settings, own, when)
     market, count = read_market(db, settings), len(plans)
     batches = (

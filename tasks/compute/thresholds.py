@@ -4,7 +4,7 @@ import json
 
 import polars as pl
 
-from regimes.core.labels.thresholds import GROUPS, group_thresholds, unknown_groups
+from regimes.core.labels.thresholds import GROUPS, group_thresholds
 from regimes.core.prose import listed
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.settings import LabelSettings
@@ -26,12 +26,10 @@ def stored_thresholds(db: Database) -> dict[str, float]:
 
 
 def follow_groups(db: Database, settings: LabelSettings) -> Outcome:
-    groups = members_groups(db, settings)
-    before, now = stored_thresholds(db), group_thresholds(groups, settings.regime)
+    before, now = stored_thresholds(db), group_thresholds(members_groups(db, settings), settings.regime)
     labelled = db.column("SELECT DISTINCT ticker FROM regime_snapshots") if before != now else []
     changed = sorted(ticker for ticker in labelled if before.get(ticker) != now.get(ticker))
     with db.transaction():
         queue_alone(db, [(ticker, BEGINNING, Cause.SETTINGS) for ticker in changed])
         db.set_state(_STATE, json.dumps(now, sort_keys=True))
-    notes = [f"relabelled for another volatility threshold: {listed(changed)}"] if changed else []
-    return noted(*unknown_groups(groups, settings.regime), *notes)
+    return noted(f"relabelled for another volatility threshold: {listed(changed)}") if changed else Outcome()

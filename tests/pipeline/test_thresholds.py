@@ -23,7 +23,7 @@ def test_the_narrowest_group_wins_and_among_ones_own_the_highest():
     assert group_thresholds(groups, settings) == {"A": 1.0, "B": 0.5, "C": 0.6, "D": 0.2}
     mistyped, unknown = (each.message for each in unknown_groups(groups, settings))
     assert "'Enrgy'" in mistyped
-    assert mistyped.endswith("Did you mean 'Energy'?")
+    assert mistyped.endswith("The nearest name is 'Energy'.")
     assert "'unknown'" in unknown
     with pytest.raises(ValueError, match="twice"):
         RegimeSettings(volatility_thresholds={"coins": 1, "Coins": 2})
@@ -67,7 +67,7 @@ def test_a_change_of_group_relabels_that_ticker_and_the_answers_follow(home, fre
     assert [each.threshold for each in why.next_labels if each.regime == "volatile"] == [8]
     tried = reader.preview({"regime.volatility_thresholds.tame": 7, "regime.volatility_thresholds.tmae": 7})
     assert tried.today.filter(label="regime").select("ticker", "now").rows() == [("A", "volatile")]
-    assert "Did you mean 'tame'?" in tried.findings[-1].message
+    assert "The nearest name is 'tame'." in tried.findings[-1].message
     # One ticker in three is always volatile, and so are its walks.
     scores = reader.scorecard().scores.filter(label="regime", state="volatile")
     assert scores["walk_share"].item() == pytest.approx(1 / 3, abs=0.01)
