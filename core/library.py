@@ -106,6 +106,9 @@ def compute_snapshots(
         rows = macro if "benchmark_direction" in macro else macro.rename({"spy_direction": "benchmark_direction"})
         market = replace(market, macro=rows)
     market = market if earnings is None else replace(market, earnings=_reports(earnings))
+    if benchmark is not None:
+        usual = market_of_most({ticker: exchange_of(normalise_symbol(ticker)) for ticker in tidy["ticker"].unique()})
+        method = method.model_copy(update={"market": method.market.with_defaults(exchange=usual.exchange)})
     method, market = _with_money(tidy, method, market, currencies, rates)
     market = replace(market, thresholds=_thresholds(tidy, method, groups))
     sizes = dict(tidy["ticker"].rle().struct.unnest().select("value", "len").rows())

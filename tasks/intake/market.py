@@ -6,10 +6,11 @@ import polars as pl
 
 from regimes.core.bars.filler import implied_exchanges, with_idleness
 from regimes.core.bars.validity import with_validity
+from regimes.core.calendars import NYSE
 from regimes.core.errors import BadInputError
 from regimes.core.markets import US, HomeMarket, market_of, market_of_most
 from regimes.core.section import CURRENCY_CODE
-from regimes.core.symbols import CONTEXT, exchange_of, is_plain
+from regimes.core.symbols import CONTEXT, US_FUNDS, exchange_of, is_likely_name, is_plain
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.files.source import Files
@@ -28,10 +29,11 @@ def settle_market(db: Database, request: RunRequest, files: Files, settings: Set
     if currency and not re.fullmatch(CURRENCY_CODE, currency):
         raise BadInputError(f"--currency {currency}: give a code of three letters, such as EUR")
     stated = market_of(settings.market.exchange) if "exchange" in settings.market.model_fields_set else None
-    own = _market_of_benchmark(db, files, settings, benchmark) if benchmark else None
+    usual = stated or _market_of_members(db, request, files, settings, benchmark)
+    own = _market_of_benchmark(db, request, files, settings, benchmark, usual) if benchmark else None
     if stated and own and own.exchange != stated.exchange:
         raise BadInputError(f"the benchmark {benchmark} trades on {own.exchange}: take market.exchange out")
-    market = own or stated or _market_of_members(db, request, files, benchmark)
+    market = own or usual
     benchmark = benchmark or market.benchmark
     benchmark = settings.universe.stored_as.get(benchmark, benchmark)
     return settings.in_market(benchmark, currency or market.currency, market.exchange)
@@ -55,20 +57,30 @@ def _chosen(db: Database, request: RunRequest, settings: Settings, name: str) ->
     return setting
 
 
-def _market_of_benchmark(db: Database, files: Files, settings: Settings, symbol: str) -> HomeMarket | None:
+def _market_of_benchmark(
+    db: Database, request: RunRequest, files: Files, settings: Settings, symbol: str, usual: HomeMarket
+) -> HomeMarket | None:
     """A plain symbol, such as a file's `DAX`, is American only if its bars keep NYSE's days."""
-    exchange = exchange_of(symbol)
+    exchange = exchange_of(settings.universe.stored_as.get(symbol, symbol))
+    is_unsure = exchange == NYSE and is_plain(symbol) and symbol not in US_FUNDS
     if stored := db.row("SELECT exchange FROM tickers WHERE ticker = $symbol AND bars > 0", symbol=symbol):
         exchange = stored["exchange"]
-    elif is_plain(symbol) and symbol in files.contents(Dataset.PRICES):
+    elif is_unsure and symbol in files.contents(Dataset.PRICES):
         bars = with_validity(files.delivered_bars().filter(ticker=symbol), settings.quality).filter("is_valid")
         days = with_idleness(bars.sort("date").collect())
         exchange = implied_exchanges(days, settings.calendars, settings.quality).get(symbol, exchange)
+    elif is_unsure and request.benchmark and is_likely_name(symbol, usual.benchmark):
+        raise BadInputError(f"--benchmark {symbol}: the home has no such prices. That index is {usual.benchmark}")
+    elif is_unsure and (request.offline or request.prices):
+        return None
     return market_of_most({symbol: exchange}) if market_of(exchange) else None
 
 
-def _market_of_members(db: Database, request: RunRequest, files: Files, benchmark: str | None) -> HomeMarket:
+def _market_of_members(
+    db: Database, request: RunRequest, files: Files, settings: Settings, benchmark: str | None
+) -> HomeMarket:
     """Of the universe as this run will leave it. The markets behind the verdict count only if they are listed."""
+    unlisted = set[str]()
     declared: dict[str, str | None] = {}
     if request.tickers:
         members = set(request.tickers)
@@ -79,8 +91,9 @@ def _market_of_members(db: Database, request: RunRequest, files: Files, benchmar
     elif request.named_universe or is_whole_market(db):
         return US
     elif db.state("universe"):
-        members = set(open_members(db)) - unlisted_funds(db)
+        members, unlisted = set(open_members(db)), unlisted_funds(db)
     else:
-        members = {*open_members(db), *filter(None, files.contents(Dataset.PRICES))} - {*CONTEXT}
+        members, unlisted = {*open_members(db), *filter(None, files.contents(Dataset.PRICES))}, {*CONTEXT}
     known = dict(db.rows("SELECT ticker, exchange FROM tickers")) | declared
-    return market_of_most({ticker: known.get(ticker, exchange_of(ticker)) for ticker in members if ticker != benchmark})
+    counted = {settings.universe.stored_as.get(ticker, ticker) for ticker in members - {benchmark}} - unlisted
+    return market_of_most({ticker: known.get(ticker, exchange_of(ticker)) for ticker in counted - {benchmark}})

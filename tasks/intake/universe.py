@@ -7,8 +7,9 @@ import polars as pl
 
 from regimes.core import prose
 from regimes.core.calendars import NYSE
+from regimes.core.markets import MARKETS
 from regimes.core.schemas import DETAILS, UNIVERSE
-from regimes.core.symbols import CONTEXT_ONLY, US_FUNDS, is_index, match_symbols, normalise_symbol
+from regimes.core.symbols import CONTEXT_ONLY, US_FUNDS, is_index, is_likely_name, match_symbols, normalise_symbol
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.companies import describe_companies
 from regimes.tasks.intake.renames import under_own_symbols
@@ -82,7 +83,9 @@ def _update(db: Database, listed: pl.DataFrame | None, prices: Source | None, se
     stored = db.column("SELECT ticker FROM tickers WHERE ticker IN $funds AND bars > 0", funds=list(US_FUNDS))
     always = ({*US_FUNDS} if is_live else {*held, *stored} & funds) if is_us else set()
     # An index cannot be traded, and would count in its own market's breadth.
-    outside = by_any_name([*CONTEXT_ONLY, *filter(is_index, [market.benchmark]), *(() if is_us else US_FUNDS)])
+    usual = MARKETS[market.exchange].benchmark
+    is_an_index = is_index(market.benchmark) or (is_index(usual) and is_likely_name(market.benchmark, usual))
+    outside = by_any_name([*CONTEXT_ONLY, *[market.benchmark] * is_an_index, *(() if is_us else US_FUNDS)])
     touched = None if listed is not None else held | always | (outside & {*ever_in_universe(db)})
     with under_own_symbols(db, settings, touched) as renames:
         before, outcome = set(ever_in_universe(db)), Outcome()
@@ -94,7 +97,7 @@ def _update(db: Database, listed: pl.DataFrame | None, prices: Source | None, se
             starter = load_starter_universe() if is_live and not before else UNIVERSE.to_frame()
             _add(db, {*starter["ticker"], *held} - outside - before)
         unlisted = outside if db.state("universe") is None else outside & by_any_name(unlisted_funds(db))
-        _drop(db, unlisted & before)
+        outcome += _drop(db, unlisted & before)
         _add(db, always - before)
         # Queueing the benchmark would queue every member. Its own bars do that when they come.
         added = set(ever_in_universe(db)) - before - (always & {market.benchmark})
@@ -118,10 +121,14 @@ def _add(db: Database, tickers: set[str]) -> None:
         db.insert("universe_membership", ticker_frame(sorted(tickers - {*ever_in_universe(db)})))
 
 
-def _drop(db: Database, tickers: set[str]) -> None:
+def _drop(db: Database, tickers: set[str]) -> Outcome:
     """For those that were members only while the home was of another market. Their prices stay."""
-    for table in ("universe_membership", "regime_snapshots") if tickers else ():
+    if not tickers:
+        return Outcome()
+    for table in ("universe_membership", "regime_snapshots"):
         db.execute(f"DELETE FROM {table} WHERE ticker IN $tickers", tickers=sorted(tickers))
+    names = prose.listed(sorted(tickers))
+    return noted(f"took {names} out of this market's universe. To keep one, list it in --tickers or --universe")
 
 
 def _replace(db: Database, listed: pl.DataFrame, kept: set[str]) -> Outcome:

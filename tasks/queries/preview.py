@@ -64,6 +64,10 @@ class Preview:
 def preview(published: Published, changes: Mapping[str, Any]) -> Preview:
     """`changes` are by dotted key, as {"regime.adx_threshold": 30}, on top of the settings of the published run."""
     db, settings = published.db, overridden(published.settings, changes)
+    for name in ("benchmark", "currency", "exchange"):
+        if getattr(settings.market, name) != getattr(published.settings.market, name):
+            raise BadInputError(f"market.{name} changes too much for a preview: run with it, and `undo` if need be")
+    settings.clock.require_after_close()
     old_macro, new_macro = db.frame("FROM macro_snapshots ORDER BY date"), _macro(published, settings)
     market = replace(read_market(db, settings), macro=new_macro.select(MACRO_COLUMNS.names()).cast(MACRO_COLUMNS))
     groups = members_groups(db, settings)

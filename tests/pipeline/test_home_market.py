@@ -4,11 +4,12 @@ import polars as pl
 import pytest
 
 from regimes.core.errors import BadInputError
+from regimes.core.library import compute_snapshots
 from regimes.core.markets import MARKETS, market_of_most
 from regimes.core.symbols import exchange_of
 from regimes.tasks.home.summary import facts
 from support.bars import market
-from support.homes import assert_same_labels, configure, query, run
+from support.homes import assert_same_labels, configure, query, regimes, run
 
 GERMAN = market("AAA.DE", "BBB.F", "^GDAXI", bars=70, exchange="XETR")
 AMERICAN = market("SPY", "QQQ", "CCC", bars=70, seed=1)
@@ -59,11 +60,22 @@ def test_a_home_that_changes_its_market_equals_one_that_began_in_it(tmp_path):
 
     assert settled(run(moved, bars, benchmark="SPY", currency="CHF")) == ("SPY", "CHF", "XNYS")
     assert members(moved) == ["AAA.DE", "BBB.F", "CCC", "QQQ", "SPY"]
-    assert settled(run(moved, benchmark="DEFAULT")) == ("^GDAXI", "CHF", "XETR")
+    record = run(moved, benchmark="DEFAULT")
+    assert settled(record) == ("^GDAXI", "CHF", "XETR")
+    assert any("took QQQ, SPY out" in note for note in record.notes)
+    with pytest.raises(BadInputError, match=r"That index is \^GDAXI"):
+        run(moved, benchmark="DAX")
     record = run(moved, currency="DEFAULT")
     assert any("market.currency" in note for note in record.notes)
     assert members(moved) == members(fresh)
     assert_same_labels(moved, fresh)
+    assert "too much for a preview" in regimes("preview", "--home", fresh, "market.benchmark=SPY").err
+
+    stored = query(fresh, "FROM regime_snapshots WHERE ticker = 'AAA.DE' ORDER BY date")
+    macro = query(fresh, "FROM macro_snapshots")
+    rows = compute_snapshots(GERMAN.filter(ticker="AAA.DE"), benchmark=GERMAN.filter(ticker="^GDAXI"), macro=macro)
+    assert rows["cross_asset_alignment"].to_list() == stored["cross_asset_alignment"].to_list()
+    assert {"aligned", "divergent"} & {*rows["cross_asset_alignment"]}
 
     run(moved, tickers=["AAA.DE", "BBB.F", "SPY"])
     assert settled(run(moved)) == ("^GDAXI", "EUR", "XETR")
@@ -74,6 +86,12 @@ def test_a_home_that_changes_its_market_equals_one_that_began_in_it(tmp_path):
 def test_a_plain_benchmark_that_keeps_other_days_leaves_the_market_to_the_members(tmp_path):
     bars = market("AAA.DE", "DAX", bars=200, exchange="XETR")
     assert settled(run(tmp_path / "home", bars, benchmark="DAX")) == ("DAX", "EUR", "XETR")
+    assert members(tmp_path / "home") == ["AAA.DE"]
+
+
+def test_members_count_under_the_symbols_that_they_are_stored_as(tmp_path):
+    configure(home := tmp_path / "home", '[universe.renames]\nAAA = "AAA.DE"\nDAX = "^GDAXI"')
+    assert settled(run(home, market("AAA", "DAX", bars=70, exchange="XETR"))) == ("^GDAXI", "EUR", "XETR")
 
 
 def test_members_of_no_known_exchange_are_told_to_name_their_market(tmp_path):
