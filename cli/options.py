@@ -42,7 +42,7 @@ FormatOption = Annotated[Format, typer.Option("--format", help="How to print.")]
 DateOption = Annotated[dt.date | None, date_option("--date", "The day to look at. Default: the newest published.")]
 BookCurrencyOption = Annotated[
     str | None,
-    typer.Option(metavar="CODE", help="The book's currency. Default: the setting portfolio.currency, else the home's."),
+    typer.Option(metavar="CODE", help="The currency to convert to. Default: portfolio.currency, else the home's."),
 ]
 DirectOption = Annotated[bool, typer.Option("--direct", help="Run the same steps without Prefect's start-up.")]
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask.")]

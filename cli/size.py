@@ -15,7 +15,9 @@ from regimes.tasks.queries.size import size as ask
 
 def size(
     ticker: Annotated[str, typer.Argument(metavar="TICKER", help="The symbol, such as AAPL.")],
-    account: Annotated[float | None, typer.Option(help="The account's value. Default: the portfolio's.")] = None,
+    account: Annotated[
+        float | None, typer.Option(help="The account's value, in --currency. Default: the portfolio's.")
+    ] = None,
     risk: Annotated[
         str | None, typer.Option(metavar="PERCENT", help="Percent of the account to lose at the stop. Default: 0.5.")
     ] = None,
@@ -64,7 +66,7 @@ def _lines(sized: Size) -> dict[str, str]:
     money = f" {sized.currency}" if unit else ""
     lines = {
         "Position": f"{abs(sized.value):,.0f} {sized.currency} at {sized.entry:,g}{unit}, "
-        f"{abs(sized.weight):.1%} of an account of {sized.account:,.0f}",
+        f"{abs(sized.weight):.1%} of an account of {sized.account:,.0f} {sized.currency}",
         "Stop": f"{sized.stop:,g}{unit}, which is {away / sized.entry:.1%} away{atrs}",
         "At risk": f"{sized.money_at_risk:,.0f}{money}, or {sized.money_at_risk / sized.account:.2%} of the account, "
         "and more after a gap through the stop",

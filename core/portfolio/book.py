@@ -175,20 +175,17 @@ def by_risk(holdings: pl.DataFrame) -> pl.DataFrame:
     return holdings.sort(-pl.col("risk_share"), -pl.col("weight").abs(), "ticker", nulls_last=True)
 
 
-def filled_costs(holdings: pl.DataFrame) -> pl.DataFrame:
-    """Without the columns of costs and stops that the file gives no ground for."""
-    groups = (("cost", "gain", "gain_value"), ("stop", "to_stop"), ("further_stops",), ("unsure_split",))
-    return holdings.drop(name for group in groups if holdings[group[0]].is_null().all() for name in group)
-
-
 def is_foreign(holdings: pl.DataFrame, currency: str) -> bool:
     """Whether any of them is in another currency."""
     return (holdings["currency"] != currency).any()
 
 
 def filled_columns(holdings: pl.DataFrame, currency: str) -> pl.DataFrame:
-    """Also without those of currencies, if it has only its own."""
-    return filled_costs(holdings).drop(() if is_foreign(holdings, currency) else _CURRENCY_COLUMNS)
+    """Without the columns of costs, stops and currencies that the book gives no ground for."""
+    groups = (("cost", "gain", "gain_value"), ("stop", "to_stop"), ("further_stops",), ("unsure_split",))
+    empty = [name for group in groups if holdings[group[0]].is_null().all() for name in group]
+    is_own = not is_foreign(holdings, currency) and not (holdings["quoted_in"] != currency).any()
+    return holdings.drop(*empty, *_CURRENCY_COLUMNS * is_own)
 
 
 def _base(holdings: pl.DataFrame, net: float) -> float:

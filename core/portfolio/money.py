@@ -83,7 +83,7 @@ def _suits_all(code: str, codes: set[Any]) -> bool:
 def with_value_currencies(rows: pl.DataFrame, units: Units, currency: str) -> tuple[pl.DataFrame, list[str]]:
     """Settles each `value_currency`, with cautions for what is guessed. It is null where it may be either of two.
 
-    A bare amount is in the one currency of the file's positions, or else in the book's `currency`.
+    A bare amount is in the one currency of the file's positions, or else in the account's `currency`. Adds `is_guess`.
     """
     lots, usual = rows.to_dicts(), only_currency(rows, units) or currency
     listings = [held_in(lot, units) for lot in lots]
@@ -100,7 +100,7 @@ def with_value_currencies(rows: pl.DataFrame, units: Units, currency: str) -> tu
         elif stated == ANY_DOLLAR:
             stated = usual if _is_dollar(usual) else dollars[0] if len(dollars) == 1 else "USD"
             stated = None if _is_dollar(listing) and listing != stated else stated
-        codes.append(stated)
+        codes.append((stated, is_guess))
         is_priced = lot["shares"] is not None and lot["kind"] == AssetKind.SECURITY and lot["ticker"] in units
         if is_guess and lot["value"] is not None and not is_priced and known | {stated} != {currency}:
             (guessed.setdefault(stated, []) if stated else unclear).append(lot["ticker"])
@@ -112,7 +112,8 @@ def with_value_currencies(rows: pl.DataFrame, units: Units, currency: str) -> tu
     cautions += [
         f"the value of {listed(unclear)} may be in its own currency or in {usual}, and is left out: {advice}"
     ] * bool(unclear)
-    return rows.with_columns(value_currency=pl.Series(codes, dtype=pl.String)), cautions
+    settled = pl.DataFrame(codes, {"value_currency": pl.String, "is_guess": pl.Boolean}, orient="row")
+    return rows.with_columns(settled), cautions
 
 
 def currency_findings(holdings: pl.DataFrame, currency: str) -> list[Finding]:

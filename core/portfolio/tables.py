@@ -35,6 +35,8 @@ POSITIONS = pl.Schema(
         "kind": pl.String(),
         "shares": pl.Float64(),
         "value": pl.Float64(),
+        "is_value_given": pl.Boolean(),  # and not worked out from the shares
+        "price": pl.Float64(),  # with any multiplier
         "currency": pl.String(),
         "value_currency": pl.String(),
         "country": pl.String(),

@@ -11,6 +11,7 @@ import polars as pl
 
 from regimes.core.money.units import HUNDREDTHS, Quoted
 from regimes.core.portfolio.money import Units, is_same_money
+from regimes.core.portfolio.readings import FAR_PRICE_RATIO
 from regimes.core.portfolio.tables import LEVELS, AssetKind
 from regimes.core.portfolio.valuing import holding_name
 from regimes.core.prose import listed
@@ -23,8 +24,6 @@ Cautions = defaultdict[str, list[str]]
 _LIKELY, _POSSIBLE, _ABSURD = 2, 4, 20
 # A cost may lie a little outside the stored prices, with its fees.
 _NEAR_THE_RANGE = 1.25
-# Less than the smallest common split, 3 for 2.
-FAR_PRICE_RATIO = 1.4
 _RECENT_SPLIT, _YEAR = dt.timedelta(60), dt.timedelta(365)
 
 

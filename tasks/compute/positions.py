@@ -13,11 +13,12 @@ from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
 from regimes.core.money.units import HUNDREDTHS, PENCE, Quoted
 from regimes.core.portfolio.money import ANY_DOLLAR, Money, Units, is_same_money, only_currency, with_value_currencies
-from regimes.core.portfolio.tables import LEVELS, AssetKind
+from regimes.core.portfolio.readings import FAR_PRICE_RATIO, Closes, with_converted_values, with_hundredths
+from regimes.core.portfolio.tables import LEVELS, POSITIONS, AssetKind
 from regimes.core.portfolio.valuing import holding_name
 from regimes.core.prose import listed
 from regimes.core.symbols import exchange_of, is_plain, match_symbols
-from regimes.tasks.compute.costs import FAR_PRICE_RATIO, Cautions, in_quoted_units, levels_of, sentences
+from regimes.tasks.compute.costs import Cautions, in_quoted_units, levels_of, sentences
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.rates import HomeSettings, stored_rates, stored_units
@@ -26,8 +27,6 @@ from regimes.tasks.warehouse.rates import HomeSettings, stored_rates, stored_uni
 _SAME_PRICE = (0.005, 0.05)
 # And of one close, where a broker's rate is not of the same hour as the stored one.
 _SAME_CONVERTED_PRICE = 0.01
-# Hardly a share in London costs more, and brokers write GBP beside prices in pence.
-_MOST_POUNDS = 1000
 _IN_THE_US = r"(?i)^(u\.?s\.?a?\.?|united states.*)$"
 _COUNTED_ANEW = "the shares of {} are from before a split, and are counted as they are after it"
 _IS_SECURITY = pl.col("kind") == AssetKind.SECURITY.value
@@ -97,20 +96,31 @@ def unit_cautions(db: Database, tickers: Iterable[str], units: Units, home_curre
     return [words.format(listed(names), code) for code, names in by_code.items()]
 
 
+def stored_money(db: Database, settings: HomeSettings, day: dt.date, currency: str | None) -> Money:
+    return Money(currency or settings.market.currency, day, stored_rates(db, settings))
+
+
 def match_positions(
-    db: Database, path: Path, options: ReadOptions, settings: HomeSettings, day: dt.date, currency: str | None
+    db: Database,
+    path: Path,
+    options: ReadOptions,
+    settings: HomeSettings,
+    day: dt.date,
+    currency: str | None,
+    into: str | None = None,
 ) -> Positions:
-    """In `currency`, by default the home's. A book that is all in another, which has no rate, stays in that."""
+    """`currency` is the account's, by default the home's. `into` only converts what the file holds.
+
+    A book that is all in another currency, which has no rate, stays in that.
+    """
     # Imported here because it loads every reader of files, which a night with no book does not need.
     from regimes.tasks.sources.files import positions
 
-    money, units = (
-        Money(currency or settings.market.currency, day, stored_rates(db, settings)),
-        stored_units(db, settings),
-    )
+    account, units = stored_money(db, settings, day, currency), stored_units(db, settings)
+    money = replace(account, currency=into or account.currency)
     saved_on = dt.datetime.fromtimestamp(path.stat().st_mtime, dt.UTC).date() if path.is_file() else day
     # What the file itself converted is judged by the rates of its own time.
-    then = replace(money, day=min(saved_on, db.value("SELECT max(date) FROM macro_snapshots") or day))
+    then = replace(account, day=min(saved_on, db.value("SELECT max(date) FROM macro_snapshots") or day))
     reading = positions.reader_with(then)(path, options)
     rows = _as_listed(db, reading.rows.collect(), units)
     assumptions = _confirm_listings(db, path, rows, units, money, replace(money, day=saved_on))
@@ -124,30 +134,44 @@ def match_positions(
         assumptions.append(
             f"all is in {only}, which has no rate to {money.currency}, so the book is measured in {only}"
         )
-        money = replace(money, currency=only)
-    rows, guesses = with_value_currencies(rows, units, money.currency)
-    rows = _with_own_values(rows, units, then)
-
-    prices, close = _own_prices(db, rows, day), pl.col("newest_close")
-    assumed = [ticker for ticker, unit in units.items() if unit.is_assumed and unit.code in HUNDREDTHS]
-    in_pounds = prices.filter(pl.col("ticker").is_in(assumed), pl.col("price") > close / 10, close < _MOST_POUNDS)
-    units |= {ticker: Quoted(units[ticker].currency) for ticker in in_pounds["ticker"]}
-    factors = pl.Series([units[ticker].factor for ticker in prices["ticker"]], dtype=pl.Float64)
-    prices = prices.with_columns(pl.col("price") / factors)
-    # The file's own price bears a unit out, and so does its currency one that has no hundredths.
-    named = rows.filter(_IS_SECURITY, pl.col("currency").is_not_null(), ~pl.col("ticker").is_in(assumed))["ticker"]
-    units |= {one: Quoted(units[one].code) for one in {*prices.drop_nulls("price")["ticker"], *named} & set(units)}
+        money, then = replace(money, currency=only), replace(then, currency=only)
+    closes = _closes_when_saved(db, rows["ticker"].to_list(), saved_on)
+    try:
+        rows, converted = with_converted_values(rows, closes, units, then, money.currency)
+        rows, guesses = with_value_currencies(rows, units, then.currency)
+        rows, rescaled, scales = with_hundredths(rows, closes, units, then)
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
+    rows = _with_own_values(rows, rescaled, then)
+    prices = _own_prices(db, rows, rescaled, day)
+    units = _confirmed(rescaled, rows, prices)
 
     levelled = rows.filter(pl.any_horizontal(pl.col("cost", "stop").is_not_null()))["ticker"].to_list()
     bars, doubts = bars_from(db, levelled, dt.date.min), Cautions(list)
-    rows = _after_splits(db, in_quoted_units(rows, bars, units, money.currency, doubts), prices, saved_on, doubts)
+    rows = _after_splits(db, in_quoted_units(rows, bars, units, then.currency, doubts), prices, saved_on, doubts)
     settled = {*prices.filter(_is_near(pl.col("price")))["ticker"], *doubts[_COUNTED_ANEW]}
     levels = levels_of(rows, bars, units, saved_on, settled, doubts)
     unsure = unit_cautions(db, rows.filter(_IS_SECURITY)["ticker"], units, settings.market.currency)
     unused = reading.understood.get("unused", "").splitlines()
-    cautions = (*reading.cautions, *unused, *assumptions, *guesses, *sentences(doubts), *unsure)
+    cautions = (*reading.cautions, *unused, *assumptions, *converted, *guesses, *scales, *sentences(doubts), *unsure)
     findings = [Finding(Kind.FILE_CAUTION, text=f"In {path.name}, {caution}") for caution in cautions]
-    return Positions(rows.drop("is_listed", "own_value"), money, units, findings, levels)
+    return Positions(rows.select(POSITIONS.names()), money, units, findings, levels)
+
+
+def _closes_when_saved(db: Database, tickers: list[str], saved_on: dt.date) -> Closes:
+    """Those of the file's day and the day before, also before any later split, and the newest."""
+    close, date = pl.col("close"), pl.col("date")
+    then = close.filter((date <= saved_on) | (date == date.first()))
+    split = pl.col("split").filter(date > saved_on).product()
+    bars = bars_from(db, tickers, saved_on - dt.timedelta(days=1))
+    return dict(bars.group_by("ticker").agg(then.append(then * split).append(close.last())).rows())
+
+
+def _confirmed(units: Units, rows: pl.DataFrame, prices: pl.DataFrame) -> dict[str, Quoted]:
+    """The file's own price bears a unit out, and so does its currency one that has no hundredths."""
+    named = rows.filter(_IS_SECURITY, pl.col("currency").is_not_null())["ticker"]
+    sure = {*prices.drop_nulls("price")["ticker"], *(one for one in named if one in units and units[one].factor == 1)}
+    return {ticker: Quoted(unit.code) if ticker in sure else unit for ticker, unit in units.items()}
 
 
 def _as_listed(db: Database, rows: pl.DataFrame, units: Units) -> pl.DataFrame:
@@ -222,12 +246,14 @@ def _with_own_values(rows: pl.DataFrame, units: Units, money: Money) -> pl.DataF
     )
 
 
-def _own_prices(db: Database, rows: pl.DataFrame, day: dt.date) -> pl.DataFrame:
-    """`closes_on` of the shares that a stored close will value, with the file's own `price` in their currency."""
+def _own_prices(db: Database, rows: pl.DataFrame, units: Units, day: dt.date) -> pl.DataFrame:
+    """`closes_on` of the shares that a stored close will value, with the file's own `price` in their unit."""
     price = (pl.col("own_value") / pl.col("shares")).abs().replace(0, None)
     own = rows.filter("is_listed", pl.col("shares") != 0).group_by("ticker").agg(price=price.median())
     closes = closes_on(db, own["ticker"].to_list(), day).filter(pl.col("newest_bar") > day - dt.timedelta(days=30))
-    return closes.join(own, "ticker").sort("ticker")
+    prices = closes.join(own, "ticker").sort("ticker")
+    factors = pl.Series([units[ticker].factor for ticker in prices["ticker"]], dtype=pl.Float64)
+    return prices.with_columns(pl.col("price") / factors)
 
 
 def _is_near(price: pl.Expr) -> pl.Expr:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from regimes.core.markets import INDEX_NAMES
-from regimes.core.portfolio.book import filled_costs, is_foreign
+from regimes.core.portfolio.book import filled_columns, is_foreign
 from regimes.core.prose import listed
 from regimes.core.symbols import BENCHMARK
 from regimes.tasks.home.journal import Run, Status
@@ -245,14 +245,13 @@ def costs_table(book: "Portfolio") -> TitledTable:
         pl.when(pl.col("to_stop") <= 0).then(pl.lit("past its stop")),
     )
     further = pl.col("further_stops").list.eval(pl.element().cast(pl.String).str.strip_suffix(".0")).list.join(", ")
-    rows = filled_costs(rows.with_columns(further_stops=further, note=note))
-    rows = rows.filter(book.holdings["cost"].is_not_null() | book.holdings["stop"].is_not_null())
+    rows = rows.filter(pl.col("cost").is_not_null() | stop.is_not_null()).with_columns(further_stops=further, note=note)
+    currency = book.totals.currency
+    rows, has_foreign = filled_columns(rows, currency), is_foreign(rows, currency)
     rows = rows.sort("to_stop", nulls_last=True, maintain_order=True) if "stop" in rows else rows
     names = ("ticker", "quoted_in", "close", "cost", "gain", "gain_value", "stop", "to_stop", "further_stops", "note")
-    currency = book.totals.currency
-    rows = rows if (rows["quoted_in"] != currency).any() else rows.drop("quoted_in")
     without = "Gains are of the price alone, at the day's rate: they leave out the currency's move since you bought."
-    without = without if "gain" in rows and is_foreign(rows, currency) else ""
+    without = without if "gain" in rows and has_foreign else ""
     rows = rows.drop("note") if rows["note"].is_null().all() else rows
     return TitledTable(
         "Costs and stops", rows.select(name for name in names if name in rows), holding_headings(book), without

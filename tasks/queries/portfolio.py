@@ -21,19 +21,18 @@ from regimes.core.portfolio.book import (
     weight_by,
     weight_by_currency,
 )
-from regimes.core.portfolio.money import Money, currency_findings
+from regimes.core.portfolio.money import currency_findings
 from regimes.core.portfolio.stress import EPISODES, Stress, replay
 from regimes.core.portfolio.tables import HoldingStatus
 from regimes.core.risk.terms import HORIZON
 from regimes.core.verdict.models import EarningsView
 from regimes.tasks.compute.portfolio import assess, recent_closes
-from regimes.tasks.compute.positions import Positions, match_positions
+from regimes.tasks.compute.positions import Positions, match_positions, stored_money
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.earnings import earnings_on
 from regimes.tasks.queries.freshness import home_findings, report_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.sources.files.options import ReadOptions
-from regimes.tasks.warehouse.rates import stored_rates
 
 _FINDING_OF = {
     HoldingStatus.UNKNOWN: Kind.HOLDING_UNKNOWN,
@@ -95,7 +94,7 @@ def stored_portfolio(published: Published, day: dt.date) -> Portfolio | None:
     if not (stored := db.row("FROM portfolio_totals WHERE date <= $day ORDER BY date DESC LIMIT 1", day=day)):
         return None
     holdings = by_risk(db.frame("FROM portfolio_snapshots WHERE date = $day", day=stored["date"]))
-    money = Money(stored["currency"], stored["date"], stored_rates(db, published.settings))
+    money = stored_money(db, published.settings, stored["date"], stored["currency"])
     # A book that was stored without currencies measured nothing but its own.
     is_own = pl.col("status") != HoldingStatus.OTHER_CURRENCY.value
     holdings = holdings.with_columns(pl.coalesce("currency", pl.when(is_own).then(pl.lit(money.currency))))
@@ -147,7 +146,7 @@ def held_positions(
     if file is None:
         return None
     wanted = book_currency(published, currency)
-    positions = match_positions(published.db, file, options, published.settings, day, wanted)
+    positions = match_positions(published.db, file, options, published.settings, day, settings.currency, wanted)
     if currency and (own := positions.money.currency) != wanted:
         raise BadInputError(f"the book is in {own}, which has no rate to {wanted} on {day}. {HOW_TO_GET_RATES}")
     return positions

@@ -11,20 +11,20 @@ from regimes.core.distances import Atrs
 from regimes.core.errors import BadInputError
 from regimes.core.findings import HOW_TO_GET_RATES, Finding, Kind
 from regimes.core.portfolio.book import BOOK_DECIMALS, Totals
-from regimes.core.portfolio.money import Money, currency_findings
+from regimes.core.portfolio.money import currency_findings
 from regimes.core.portfolio.sizing import entry_price, shares_for, stop_price
 from regimes.core.portfolio.tables import POSITIONS, AssetKind
 from regimes.core.spelling import number_or_percent
 from regimes.core.verdict.models import EarningsView, Row
 from regimes.tasks.compute.portfolio import assess
-from regimes.tasks.compute.positions import Positions, closes_on, unit_cautions
+from regimes.tasks.compute.positions import Positions, closes_on, stored_money, unit_cautions
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.freshness import home_findings, report_findings, ticker_findings
 from regimes.tasks.queries.portfolio import book_currency, held_positions, holding_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on
-from regimes.tasks.warehouse.rates import stored_rates, stored_units
+from regimes.tasks.warehouse.rates import stored_units
 
 _COIN_DECIMALS = 6
 _LARGE_SHARE_OF_VOLUME = 0.01
@@ -172,7 +172,7 @@ def size(
 
 def _empty_book(published: Published, day: dt.date, currency: str | None) -> Positions:
     db, settings = published.db, published.settings
-    money = Money(book_currency(published, currency), day, stored_rates(db, settings))
+    money = stored_money(db, settings, day, book_currency(published, currency))
     return Positions(POSITIONS.to_frame(), money, stored_units(db, settings), [])
 
 

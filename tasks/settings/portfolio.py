@@ -22,7 +22,8 @@ class PortfolioSettings(Section):
     sheet: str | None = None
     """That file's sheet, if it is a workbook with several."""
     currency: Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)] | None = None
-    """The currency that the book is valued and measured in, and that an account is in. By default it is the home's."""
+    """The account's currency: the book is measured in it, and a file's bare amounts are read in it. By default it is
+    the home's."""
     correlation_bars: Annotated[int, Field(ge=60, le=2520)] = 252
     """Most daily returns behind the correlations."""
     cluster_correlation: Share = 0.6

@@ -11,8 +11,8 @@ from typing import Any
 import polars as pl
 
 from regimes.core.alerts import Alert, AlertKind
+from regimes.core.portfolio.readings import FAR_PRICE_RATIO
 from regimes.core.portfolio.tables import HoldingStatus
-from regimes.tasks.compute.costs import FAR_PRICE_RATIO
 from regimes.tasks.compute.portfolio import watches_stops
 from regimes.tasks.compute.positions import bars_from, closes_on
 from regimes.tasks.queries.published import Published

@@ -112,16 +112,35 @@ def test_without_its_rate_a_book_wholly_in_one_currency_is_valued_in_it(publishe
 
 
 @pytest.mark.parametrize("unit", [1, 0.01])
-def test_the_files_own_price_tells_pounds_from_pence(published, file, close, unit):
+def test_the_files_own_value_tells_pounds_from_pence(published, file, close, unit):
     price = close("FUND.L") * unit
-    path = file(f"ticker,shares,price,currency\nFUND.L,1000,{price * 1.1:.4f},GBP\n")
+    path = file(f"ticker,shares,price,value,currency\nFUND.L,1000,{close('FUND.L'):.4f},{1100 * price:.2f},GBP\n")
     book = portfolio(published, path, date=LAST)
     assert book.totals.value == pytest.approx(1000 * price, abs=0.01)
-    assert [str(finding) for finding in book.findings] == [
-        "In held.csv, all is in GBP, which has no rate to USD, so the book is measured in GBP"
-    ]
+    first, *others = map(str, book.findings)
+    assert first == "In held.csv, all is in GBP, which has no rate to USD, so the book is measured in GBP"
+    assert ["FUND.L are taken to be in GBP and not in pence" in one for one in others] == [True] * (unit == 1)
     sized = size(published, "FUND.L", file=path, stop="10%", risk=1)
     assert (sized.currency, sized.value) == ("GBP", pytest.approx(100 * price, rel=0.02))
+
+
+@pytest.mark.parametrize(
+    ("columns", "row"),
+    [
+        ("price,currency", "FUND.L,1,{},GBP"),
+        ("price", "FUND.L,1,£{}"),
+        ("value", "FUND.L,1,{}"),
+        ("price", "ZZQ.L,1,£{}"),
+    ],
+)
+def test_what_may_be_pence_or_pounds_is_refused(published, file, close, columns, row):
+    with pytest.raises(BadInputError, match=r"held.csv: \w+.L may be priced in GBP or in pence"):
+        portfolio(published, file(f"ticker,shares,{columns}\n{row.format(round(close('FUND.L'), 2))}\n"))
+
+
+def test_values_in_pounds_beside_a_currency_of_pence_are_pounds(published, file, close):
+    path = file(f"ticker,shares,currency,value\nDEAR.L,100,GBX,{close('DEAR.L'):.2f}\nZZQ.L,10,GBX,430\n")
+    assert portfolio(published, path).totals.value == pytest.approx(close("DEAR.L") + 430, abs=0.01)
 
 
 def test_thousands_are_pence_though_the_file_says_pounds(published, file, close):

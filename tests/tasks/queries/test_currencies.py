@@ -256,6 +256,36 @@ def test_one_value_at_the_stored_rate_bears_a_listing_out(published, file, close
         book(1.03)
 
 
+def test_the_currency_asked_for_only_converts(published, file, close, rate):
+    book = portfolio(published, file("ticker,shares\nKO,100\nUK.L,1\nCash,90000\n"), currency="JPY")
+    dollars = 100 * close("KO") + close("UK.L") / 100 * rate("GBP") + 90_000
+    assert book.totals.value == pytest.approx(dollars * rate("USD", "JPY"), abs=0.01)
+
+
+@pytest.mark.parametrize(("code", "into"), [("EUR", "GBP"), ("USD", None), (None, None)])
+def test_bare_values_are_in_the_currency_that_fits_the_closes(published, file, close, rate, code, into):
+    ko, fund = 100 * close("KO"), 10 * close("1321.T")
+    values = [amount * rate(own, code or own) for amount, own in ((ko, "USD"), (fund, "JPY"), (210_000, "JPY"))]
+    text = "ticker,shares,currency,value\nKO,100,USD,{:.2f}\n1321.T,10,JPY,{:.2f}\n7203.T,100,JPY,{:.2f}\nCash,,EUR,0\n"
+    book = portfolio(published, file(text.format(*values)), currency=into)
+    dollars = ko + (fund + 210_000) * rate("JPY")
+    assert book.totals.value == pytest.approx(dollars * rate("USD", into or "USD"), abs=0.02)
+    said = " ".join(map(str, book.findings))
+    named = {"EUR": "KO, 1321.T, 7203.T", "USD": "1321.T, 7203.T, CASH"}.get(code)
+    assert f"of {named} are taken to be in {code}" in said if code else "are taken to be in" not in said
+    assert "split" not in said
+
+
+def test_the_files_price_shows_a_converted_value_and_a_loose_fit_is_refused(published, file, rate):
+    def book(share):
+        value = share * 210_000 * rate("JPY")
+        return portfolio(published, file(f"ticker,shares,currency,price,value\n7203.T,100,JPY,2100,{value:.2f}\n"))
+
+    assert book(1).totals.value == pytest.approx(210_000 * rate("JPY"), abs=0.01)
+    with pytest.raises(BadInputError, match=r"values of 7203\.T seem not to be in the currency that each trades in"):
+        book(0.92)
+
+
 def test_a_gain_is_of_the_price_and_a_stop_stays_in_its_unit(published, file, close, rate):
     yen = close("1321.T")
     book = portfolio(published, file(f"ticker,shares,avg cost,stop\n1321.T,10,{0.8 * yen},{0.9 * yen}\n"))

@@ -179,7 +179,7 @@ def _position(row: dict[str, Any], labelled: dict[str, str | None]) -> dict[str,
                 f"on line {row['line']}, shares times price is {by_price:,.2f}, but the value is {value:,.2f}: "
                 "write all numbers with one decimal mark"
             )
-    held = {"line": row["line"], "is_future": is_future}
+    held = {"line": row["line"], "is_future": is_future, "is_value_given": row["value"] is not None}
     if _is_cash(row | {"value": value}):
         own = own or _currency_in(ticker)
         amount = {"value": shares if value is None else value, "value_currency": own if stated == "$" else stated}
@@ -188,7 +188,8 @@ def _position(row: dict[str, Any], labelled: dict[str, str | None]) -> dict[str,
         raise BadInputError(f"line {row['line']} has {row['side']!r} as its side, which is neither long nor short")
     if side < 0 or (shares or 0) < 0 or (value or 0) < 0:
         shares, value = shares and -abs(shares), value and -abs(value)
-    held |= {"shares": shares, "value": value, "currency": own, "value_currency": stated}
+    price = abs(row["price"] * size) if row["price"] and size else None
+    held |= {"shares": shares, "value": value, "price": price, "currency": own, "value_currency": stated}
     if is_derivative:
         name = ticker if re.search(r"\d{2}", ticker) else f"{ticker} (derivative)"  # listed under its underlying
         return held | {"ticker": name, "kind": AssetKind.DERIVATIVE}
