@@ -15,6 +15,8 @@ NYSE, FOREX, ALWAYS_OPEN = "XNYS", "24/5", "24/7"
 NEW_YORK = ZoneInfo("America/New_York")
 INSTANT = pl.Datetime("us", "UTC")
 CALENDAR_YEAR = 365.25
+# Calendars are built only for years that a daily bar can be from, whatever a broken date says.
+EARLIEST_SESSION = dt.date(1900, 1, 1)
 IS_WEEKEND = pl.col("date").dt.weekday() > 5
 
 # Well within what pandas can hold.
@@ -99,14 +101,6 @@ class Calendars(Section):
         )
 
 
-def new_york_instant(day: dt.date, time: dt.time) -> dt.datetime:
-    return dt.datetime.combine(day, time, NEW_YORK).astimezone(dt.UTC)
-
-
-def at_new_york(day: pl.Expr, time: dt.time) -> pl.Expr:
-    return day.dt.combine(time, "us").dt.replace_time_zone(NEW_YORK.key).dt.convert_time_zone("UTC")
-
-
 def calendar_code(name: str) -> str | None:
     """The calendar's own code for an exchange or one of its aliases (`NASDAQ` is `XNYS`), if it has one."""
     import exchange_calendars
@@ -153,7 +147,7 @@ def _schedule(exchange: str, first_year: int, last_year: int) -> tuple[pl.DataFr
         midnight = day.cast(INSTANT)
         return days.with_columns(opens_at=midnight, closes_at=midnight + dt.timedelta(days=1)), end
     if exchange == FOREX:
-        rollover = at_new_york(day, dt.time(17))
+        rollover = day.dt.combine(dt.time(17), "us").dt.replace_time_zone(NEW_YORK.key).dt.convert_time_zone("UTC")
         weekdays = days.remove(IS_WEEKEND)
         return weekdays.with_columns(opens_at=rollover - dt.timedelta(days=1), closes_at=rollover), end
 

@@ -106,6 +106,10 @@ class Clock:
         )
 
 
+# For what is dated in New York whatever the home: releases, filings and headlines.
+US_CLOCK = Clock()
+
+
 def half_hour_near(time: dt.time, minutes_later: float) -> dt.time:
     """Within the same day."""
     halves = min(max(int((time.hour * 60 + time.minute + minutes_later) / 30 + 0.5), 0), 47)

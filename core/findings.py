@@ -95,6 +95,8 @@ class Kind(StrEnum):
     SHUT = auto(), {
         None: "No session that day, so shown with an earlier date: {names}.",
         "all": "No session that day, so shown with an earlier date: all.",
+        "later": "That day's session closed too late to count, so shown with an earlier date: {names}.",
+        "unknown": "No bar counts for that day, and the exchange is unknown, so shown with an earlier date: {names}.",
     }  # fmt: skip
     NO_LABEL = auto(), {
         None: "In the universe, but with no label: {names}. For the newest day, ticker_coverage says why.",

@@ -1,16 +1,12 @@
 """Holiday filler: a bar that a source makes up, with no trade behind it, for a day when the exchange was shut."""
 
-import datetime as dt
-
 import polars as pl
 
 from regimes.core.bars.histories import PREVIOUS_CLOSE
+from regimes.core.bars.placing import is_abroad, place_by_days
 from regimes.core.bars.validity import QualitySettings
-from regimes.core.calendars import NYSE, Calendars
-from regimes.core.symbols import exchange_of, is_plain, normalise_symbol
-
-# Calendars are built only for years that a daily bar can be from, whatever a broken date says.
-EARLIEST_SESSION = dt.date(1900, 1, 1)
+from regimes.core.calendars import EARLIEST_SESSION, NYSE, Calendars
+from regimes.core.symbols import CONTEXT, exchange_of, is_plain, normalise_symbol
 
 # A file of closes has no range and no volume on any day, so there only an unchanged close gives filler away.
 IS_IDLE = (pl.col("high") == pl.col("low")) & (pl.col("volume") == 0).fill_null(
@@ -30,12 +26,17 @@ def with_idleness(bars: pl.DataFrame) -> pl.DataFrame:
     return bars.with_columns(previous_close=PREVIOUS_CLOSE).with_columns(is_idle=IS_IDLE).drop("previous_close")
 
 
-def implied_exchanges(bars: pl.DataFrame, calendars: Calendars, settings: QualitySettings) -> dict[str, str | None]:
+def implied_exchanges(
+    bars: pl.DataFrame, calendars: Calendars, settings: QualitySettings, home: str = NYSE
+) -> dict[str, str | None]:
     """By each ticker's symbol, and for a plain one by its days too. `bars` has `is_idle`."""
     symbols = {ticker: normalise_symbol(ticker) for ticker in bars["ticker"].unique()}
+    exchanges = {ticker: exchange_of(symbol) for ticker, symbol in symbols.items()}
     plain = pl.col("ticker").is_in([ticker for ticker, symbol in symbols.items() if is_plain(symbol)])
-    elsewhere = off_nyse(bars.select("ticker", "date", "is_idle").filter(plain), calendars, settings)
-    return {ticker: exchange_of(symbol) for ticker, symbol in symbols.items()} | dict.fromkeys(elsewhere)
+    days = bars.select("ticker", "date", "is_idle").filter(plain)
+    if is_abroad(home):
+        return exchanges | place_by_days(days.remove(pl.col("ticker").is_in(CONTEXT)), home, calendars)
+    return exchanges | dict.fromkeys(off_nyse(days, calendars, settings))
 
 
 def find_filler(bars: pl.DataFrame, calendars: Calendars, settings: QualitySettings) -> pl.DataFrame:

@@ -30,7 +30,7 @@ class QualitySettings(Section):
     far_high_low: Ratio = 2
     """A high this many times both the open and the close, or a low as small a part of both, gets a warning."""
     off_calendar_bars: Count = 2
-    """A plain symbol is not NYSE's once it has really traded on this many days when NYSE was shut."""
+    """In a US or coin home, a plain symbol leaves NYSE once it has really traded on this many of its days off."""
     off_calendar_share: Share = 0.01
     """Those days must also be this share of its bars."""
 

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import polars as pl
 
-from regimes.core.calendars import INSTANT, at_new_york
+from regimes.core.calendars import INSTANT
+from regimes.core.clock import US_CLOCK
 from regimes.core.columns import Column, Table, Unit, label, number, schema_of
 from regimes.core.macro.dating import OBSERVED, RELEASED
 from regimes.core.macro.known import WHEN, Known, MacroFacts, MarketInput, SeriesInput, VoterInput
@@ -134,7 +135,7 @@ def _deadlines(rule: ReleaseRule, limits: StalenessSettings) -> dict[str, pl.Exp
     released_on = new_york_date(RELEASED)
     if rule.is_monthly:
         allowed = rule.overdue_after or limits.monthly_overdue_after
-        overdue_at = at_new_york(released_on + dt.timedelta(days=allowed + 1), dt.time(0))
+        overdue_at = US_CLOCK.instants(released_on + dt.timedelta(days=allowed + 1), dt.time(0))
         missing_after = rule.missing_after or limits.monthly_missing_after
     else:
         allowed = rule.overdue_after or limits.daily_overdue_after
@@ -170,7 +171,7 @@ def _market_views(bars: pl.DataFrame, timeline: pl.DataFrame, settings: HomeSett
             check_sortedness=False,
         )
         .join(sessions, left_on=["input", "observation_date"], right_on=["input", "session"], how="left")
-        .with_columns(released_at=pl.coalesce(closes, at_new_york(OBSERVED, _UNSCHEDULED_CLOSE)))
+        .with_columns(released_at=pl.coalesce(closes, US_CLOCK.instants(OBSERVED, _UNSCHEDULED_CLOSE)))
         .drop(closes.meta.output_name())
         .sort("input", RELEASED, OBSERVED)
         .collect(engine="in-memory")

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 import polars as pl
 from pydantic import AfterValidator, Field, NaiveDatetime
 
-from regimes.core.calendars import INSTANT, NEW_YORK, at_new_york, new_york_instant
+from regimes.core.calendars import INSTANT, NEW_YORK
+from regimes.core.clock import US_CLOCK
 from regimes.core.section import Section
 
 
@@ -63,7 +64,7 @@ def add_federal_days(day: pl.Expr, count: int) -> pl.Expr:
 
 def release_on(day: pl.Expr, rule: ReleaseRule | None) -> pl.Expr:
     """The release instant on a given day. Without a rule, the day's start serves to order and defer rows."""
-    return at_new_york(day, rule.time if rule else dt.time(0))
+    return US_CLOCK.instants(day, rule.time if rule else dt.time(0))
 
 
 def scheduled_release(observation_date: pl.Expr, rule: ReleaseRule | None) -> pl.Expr:
@@ -76,7 +77,7 @@ def scheduled_release(observation_date: pl.Expr, rule: ReleaseRule | None) -> pl
         day = add_federal_days(observation_date, rule.business_days_later)
     if rule is None or not rule.delays:
         return release_on(day, rule)
-    delays = {observed: new_york_instant(late.date(), late.time()) for observed, late in rule.delays.items()}
+    delays = {observed: US_CLOCK.instant(late.date(), late.time()) for observed, late in rule.delays.items()}
     observed = observation_date.dt.month_start() if rule.is_monthly else observation_date
     return pl.max_horizontal(release_on(day, rule), observed.replace_strict(delays, default=None, return_dtype=INSTANT))
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from regimes.core.calendars import FOREX, INSTANT, NEW_YORK, at_new_york
-from regimes.core.clock import Clock
+from regimes.core.calendars import FOREX, INSTANT, NEW_YORK
+from regimes.core.clock import US_CLOCK, Clock
 from regimes.core.columns import Column, Table, label
 from regimes.core.macro.inputs import final_sessions
 from regimes.core.macro.known import WHEN, MacroFacts
@@ -96,7 +96,9 @@ def _meeting_cards(timeline: pl.DataFrame, meetings: pl.DataFrame, settings: Hom
     how = pl.when("is_scheduled").then(pl.lit("Scheduled")).otherwise(pl.lit("Unscheduled"))
     evidence = pl.format("{} Fed decision on {}", how, "decided_on")
     # Europe and Asia have closed by then, and answer on their next day.
-    felt_on = Clock.at_close(settings.clock.exchange).first_days_knowing(at_new_york(pl.col("date"), _FED_DECIDES))
+    felt_on = Clock.at_close(settings.clock.exchange).first_days_knowing(
+        US_CLOCK.instants(pl.col("date"), _FED_DECIDES)
+    )
     meetings = meetings.with_columns(decided_on="date", date=felt_on)
     return _cards(_near(timeline, meetings, settings.wild_cards.meeting_days), WildCardKind.FED, evidence)
 

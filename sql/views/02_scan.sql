@@ -52,7 +52,7 @@ LEFT JOIN market ON market.date = snapshot.date
 WHERE snapshot.date BETWEEN CAST(on_date AS DATE) - 60 AND CAST(on_date AS DATE);
 
 CREATE OR REPLACE VIEW latest_scan AS -- One row per ticker in the universe on the published date, stale rows included.
--- date: Trading day of the row: earlier than the published date if the ticker's exchange was shut.
+-- date: Trading day of the row: earlier than the published date if the ticker's exchange was shut, or closed too late to count.
 -- close: The source's close on price_date [in the ticker's currency]. A later split restates it, so a past day's may not be the price then quoted.
 -- volume: The source's volume on price_date [as a count]. A later split restates it.
 -- relative_strength: Percentile of the 3, 6 and 12-month returns, as in strength_ranks [1 to 99]. NULL on a stale row, and for a ticker that is not liquid, is under a year old or has a possible_split.

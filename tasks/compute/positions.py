@@ -22,6 +22,7 @@ from regimes.tasks.compute.costs import Cautions, in_quoted_units, levels_of, se
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.rates import HomeSettings, stored_rates, stored_units
+from regimes.tasks.warehouse.tickers import own_exchanges
 
 # How far two prices may differ, in logs: of one close, and of one day.
 _SAME_PRICE = (0.005, 0.05)
@@ -84,9 +85,9 @@ def closes_on(db: Database, tickers: list[str], day: dt.date) -> pl.DataFrame:
 def unit_cautions(db: Database, tickers: Iterable[str], units: Units, home_currency: str) -> list[str]:
     """For units that nobody stated, where the usual guess may well be wrong.
 
-    London quotes most shares in pence and many funds in pounds. A symbol without a suffix is American only by default.
+    London quotes most shares in pence and many funds in pounds. A symbol without a suffix is placed only by default.
     """
-    exchanges, by_code = dict(db.rows("SELECT ticker, exchange FROM tickers")), defaultdict(list)
+    exchanges, by_code = own_exchanges(db), defaultdict(list)
     for ticker in sorted(set(tickers) & set(units)):
         unit = units[ticker]
         is_unsure = not exchanges[ticker] or (is_plain(ticker) and unit.code == "USD" != home_currency)

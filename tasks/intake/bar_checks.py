@@ -7,11 +7,12 @@ from functools import cache
 
 import polars as pl
 
-from regimes.core.bars.filler import EARLIEST_SESSION, IS_IDLE, off_nyse
+from regimes.core.bars.filler import IS_IDLE, off_nyse
 from regimes.core.bars.histories import KEY
+from regimes.core.bars.placing import is_abroad
 from regimes.core.bars.repeats import downloads_among, one_version_a_day
 from regimes.core.bars.validity import LARGEST, Between, QualitySettings, bar_rules, with_validity
-from regimes.core.calendars import FOREX, NYSE
+from regimes.core.calendars import EARLIEST_SESSION, FOREX, NYSE
 from regimes.core.symbols import is_plain
 from regimes.tasks.intake.expectations import (
     IS_READABLE,
@@ -193,9 +194,9 @@ def _on_calendars(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings,
 
 
 def _leaving_nyse(rows: pl.DataFrame, past: StoredPast, settings: CheckSettings, until: dt.date) -> list[str]:
-    """The plain symbols that were taken for NYSE's, and show by their days that they are not."""
+    """The plain symbols that were taken for NYSE's, and show by their days that they are not. None abroad."""
     assumed = past.tickers.filter(pl.col("exchange") == NYSE, ~pl.col("is_exchange_declared"))
-    if assumed.is_empty():
+    if assumed.is_empty() or is_abroad(settings.home_exchange):
         return []
     delivered = rows.lazy().filter("is_valid", pl.col("date") <= until).select(*KEY, is_idle=IS_IDLE).collect()
     start = max(delivered.select(pl.min("date")).item() or until, EARLIEST_SESSION)

@@ -16,6 +16,7 @@ from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.bar_checks import IS_STAND_IN, StoredPast
 from regimes.tasks.intake.expectations import Judged
 from regimes.tasks.intake.merging import merge_bars, stored_tails
+from regimes.tasks.intake.placing import place_plain
 from regimes.tasks.intake.repairs import forget_warnings, tell_of
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
@@ -38,8 +39,9 @@ _IS_BY_A_SETTING = pl.col("reason").is_in(["mixed_units", "holiday_filler"]) | p
 def read_past(db: Database, delivery: Delivery, settings: Settings, time: RunTime) -> StoredPast:
     """Registers the delivered tickers first, with what their source says of them."""
     days = delivery.rows.select(KEY).drop_nulls("ticker")
-    register(db, days["ticker"].unique().to_list())
+    register(db, names := days["ticker"].unique().to_list())
     describe(db, delivery.details, overrides=delivery.is_the_users)
+    place_plain(db, settings, names, delivery.rows.lazy().filter(pl.col("date") <= time.day))
     is_odd = is_shut(days.filter(pl.col("date") <= time.day), NYSE, settings.calendars) & (pl.col("date") <= time.day)
     tickers = db.frame(
         """

@@ -16,7 +16,7 @@ import polars as pl
 import polars.selectors as cs
 
 from regimes.core.bars.validity import Between, NotBelow, Present, QualitySettings, Rule
-from regimes.core.calendars import Calendars
+from regimes.core.calendars import NYSE, Calendars
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.schemas import BAR_VALUES
 from regimes.tasks.home.outcome import Outcome, counted
@@ -100,10 +100,11 @@ class CheckSettings:
     quality: QualitySettings
     calendars: Calendars
     expectations: Mapping[str, OwnExpectation]
+    home_exchange: str = NYSE
 
     @classmethod
     def of(cls, settings: Settings) -> "CheckSettings":
-        return cls(settings.quality, settings.calendars, settings.expectations)
+        return cls(settings.quality, settings.calendars, settings.expectations, settings.market.exchange)
 
     def own(self, dataset: Dataset) -> list[Check]:
         return [

@@ -5,7 +5,8 @@ import datetime as dt
 import polars as pl
 
 from regimes.core.bars.validity import Present
-from regimes.core.calendars import INSTANT, NEW_YORK, new_york_instant
+from regimes.core.calendars import INSTANT, NEW_YORK
+from regimes.core.clock import US_CLOCK
 from regimes.core.news.scoring import SCORED_HEADLINES, score_headlines, scorer_version
 from regimes.core.schemas import EVENTS
 from regimes.tasks.home.outcome import Outcome, counted
@@ -85,7 +86,7 @@ def _tonight(time: RunTime) -> dt.datetime:
 
 
 def _end_of(day: dt.date, time: RunTime) -> dt.datetime:
-    return max(new_york_instant(day + dt.timedelta(days=1), dt.time()), time.clock.cutoff(day))
+    return max(US_CLOCK.instant(day + dt.timedelta(days=1), dt.time()), time.clock.cutoff(day))
 
 
 def _store_scored(db: Database, headlines: pl.DataFrame) -> None:

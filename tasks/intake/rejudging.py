@@ -7,6 +7,7 @@ import polars as pl
 from regimes.core.bars.filler import implied_exchanges, with_idleness
 from regimes.core.bars.histories import KEY
 from regimes.core.bars.left_out import without_events_of
+from regimes.core.bars.placing import is_abroad
 from regimes.core.bars.units import has_subunit
 from regimes.core.bars.validity import with_validity
 from regimes.core.batches import in_batches
@@ -18,6 +19,7 @@ from regimes.tasks.intake.bar_checks import StoredPast, judge_bars
 from regimes.tasks.intake.bars import passed_events, record_checks
 from regimes.tasks.intake.expectations import CheckSettings, record_judgement
 from regimes.tasks.intake.merging import empty_histories, rewrite
+from regimes.tasks.intake.placing import unplace_empty
 from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.draft import Draft
@@ -44,6 +46,8 @@ def follow_rules(db: Draft, settings: Settings) -> Outcome:
         names = [name for name in {*before, *now} if before.get(name) != now.get(name)]
         names += [old for old, new in joined_symbols(db).items() if new in names]
     with db.transaction():
+        if names is None:
+            unplace_empty(db)
         with under_own_symbols(db, settings, names) as renames:
             sizes = db.rows(
                 "SELECT ticker, bars + 1 FROM tickers WHERE bars > 0 OR ticker IN (SELECT ticker FROM held_bars) "
@@ -60,6 +64,8 @@ def _rules(db: Draft, settings: Settings) -> dict[str, str]:
     """Under "" those for every ticker, and under a ticker those that its symbol does not imply."""
     shared = {"bars", "calendars", "quality", "expectations"}
     rules = {"": settings.model_dump_json(include=shared, exclude={"bars": {"splits"}})}
+    if is_abroad(settings.market.exchange):
+        rules[""] += settings.market.exchange
     for ticker, exchange, currency in db.rows("SELECT ticker, exchange, currency FROM tickers"):
         if (own := (exchange, has_subunit(ticker, exchange, currency))) != (exchange_of(ticker), has_subunit(ticker)):
             rules[ticker] = str(own)
@@ -104,7 +110,7 @@ def _place(db: Draft, bars: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     named = bars.select(pl.col("ticker").unique())
     assumed = db.frame(query, named=named).remove(pl.col("is_exchange_declared"))
     days = with_idleness(bars.filter("is_valid")).join(assumed, on="ticker", how="semi")
-    exchanges = implied_exchanges(days, settings.calendars, settings.quality)
+    exchanges = implied_exchanges(days, settings.calendars, settings.quality, settings.market.exchange)
     found = ticker_frame(list(exchanges)).with_columns(exchange=pl.Series(exchanges.values(), dtype=pl.String))
     set_exchanges(db, found, is_declared=False)
     return db.frame(query, named=named)

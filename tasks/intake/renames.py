@@ -16,6 +16,7 @@ from regimes.core.schemas import DETAILS, SOURCE_BARS
 from regimes.core.symbols import is_plain, normalise_symbol
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.news import rescore_headlines
+from regimes.tasks.intake.placing import place_plain
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
@@ -108,6 +109,7 @@ def _join(db: Database, new: str, candidates: list[str], before: pl.DataFrame | 
             either = pl.concat([before, bars.select(before.columns)], how="vertical_relaxed").drop("source")
             work += [(day, Cause.LATE_DATA) for day in either.unique(keep="none")["date"].sort().head(1)]
     recount(db, [new])
+    place_plain(db, settings, [new])
     queue(db, [(new, since, Cause(cause)) for since, cause in work])
 
 

@@ -5,6 +5,7 @@ from regimes.core.macro.settings import macro_symbols
 from regimes.core.prose import listed
 from regimes.core.symbols import LIKELY_NAMES, OTHER_NAMES
 from regimes.tasks.home.outcome import Outcome, noted
+from regimes.tasks.intake.placing import placing_notes
 from regimes.tasks.intake.renames import refused_renames
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import Settings
@@ -18,6 +19,7 @@ from regimes.tasks.warehouse.universe import ever_in_universe
 
 def review_inputs(db: Database, files: Files, settings: Settings, time: RunTime) -> Outcome:
     notes = [*files.notes, *_unused_series(files, settings), *_unused_prices(db, files, settings)]
+    notes += placing_notes(db, settings)
     exchanges = db.column("SELECT exchange FROM tickers SEMI JOIN universe_membership USING (ticker) WHERE bars > 0")
     if warning := settings.calendars.holidays_warning({*filter(None, exchanges)}, time.day):
         notes.append(warning)

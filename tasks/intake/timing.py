@@ -9,6 +9,7 @@ from regimes.core.bars.coverage import Coverage, measure_coverage
 from regimes.core.bars.validity import with_validity
 from regimes.core.calendars import Calendars
 from regimes.core.clock import Clock
+from regimes.tasks.intake.placing import place_plain
 from regimes.tasks.settings import Settings
 from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.interface import Source
@@ -89,7 +90,10 @@ def _newest_passing_day(db: Database, files: Source, settings: Settings, time: R
     """The newest day with a bar, if none passes: the gate then says why."""
     day = pl.col("date")
     stored = db.frame("SELECT ticker, last_date AS date FROM tickers WHERE bars > 0").lazy()
-    delivered = with_validity(files.delivered_bars(), settings.quality).filter("is_valid", day <= time.now.date())
+    delivered = files.delivered_bars().filter(day <= time.now.date())
+    # Which bar is due depends on the exchange.
+    place_plain(db, settings, db.column("SELECT ticker FROM tickers WHERE bars = 0"), delivered)
+    delivered = with_validity(delivered, settings.quality).filter("is_valid")
     delivered = delivered.select(pl.col("ticker").replace(joined_symbols(db)), "date")
     bars = pl.concat([stored, delivered]).filter(pl.col("ticker").is_in(ever_in_universe(db)))
     newest = bars.select(day.max()).collect().item()

@@ -15,7 +15,7 @@ from regimes.tasks.home.summary import failure_of
 from regimes.tasks.home.waiting import is_waiting, overdue_at
 from regimes.tasks.publish.alerts import undelivered_alert
 from regimes.tasks.publish.door import open_up_to_date
-from regimes.tasks.queries.published import Published, in_published_market, settled_settings
+from regimes.tasks.queries.published import Published, settled_settings
 from regimes.tasks.settings import Settings
 from regimes.tasks.warehouse.damage import DamagedError, fault_of
 from regimes.tasks.warehouse.published import published_run
@@ -48,7 +48,7 @@ def check_health(home: Home, now: dt.datetime, *, reads_all: bool = False) -> He
     try:
         settings = settled_settings(home)
     except BadInputError as error:
-        settings = in_published_market(home, Settings())
+        settings = settled_settings(home, Settings())
         problems.append(Finding(Kind.BAD_SETTINGS, cause=str(error)))
     try:
         published = _checked_run(home, reads_all)

@@ -103,23 +103,17 @@ def read_published(home: HomeLike, now: dt.datetime | None = None) -> Iterator[P
         yield Published(place, db, now or dt.datetime.now(dt.UTC))
 
 
-def settled_settings(home: Home) -> Settings:
-    """Today's settings, in the market that the published run settled on. Before the first, only they name one."""
-    return in_published_market(home, load_settings(home))
-
-
-def in_published_market(home: Home, settings: Settings) -> Settings:
+def settled_settings(home: Home, settings: Settings | None = None) -> Settings:
+    """By default today's, in the market that the published run settled on. Before the first, only they name one."""
+    settings = settings or load_settings(home)
     with suppress(OSError, RegimesError, duckdb.Error):  # whoever reads the file says what is wrong with it
         stat = home.published.stat()
         return in_market_of(_run_behind(home.root, stat.st_ino, stat.st_mtime_ns), settings)
-    return _in_market(settings.market, settings)
+    return in_market_of(None, settings)
 
 
-def in_market_of(run: Run, settings: Settings) -> Settings:
-    return _in_market(MarketSettings.model_validate(run.settings.get("market", {})), settings)
-
-
-def _in_market(market: MarketSettings, settings: Settings) -> Settings:
+def in_market_of(run: Run | None, settings: Settings) -> Settings:
+    market = MarketSettings.model_validate(run.settings.get("market", {})) if run else settings.market
     return settings.in_market(market.benchmark, market.currency, market.exchange)
 
 

@@ -137,6 +137,12 @@ def set_exchanges(db: Database, exchanges: pl.DataFrame, *, is_declared: bool) -
     )
 
 
+def own_exchanges(db: Database) -> dict[str, str | None]:
+    """Each ticker's, but None for one that was only assumed from the home's market, and so cannot choose it."""
+    rows = db.rows("SELECT ticker, exchange, is_exchange_declared FROM tickers")
+    return {one: exchange if declared or exchange == exchange_of(one) else None for one, exchange, declared in rows}
+
+
 def subunits(db: Database, tickers: list[str]) -> dict[str, bool]:
     """Whether each one's currency has a subunit that prices are quoted in."""
     query = "SELECT ticker, exchange, currency FROM tickers WHERE ticker IN $tickers"

@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regimes.core.calendars import new_york_instant
-from regimes.core.clock import Clock
+from regimes.core.clock import US_CLOCK, Clock
 from regimes.core.earnings.dates import COLUMNS, dates_on
 from regimes.core.earnings.reports import REACH, reports_of, with_known_on
 from regimes.core.schemas import EARNINGS
@@ -23,7 +22,7 @@ def earnings(reports, announced=()):
     """A report is a date, or a date and a New York time. An announcement is its date, and the day it was seen."""
     rows = [{"date": day(date), "announced_on": day(seen)} for date, seen in announced]
     for date, _, time in (str(report).partition("T") for report in reports):
-        instant = new_york_instant(day(date), dt.time.fromisoformat(time)) if time else None
+        instant = US_CLOCK.instant(day(date), dt.time.fromisoformat(time)) if time else None
         rows.append({"date": day(date), "reported_at": instant})
     return with_known_on(pl.DataFrame(rows, EARNINGS).with_columns(ticker=pl.lit("A")), Clock())
 

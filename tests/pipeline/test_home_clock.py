@@ -127,6 +127,10 @@ def test_the_promises_hold_in_tokyo(tmp_path):
     days = "SELECT is_us_trading_day, is_market_day FROM breadth_daily WHERE date IN ('2024-02-19', '2024-02-23')"
     assert query(backfill, f"{days} ORDER BY date").rows() == [(False, True), (True, False)]
 
+    said = " ".join(regimes("scan", "--home", backfill).out.split())
+    assert "closed too late to count, so shown with an earlier date: KO." in said
+    assert "No session" not in said
+
     assert settled_settings(Home(nightly)).schedule.nightly == dt.time(18)
     assert check_health(Home(nightly), at("2024-02-28 19:59")).problems == []
     assert [one.wanted for one in check_health(Home(nightly), at("2024-02-28 20:00")).problems] == [day("2024-02-28")]

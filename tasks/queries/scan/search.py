@@ -1,6 +1,7 @@
 """Runs a screen, with the user's refinements, on one day's universe."""
 
 import datetime as dt
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -119,17 +120,31 @@ def matches_on(
 
 
 def header_findings(published: Published, day: dt.date, in_scope: pl.DataFrame, unlabelled: list[str]) -> list[Finding]:
-    shut, macro = in_scope.filter(pl.col("date") < day)["ticker"], published.macro_row(day)
+    macro = published.macro_row(day)
     idle = in_scope.remove(pl.col("is_stale") | pl.col("is_trading"))["ticker"]
     return [
         *home_findings(published, None if day == published.date else day),
         *(market_findings(published, macro) if macro else []),
         *naming(Kind.STALE_ROWS, in_scope.filter("is_stale")["ticker"]),
         *naming(Kind.STALE_TICKER, idle, case="not trading"),
-        *naming(Kind.SHUT, shut, case="all" if 1 < len(shut) == len(in_scope) else None),
+        *_of_earlier_days(published, day, in_scope),
         *report_findings(published, day, in_scope["ticker"]),
         *naming(Kind.NO_LABEL, unlabelled),
     ]
+
+
+def _of_earlier_days(published: Published, day: dt.date, in_scope: pl.DataFrame) -> list[Finding]:
+    """A session that had closed in time would have left a row of that day, if only a stale one."""
+    earlier, why = in_scope.filter(pl.col("date") < day)["ticker"], defaultdict(list)
+    exchanges = dict(published.universe["ticker", "exchange"].rows()) if len(earlier) else {}
+    sessions = published.settings.calendars.sessions
+    known = filter(None, {exchanges[ticker] for ticker in earlier})
+    cases = {one: "later" if len(sessions(one, day, day)) else None for one in known}
+    for ticker in earlier:
+        why[cases.get(exchanges[ticker], "unknown")].append(ticker)
+    if 1 < len(why[None]) == len(in_scope):
+        return naming(Kind.SHUT, earlier, case="all")
+    return [finding for case, names in why.items() for finding in naming(Kind.SHUT, names, case=case)]
 
 
 def _in_sectors(db: Database, sectors: Sequence[str]) -> set[str]:

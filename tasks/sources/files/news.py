@@ -5,7 +5,8 @@ import datetime as dt
 import polars as pl
 
 from regimes.core import schemas
-from regimes.core.calendars import NEW_YORK, at_new_york
+from regimes.core.calendars import NEW_YORK
+from regimes.core.clock import US_CLOCK
 from regimes.tasks.sources.files.columns import needing
 from regimes.tasks.sources.files.dates import DateColumn, in_zone, read_dates, with_time
 from regimes.tasks.sources.files.names import names_a_subject
@@ -47,7 +48,7 @@ def _known_at(table: FileTable, moments: DateColumn) -> pl.Expr:
     wall = moments.wall.cast(pl.Datetime("us"))
     in_new_york = in_zone(wall, NEW_YORK.key)
     timed = in_new_york if moments.instant is None else pl.coalesce(moments.instant, in_new_york)
-    return pl.when(wall.dt.time() == dt.time()).then(at_new_york(moments.day, _END_OF_DAY)).otherwise(timed)
+    return pl.when(wall.dt.time() == dt.time()).then(US_CLOCK.instants(moments.day, _END_OF_DAY)).otherwise(timed)
 
 
 read_headlines = Reader(NEWS_FILE, needing("headline", "date"), _read_headlines)

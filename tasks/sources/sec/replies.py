@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 
 from pydantic import BaseModel, Field
 
-from regimes.core.calendars import NEW_YORK, new_york_instant
+from regimes.core.calendars import NEW_YORK
+from regimes.core.clock import US_CLOCK
 
 _RESULTS = "2.02"
 # An 8-K that is accepted later gets the next business day's date.
@@ -86,9 +87,9 @@ def known_at(accepted: str, filed_on: dt.date) -> dt.datetime:
     clock = dt.datetime.fromisoformat(accepted)
     if not accepted.endswith("Z") and clock.tzinfo:
         return clock.astimezone(dt.UTC)
-    later = new_york_instant(clock.date(), clock.time())
+    later = US_CLOCK.instant(clock.date(), clock.time())
     is_backdated = clock.replace(tzinfo=dt.UTC).astimezone(NEW_YORK).date() > filed_on
-    return later if is_backdated else min(later, new_york_instant(filed_on, _FILING_DAY_ENDS))
+    return later if is_backdated else min(later, US_CLOCK.instant(filed_on, _FILING_DAY_ENDS))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from regimes.core.calendars import new_york_instant
+from regimes.core.clock import US_CLOCK
 from regimes.core.macro.known import MacroFacts
 from regimes.core.macro.snapshots import compute_macro, macro_at
 from regimes.core.symbols import CONTEXT
@@ -53,7 +53,7 @@ def assert_same_rows(result, whole, first, last):
 def test_rows_depend_on_neither_later_data_nor_the_start(market, days):
     prices, observations, whole = market
     start, end = days
-    known = observations.filter(pl.col("released_at") <= new_york_instant(end, SETTINGS.known_by))
+    known = observations.filter(pl.col("released_at") <= US_CLOCK.instant(end, SETTINGS.known_by))
     result = compute_macro(MacroFacts(prices.filter(pl.col("date") <= end), known), start, end, HOME)
     assert_same_rows(result, whole, start, end)
 
@@ -62,7 +62,7 @@ def test_rows_depend_on_neither_later_data_nor_the_start(market, days):
 @given(st.dates(FIRST, LAST), st.times(dt.time(3)))
 def test_an_instant_depends_on_no_later_data(market, date, time):
     prices, observations, _ = market
-    instant = new_york_instant(date, time)
+    instant = US_CLOCK.instant(date, time)
     result = macro_at(MacroFacts(prices, observations), instant, HOME)
     assert (result.inputs["released_at"] <= instant).all()
     newest = result.inputs.select(ticker="input", newest="observation_date")

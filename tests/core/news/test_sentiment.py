@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from regimes.core.calendars import INSTANT, NEW_YORK, at_new_york
+from regimes.core.calendars import INSTANT, NEW_YORK
+from regimes.core.clock import US_CLOCK
 from regimes.core.errors import BadInputError
 from regimes.core.news.sentiment import NewsSentiment, assess_news, news_at
 from regimes.core.news.settings import NewsSettings
@@ -136,7 +137,7 @@ def test_real_headlines_count_only_in_their_week(real_data):
     file = pl.read_parquet(real_data / "market/news/headlines_yahoo_2017_2020.parquet")
     headlines = scored(*file.select("published_at", "headline").rows())
     dates = pl.date_range(dt.date(2016, 12, 1), dt.date(2021, 1, 31), eager=True).to_frame("date")
-    instants = dates.with_columns(instant=at_new_york(pl.col("date"), dt.time(18)))
+    instants = dates.with_columns(instant=US_CLOCK.instants(pl.col("date"), dt.time(18)))
     expected = [
         headlines.filter(pl.col("published_at").is_between(end - dt.timedelta(days=7), end))["story"].n_unique()
         for end in instants["instant"]
