@@ -16,7 +16,7 @@ from regimes.tasks.settings.request import RunRequest
 from regimes.tasks.sources.files.source import Files
 from regimes.tasks.sources.interface import Dataset
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.tickers import exchange_code
+from regimes.tasks.warehouse.tickers import exchange_code, own_exchanges
 from regimes.tasks.warehouse.universe import is_whole_market, open_members, unlisted_funds
 
 _FLAGS = ("benchmark", "currency")
@@ -63,8 +63,8 @@ def _market_of_benchmark(
     """A plain symbol, such as a file's `DAX`, is American only if its bars keep NYSE's days."""
     exchange = exchange_of(settings.universe.stored_as.get(symbol, symbol))
     is_unsure = exchange == NYSE and is_plain(symbol) and symbol not in US_FUNDS
-    if stored := db.row("SELECT exchange FROM tickers WHERE ticker = $symbol AND bars > 0", symbol=symbol):
-        exchange = stored["exchange"]
+    if db.value("SELECT max(bars) FROM tickers WHERE ticker = $symbol", symbol=symbol):
+        exchange = own_exchanges(db)[symbol]
     elif is_unsure and symbol in files.contents(Dataset.PRICES):
         bars = with_validity(files.delivered_bars().filter(ticker=symbol), settings.quality).filter("is_valid")
         days = with_idleness(bars.sort("date").collect())
@@ -94,6 +94,6 @@ def _market_of_members(
         members, unlisted = set(open_members(db)), unlisted_funds(db)
     else:
         members, unlisted = {*open_members(db), *filter(None, files.contents(Dataset.PRICES))}, {*CONTEXT}
-    known = dict(db.rows("SELECT ticker, exchange FROM tickers")) | declared
+    known = own_exchanges(db) | declared
     counted = {settings.universe.stored_as.get(ticker, ticker) for ticker in members - {benchmark}} - unlisted
     return market_of_most({ticker: known.get(ticker, exchange_of(ticker)) for ticker in counted - {benchmark}})

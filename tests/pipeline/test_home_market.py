@@ -95,7 +95,8 @@ def test_members_count_under_the_symbols_that_they_are_stored_as(tmp_path):
 
 
 def test_members_of_no_known_exchange_are_told_to_name_their_market(tmp_path):
-    record = run(tmp_path / "home", market("AAA", "BBB", bars=200, exchange="XETR"))
+    run(home := tmp_path / "home", market("AAA", "BBB", bars=200, exchange="XETR"), benchmark="^GDAXI")
+    assert settled(record := run(home, benchmark="DEFAULT")) == ("SPY", "USD", "XNYS")
     assert any("--benchmark" in note for note in record.notes)
 
 
