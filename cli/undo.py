@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from regimes.cli.options import HomeOption, YesOption
 from regimes.cli.output import confirm, out
-from regimes.core.prose import listed
+from regimes.core.prose import listed, many
 from regimes.tasks.home import Home
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.summary import facts
@@ -19,6 +19,10 @@ def undo(home: HomeOption = None, yes: YesOption = False) -> None:
     for verb, more, fewer in (("drops", plan.now, plan.then), ("brings back", plan.then, plan.now)):
         for line in _surplus(more, fewer):
             out.print(f"Undoing {verb} {line}.")
+    if replaced := plan.replaced_rates:
+        out.print(
+            f"Undoing brings back {many(sum(replaced.values()), 'replaced exchange rate')} of {listed(replaced)}."
+        )
     left = f"the labels end on {plan.day}" if plan.source else "the home holds no data"
     out.print(f"Afterwards {left}. Settings, reports and exports stay as they are.")
     confirm("Undo?", yes=yes)

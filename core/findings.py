@@ -10,16 +10,15 @@ import polars as pl
 from pydantic_core import core_schema
 
 from regimes.core.calendars import place_of
+from regimes.core.money.currencies import OF_THE_ECB
 from regimes.core.prose import listed
 
 _JUMP = "a jump like a split that is not listed (possible_split)"
 _BLANK = "so beta, the exposure and every comparison with it are blank"
 _NO_GROUP = "No ticker is in the group {group!r} of regime.volatility_thresholds, so its threshold is not used."
 _SETTLING = "Declaring or denying it in bars.splits"
-HOW_TO_GET_RATES = (
-    "A run that is not --offline fetches the ECB's rates for the members and for the book in portfolio.file, "
-    "and `regimes run --rates FILE` takes its eurofxref-hist.zip or pairs of your own."
-)
+_MEND_A_RATE = "It is used. If it is a slip, give `regimes run --rates` the right one for that day and pair."
+_RATE_IN_DOUBT = "The rate of {known} is in doubt, {rate:.5g} {home} for one {currency} where others say {other:.5g}"
 
 
 class Kind(StrEnum):
@@ -122,9 +121,17 @@ class Kind(StrEnum):
         "book": "The rate from {currency} to {home}, which the book needs, is stale: it is of {known}.",
         "holdings": "The rate from {currency} to {home} is stale, so counted at that of {known}: {names}.",
     }  # fmt: skip
+    RATE_IN_DOUBT = auto(), {
+        None: f"{_RATE_IN_DOUBT}: {{names}}. {_MEND_A_RATE}",
+        "book": f"{_RATE_IN_DOUBT}, and the book needs it. {_MEND_A_RATE}",
+    }  # fmt: skip
     UNIT_ASSUMED = auto(), (
         "Assumed to be priced in {code}, hundredths of {currency}: {names}. Funds are often in {currency} or USD, "
-        "a hundred times as much: say so in a currency column of the universe or the prices."
+        "a hundred times as much: write {whole} or USD in a currency column of the universe."
+    )  # fmt: skip
+    UNIT_UNUSUAL = auto(), (
+        "A currency column says {code} for {names}, where {usual} is usual on the exchange. "
+        "It is believed: if it is wrong, correct the cell, or blank it in the universe."
     )  # fmt: skip
 
     # Scans, groups and alerts
@@ -249,10 +256,29 @@ def naming(kind: Kind, names: Iterable[str], **values: Any) -> list[Finding]:
     return [Finding(kind, named, **values)] if (named := tuple(names)) else []
 
 
+def how_to_get_rate(currency: str, into: str) -> str:
+    if lacking := sorted({currency, into} - OF_THE_ECB):
+        return (
+            f"The ECB does not quote {' or '.join(lacking)}: give `regimes run --rates FILE` "
+            f"a table with the columns date and {currency}/{into}, the {into} that one {currency} buys."
+        )
+    return (
+        "A run that is not --offline fetches the ECB's rates for the members and for the book in portfolio.file, "
+        "and `regimes run --rates FILE` takes its eurofxref-hist.zip or pairs of your own."
+    )
+
+
 def with_rates_advice(findings: list[Finding]) -> list[Finding]:
-    """It follows the last missing rate."""
-    last = next((one for one in reversed(findings) if one.kind is Kind.NO_RATE or one.case == "no rate"), None)
-    return [replace(one, text=f"{one.message} {HOW_TO_GET_RATES}") if one is last else one for one in findings]
+    """Each piece of advice follows the last missing rate that it is for."""
+    last = {
+        how_to_get_rate(one.values["currency"], one.values["home"]): place
+        for place, one in enumerate(findings)
+        if one.kind is Kind.NO_RATE or one.case == "no rate"
+    }
+    advice = {place: words for words, place in last.items()}
+    return [
+        replace(one, text=f"{one.message} {advice[at]}") if at in advice else one for at, one in enumerate(findings)
+    ]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 OwnName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
-CURRENCY_CODE = r"(?i)^([A-Z]{3}|USDT)$"
+CURRENCY_CODE = r"(?i)^([A-Z]{3}|USD[TC])$"
 Currency = Annotated[str, StringConstraints(pattern=CURRENCY_CODE, to_upper=True)]
 Orders = tuple[tuple[str, ...], ...]
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 
 from regimes.core.calendars import ALWAYS_OPEN, FOREX, NYSE
 from regimes.core.markets import INDEX_NAMES, MARKETS
+from regimes.core.money.currencies import KNOWN
 
 SPY, QQQ, VIX, DOLLAR, YEN, SP500 = "SPY", "QQQ", "^VIX", "DX-Y.NYB", "JPY=X", "^GSPC"
 # Stands for the home's benchmark in whatever is declared before a home is known.
@@ -61,7 +62,7 @@ _VENUES = {code: f".{suffix}" for suffix, code in _SUFFIXES.items()} | {
 }
 _SHARE_CLASS = re.compile(r"^([A-Z]+)[./ ]([ABC])$")
 _STRAY_STOP = re.compile(r"^(.{2,}[^.])\.$")  # only after one or two letters is it part of a ticker, as in `BP.`
-_CRYPTO_PAIR = re.compile(r"-(USD|USDT|EUR|GBP|JPY|BTC)$")
+_CRYPTO_PAIR = re.compile(f"-({'|'.join(sorted(KNOWN))})$")
 
 
 def normalise_symbol(text: str) -> str:

@@ -65,21 +65,26 @@ class Rates:
     def currencies(self) -> list[str]:
         return sorted(self._pairs)
 
-    def at(self, day: dt.date, currency: str, into: str) -> float | None:
-        rate: float | None = self.on(pl.Series([day]), currency, into)["rate"][0]
-        return rate
+    def by_every_way(self, day: dt.date, currency: str, into: str) -> list[float]:
+        """The rates whose every leg is of that very day."""
+        due = pl.Series([day]).to_physical().to_numpy()
+        return [float(rate[0]) for rate, oldest in self._by_way(due, currency, into) if oldest[0] == due[0]]
 
     def _newest(self, due: Ints, currency: str, into: str) -> tuple[np.ndarray, Ints]:
         best, best_day = np.full(len(due), np.nan), np.full(len(due), _NEVER)
+        for rate, oldest in self._by_way(due, currency, into):
+            is_newer = oldest > best_day
+            best, best_day = np.where(is_newer, rate, best), np.where(is_newer, oldest, best_day)
+        return best, best_day
+
+    def _by_way(self, due: Ints, currency: str, into: str) -> Iterator[tuple[np.ndarray, Ints]]:
         for way in sorted(self._ways((currency,), into), key=lambda way: (len(way), way)):
             rate, oldest = np.ones(len(due)), due
             for leg in pairwise(way):
                 dates, values = self._pairs[leg[0]][leg[1]]
                 place = np.searchsorted(dates, due, side="right") - 1
                 rate, oldest = rate * values[place], np.minimum(oldest, np.where(place < 0, _NEVER, dates[place]))
-            is_newer = oldest > best_day
-            best, best_day = np.where(is_newer, rate, best), np.where(is_newer, oldest, best_day)
-        return best, best_day
+            yield rate, oldest
 
     def _ways(self, way: tuple[str, ...], into: str) -> Iterator[tuple[str, ...]]:
         for currency in self._pairs.get(way[-1], ()):

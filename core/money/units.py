@@ -1,8 +1,9 @@
 """What a ticker's prices are in: a currency, or hundredths of one. It is stated by a source, or else assumed."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from regimes.core.calendars import ALWAYS_OPEN
 from regimes.core.findings import Finding, Kind
@@ -12,7 +13,12 @@ from regimes.core.symbols import is_traded
 PENCE = "GBp"
 # Pence, South African cents, agorot, and the cents of US futures.
 HUNDREDTHS = {PENCE: "GBP", "ZAc": "ZAR", "ILA": "ILS", "USX": "USD"}
+# These say that prices are not in hundredths, which a currency's code leaves open.
+_WHOLE = {"GBP": "pounds", "ZAR": "rand", "ILS": "shekels"}
+# Hardly a share or fund costs as much in whole units.
+DEAREST = {"GBP": 500, "ZAR": 5000, "ILS": 3000}
 _SPELLINGS = {
+    **{word.upper(): code for code, word in _WHOLE.items()},
     **dict.fromkeys(("GBX", "P", "PENCE"), PENCE),
     "ZAC": "ZAc", "ZAX": "ZAc", "£": "GBP", "€": "EUR", "US$": "USD", "RMB": "CNY", "NIS": "ILS",
 }  # fmt: skip
@@ -30,6 +36,8 @@ class Quoted:
     code: str
     """A currency's code, or one of `HUNDREDTHS`."""
     is_assumed: bool = False
+    instead_of: str | None = field(default=None, compare=False)
+    """The exchange's usual unit, where a file has stated another."""
 
     @property
     def currency(self) -> str:
@@ -63,10 +71,74 @@ def quoted_unit(ticker: str, exchange: str | None, stated: str | None, home_curr
     return assumed if is_traded(ticker) else Quoted(assumed.currency, is_assumed=True)
 
 
-def assumed_hundredths(units: Mapping[str, Quoted]) -> list[Finding]:
-    """The assumption that can be wrong a hundredfold."""
-    return [
-        Finding(Kind.UNIT_ASSUMED, names, values={"code": code, "currency": currency})
+@dataclass(frozen=True)
+class Said:
+    """What is said of a ticker's unit."""
+
+    ticker: str
+    exchange: str | None
+    with_prices: str | None
+    is_providers: bool
+    in_universe: str | None
+
+    @property
+    def stated(self) -> str | None:
+        """A list may give its fund's currency, so the prices' own word comes first, unless the list names a unit."""
+        return unit_code(self.in_universe if self.names_a_unit else self.with_prices) or unit_code(self.in_universe)
+
+    @property
+    def names_a_unit(self) -> bool:
+        return (self.in_universe or "").strip().lower() in _WHOLE.values() or unit_code(self.in_universe) in HUNDREDTHS
+
+    @property
+    def may_be_hundredths(self) -> bool:
+        """Files write GBP beside prices in pence."""
+        if self.stated not in DEAREST or self.is_providers or self.names_a_unit:
+            return False
+        return HUNDREDTHS.get(quoted_unit(self.ticker, self.exchange, None, "").code) == self.stated
+
+
+def settled_units(said: Iterable[Said], levels: Mapping[str, float], home_currency: str) -> dict[str, Quoted]:
+    """`levels` has the usual close of those that `may_be_hundredths`.
+
+    One that is too dear for pounds shows that GBP only names the currency, for the others too, unless pence are named.
+    """
+    said = list(said)
+    too_dear = {
+        one.ticker for one in said if one.may_be_hundredths and levels.get(one.ticker, 0) >= DEAREST[one.stated or ""]
+    }
+    loose = {one.stated for one in said if one.ticker in too_dear}
+    # A provider's pence show the same of a list's GBP.
+    loose |= {code for one in said if (code := unit_code(one.in_universe)) == HUNDREDTHS.get(one.stated or "", "")}
+    loose -= {HUNDREDTHS.get(one.stated or "") for one in said if one.names_a_unit}
+    units = {}
+    for one in said:
+        usual = quoted_unit(one.ticker, one.exchange, None, home_currency)
+        is_loose = one.ticker in too_dear or (one.may_be_hundredths and one.stated in loose)
+        unit = usual if is_loose or not one.stated else Quoted(one.stated)
+        is_a_files = one.names_a_unit or not one.is_providers
+        if is_a_files and unit.code != usual.code and quoted_unit(one.ticker, one.exchange, None, "").code:
+            unit = replace(unit, instead_of=usual.code)
+        units[one.ticker] = unit
+    return units
+
+
+def unit_findings(units: Mapping[str, Quoted]) -> list[Finding]:
+    """The assumption that can be wrong a hundredfold, and the statements that go against the exchange."""
+    findings = [
+        Finding(Kind.UNIT_ASSUMED, names, values={"code": code, "currency": currency, "whole": _WHOLE.get(currency)})
         for code, currency in HUNDREDTHS.items()
         if (names := tuple(sorted(ticker for ticker, unit in units.items() if unit == Quoted(code, is_assumed=True))))
+    ]
+    return findings + unusual_units(units)
+
+
+def unusual_units(units: Mapping[str, Quoted]) -> list[Finding]:
+    found = defaultdict(list)
+    for ticker, unit in sorted(units.items()):
+        if unit.instead_of:
+            found[unit.code, unit.instead_of].append(ticker)
+    return [
+        Finding(Kind.UNIT_UNUSUAL, tuple(names), values={"code": code, "usual": usual})
+        for (code, usual), names in found.items()
     ]

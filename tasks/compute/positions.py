@@ -11,7 +11,7 @@ import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
-from regimes.core.money.units import HUNDREDTHS, PENCE, Quoted
+from regimes.core.money.units import HUNDREDTHS, PENCE, Quoted, unusual_units
 from regimes.core.portfolio.money import ANY_DOLLAR, Money, Units, is_same_money, only_currency, with_value_currencies
 from regimes.core.portfolio.readings import FAR_PRICE_RATIO, Closes, with_converted_values, with_hundredths
 from regimes.core.portfolio.tables import LEVELS, POSITIONS, AssetKind
@@ -83,7 +83,7 @@ def closes_on(db: Database, tickers: list[str], day: dt.date) -> pl.DataFrame:
 
 
 def unit_cautions(db: Database, tickers: Iterable[str], units: Units, home_currency: str) -> list[str]:
-    """For units that nobody stated, where the usual guess may well be wrong.
+    """For units that nobody stated, where the usual guess may well be wrong, and those stated against the usual.
 
     London quotes most shares in pence and many funds in pounds. A symbol without a suffix is placed only by default.
     """
@@ -94,7 +94,9 @@ def unit_cautions(db: Database, tickers: Iterable[str], units: Units, home_curre
         if unit.is_assumed and (unit.code in HUNDREDTHS or is_unsure):
             by_code["pence" if unit.code == PENCE else unit.code].append(ticker)
     words = "the stored prices of {} are taken to be in {}: if they are not, give the universe a currency column"
-    return [words.format(listed(names), code) for code, names in by_code.items()]
+    unusual = unusual_units({ticker: units[ticker] for ticker in tickers if ticker in units})
+    stated = (f"{one.message[0].lower()}{one.message[1:-1]}" for one in unusual)
+    return [*(words.format(listed(names), code) for code, names in by_code.items()), *stated]
 
 
 def stored_money(db: Database, settings: HomeSettings, day: dt.date, currency: str | None) -> Money:

@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 
 from regimes.core.money.table import DAILY_RATES, daily_rates
-from regimes.core.money.units import assumed_hundredths
+from regimes.core.money.units import unit_findings
 from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.settings import Settings
@@ -45,7 +45,7 @@ def _follow_units(db: Database, settings: Settings) -> Outcome:
     )
     moved = changed.filter(pl.col("quoted_in") != pl.col("before"))["ticker"]
     queue_alone(db, [(ticker, BEGINNING, Cause.RESTATEMENT) for ticker in moved])
-    return noted(*assumed_hundredths({one: units[one] for one in {*changed["ticker"]} & {*ever_in_universe(db)}}))
+    return noted(*unit_findings({one: units[one] for one in {*changed["ticker"]} & {*ever_in_universe(db)}}))
 
 
 def _follow_rates(db: Database, settings: Settings, day: dt.date) -> None:

@@ -35,7 +35,8 @@ def _describe(db: Database, listings: pl.DataFrame) -> None:
     first, shipped = pl.col("first_date"), pl.col("not_before")
     known = listings.group_by("ticker").agg(pl.first("name", "sector"), first.min())
     db.execute(
-        "UPDATE tickers SET currency = 'USD' WHERE currency IS NULL AND ticker IN (SELECT ticker FROM known)",
+        "UPDATE tickers SET currency = 'USD', currency_source = 'provider' "
+        "WHERE currency IS NULL AND ticker IN (SELECT ticker FROM known)",
         known=known,
     )
     # What was trading on the provider's first day may have been for decades.

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from regimes.core.errors import BadInputError
+from regimes.core.money.currencies import OF_THE_ECB, ONCE_OF_THE_ECB
 from regimes.core.money.units import Quoted, unit_code
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.route import Fetched, Route
@@ -43,9 +44,20 @@ class ReferenceRates(Route):
             rates, day = stored_rates(self.db, self.settings), pl.Series([self.time.day])
             needed = {one for one in needed if rates.on(day, one, home)["is_stale"][0] is not False}
         newest = self.db.value("SELECT max(date) FROM exchange_rates WHERE source = $name", name=self.source.name)
+        quoted = OF_THE_ECB if newest and not self.request.refetch else OF_THE_ECB | ONCE_OF_THE_ECB
+        needed = {one for one in needed if self._can_help(quoted, one, home)}
         overlap = dt.timedelta(days=self.settings.fetch.overlap_days)
         since = newest - overlap if newest and not self.request.refetch else None
         return [[Wanted(_NAME, since)]] if needed else [], Outcome()
+
+    def _can_help(self, quoted: frozenset[str], *sides: str) -> bool:
+        """A currency that it lacks may be tied to one that it has: USD/TWD in a euro home needs EUR/USD."""
+        pairs = self.db.rows("SELECT DISTINCT base, currency FROM exchange_rates")
+        one, other = (
+            {side} if side in quoted else quoted & {code for pair in pairs if side in pair for code in pair}
+            for side in sides
+        )
+        return bool(one and other and not one & other)
 
     def ask(self, wanted: list[Wanted]) -> Fetched:
         fetched = super().ask(wanted)

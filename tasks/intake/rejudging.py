@@ -27,7 +27,7 @@ from regimes.tasks.warehouse.pending import Cause
 from regimes.tasks.warehouse.prices import whole_histories
 from regimes.tasks.warehouse.quarantine import held_bars, hold, release
 from regimes.tasks.warehouse.renamed import joined_symbols
-from regimes.tasks.warehouse.tickers import set_exchanges, ticker_frame
+from regimes.tasks.warehouse.tickers import LISTINGS, set_exchanges, ticker_frame
 
 _STATE = "bars_judged_by"
 
@@ -66,9 +66,9 @@ def _rules(db: Draft, settings: Settings) -> dict[str, str]:
     rules = {"": settings.model_dump_json(include=shared, exclude={"bars": {"splits"}})}
     if is_abroad(settings.market.exchange):
         rules[""] += settings.market.exchange
-    for ticker, exchange, currency in db.rows("SELECT ticker, exchange, currency FROM tickers"):
+    for ticker, exchange, currency in db.rows(LISTINGS):
         if (own := (exchange, has_subunit(ticker, exchange, currency))) != (exchange_of(ticker), has_subunit(ticker)):
-            rules[ticker] = str(own)
+            rules[ticker] = f"{own}, not {exchange_of(ticker)}"
     return rules | {ticker: f"{rules.get(ticker)} {days}" for ticker, days in settings.bars.splits.items()}
 
 

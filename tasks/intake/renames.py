@@ -126,7 +126,11 @@ def _as_one(db: Database, symbols: list[str], settings: Settings) -> pl.DataFram
 def _join_details(db: Database, new: str, olds: list[str]) -> None:
     details = db.frame("FROM tickers WHERE ticker IN $olds", olds=olds)
     declared = details.with_columns(ticker=pl.lit(new), exchange=pl.when("is_exchange_declared").then("exchange"))
-    describe(db, declared.with_columns(name=None, sector=None).select(DETAILS.names()), overrides=False)
+    describe(
+        db,
+        declared.with_columns(name=None, sector=None, currency=pl.lit(None, pl.String)).select(DETAILS.names()),
+        overrides=False,
+    )
     inherit(db, new, olds)
     if is_plain(new) and any(map(is_plain, details.filter(pl.col("exchange").is_null())["ticker"])):
         # Its bars have shown that it does not keep NYSE's days.

@@ -12,7 +12,7 @@ from regimes.tasks.intake.bars import read_past, store_bars
 from regimes.tasks.intake.earnings import check_earnings, store_earnings
 from regimes.tasks.intake.expectations import CheckSettings, Judged, record_judgement
 from regimes.tasks.intake.news import check_events, check_headlines, store_events, store_headlines
-from regimes.tasks.intake.rates import check_rates, store_rates
+from regimes.tasks.intake.rates import check_rates, earlier_rates, store_rates
 from regimes.tasks.intake.renames import under_own_symbols
 from regimes.tasks.intake.series import check_observations, store_observations
 from regimes.tasks.intake.timing import RunTime
@@ -27,7 +27,6 @@ _CHECKS = {
     Dataset.NEWS: check_headlines,
     Dataset.EVENTS: check_events,
     Dataset.EARNINGS: check_earnings,
-    Dataset.RATES: check_rates,
 }
 
 
@@ -74,6 +73,9 @@ class Route:
         fetched, settings = self.ask(wanted), CheckSettings.of(self.settings)
         if fetched.has_failed:
             return fetched
+        if self.dataset is Dataset.RATES:
+            rows = fetched.delivery.rows
+            return replace(fetched, check=partial(check_rates, rows, earlier_rates(self.db, rows), self.time))
         if self.dataset is not Dataset.PRICES:
             return replace(fetched, check=partial(_CHECKS[self.dataset], fetched.delivery.rows, settings, self.time))
         with under_own_symbols(self.db, self.settings, fetched.symbols) as renames:

@@ -25,6 +25,7 @@ from regimes.tasks.warehouse.tickers import (
     describe,
     exchange_code,
     register,
+    set_listed_currencies,
     set_own_groups,
     spell_sectors_alike,
     ticker_frame,
@@ -134,7 +135,8 @@ def _drop(db: Database, tickers: set[str]) -> Outcome:
 def _replace(db: Database, listed: pl.DataFrame, kept: set[str]) -> Outcome:
     """A ticker that is no longer listed keeps its history: its stay ends on the last published day."""
     stays = listed.select("ticker", "start_date", "end_date").unique(maintain_order=True)
-    describe(db, listed.select(DETAILS.names()), overrides=True)
+    describe(db, listed.select(DETAILS.names()).with_columns(currency=pl.lit(None, pl.String)), overrides=True)
+    set_listed_currencies(db, listed)
     set_own_groups(db, listed)
     db.execute("DELETE FROM universe_membership WHERE ticker IN (SELECT ticker FROM stays)", stays=stays)
     removed = {"day": published_date(db) or BEGINNING, "kept": sorted(kept)}

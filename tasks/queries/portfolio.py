@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.core.findings import HOW_TO_GET_RATES, Finding, Kind, naming
+from regimes.core.findings import Finding, Kind, how_to_get_rate, naming
+from regimes.core.money.doubt import doubtful_rates
 from regimes.core.money.rates import Rates
 from regimes.core.money.units import HUNDREDTHS, unit_code
 from regimes.core.portfolio.book import (
@@ -113,6 +114,8 @@ def _described(published: Published, book: Book, rates: Rates, findings: list[Fi
         for episode, (start, end) in EPISODES.items()
         if end <= day
     )
+    held_in = dict(holdings.drop_nulls("currency").group_by("currency").agg("ticker").rows())
+    findings = findings + doubtful_rates(rates, day, book.totals.currency, held_in)
     return Portfolio(
         holdings,
         book.totals,
@@ -148,7 +151,8 @@ def held_positions(
     wanted = book_currency(published, currency)
     positions = match_positions(published.db, file, options, published.settings, day, settings.currency, wanted)
     if currency and (own := positions.money.currency) != wanted:
-        raise BadInputError(f"the book is in {own}, which has no rate to {wanted} on {day}. {HOW_TO_GET_RATES}")
+        advice = how_to_get_rate(own, wanted)
+        raise BadInputError(f"the book is in {own}, which has no rate to {wanted} on {day}. {advice}")
     return positions
 
 

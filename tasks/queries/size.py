@@ -9,7 +9,8 @@ import polars as pl
 from regimes.core.calendars import ALWAYS_OPEN
 from regimes.core.distances import Atrs
 from regimes.core.errors import BadInputError
-from regimes.core.findings import HOW_TO_GET_RATES, Finding, Kind
+from regimes.core.findings import Finding, Kind, how_to_get_rate
+from regimes.core.money.doubt import doubtful_rates
 from regimes.core.portfolio.book import BOOK_DECIMALS, Totals
 from regimes.core.portfolio.money import currency_findings
 from regimes.core.portfolio.sizing import entry_price, shares_for, stop_price
@@ -100,7 +101,7 @@ def size(
     if not (unit := money.worth(quoted.code)):
         raise BadInputError(
             f"{listing.ticker} is priced in {quoted.currency}, which has no rate on {day} to {money.currency}, the "
-            f"account's currency (see --currency). {HOW_TO_GET_RATES}"
+            f"account's currency (see --currency). {how_to_get_rate(quoted.currency, money.currency)}"
         )
     before = held and assess(db, held, method, settings.correlation_bars, account)
     if before and before.is_gross:
@@ -131,6 +132,7 @@ def size(
     unsettled = unit_cautions(db, {listing.ticker} - {*book.rows["ticker"]}, book.units, home_currency)
     doubts = doubts_on(published, day, [listing.ticker])
     known = money.rate(quoted.currency)
+    held_in = dict(after.holdings.drop_nulls("currency").group_by("currency").agg("ticker").rows())
     earnings = earnings_of(published, listing.ticker, row["date"])
     findings = [
         *home_findings(published, date),
@@ -139,6 +141,7 @@ def size(
         *doubt_findings(doubts),
         *(Finding(Kind.FILE_CAUTION, text=one) for one in unsettled),
         *(held.findings + holding_findings(before) if held and before else []),
+        *doubtful_rates(money.rates, day, money.currency, held_in),
         *currency_findings(holding, money.currency) * (listing.ticker not in book.rows["ticker"]),
         *(Finding(kind, (listing.ticker,)) for kind, holds in flags.items() if holds),
         *_gap_findings(earnings, abs(level / price - 1), abs(value), money.currency),

@@ -6,14 +6,18 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Protocol
 
+import polars as pl
+
 from regimes.core.clock import Clock
 from regimes.core.findings import Finding, Kind, with_rates_advice
+from regimes.core.money.doubt import LOOKS_BACK, doubtful_rates
 from regimes.core.money.rates import Rates
-from regimes.core.money.units import Quoted, quoted_unit
+from regimes.core.money.units import Quoted, Said, settled_units
 from regimes.core.schemas import RATES
 from regimes.core.settings import MarketSettings
 from regimes.core.symbols import is_traded
 from regimes.tasks.warehouse.database import Database
+from regimes.tasks.warehouse.tickers import Origin
 from regimes.tasks.warehouse.universe import members_on
 
 _OF_THE_BOOK = "book_currencies"
@@ -40,25 +44,38 @@ def stored_rates(db: Database, settings: HomeSettings, between: Collection[str] 
     )
 
 
+def rates_set_aside(db: Database, *reasons: str) -> pl.DataFrame:
+    """`RATES` from the quarantine."""
+    query = """
+        SELECT date, raw_values->>'base' AS base, raw_values->>'currency' AS currency, raw_values->>'rate' AS rate
+        FROM quarantine WHERE dataset = 'rates' AND reason IN $reasons ORDER BY run_id, rate
+    """
+    return db.frame(query, reasons=list(reasons)).cast(RATES)
+
+
 def stored_units(db: Database, settings: HomeSettings, tickers: list[str] | None = None) -> dict[str, Quoted]:
-    listings = db.rows("SELECT ticker, exchange, currency FROM tickers")
-    wanted, home = None if tickers is None else {*tickers}, settings.market.currency
-    return {
-        ticker: quoted_unit(ticker, exchange, stated, home)
-        for ticker, exchange, stated in listings
-        if wanted is None or ticker in wanted
-    }
+    # With no source, a currency is from before the universe's was kept apart, and may be that.
+    query = f"""
+        SELECT ticker, exchange, CASE WHEN currency_source NOT NULL OR listed_currency IS NULL THEN currency END,
+            currency NOT NULL AND currency_source IS NOT DISTINCT FROM '{Origin.PROVIDER}', listed_currency
+        FROM tickers WHERE $is_all OR ticker IN $tickers OR coalesce(listed_currency, currency) <> 'USD'
+    """
+    said = [Said(*row) for row in db.rows(query, is_all=tickers is None, tickers=tickers or [""])]
+    query = """
+        SELECT ticker, median(close) FROM prices JOIN tickers USING (ticker)
+        WHERE ticker IN $unsure AND date > last_date - 365 GROUP BY ticker
+    """
+    unsure = [one.ticker for one in said if one.may_be_hundredths]
+    units = settled_units(said, dict(db.rows(query, unsure=unsure)) if unsure else {}, settings.market.currency)
+    return units if tickers is None else {ticker: units[ticker] for ticker in tickers if ticker in units}
 
 
 def foreign_members(db: Database, settings: HomeSettings) -> dict[str, list[str]]:
     """By currency, those of any day whose liquidity takes a rate."""
-    query = """
-        SELECT ticker, exchange, currency FROM tickers SEMI JOIN universe_membership USING (ticker)
-        WHERE bars > 0 ORDER BY ticker
-    """
-    home, found = settings.market.currency, defaultdict(list)
-    for ticker, exchange, stated in db.rows(query):
-        if (currency := quoted_unit(ticker, exchange, stated, home).currency) != home and is_traded(ticker):
+    query = "SELECT ticker FROM tickers SEMI JOIN universe_membership USING (ticker) WHERE bars > 0 ORDER BY ticker"
+    units, found = stored_units(db, settings), defaultdict(list)
+    for ticker in db.column(query):
+        if (currency := units[ticker].currency) != settings.market.currency and is_traded(ticker):
             found[currency].append(ticker)
     return dict(found)
 
@@ -78,19 +95,22 @@ def _book_currencies(db: Database) -> list[str]:
 def rate_findings(
     db: Database, settings: HomeSettings, day: dt.date, tickers: Collection[str] | None = None
 ) -> list[Finding]:
-    """The rates that are missing or stale on that day: those of these tickers, or all that the home needs."""
-    query = "SELECT currency, rate_date FROM daily_rates WHERE date = $day AND is_stale IS NOT FALSE ORDER BY currency"
-    if not (lacking := db.rows(query, day=day)):
+    """The rates that are missing, stale or in doubt on that day: those of these tickers, or all that the home needs."""
+    query = "SELECT currency, rate_date, is_stale FROM daily_rates WHERE date = $day ORDER BY currency"
+    if not (rows := db.rows(query, day=day)):
         return []
     concerned, members = {*(members_on(db, day) if tickers is None else tickers)}, foreign_members(db, settings)
-    of_the_book, findings = _book_currencies(db) if tickers is None else [], []
-    for currency, known in lacking:
+    of_the_book, home = _book_currencies(db) if tickers is None else [], settings.market.currency
+    findings, used_by = [], {}
+    for currency, known, is_stale in rows:
         names = tuple(ticker for ticker in members.get(currency, ()) if ticker in concerned)
         if names or currency in of_the_book:
-            values = {"currency": currency, "home": settings.market.currency}
-            kind = Kind.STALE_RATE if known else Kind.NO_RATE
-            findings.append(Finding(kind, names, known, values=values, case=None if names else "book"))
-    return with_rates_advice(findings)
+            used_by[currency] = names
+            if is_stale is not False:
+                kind, values = Kind.STALE_RATE if known else Kind.NO_RATE, {"currency": currency, "home": home}
+                findings.append(Finding(kind, names, known, values=values, case=None if names else "book"))
+    recent = db.frame("FROM exchange_rates WHERE date BETWEEN $first AND $day", first=day - LOOKS_BACK, day=day)
+    return with_rates_advice(findings) + doubtful_rates(Rates(recent, settings.clock.cutoffs), day, home, used_by)
 
 
 def unpriced_members(db: Database, settings: HomeSettings, first: dt.date, last: dt.date) -> list[Finding]:

@@ -12,15 +12,17 @@ from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.pending import BEGINNING, Cause, queue
 
 _US_VENUES = frozenset({"NYSE ARCA", "NYSEARCA", "ARCA", "AMEX", "NYSE AMERICAN", "NYSE MKT", "CBOE", "US"})
+LISTINGS = "SELECT ticker, exchange, coalesce(currency, listed_currency) FROM tickers"
 
 
 class Origin(StrEnum):
-    """Where a name or a sector is from."""
+    """Where a name, a sector or a currency is from."""
 
     UNIVERSE = auto()
     PROVIDER = auto()
     LIST = auto()
     SEC = auto()
+    PRICES = auto()
 
 
 def register(db: Database, tickers: list[str]) -> None:
@@ -44,9 +46,14 @@ def describe(db: Database, details: pl.DataFrame, *, overrides: bool) -> None:
     codes = {name: exchange_code(name) for name in details["exchange"].drop_nulls().unique()}
     details = details.group_by("ticker").agg(pl.all().drop_nulls().last())
     details = details.with_columns(pl.col("exchange").replace_strict(codes, default=None, return_dtype=pl.String))
-    first, second = ("details", "tickers") if overrides else ("tickers", "details")
     update = "UPDATE tickers SET {} FROM details WHERE details.ticker = tickers.ticker"
-    db.execute(update.format(f"currency = coalesce({first}.currency, {second}.currency)"), details=details)
+    db.execute(
+        update.format("currency = details.currency, currency_source = $origin")
+        + f" AND details.currency NOT NULL AND ($overrides OR currency_source IS DISTINCT FROM '{Origin.PRICES}')",
+        details=details,
+        origin=(Origin.PRICES if overrides else Origin.PROVIDER).value,
+        overrides=overrides,
+    )
     for field in ("name", "sector"):
         if not (given := details.drop_nulls(field)).is_empty():
             db.execute(
@@ -86,6 +93,16 @@ def inherit(db: Database, new: str, olds: list[str]) -> None:
             new=new,
             olds=olds,
         )
+    for fields in (("currency", "currency_source"), ("listed_currency",)):
+        db.execute(
+            f"""
+            UPDATE tickers SET {", ".join(f"{field} = old.{field}" for field in fields)} FROM (
+                FROM tickers WHERE ticker IN $olds AND {fields[0]} NOT NULL ORDER BY ticker LIMIT 1
+            ) AS old WHERE tickers.ticker = $new AND tickers.{fields[0]} IS NULL
+            """,
+            new=new,
+            olds=olds,
+        )
     query = "SELECT own_groups FROM tickers WHERE ticker IN $all AND own_groups NOT NULL ORDER BY ticker = $new, ticker"
     groups: dict[str, str | None] = {}
     for text in db.column(query, all=[*olds, new], new=new):
@@ -117,6 +134,20 @@ def set_own_groups(db: Database, listed: pl.DataFrame) -> None:
     db.execute(update, given=groups)
 
 
+def set_listed_currencies(db: Database, listed: pl.DataFrame) -> None:
+    """A blank cell takes back what a list has said. A list without the column leaves it."""
+    db.execute(
+        """
+        UPDATE tickers SET listed_currency = nullif(given.currency, ''),
+            currency = CASE WHEN currency_source NOT NULL THEN tickers.currency END
+        FROM given WHERE given.ticker = tickers.ticker
+        """,
+        given=listed.drop_nulls("currency")
+        .group_by("ticker")
+        .agg(pl.col("currency").sort_by(pl.col("currency") != "", maintain_order=True).last()),
+    )
+
+
 def exchange_code(name: str) -> str | None:
     return NYSE if name.strip().upper() in _US_VENUES else calendar_code(name)
 
@@ -145,7 +176,7 @@ def own_exchanges(db: Database) -> dict[str, str | None]:
 
 def subunits(db: Database, tickers: list[str]) -> dict[str, bool]:
     """Whether each one's currency has a subunit that prices are quoted in."""
-    query = "SELECT ticker, exchange, currency FROM tickers WHERE ticker IN $tickers"
+    query = f"{LISTINGS} WHERE ticker IN $tickers"
     return {row[0]: has_subunit(*row) for row in db.rows(query, tickers=tickers)}
 
 

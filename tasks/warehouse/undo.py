@@ -40,6 +40,8 @@ class Undo:
     """The date that is published afterwards."""
     now: RowCounts
     then: RowCounts
+    replaced_rates: dict[str, int]
+    """By pair, how many exchange rates get their earlier value back."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,8 @@ def _plan(home: Home) -> Undo:
     if has_published(home):
         with open_published(home) as db:
             published, published_counts = read_lineage(db), _counts(db)
-    draft, now = _look_into(home.draft) or (Lineage(), published_counts)
+    in_draft = _look_into(home.draft)
+    draft, now = in_draft or (Lineage(), published_counts)
     source: Path | None = None
     target, then = Lineage(), _NOTHING
     # What a blocked or failed run took in is only in the draft.
@@ -124,7 +127,19 @@ def _plan(home: Home) -> Undo:
     elif published.publications > 1:
         source, target, then = _file_before(home, published)
     undone = [run for run in runs if run.run_id > target.last_run_id]
-    return Undo(undone, source, target.published_day, now, then)
+    has_rates = now["exchange rates"] and then["exchange rates"]
+    replaced = _replaced_rates(home.draft if in_draft else home.published, source) if source and has_rates else {}
+    return Undo(undone, source, target.published_day, now, then, replaced)
+
+
+def _replaced_rates(*paths: Path) -> dict[str, int]:
+    """A count of rows does not show them."""
+    rates = []
+    for path in paths:
+        with Database(path, read_only=True) as db:
+            rates.append(db.frame("SELECT base || '/' || currency AS pair, date, rate FROM exchange_rates"))
+    both = rates[0].join(rates[1], on=["pair", "date"])
+    return dict(both.filter(both["rate"] != both["rate_right"]).group_by("pair").len().sort("pair").rows())
 
 
 def _file_before(home: Home, published: Lineage) -> tuple[Path, Lineage, RowCounts]:

@@ -6,10 +6,12 @@ import polars as pl
 import pytest
 
 from regimes.core.clock import Clock
+from regimes.core.findings import how_to_get_rate
 from regimes.core.library import compute_snapshots
 from regimes.core.method import Method
+from regimes.core.money.doubt import doubtful_rates
 from regimes.core.money.rates import Rates
-from regimes.core.money.units import quoted_unit
+from regimes.core.money.units import Said, quoted_unit, settled_units, unusual_units
 from regimes.core.schemas import RATES
 from regimes.core.symbols import exchange_of
 from support.bars import market
@@ -36,6 +38,9 @@ def known(rows, date, currency, into, exchange="XNYS"):
         ("^FTSE", None, ("GBP", 1, True)),
         ("AAPL", "$", ("USD", 1, True)),
         ("BTC-EUR", None, ("EUR", 1, False)),
+        ("ETH-KRW", None, ("KRW", 1, False)),
+        ("XRP-USDC", None, ("USDC", 1, False)),
+        ("NE-WTA", None, ("USD", 1, True)),
         ("EURUSD=X", None, ("USD", 1, False)),
         ("ODD.XX", None, ("CHF", 1, True)),
     ],
@@ -43,6 +48,41 @@ def known(rows, date, currency, into, exchange="XNYS"):
 def test_a_tickers_unit_in_a_swiss_home(ticker, stated, expected):
     unit = quoted_unit(ticker, exchange_of(ticker), stated, "CHF")
     assert (unit.currency, unit.factor, unit.is_assumed) == expected
+
+
+@pytest.mark.parametrize(
+    ("listed", "provided", "expected", "named"),
+    [
+        ({"SHEL.L": "GBP", "VOD.L": "GBP", "VUSA.L": "pounds"}, {}, ["GBp", "GBp", "GBP"], ["VUSA.L"]),
+        ({"SHEL.L": "GBP", "VOD.L": "GBX", "VUSA.L": "GBP"}, {}, ["GBp", "GBp", "GBP"], ["VUSA.L"]),
+        ({"VOD.L": "GBP", "BA.L": "GBP"}, {"VOD.L": "GBp"}, ["GBp", "GBp"], []),
+        ({"SHEL.L": "GBP", "0700.HK": "USD"}, {"SHEL.L": "GBP", "0700.HK": "HKD"}, ["GBP", "HKD"], []),
+        ({"VUSA.L": "GBP", "0700.HK": "USD", "ODD.XX": "EUR"}, {}, ["GBP", "USD", "EUR"], ["0700.HK", "VUSA.L"]),
+    ],
+)
+def test_a_lists_currency_gives_way_to_evidence(listed, provided, expected, named):
+    said = [Said(one, exchange_of(one), provided.get(one), one in provided, code) for one, code in listed.items()]
+    units = settled_units(said, {"SHEL.L": 2064, "VOD.L": 120, "VUSA.L": 60}, "USD")
+    assert [unit.code for unit in units.values()] == expected
+    assert [name for one in unusual_units(units) for name in one.names] == named
+
+
+def test_a_rate_is_in_doubt_while_it_is_used_if_the_week_before_or_other_pairs_disagree():
+    def others(date, *rows):
+        found = doubtful_rates(Rates(rates(*rows)), day(date), "USD", {"GBP": ["A.L"]})
+        return [one.values["other"] for one in found]
+
+    week = [(f"2024-03-0{date}", "GBP/USD", 1.25) for date in range(1, 8)]
+    slip = ("2024-03-08", "GBP/USD", 1.52)
+    assert others("2024-03-08", *week, slip) == others("2024-03-20", *week, slip) == [1.25]
+    assert others("2024-03-07", *week, slip) == others("2024-03-11", *week, slip, ("2024-03-11", "GBP/USD", 1.3)) == []
+    assert others("2024-03-08", slip, ("2024-03-08", "EUR/USD", 1), ("2024-03-08", "EUR/GBP", 0.8)) == [1.25]
+    assert others("2024-04-08", *week, ("2024-04-08", "GBP/USD", 1.33)) == []
+
+
+def test_the_advice_is_not_to_ask_the_ecb_for_what_it_lacks():
+    assert "--offline" in how_to_get_rate("GBP", "USD")
+    assert "--offline" not in (advice := how_to_get_rate("USDT", "USD")) and "USDT/USD" in advice
 
 
 def test_a_market_that_closes_before_the_ecb_uses_the_day_befores_rate():

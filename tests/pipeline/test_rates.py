@@ -2,14 +2,20 @@
 
 import datetime as dt
 import shutil
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 from regimes.core.calendars import NEW_YORK
 from regimes.core.findings import Kind
+from regimes.core.schemas import RATES
+from regimes.tasks.home import Home
 from regimes.tasks.home.summary import run_findings
+from regimes.tasks.intake.expectations import record_judgement
+from regimes.tasks.intake.rates import check_rates, earlier_rates
 from regimes.tasks.queries import open_home
+from regimes.tasks.warehouse.undo import plan_undo
 from support.bars import market, sessions
 from support.homes import assert_same_tables, configure, query, regimes, row_counts, run, table
 from support.providers import ECB, HTML, Providers
@@ -68,6 +74,8 @@ def test_late_and_corrected_rates_and_units_recompute_only_what_they_touch(unpri
     assert (record.counts["snapshots"], record.rate_warnings) == (2 * 3, [])
     record = run(home, rates=written(path, WIDE.write_csv()))
     assert (record.counts["snapshots"], row_counts(record, "rates")) == (2 * 2, (1, 3 * len(WIDE) - 1, 0, 0))
+    assert not any("undo" in note for note in record.notes)
+    assert plan_undo(Home(home)).replaced_rates == {"EUR/GBP": 1}
     assert table(home, "quarantine")["ticker", "date", "reason"].rows() == [("EUR/GBP", DAYS[-2], "replaced")]
     assert (money(home)["VOD.L"], money(home)["FUND.L"]) == (by_hand("VOD.L", 0.01), by_hand("FUND.L", 1))
 
@@ -76,6 +84,9 @@ def test_late_and_corrected_rates_and_units_recompute_only_what_they_touch(unpri
     assert money(home)["FUND.L"] == by_hand("FUND.L", 0.01)
     run(fresh, BARS, rates=[path], universe=universe)
     assert_same_tables(home, fresh, "regime_snapshots", "daily_rates", "exchange_rates")
+    universe.write_text(universe.read_text().replace("GBX", ""))
+    assert any("says GBP for FUND.L, where GBp is usual" in note for note in run(home, universe=universe).notes)
+    assert money(home)["FUND.L"] == by_hand("FUND.L", 1)
 
 
 @pytest.mark.usefixtures("in_memory")
@@ -96,6 +107,23 @@ def test_every_rate_is_counted_and_nothing_later_comes_in(home, tmp_path):
     assert any(note.startswith("TWD/USD in r.csv is far from the rates that were stored") for note in record.notes)
 
 
+def test_nights_are_judged_as_one_file_is_and_a_devaluation_gets_in(db):
+    def night(*rows):
+        given = pl.DataFrame(rows, RATES, orient="row").with_columns(
+            source=pl.lit("r.csv"), line=1, unreadable=pl.lit(None, pl.String)
+        )
+        (judged,) = check_rates(given, earlier_rates(db, given), SimpleNamespace(now=dt.datetime.now(dt.UTC)))
+        record_judgement(db, judged)
+        db.insert("exchange_rates", judged.passed.select(*RATES, "source"))
+        return judged.rows["reason"].to_list()
+
+    night(*((day, "EUR", *rate) for day in DAYS[:5] for rate in (("USD", 1.0), ("GBP", 0.8))))
+    assert night((DAYS[5], "GBP", "USD", 0.81)) == ["turned_round"]
+    assert night((DAYS[5], "GBP", "USD", 12.5)) == ["out_of_line"]
+    devalued = [(day, "EUR", "GBP", 8.0) for day in DAYS[5:8]]
+    assert [night(row)[0] for row in devalued] == ["out_of_line", "out_of_line", None] == night(*devalued)
+
+
 @pytest.mark.usefixtures("in_memory")
 def test_the_ecb_is_asked_only_for_a_rate_that_is_needed(home, tmp_path, monkeypatch):
     def night(bars, day, **request):
@@ -109,9 +137,10 @@ def test_the_ecb_is_asked_only_for_a_rate_that_is_needed(home, tmp_path, monkeyp
         for name, value in (ecb.env | {"REGIMES_FETCH__MARKET_NEWS": "[]"}).items():
             monkeypatch.setenv(name, value)
         ecb.rates = WIDE
+        configure(home, "portfolio.file = 'book.csv'")
+        (home / "book.csv").write_text("ticker,shares,value,currency\nAAA,10,,USD\nCASH,,500,TWD\n")
         assert night(US, DAYS[-3])[1] == 0
 
-        configure(home, "portfolio.file = 'book.csv'")
         (home / "book.csv").write_text("ticker,shares,value,currency\nAAA,10,,USD\nCASH,,500,DKK\n")
         ecb.fail(ECB, HTML)
         record, asked = night(US, DAYS[-3])

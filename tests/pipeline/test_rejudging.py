@@ -113,7 +113,8 @@ def test_an_earlier_releases_quarantined_bars_come_back_too(plain, home):
     shutil.copytree(plain, home)
     with duckdb.connect(home / "regimes.duckdb") as db:
         later = {
-            "tickers": "cik industry kind name_source sector_source quoted_in is_currency_assumed",
+            "tickers": "cik industry kind name_source sector_source quoted_in is_currency_assumed "
+            "currency_source listed_currency",
             "feeds": "cik cik_from whole_until",
         }
         for name, columns in later.items():

@@ -19,9 +19,10 @@ def price_figures(bars):
     f["from_high"] = close / close.rolling(252).max() - 1
     traded = given.close * given.volume
     ticker = given.ticker.iloc[0] if "ticker" in given else ""
-    money = traded * np.nan if ticker[:1] == "^" or "=X" in ticker else given.volume if "-USD" in ticker else traded
+    money = given.volume if "-USD" in ticker else traded
     f["dollar_volume"] = money.rolling(63).median()
-    f["is_liquid"] = (f.dollar_volume.round() >= 1e6).astype(float).where(f.dollar_volume.notna())
+    million = 1e8 if ticker == "^N225" else 1e6  # of dollars, in yen
+    f["is_liquid"] = (f.dollar_volume.round() >= million).astype(float).where(f.dollar_volume.notna())
 
     true_range = (np.maximum(high, close.shift()) - np.minimum(low, close.shift())) / close
     recent, usual = true_range.rolling(10).mean(), true_range.rolling(252, min_periods=60).mean()

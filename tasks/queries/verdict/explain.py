@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from regimes.core.findings import Finding
-from regimes.core.money.units import assumed_hundredths
+from regimes.core.money.units import unit_findings
 from regimes.core.portfolio.risk import shared_year, value_at_risk, with_reports
 from regimes.core.risk.fitted import TRACK_RECORD
 from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
@@ -79,7 +79,7 @@ def _currencies(published: Published, listing: Listing) -> Row:
 
 
 def _money_findings(published: Published, listing: Listing, day: dt.date) -> list[Finding]:
-    doubts = assumed_hundredths({listing.ticker: listing.unit})
+    doubts = unit_findings({listing.ticker: listing.unit})
     return doubts + rate_findings(published.db, published.settings, day, [listing.ticker])
 
 

@@ -13,7 +13,7 @@ from regimes.core.labels.stale_rows import stale_rows
 from regimes.core.labels.strategies import built_in_strategies
 from regimes.core.macro.snapshots import Macro
 from regimes.core.markets import US
-from regimes.core.money.units import Quoted, quoted_unit
+from regimes.core.money.units import Quoted
 from regimes.core.symbols import is_traded, normalise_symbol
 from regimes.core.verdict.models import Row, StrategyView, Technical
 from regimes.core.verdict.reasons import against_market, latest_history
@@ -21,6 +21,7 @@ from regimes.core.vocabulary import Linkage
 from regimes.tasks.queries.freshness import nights_after
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.declarations import snapshot_columns
+from regimes.tasks.warehouse.rates import stored_units
 
 _SUGGESTIONS = 3
 _DAY = dt.timedelta(days=1)
@@ -53,7 +54,7 @@ def similar_tickers(published: Published, text: str) -> list[str]:
 def find_ticker(published: Published, text: str) -> Listing:
     symbol = normalise_symbol(text)
     for row in known_tickers(published).filter(ticker=symbol).to_dicts():
-        unit = quoted_unit(symbol, row["exchange"], row["currency"], (home := published.settings.market).currency)
+        unit, home = stored_units(published.db, published.settings, [symbol])[symbol], published.settings.market
         is_plain = {row["exchange"], home.exchange} == {US.exchange} and {unit.code, home.currency} == {US.currency}
         return Listing(symbol, row["name"], row["exchange"], unit, is_plain or not is_traded(symbol))
     close = similar_tickers(published, text)[:_SUGGESTIONS]

@@ -36,7 +36,10 @@ def _read_tickers(table: FileTable) -> pl.LazyFrame:
     if table.header.is_inferred:
         # With no header to vouch for the column, a line of several words is a remark or a slip.
         ticker = table.expect("ticker", pl.when(~ticker.str.contains(r"\s")).then(ticker))
-    return table.finish(schemas.UNIVERSE, ticker=ticker, **days, **_own_groups(table))
+    # A blank cell says that nothing is stated, which a file without the column does not.
+    has_currency = any(column.field == "currency" for column in table.header.columns)
+    stated = {"currency": table.text("currency").fill_null("")} if has_currency else {}
+    return table.finish(schemas.UNIVERSE, ticker=ticker, **days, **stated, **_own_groups(table))
 
 
 def _own_groups(table: FileTable) -> dict[str, pl.Expr]:

@@ -122,7 +122,8 @@ UNIVERSE_FILE = FileKind(
         "name": "name companyname securityname longname shortname security company description",
         "sector": "sector gicssector sektor secteur branche",
         "exchange": "exchange mic primaryexchange listingexchange borse",
-        "currency": "currency ccy wahrung devise",
+        "currency": "marketcurrency tradingcurrency localcurrency pricecurrency quotecurrency marktwahrung "
+        "currency ccy wahrung devise",
         "asset_class": "assetclass assettype securitytype",
         "weight": "weight% weight weighting %weight portfolioweight %ofnetassets %offund %offunds marketvalue",
         "start_date": "startdate start from fromdate validfrom membersince",

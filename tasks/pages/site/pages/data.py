@@ -15,7 +15,7 @@ from regimes.tasks.pages.words import INPUT_NAMES
 from regimes.tasks.queries.quality import coverage, odd_bars, rejected_rows
 
 _MOST_ROWS = 2000
-_TO_PUT_RIGHT = (Kind.FAILED, Kind.POSSIBLE_CLOSURE, Kind.NO_RATE, Kind.STALE_RATE)
+_TO_PUT_RIGHT = (Kind.FAILED, Kind.POSSIBLE_CLOSURE, Kind.NO_RATE, Kind.STALE_RATE, Kind.RATE_IN_DOUBT)
 _HEADINGS = {
     "status": Heading("Status", "Carried means that it shows an earlier bar's label, and no signals.", Form.LABEL),
     "reason": Heading("Why", "Why it has no label from the published day's bar.", Form.SENTENCE),

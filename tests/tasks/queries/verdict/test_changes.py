@@ -69,6 +69,7 @@ def test_an_explanation_takes_the_stored_forecast_apart_and_says_why_two_methods
     date = demo.db.value("SELECT max(date) FROM regime_snapshots WHERE rsi_action = 'buy' AND direction = 'short'")
     row = demo.db.frame("FROM scan_as_of($day) WHERE signals_disagree ORDER BY ticker", day=date).row(0, named=True)
     why = explain(demo, row["ticker"], date=date)
+    row["home_currency"] = None  # dollars go without saying in a US home
     assert dict(why.price) == {name: row[name] for name in dict(why.price)}
     assert why.risk.usual * math.prod(why.risk.drivers.values()) == pytest.approx(row["volatility_forecast"], rel=2e-3)
     assert why.risk.record.lowest <= row["fall_odds"] < why.risk.record.highest
