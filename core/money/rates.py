@@ -66,19 +66,20 @@ class Rates:
         return sorted(self._pairs)
 
     def by_every_way(self, day: dt.date, currency: str, into: str) -> list[float]:
-        """The rates whose every leg is of that very day."""
+        """The rates of that very day, direct or through one currency. Longer ways would cast one slip on all."""
         due = pl.Series([day]).to_physical().to_numpy()
-        return [float(rate[0]) for rate, oldest in self._by_way(due, currency, into) if oldest[0] == due[0]]
+        ways = self._by_way(due, currency, into, most_legs=2)
+        return [float(rate[0]) for rate, oldest in ways if oldest[0] == due[0]]
 
     def _newest(self, due: Ints, currency: str, into: str) -> tuple[np.ndarray, Ints]:
         best, best_day = np.full(len(due), np.nan), np.full(len(due), _NEVER)
-        for rate, oldest in self._by_way(due, currency, into):
+        for rate, oldest in self._by_way(due, currency, into, _MOST_LEGS):
             is_newer = oldest > best_day
             best, best_day = np.where(is_newer, rate, best), np.where(is_newer, oldest, best_day)
         return best, best_day
 
-    def _by_way(self, due: Ints, currency: str, into: str) -> Iterator[tuple[np.ndarray, Ints]]:
-        for way in sorted(self._ways((currency,), into), key=lambda way: (len(way), way)):
+    def _by_way(self, due: Ints, currency: str, into: str, most_legs: int) -> Iterator[tuple[np.ndarray, Ints]]:
+        for way in sorted(self._ways((currency,), into, most_legs), key=lambda way: (len(way), way)):
             rate, oldest = np.ones(len(due)), due
             for leg in pairwise(way):
                 dates, values = self._pairs[leg[0]][leg[1]]
@@ -86,12 +87,12 @@ class Rates:
                 rate, oldest = rate * values[place], np.minimum(oldest, np.where(place < 0, _NEVER, dates[place]))
             yield rate, oldest
 
-    def _ways(self, way: tuple[str, ...], into: str) -> Iterator[tuple[str, ...]]:
+    def _ways(self, way: tuple[str, ...], into: str, most_legs: int) -> Iterator[tuple[str, ...]]:
         for currency in self._pairs.get(way[-1], ()):
             if currency == into:
                 yield (*way, into)
-            elif len(way) < _MOST_LEGS and currency not in way:
-                yield from self._ways((*way, currency), into)
+            elif len(way) < most_legs and currency not in way:
+                yield from self._ways((*way, currency), into, most_legs)
 
     @cached_property
     def _pairs(self) -> dict[str, dict[str, tuple[Ints, np.ndarray]]]:

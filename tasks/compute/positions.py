@@ -93,10 +93,11 @@ def unit_cautions(db: Database, tickers: Iterable[str], units: Units, home_curre
         is_unsure = not exchanges[ticker] or (is_plain(ticker) and unit.code == "USD" != home_currency)
         if unit.is_assumed and (unit.code in HUNDREDTHS or is_unsure):
             by_code["pence" if unit.code == PENCE else unit.code].append(ticker)
-    words = "the stored prices of {} are taken to be in {}: if they are not, give the universe a currency column"
+    words = "the stored prices of {} are taken to be in {}: if not, say so in a currency column of the universe"
     unusual = unusual_units({ticker: units[ticker] for ticker in tickers if ticker in units})
     stated = (f"{one.message[0].lower()}{one.message[1:-1]}" for one in unusual)
-    return [*(words.format(listed(names), code) for code, names in by_code.items()), *stated]
+    hints = {"pence": ", as pounds or USD"}
+    return [*(words.format(listed(names), code) + hints.get(code, "") for code, names in by_code.items()), *stated]
 
 
 def stored_money(db: Database, settings: HomeSettings, day: dt.date, currency: str | None) -> Money:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import polars as pl
@@ -10,12 +11,13 @@ import pytest
 from regimes.core.calendars import NEW_YORK
 from regimes.core.findings import Kind
 from regimes.core.schemas import RATES
-from regimes.tasks.home import Home
 from regimes.tasks.home.summary import run_findings
 from regimes.tasks.intake.expectations import record_judgement
 from regimes.tasks.intake.rates import check_rates, earlier_rates
 from regimes.tasks.queries import open_home
-from regimes.tasks.warehouse.undo import plan_undo
+from regimes.tasks.warehouse.draft import Draft
+from regimes.tasks.warehouse.schema import migrate
+from regimes.tasks.warehouse.undo import _replaced_rates
 from support.bars import market, sessions
 from support.homes import assert_same_tables, configure, query, regimes, row_counts, run, table
 from support.providers import ECB, HTML, Providers
@@ -75,7 +77,6 @@ def test_late_and_corrected_rates_and_units_recompute_only_what_they_touch(unpri
     record = run(home, rates=written(path, WIDE.write_csv()))
     assert (record.counts["snapshots"], row_counts(record, "rates")) == (2 * 2, (1, 3 * len(WIDE) - 1, 0, 0))
     assert not any("undo" in note for note in record.notes)
-    assert plan_undo(Home(home)).replaced_rates == {"EUR/GBP": 1}
     assert table(home, "quarantine")["ticker", "date", "reason"].rows() == [("EUR/GBP", DAYS[-2], "replaced")]
     assert (money(home)["VOD.L"], money(home)["FUND.L"]) == (by_hand("VOD.L", 0.01), by_hand("FUND.L", 1))
 
@@ -105,6 +106,22 @@ def test_every_rate_is_counted_and_nothing_later_comes_in(home, tmp_path):
     assert table(home, "daily_rates").row(-1) == (DAYS[-2], "TWD", 1 / 31, DAYS[-2], False)
     record = run(home, as_of=DAYS[-2], rates=written(tmp_path / "r.csv", "date,TWD/USD\n2024-03-07,0.04\n"))
     assert any(note.startswith("TWD/USD in r.csv is far from the rates that were stored") for note in record.notes)
+
+
+def test_undo_counts_the_rates_that_were_replaced(tmp_path):
+    for name, rates in (("now", [0.8, 0.88, 0.8]), ("then", [0.8, 0.8])):
+        rows = pl.DataFrame({"date": DAYS[: len(rates)], "base": "EUR", "currency": "GBP", "rate": rates})
+        with Draft(tmp_path / f"{name}.duckdb") as db:
+            db.execute("CREATE TABLE exchange_rates AS FROM given", given=rows)
+    assert _replaced_rates(tmp_path / "now.duckdb", tmp_path / "then.duckdb") == {"EUR/GBP": 1}
+
+
+@pytest.fixture
+def db():
+    with Draft(Path(":memory:")) as db:
+        migrate(db)
+        db.run_id = 1
+        yield db
 
 
 def test_nights_are_judged_as_one_file_is_and_a_devaluation_gets_in(db):

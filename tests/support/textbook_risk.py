@@ -19,7 +19,8 @@ def price_figures(bars):
     f["from_high"] = close / close.rolling(252).max() - 1
     traded = given.close * given.volume
     ticker = given.ticker.iloc[0] if "ticker" in given else ""
-    money = given.volume if "-USD" in ticker else traded
+    # Alone, an index is at home in its own currency, while a pair in yen has no rate to dollars.
+    money = traded * np.nan if ticker == "JPY=X" else given.volume if "-USD" in ticker else traded
     f["dollar_volume"] = money.rolling(63).median()
     million = 1e8 if ticker == "^N225" else 1e6  # of dollars, in yen
     f["is_liquid"] = (f.dollar_volume.round() >= million).astype(float).where(f.dollar_volume.notna())
