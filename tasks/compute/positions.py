@@ -172,9 +172,10 @@ def _closes_when_saved(db: Database, tickers: list[str], saved_on: dt.date) -> C
 
 
 def _confirmed(units: Units, rows: pl.DataFrame, prices: pl.DataFrame) -> dict[str, Quoted]:
-    """The file's own price bears a unit out, and so does its currency one that has no hundredths."""
+    """The file's own price bears a unit out, and so does its currency a usual one that has no hundredths."""
     named = rows.filter(_IS_SECURITY, pl.col("currency").is_not_null())["ticker"]
-    sure = {*prices.drop_nulls("price")["ticker"], *(one for one in named if one in units and units[one].factor == 1)}
+    whole = (one for one in named if one in units and units[one].factor == 1 and not units[one].instead_of)
+    sure = {*prices.drop_nulls("price")["ticker"], *whole}
     return {ticker: Quoted(unit.code) if ticker in sure else unit for ticker, unit in units.items()}
 
 
