@@ -10,7 +10,7 @@ import polars as pl
 from pydantic_core import core_schema
 
 from regimes.core.calendars import place_of
-from regimes.core.money.currencies import OF_THE_ECB
+from regimes.core.currencies import OF_THE_ECB
 from regimes.core.prose import listed
 
 _JUMP = "a jump like a split that is not listed (possible_split)"

@@ -8,8 +8,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from regimes.core.calendars import ALWAYS_OPEN, FOREX, NYSE
+from regimes.core.currencies import KNOWN
 from regimes.core.markets import INDEX_NAMES, MARKETS
-from regimes.core.money.currencies import KNOWN
 
 SPY, QQQ, VIX, DOLLAR, YEN, SP500 = "SPY", "QQQ", "^VIX", "DX-Y.NYB", "JPY=X", "^GSPC"
 # Stands for the home's benchmark in whatever is declared before a home is known.

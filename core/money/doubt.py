@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
+from regimes.core.currencies import COINS
 from regimes.core.findings import Finding, Kind
-from regimes.core.money.currencies import COINS
 from regimes.core.money.rates import OLDEST_DAYS, Rates
 
 FAR = 0.05

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
+from regimes.core.currencies import OF_THE_ECB, ONCE_OF_THE_ECB
 from regimes.core.errors import BadInputError
-from regimes.core.money.currencies import OF_THE_ECB, ONCE_OF_THE_ECB
 from regimes.core.money.units import Quoted, unit_code
 from regimes.tasks.home.outcome import Outcome
 from regimes.tasks.intake.route import Fetched, Route
