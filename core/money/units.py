@@ -14,11 +14,11 @@ PENCE = "GBp"
 # Pence, South African cents, agorot, and the cents of US futures.
 HUNDREDTHS = {PENCE: "GBP", "ZAc": "ZAR", "ILA": "ILS", "USX": "USD"}
 # These say that prices are not in hundredths, which a currency's code leaves open.
-_WHOLE = {"GBP": "pounds", "ZAR": "rand", "ILS": "shekels"}
+WHOLE_UNITS = {"GBP": "pounds", "ZAR": "rand", "ILS": "shekels"}
 # Hardly a share or fund costs as much in whole units.
 DEAREST = {"GBP": 500, "ZAR": 5000, "ILS": 3000}
 _SPELLINGS = {
-    **{word.upper(): code for code, word in _WHOLE.items()},
+    **{word.upper(): code for code, word in WHOLE_UNITS.items()},
     **dict.fromkeys(("GBX", "P", "PENCE"), PENCE),
     "ZAC": "ZAc", "ZAX": "ZAc", "£": "GBP", "€": "EUR", "US$": "USD", "RMB": "CNY", "NIS": "ILS",
 }  # fmt: skip
@@ -88,7 +88,9 @@ class Said:
 
     @property
     def names_a_unit(self) -> bool:
-        return (self.in_universe or "").strip().lower() in _WHOLE.values() or unit_code(self.in_universe) in HUNDREDTHS
+        return (self.in_universe or "").strip().lower() in WHOLE_UNITS.values() or unit_code(
+            self.in_universe
+        ) in HUNDREDTHS
 
     @property
     def may_be_hundredths(self) -> bool:
@@ -126,7 +128,9 @@ def settled_units(said: Iterable[Said], levels: Mapping[str, float], home_curren
 def unit_findings(units: Mapping[str, Quoted]) -> list[Finding]:
     """The assumption that can be wrong a hundredfold, and the statements that go against the exchange."""
     findings = [
-        Finding(Kind.UNIT_ASSUMED, names, values={"code": code, "currency": currency, "whole": _WHOLE.get(currency)})
+        Finding(
+            Kind.UNIT_ASSUMED, names, values={"code": code, "currency": currency, "whole": WHOLE_UNITS.get(currency)}
+        )
         for code, currency in HUNDREDTHS.items()
         if (names := tuple(sorted(ticker for ticker, unit in units.items() if unit == Quoted(code, is_assumed=True))))
     ]

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.core.money.units import HUNDREDTHS, PENCE, Quoted, quoted_unit
+from regimes.core.money.units import HUNDREDTHS, PENCE, WHOLE_UNITS, Quoted, quoted_unit
 from regimes.core.portfolio.money import ANY_DOLLAR, Money, Units, held_in, is_same_money, unit_of
 from regimes.core.portfolio.tables import AssetKind
 from regimes.core.portfolio.valuing import holding_name
@@ -116,7 +116,7 @@ def with_hundredths(
         raise BadInputError(
             f"{listed(unclear)} may be priced in {pounds} or in {pence}, whatever the file calls it: write {unit.code} "
             f"as the currency of a price in {pence}, give the holding's worth under value ({pounds}), or give the "
-            f"universe a currency column with {pounds} or {unit.code}"
+            f"universe a currency column with {WHOLE_UNITS.get(pounds, pounds)} or {unit.code}"
         )
     advice = "if they are not, give the universe a currency column"
     cautions = [

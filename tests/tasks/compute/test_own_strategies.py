@@ -17,7 +17,8 @@ from regimes.tasks.verdict import explain_ticker, macro_verdict
 from support.homes import configure, day, query, regimes, run
 
 PAGE = (Path(__file__).parents[3] / "docs/method.md").read_text()
-CODE, TOML = (re.search(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[1] for language in ("python", "toml"))
+EXAMPLE = PAGE[PAGE.index("## Your own strategies") :]
+CODE, TOML = (re.search(rf"```{language}\n(.*?)```", EXAMPLE, re.DOTALL)[1] for language in ("python", "toml"))
 DAYS = Calendars().sessions(NYSE, day("2019-01-02"), day("2024-03-08"))["date"]
 BARS = random_walks(3, len(DAYS), seed=1, days=DAYS)
 GAP = 'gap = pl.col("close") / average - 1'
