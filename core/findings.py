@@ -95,6 +95,7 @@ class Kind(StrEnum):
         None: "No session that day, so shown with an earlier date: {names}.",
         "all": "No session that day, so shown with an earlier date: all.",
         "later": "That day's session closed too late to count, so shown with an earlier date: {names}.",
+        "book": "Valued at an earlier close, since the exchange was shut or closed too late to count: {names}.",
         "unknown": "No bar counts for that day, and the exchange is unknown, so shown with an earlier date: {names}.",
     }  # fmt: skip
     NO_LABEL = auto(), {

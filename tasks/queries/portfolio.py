@@ -159,8 +159,11 @@ def held_positions(
 def holding_findings(book: Book) -> list[Finding]:
     holdings = book.holdings
     named = {kind: holdings.filter(status=status)["ticker"] for status, kind in _FINDING_OF.items()}
+    earlier = holdings.filter(pl.col("price_date") < book.totals.date, status=HoldingStatus.MEASURED)
+    dated = [f"{ticker} ({day})" for ticker, day in earlier["ticker", "price_date"].rows()]
     return [
         *doubt_findings(holdings),
+        *naming(Kind.SHUT, dated, case="book"),
         *(one for kind, tickers in named.items() for one in naming(kind, tickers)),
         *currency_findings(holdings, book.totals.currency),
         *naming(Kind.HOLDING_WITHOUT_VALUE, holdings.filter(pl.col("value").is_null())["ticker"]),

@@ -33,7 +33,8 @@ def _read_curve(known: Known) -> Reading:
         (spread.is_not_null(), YieldCurve.NORMAL),
         otherwise=YieldCurve.UNKNOWN,
     )
-    sentence = pl.format("Yield curve {}: 10Y-2Y is {} points ({})", CURVE.name, signed(spread), day)
+    title = "Yield curve" if known.clock.is_us else "US yield curve"
+    sentence = pl.format(f"{title} {{}}: 10Y-2Y is {{}} points ({{}})", CURVE.name, signed(spread), day)
     return Reading(
         {CURVE: signal, SHORT: short.value, LONG: long.value, SPREAD: spread},
         pl.min_horizontal(short.weight, long.weight),
@@ -81,8 +82,9 @@ def _read_policy(known: Known) -> Reading:
     freshness = pl.max_horizontal(when.then(index.weight) for when, index in trending)
     age = pl.min_horizontal(when.then(index.age) for when, index in trending)
     headline = [pl.format(f"{title} {{}}%", fixed(rates[name])) for title, name in (("CPI", CPI), ("PCE", PCE))]
+    subject = "Inflation" if known.clock.is_us else "US inflation"
     inflation = pl.format(
-        f"Inflation {{}}: {{}} on the year, {{}} points in {months} months (released {{}})",
+        f"{subject} {{}}: {{}} on the year, {{}} points in {months} months (released {{}})",
         TREND.name,
         pl.concat_str(headline, separator=" and ", ignore_nulls=True),
         signed(change),

@@ -154,6 +154,11 @@ def test_a_book_in_three_currencies_equals_a_calculation_done_apart(home, publis
     assert found == pytest.approx(of_rates, abs=3e-6)
 
 
+def test_a_holding_whose_exchange_was_shut_is_named_with_the_day_of_its_close(published):
+    (shut,) = (one for one in portfolio(published, date=day("2023-01-09")).findings if one.kind == "shut")
+    assert shut.names == ("1321.T (2023-01-06)",)
+
+
 def test_a_past_fall_includes_the_currencys_move(published, file, close, rate):
     fall = portfolio(published, file("ticker,value (USD),currency\n1321.T,600,JPY\nCash,400,GBP\n")).stresses[-1]
     stock, spy = (close(name, FALL[1], "adj_close") / close(name, FALL[0], "adj_close") for name in ("1321.T", "SPY"))

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from regimes.core.symbols import VIX
 from regimes.core.verdict.models import EarningsView
 from regimes.core.verdict.wording import market_changes
 from regimes.core.vocabulary import SHORT_DECIMALS
@@ -54,6 +55,7 @@ def contents(context: PageContext) -> dict[str, Any]:
         "alerts": _alerts(context),
         "reporting": _reporting(context, book, watch_list),
         "market": days.row(-1, named=True) if len(days) else {},
+        "vix_day": next((one.observation_date for one in macro.inputs if one.input == VIX), None) if macro else None,
         "since": days["date"][-days["market_regime"].rle().struct.field("len")[-1]] if len(days) else None,
         "benchmark": _last_move(days.drop_nulls("close")),
         "drawn": context.charts(days.tail(_YEAR_BARS), benchmark=market.BENCHMARK_CHART),
