@@ -1,10 +1,11 @@
-"""Fits the forecast on US stocks in 2001-2009 and half of the other kinds' series, and judges it on US stocks since.
+"""Fits the forecast on US stocks in 2001-2009, its calm part also on other kinds, and judges it on US stocks since.
 
-    python -m benchmarks.fit_risk STOCKS VIX_FILE KINDS [--write] [--also OTHER_STOCKS]
+    python -m benchmarks.fit_risk STOCKS VIX_FILE KINDS [--write] [--calm-only] [--also OTHER_STOCKS]
 
 STOCKS is the `data` folder of github.com/dieperdev/yfinance-stock-data (Unlicense), or the same bars as one Parquet
 file. VIX_FILE is a Parquet file with the bars of ^VIX. KINDS is as for `other_markets`, which judges the other half.
-`--write` replaces core/risk/fitted.py.
+`--write` replaces core/risk/fitted.py. `--calm-only` keeps the shipped numbers of stocks, so that no stock's forecast
+moves with a last digit.
 
 Choose any change to the terms on the fitted cases. The others are a fair test only while nothing is tuned on them.
 """
@@ -12,6 +13,7 @@ Choose any change to the terms on the fitted cases. The others are a fair test o
 import argparse
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -21,6 +23,7 @@ import polars as pl
 
 from benchmarks.other_markets import KINDS, read_kind
 from benchmarks.risk_cases import FITTED_YEARS, IS_JUDGED, cases_of, in_groups, qlike, read_bars, read_vix, terms_of
+from regimes.core.risk.fitted import MODEL
 from regimes.core.risk.model import Model, OddsBand, TrackRecord
 from regimes.core.risk.terms import HORIZON, PLAIN_BASES, ForecastBasis, Terms, log_volatility
 from regimes.core.settings import RiskSettings
@@ -31,10 +34,13 @@ DEPTHS = (*(step / 5 for step in range(16)), 3.5, 4.0, 5.0, 6.0, 8.0, 12.0)
 BAND_EDGES = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 1.0)
 # Neighbouring days share 20 of their 21 next bars, so one day in five loses little.
 SAMPLE_DAYS = 5
+# The first two are for calm series, and the coefficient of `idle` follows from the others.
+NOT_FOR_STOCKS = ("close21", "close252", "idle")
+# The weights in the fit of the calm part.
 SHARES = {"liquid": 0.4, "thin": 0.04, "currencies": 0.24, "coins": 0.08, "foreign_stocks": 0.08, "bond_funds": 0.16}
 # Among few series, one devaluation would set the coefficients. So a case counts as at most so many variances.
 LARGEST_RATIO = 10
-RIDGE = 0.001
+RIDGE = 0.0001
 _FITTED_TEXT = '''"""The shipped risk model. benchmarks/fit_risk.py writes this file.
 
 The prices are from github.com/dieperdev/yfinance-stock-data (Unlicense): US stocks still listed in March 2024.
@@ -56,7 +62,7 @@ def liquid_cases(bars: pl.DataFrame, vix: pl.DataFrame) -> pl.DataFrame:
 
 
 def fitted_cases(stocks: pl.DataFrame, kinds: Path, vix: pl.DataFrame) -> pl.DataFrame:
-    """Those that have a year of bars, each with its `kind` and its `weight` in the fit."""
+    """Those that have a year of bars, each with its `kind` and its `weight` in the fit of the calm part."""
     # A case's outcome too must lie within the fitted years.
     early = in_groups(stocks.filter(~IS_JUDGED))
     us = pl.concat(cases_of(group, vix, SAMPLE_DAYS, every_basis=True) for group in early)
@@ -69,60 +75,88 @@ def fitted_cases(stocks: pl.DataFrame, kinds: Path, vix: pl.DataFrame) -> pl.Dat
     return pl.concat(cases).filter(pl.col("return252").is_not_nan()).with_columns(weight=weight)
 
 
-def fit_coefficients(cases: pl.DataFrame, basis: ForecastBasis) -> tuple[dict[str, float], dict[str, float]]:
-    """Those of every series, and what calm adds. Least squares on the log, then steps to the least QLIKE loss."""
+def least_qlike(
+    design: np.ndarray, target: np.ndarray, weights: np.ndarray, ridge: np.ndarray, largest: float
+) -> np.ndarray:
+    """Least squares on the log, then Newton's steps to the least QLIKE loss, which is convex."""
+    weighted, penalty = design.T * weights, np.diag(ridge)
+    found = np.linalg.solve(weighted @ design + penalty, weighted @ target)
+    for _ in range(500):
+        ratio = np.minimum(np.exp(2 * (target - design @ found)), largest)
+        step = np.linalg.solve((weighted * ratio) @ design + penalty, weighted @ (ratio - 1) / 2 - penalty @ found)
+        found += step
+        if np.abs(step).max() < 1e-7:
+            return found
+    raise RuntimeError("the fit did not settle")
+
+
+def fit_ordinary(liquid: pl.DataFrame, basis: ForecastBasis) -> dict[str, float]:
+    values, names = terms_of(liquid, basis).values, [name for name in basis.terms if name not in NOT_FOR_STOCKS]
+    design = np.column_stack([np.ones(len(liquid)), *(values[name] for name in names)])
+    target = log_volatility(liquid["realised"].to_numpy())
+    fitted = least_qlike(design, target, np.ones(len(liquid)), np.zeros(len(names) + 1), np.inf)
+    return dict(zip(("constant", *names), fitted.round(4).tolist(), strict=True))
+
+
+def with_idle(found: Mapping[str, float], basis: ForecastBasis) -> dict[str, float]:
+    """Days without a trade lower every range term by half of `idle`."""
+    idle = round(sum(value for name, value in found.items() if name.startswith("range")) / 2, 4)
+    return {**found, "idle": idle} if "idle" in basis.terms else dict(found)
+
+
+def fit_calm(cases: pl.DataFrame, basis: ForecastBasis, ordinary: dict[str, float]) -> dict[str, float]:
+    """What a calm series adds to the `ordinary` coefficients, which stay as they are."""
+    cases = cases.filter(pl.col("calm") > 0)
     if not basis.is_closes_only:
         cases = cases.filter(~pl.col("basis").is_in([each.number for each in PLAIN_BASES if each.is_closes_only]))
     if "vix" in basis.terms:
         cases = cases.filter(pl.col("vix_year").is_not_nan())
-    # A fund that trades like a SPAC must not teach the fit that SPACs stay calm.
-    cases = cases.filter(~pl.col("kind").is_in(KINDS) | pl.Series(terms_of(cases, basis).values["steady"] == 1))
-    terms, names = terms_of(cases, basis), ("constant", *basis.terms)
-    design = np.column_stack([np.ones(len(cases)), *(terms.values[name] for name in basis.terms)])
-    design = np.hstack([design, design * terms.calm[:, None]])
-    weighted = design.T * cases["weight"].to_numpy()
-    ridge = np.diag([0.0] * len(names) + [1e-12 if name in ("constant", "level") else RIDGE for name in names])
-    target = log_volatility(cases["realised"].to_numpy(), cases["floor"].to_numpy())
-    largest = np.where(cases["kind"] == "liquid", np.inf, LARGEST_RATIO)
-    found = np.linalg.solve(weighted @ design + ridge, weighted @ target)
-    for _ in range(200):
-        ratio = np.minimum(np.exp(2 * (target - design @ found)), largest)
-        step = np.linalg.solve((weighted * ratio) @ design + ridge, weighted @ (ratio - 1) / 2 - ridge @ found)
-        found += step
-        if np.abs(step).max() < 1e-5:
-            every, calm = (dict(zip(names, half.tolist(), strict=True)) for half in np.split(found.round(4), 2))
-            return every, {name: value for name, value in calm.items() if value}
-    raise RuntimeError(f"the fit of {basis} did not settle")
+    terms, level = terms_of(cases, basis), "close252" if "close252" in basis.terms else "close63"
+    values = terms.values | {"constant": np.ones(len(cases))}
+    target = log_volatility(cases["realised"].to_numpy()) - sum(values[name] * x for name, x in ordinary.items())
+    # The other volatilities enter against the level, so that the ridge leaves the level free.
+    others = [name for name in basis.terms if name not in (level, "idle")]
+    relative = [name for name in others if name.startswith(("range", "close"))]
+    names = ("constant", level, *others)
+    design = np.column_stack([values[name] - values[level] * (name in relative) for name in names])
+    ridge = np.array([0, 0, *[RIDGE] * len(others)])
+    fitted = least_qlike(design * terms.calm[:, None], target, cases["weight"].to_numpy(), ridge, LARGEST_RATIO)
+    found = dict(zip(names, fitted.tolist(), strict=True))
+    found[level] -= sum(found[name] for name in relative)
+    return {name: round(value, 4) for name, value in found.items()}
 
 
-def fit(cases: pl.DataFrame) -> Model:
-    found = {basis.value: fit_coefficients(cases, basis) for basis in PLAIN_BASES}
-    every, calm = ({basis: pair[side] for basis, pair in found.items()} for side in (0, 1))
-    model = Model(every, calm, {basis: {} for basis in found}, {}, {}, {})
+def with_calm(model: Model, cases: pl.DataFrame) -> Model:
+    ordinary = {basis.value: with_idle(model.coefficients[basis], basis) for basis in PLAIN_BASES}
+    calm = {basis.value: fit_calm(cases, basis, ordinary[basis]) for basis in PLAIN_BASES}
+    return replace(model, coefficients=ordinary, calm_coefficients=calm)
+
+
+def fit_stocks(cases: pl.DataFrame) -> Model:
+    """All but the calm part, from the liquid US stocks alone."""
     liquid = cases.filter(kind="liquid", basis=ForecastBasis.FULL.number)
+    ordinary = {basis.value: fit_ordinary(liquid, basis) for basis in PLAIN_BASES}
+    nothing = {basis: {} for basis in ordinary}
+    model = Model(ordinary, nothing, nothing, {}, {}, {})
+    daily = model.daily_volatility(terms_of(liquid))
 
     def typical_pushes(basis: ForecastBasis) -> dict[str, float]:
         pushes = model.pushes(terms_of(liquid, basis))
         return {driver.value: round(float(np.median(push)), 4) for driver, push in pushes.items() if push.any()}
 
-    def depths(some: pl.DataFrame, outcome: str, bars: int) -> np.ndarray:
-        return -some[outcome].to_numpy() / (model.daily_volatility(terms_of(some)) * np.sqrt(bars))
-
-    def multiple(some: pl.DataFrame, side: int, bars: int) -> float:
-        moves, weights = side * depths(some, f"change_{bars}", bars), some["weight"].to_numpy()
-        return round(float(np.quantile(moves, 1 - BREACH_SHARE, weights=weights, method="inverted_cdf")), 3)
+    def depths(outcome: str, bars: int) -> np.ndarray:
+        return -liquid[outcome].to_numpy() / (daily * np.sqrt(bars))
 
     def multiples(side: int) -> dict[int, float]:
-        # A month's tail depends on drift, which the few series of the other kinds had by luck.
-        return {1: multiple(cases, side, 1), HORIZON: multiple(liquid, side, HORIZON)}
+        tails = {bars: np.quantile(side * depths(f"change_{bars}", bars), 1 - BREACH_SHARE) for bars in (1, HORIZON)}
+        return {bars: round(float(tail), 3) for bars, tail in tails.items()}
 
-    lowest = depths(liquid, "lowest", HORIZON)
     return replace(
         model,
         typical_pushes={basis.value: typical_pushes(basis) for basis in PLAIN_BASES},
         loss_multiples=multiples(1),
         rise_multiples=multiples(-1),
-        fall_shares={depth: round(float(np.mean(lowest >= depth)), 5) for depth in DEPTHS},
+        fall_shares={depth: round(float(np.mean(depths("lowest", HORIZON) >= depth)), 5) for depth in DEPTHS},
     )
 
 
@@ -183,12 +217,14 @@ def main() -> None:
     parser.add_argument("vix", type=Path)
     parser.add_argument("kinds", type=Path)
     parser.add_argument("--write", action="store_true")
+    parser.add_argument("--calm-only", action="store_true")
     parser.add_argument("--also", type=Path, action="append", default=[], help="more bars to judge on, every day")
     given = parser.parse_args()
 
     vix, stocks = read_vix(given.vix), read_bars(given.stocks)
     fitted = fitted_cases(stocks, given.kinds, vix)
-    model, judged = fit(fitted), liquid_cases(stocks, vix).filter(IS_JUDGED)
+    model = with_calm(MODEL if given.calm_only else fit_stocks(fitted), fitted)
+    judged = liquid_cases(stocks, vix).filter(IS_JUDGED)
     print(f"Fitted on {len(fitted):,} cases of {fitted['ticker'].n_unique():,} tickers: {model.coefficients['full']}")
     judge(model, judged, "Liquid stocks")
     for path in given.also:

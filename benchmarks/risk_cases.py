@@ -10,15 +10,14 @@ from regimes.core.bars.histories import number_bars
 from regimes.core.evidence.forecasts import what_followed
 from regimes.core.figures.indicator import Bars
 from regimes.core.library import adjusted_bars
-from regimes.core.risk.forecast import mark_new_york
+from regimes.core.risk.forecast import mark_markets
 from regimes.core.risk.price import tradability
-from regimes.core.risk.terms import TERMS, ForecastBasis, Terms, forecast_terms, lowest_volatility
+from regimes.core.risk.terms import TERMS, ForecastBasis, Terms, forecast_terms
 from regimes.core.symbols import VIX
 
 FITTED_YEARS = (2001, 2009)
 IS_JUDGED = pl.col("date").dt.year() > FITTED_YEARS[1]
 _TICKERS_AT_ONCE = 50
-_VALUES = (*TERMS, "steady")
 _YAHOO_NUMBERS = ("Open", "High", "Low", "Close", "Adj Close", "Volume")
 
 
@@ -44,25 +43,26 @@ def read_vix(path: Path) -> pl.DataFrame:
 
 
 def cases_of(bars: pl.DataFrame, vix: pl.DataFrame, every: int, *, every_basis: bool = False) -> pl.DataFrame:
-    """A row for each sampled bar with a forecast and an outcome: its terms, and perhaps those of the other bases."""
-    bars = mark_new_york(bars.with_columns(history=pl.col("history").rle_id() + 1), {})
+    """A row for each sampled bar with a forecast and an outcome: its terms, and perhaps those of its closes alone."""
+    bars = mark_markets(bars.with_columns(history=pl.col("history").rle_id() + 1), {})
     laid_out = Bars(bars, {VIX: vix})
-    is_bar, reads_vix = laid_out.histories.is_bar, laid_out.column("is_in_new_york") == 1
-    terms = forecast_terms(laid_out, reads_vix)
+    is_bar, marks = (
+        laid_out.histories.is_bar,
+        [laid_out.column(name) == 1 for name in ("is_in_new_york", "is_currency")],
+    )
+    terms = forecast_terms(laid_out, *marks)
     columns = {
         **terms.values,
         "basis": terms.basis,
-        "floor": lowest_volatility(laid_out),
+        "calm": terms.calm,
         "is_liquid": dict(tradability.formula(laid_out, Method()))["is_liquid"] == 1,
     }
     if every_basis:
         closes = Bars(bars.with_columns(open="close", high="close", low="close"), {VIX: vix})
-        for prefix, given in (("closes_", closes), ("young_", laid_out), ("young_closes_", closes)):
-            other = forecast_terms(given, reads_vix, as_young="young" in prefix)
-            columns |= {prefix + name: values for name, values in other.values.items()}
+        columns |= {f"closes_{name}": values for name, values in forecast_terms(closes, *marks).values.items()}
     cases = what_followed(bars).with_columns(**{name: values[is_bar] for name, values in columns.items()})
     is_sampled = pl.col("date").to_physical() % every == 0
-    return cases.filter(is_sampled, pl.col("level").is_not_nan(), pl.col("realised").is_not_null())
+    return cases.filter(is_sampled, pl.col("range63").is_not_nan(), pl.col("realised").is_not_null())
 
 
 def in_groups(bars: pl.DataFrame) -> list[pl.DataFrame]:
@@ -71,10 +71,12 @@ def in_groups(bars: pl.DataFrame) -> list[pl.DataFrame]:
 
 def terms_of(cases: pl.DataFrame, basis: ForecastBasis | None = None) -> Terms:
     """As each case had them, or as they would be on a basis that lacks more."""
+    calm = cases["calm"].to_numpy()
     if basis is None:
-        return Terms({name: cases[name].to_numpy() for name in _VALUES}, cases["basis"].to_numpy())
-    prefix = "young_" * ("young" in basis) + "closes_" * basis.is_closes_only
-    return Terms({name: cases[prefix + name].to_numpy() for name in _VALUES}, np.full(len(cases), basis.number))
+        return Terms({name: cases[name].to_numpy() for name in TERMS}, cases["basis"].to_numpy(), calm)
+    prefix, unknown = "closes_" if basis.is_closes_only else "", np.full(len(cases), np.nan)
+    values = {name: cases[prefix + name].to_numpy() if name in basis.terms else unknown for name in TERMS}
+    return Terms(values, np.full(len(cases), basis.number), calm)
 
 
 def qlike(cases: pl.DataFrame, variance: pl.Series | np.ndarray) -> float:

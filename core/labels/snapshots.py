@@ -22,7 +22,7 @@ from regimes.core.method import Method
 from regimes.core.money.rates import Rates
 from regimes.core.money.traded import mark_money
 from regimes.core.money.units import Quoted
-from regimes.core.risk.forecast import mark_new_york, with_earnings
+from regimes.core.risk.forecast import mark_markets, with_earnings
 from regimes.core.schemas import MARKED_BARS
 from regimes.core.vocabulary import MarketRegime
 
@@ -84,7 +84,7 @@ def _labelled(
 ) -> pl.LazyFrame:
     bars = _place(bars, method, resume, reach=max(strategy.warmup for strategy in strategies))
     priced = mark_money(bars, market.units, market.rates, method.market.currency)
-    figures = compute_figures(mark_new_york(priced, market.exchanges), method, market.closes, ALL_INDICATORS)
+    figures = compute_figures(mark_markets(priced, market.exchanges), method, market.closes, ALL_INDICATORS)
     rows = bars.filter("is_wanted")
     rows = rows.hstack(figures).hstack(newest_on(rows["date"], market_signs(market.macro)).drop("date"))
     rows = rows.hstack(known_on_bars(rows, bars, market.earnings))

@@ -3,14 +3,14 @@
 from regimes.core.risk.earnings import EarningsModel
 
 EARNINGS_MODEL = EarningsModel(
-    quiet=0.895,
-    quiet_next_bar=0.931,
-    own_weight=0.618,
-    level_weight=6.94,
+    quiet=0.888,
+    quiet_next_bar=0.912,
+    own_weight=0.686,
+    level_weight=6.555,
     usual_move=2.732,
-    hit_weight=1.32,
-    hit_power=1.476,
-    echo_weight=0.075,
+    hit_weight=1.263,
+    hit_power=1.472,
+    echo_weight=0.074,
     next_day_chances={
         -12: 0.026,
         -11: 0.041,

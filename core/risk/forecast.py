@@ -140,7 +140,7 @@ def newest_drivers(
     exchanges: Mapping[str, str | None] | None = None,
 ) -> ForecastDrivers | None:
     """For the last of one ticker's `ADJUSTED_BARS`; None if that has no forecast."""
-    bars = Bars(mark_new_york(number_bars(adjusted, method.bars.history_gap_days), exchanges or {}), context)
+    bars = Bars(mark_markets(number_bars(adjusted, method.bars.history_gap_days), exchanges or {}), context)
     row = np.flatnonzero(bars.histories.is_bar)[-1]
     terms = _terms(bars, method)
     forecast = float(MODEL.daily_volatility(terms)[row] * annualising(bars, method)[row])
@@ -152,14 +152,15 @@ def newest_drivers(
     return ForecastDrivers(bars.frame["date"][-1], basis, forecast, forecast / math.prod(factors.values()), factors)
 
 
-def mark_new_york(bars: pl.DataFrame, exchanges: Mapping[str, str | None]) -> pl.DataFrame:
-    """Adds `is_in_new_york`, which the forecast needs: by a ticker's known exchange, or else by its symbol."""
+def mark_markets(bars: pl.DataFrame, exchanges: Mapping[str, str | None]) -> pl.DataFrame:
+    """Adds the forecast's `is_in_new_york` and `is_currency`: by a ticker's known exchange, or else by its symbol."""
     tickers = bars["ticker"].filter(bars["position"] == 0)
-    marks = pl.Series([exchanges.get(ticker, exchange_of(ticker)) == NYSE for ticker in tickers])
-    return bars.with_columns(is_in_new_york=marks.gather(bars["history"] - 1))
+    on = pl.Series([exchanges.get(ticker, exchange_of(ticker)) for ticker in tickers], dtype=pl.String)
+    marks = {"is_in_new_york": NYSE, "is_currency": FOREX}
+    return bars.with_columns(**{name: on.eq_missing(one).gather(bars["history"] - 1) for name, one in marks.items()})
 
 
 def _terms(bars: Bars, method: Method) -> Terms:
     """Other markets go without the VIX: most close before it does, and its coefficients were fitted on US stocks."""
     is_in_new_york = bars.column("is_in_new_york") == 1
-    return forecast_terms(bars, is_in_new_york & method.risk.use_vix)
+    return forecast_terms(bars, is_in_new_york & method.risk.use_vix, bars.column("is_currency") == 1)

@@ -1,11 +1,11 @@
 """The fitted part of the forecast: from terms to a volatility, and from a volatility to odds and losses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regimes.core.risk.terms import HORIZON, PLAIN_BASES, TERMS, YEAR, ForecastBasis, Terms
+from regimes.core.risk.terms import HORIZON, LOWEST_VOLATILITY, PLAIN_BASES, TERMS, YEAR, ForecastBasis, Terms, longest
 from regimes.core.schemas import Floats, Ints
 from regimes.core.vocabulary import Label
 
@@ -38,7 +38,7 @@ ByBasis = Mapping[str, Mapping[str, float]]
 @dataclass(frozen=True)
 class Model:
     coefficients: ByBasis
-    """For each of `PLAIN_BASES`, the `constant` and the coefficient of each of its terms."""
+    """For each of `PLAIN_BASES`, the `constant` and the coefficient of each term that a stock's forecast reads."""
     calm_coefficients: ByBasis
     """What is added to those, times the bar's `calm`."""
     typical_pushes: ByBasis
@@ -52,7 +52,8 @@ class Model:
 
     def daily_volatility(self, terms: Terms) -> Floats:
         """The forecast of one bar's deviation; NaN before a history's 61st bar."""
-        daily: Floats = np.exp(self._sum(("constant", *TERMS), terms)) / np.sqrt(YEAR)
+        yearly = np.exp(self._sum(("constant", *TERMS), terms))
+        daily: Floats = np.maximum(yearly, LOWEST_VOLATILITY) / np.sqrt(YEAR)
         return daily
 
     def value_at_risk(self, daily: Floats, bars: int) -> Floats:
@@ -66,16 +67,24 @@ class Model:
 
     def pushes(self, terms: Terms) -> dict[Driver, Floats]:
         """What each driver adds to the log of the forecast, beyond what it adds on a typical day."""
+        values = dict(terms.values)
+        # A recent volatility counts by how far it is from the longest one known. A currency's ranges may be too wide
+        # to hold its closes against.
+        ranges = longest(values, "range")
+        closes = ranges + terms.calm * (longest(values, "close") - ranges)
+        for name in (*_DRIVER_TERMS[Driver.PAST_WEEK], *_DRIVER_TERMS[Driver.PAST_QUARTER]):
+            values[name] = values[name] - (closes if name.startswith("close") else ranges)
         return {
-            driver: self._sum(names, terms) - _of_basis(self.typical_pushes, driver, terms.basis)
+            driver: self._sum(names, replace(terms, values=values))
+            - _of_basis(self.typical_pushes, driver, terms.basis)
             for driver, names in _DRIVER_TERMS.items()
         }
 
     def _sum(self, names: tuple[str, ...], terms: Terms) -> Floats:
-        calm, total = terms.calm, np.zeros(len(terms.basis))
+        total = np.zeros(len(terms.basis))
         for name in names:
             weights = _of_basis(self.coefficients, name, terms.basis)
-            weights += calm * _of_basis(self.calm_coefficients, name, terms.basis)
+            weights += terms.calm * _of_basis(self.calm_coefficients, name, terms.basis)
             total += np.multiply(weights, terms.values.get(name, 1), out=weights, where=weights != 0)
         return total
 

@@ -14,19 +14,16 @@ from regimes.core.vocabulary import Label
 # The coefficients were fitted with these, so none is a setting.
 WEEK, MONTH, QUARTER, YEAR = 5, 21, 63, 252
 HORIZON = MONTH
-LOWEST_VOLATILITY = 0.002
-# Only trades prove a calm. Without them a price may be pegged or, if it is unchanged, stale. Either may be let go.
-_LOWEST_UNTRADED, _LOWEST_STALE = 0.01, 0.025
-# Up to the first level a series is calm, like a currency or a bond fund, and from the second it is like a stock.
-_CALM_LEVELS = np.log([0.10, 0.25])
-_UNEVEN_VOLUMES = 0.25, 0.5
+LOWEST_VOLATILITY = 0.01
 # A history's 61st bar has 60 returns. Until a longer window is full, those so far stand for it.
 FEWEST_RETURNS = 60
 _LARGEST_TREND = 3
-_DEEPEST_LULL = -1.5
+# Calm is whole at the first of each pair, and gone at the second.
+_CALM_LEVELS, _CALM_CURRENCY_LEVELS = np.log([0.08, 0.12]), np.log([0.15, 0.25])
+_GAP_SHARES, _UNCHANGED_SHARES, _UNEVEN_VOLUMES = (0.4, 0.3), (0.1, 0.2), (0.25, 0.5)
 
-_SHORT_TERMS = ("level", "ranges", "range5", "range21", "close21", "return21")
-_YEAR_TERMS = ("range63", "close63", "quarter_ago", "year_ago", "return252")
+_SHORT_TERMS = ("range5", "range21", "range63", "close21", "close63", "return21")
+_YEAR_TERMS = ("range252", "close252", "quarter_ago", "year_ago", "return252", "idle")
 _VIX_TERMS = ("vix", "vix_year")
 TERMS = (*_SHORT_TERMS, *_YEAR_TERMS, *_VIX_TERMS)
 
@@ -74,34 +71,25 @@ PLAIN_BASES = tuple(ForecastBasis)[:WITH_EARNINGS]
 @dataclass(frozen=True)
 class Terms:
     values: dict[str, Floats]
-    """Each of `TERMS`, and `steady`, on every bar. One that the bar's basis lacks may be NaN."""
+    """Each of `TERMS` on every bar, and NaN where it is not known."""
     basis: Ints
     """The `number` of each bar's `ForecastBasis`."""
+    calm: Floats
+    """From 0 for what moves like a stock, or may soon, to 1 for a currency or a bond fund."""
 
     def at(self, rows: Ints) -> "Terms":
-        return Terms({name: values.take(rows) for name, values in self.values.items()}, self.basis.take(rows))
-
-    @property
-    def calm(self) -> Floats:
-        """From 0 at a stock's level of volatility to 1 at a currency's, as far as its trade is steady."""
-        share: Floats = _fading(self.values["level"], *_CALM_LEVELS) * self.values["steady"]
-        return share
+        values = {name: each.take(rows) for name, each in self.values.items()}
+        return Terms(values, self.basis.take(rows), self.calm.take(rows))
 
     @property
     def daily_level(self) -> Floats:
-        """A usual bar's range."""
-        level: Floats = np.exp(self.values["level"] + self.values["ranges"]) / np.sqrt(YEAR)
+        level: Floats = np.exp(longest(self.values, "range")) / np.sqrt(YEAR)
         return level
 
 
-def forecast_terms(bars: Bars, reads_vix: Flags, *, as_young: bool = False) -> Terms:
-    """`reads_vix` marks the bars whose forecast may use the VIX, which `bars` then has as context.
-
-    The level comes from closes, and ranges count only against their own usual. So it does not matter that some sources'
-    ranges are too wide, as Yahoo's are for currencies. `as_young` lets the fit see every bar as a young one.
-    """
-    histories, floor = bars.histories, lowest_volatility(bars)
-    is_young = (histories.position < YEAR) | as_young
+def forecast_terms(bars: Bars, reads_vix: Flags, is_currency: Flags) -> Terms:
+    """`reads_vix` marks the bars whose forecast may use the VIX, which `bars` then has as context."""
+    histories = bars.histories
     opening, high, low, close = map(bars.column, ("open", "high", "low", "close"))
     change = np.log(bars.close / histories.earlier(bars.close))
     squared = change * change
@@ -109,64 +97,76 @@ def forecast_terms(bars: Bars, reads_vix: Flags, *, as_young: bool = False) -> T
     # The overnight gap, plus Garman and Klass's variance of the session.
     variance = (change - body) ** 2 + np.maximum(span * span / 2 - (2 * np.log(2) - 1) * body * body, 0)
 
-    values = _range_terms(histories, variance, floor, is_young)
+    values = _range_terms(histories, variance)
     is_closes_only = _lacks_ranges(histories, (high > low) & (opening != close))
     if is_closes_only.any():
-        for name, from_closes in _range_terms(histories, squared, floor, is_young).items():
+        for name, from_closes in _range_terms(histories, squared).items():
             np.copyto(values[name], from_closes, where=is_closes_only)
 
     squares, changes = Sums(squared), Sums(change)
-    closes = {n: log_volatility(_mean(histories, squares, n), floor) for n in (MONTH, QUARTER, YEAR)}
-    values["level"] = level = np.where(is_young, closes[QUARTER], closes[YEAR])
-    values |= {f"close{n}": _against(closes[n], level) for n in (MONTH, QUARTER)}
-    values["ranges"] -= level
-    for window, volatility in ((MONTH, closes[QUARTER]), (YEAR, level)):
-        trend = _mean(histories, changes, window) * np.sqrt(window * YEAR) / np.exp(volatility)
-        values[f"return{window}"] = np.clip(trend, -_LARGEST_TREND, _LARGEST_TREND)
-    values["steady"] = _steadiness(bars, is_young)
+    values |= {f"close{n}": log_volatility(_mean(histories, squares, n)) for n in (MONTH, YEAR)}
+    values["close63"] = log_volatility(mean_of_up_to(histories, squares, QUARTER, FEWEST_RETURNS))
+    is_unchanged, volume = close == histories.earlier(close), np.nan_to_num(bars.column("adj_volume"))
+    # Days without a trade are not calm ones: their moves come with the next trade.
+    traded = _share_of_year(histories, is_currency | ~is_unchanged | (high > low) | (volume > 0))
+    values["idle"] = -np.log(np.where(traded == 0, 1, traded))
+    for name, window, level in (("return21", MONTH, "range63"), ("return252", YEAR, "range252")):
+        usual = np.exp(values[level]) * np.sqrt(window / YEAR)
+        values[name] = np.clip(_mean(histories, changes, window) * window / usual, -_LARGEST_TREND, _LARGEST_TREND)
     vix = pl.col("adj_close")
     for name, window in zip(_VIX_TERMS, (QUARTER, YEAR), strict=True):
         # An older close never stands in for that of the bar's own day.
         above_mean = bars.context(VIX, (vix / vix.rolling_mean(window)).log(), max_age_days=0)
         values[name] = np.where(reads_vix, above_mean, np.nan)
-    return Terms(values, _YOUNG * is_young + _CLOSES * is_closes_only + _NO_VIX * np.isnan(values["vix_year"]))
+    is_young, lacks_vix = np.isnan(values["range252"]), np.isnan(values["vix_year"])
+    basis = _YOUNG * is_young + _CLOSES * is_closes_only + _NO_VIX * lacks_vix
+    level = longest(values, "close")
+    signs = _overnight(histories, np.abs(change - body), span) * _freedom(histories, is_unchanged, volume)
+    # Both take a year of bars, so a young ticker is never taken for a bond fund.
+    as_fund = np.nan_to_num(_fading(level, *_CALM_LEVELS) * signs)
+    return Terms(values, basis, np.where(is_currency, _fading(level, *_CALM_CURRENCY_LEVELS), as_fund))
 
 
-def lowest_volatility(bars: Bars) -> Floats:
-    untraded = np.where(bars.returns == 0, _LOWEST_STALE, _LOWEST_UNTRADED)
-    return _lately(bars.histories, np.where(bars.column("volume") > 0, LOWEST_VOLATILITY, untraded))
+def longest(values: dict[str, Floats], family: str) -> Floats:
+    """The `range` or `close` term of a year, or of a quarter while no year is known."""
+    return np.where(np.isnan(values[f"{family}{YEAR}"]), values[f"{family}{QUARTER}"], values[f"{family}{YEAR}"])
 
 
-def log_volatility(variance: Floats, floor: Floats) -> Floats:
+def log_volatility(variance: Floats) -> Floats:
     """The log of a year's volatility, from one bar's variance."""
-    logs: Floats = np.log(variance * YEAR + floor * floor) / 2
+    logs: Floats = np.log(np.maximum(variance * YEAR, LOWEST_VOLATILITY**2)) / 2
     return logs
 
 
-def _range_terms(histories: Histories, variance: Floats, floor: Floats, is_young: Flags) -> dict[str, Floats]:
+def _range_terms(histories: Histories, variance: Floats) -> dict[str, Floats]:
     # A mean of deviations, unlike one of variances, is not ruled by the window's one wild day.
-    deviations, moves = Sums(np.sqrt(variance)), Sums((variance > 0).astype(np.float64))
-    # Days without a trade are not calm ones: their moves come with the next trade.
-    moving = {n: np.maximum(_mean(histories, moves, n), 1 / n) for n in (QUARTER, YEAR)}
-    ranges = {
-        n: log_volatility(_mean(histories, deviations, n) ** 2 / moving[max(n, QUARTER)], floor)
-        for n in (WEEK, MONTH, QUARTER, YEAR)
-    }
-    usual = np.where(is_young, ranges[QUARTER], ranges[YEAR])
-    terms = {f"range{n}": _against(ranges[n], usual) for n in (WEEK, MONTH, QUARTER)}
+    deviations = Sums(np.sqrt(variance))
+    means = {n: _mean(histories, deviations, n) for n in (WEEK, MONTH, YEAR)}
+    means[QUARTER] = mean_of_up_to(histories, deviations, QUARTER, FEWEST_RETURNS)
+    # A young ticker has no year to fall back on, and its days without a trade would read as calm ones.
+    moving = rolling_sum(histories, (variance > 0).astype(np.float64), FEWEST_RETURNS) / FEWEST_RETURNS
+    moving[~np.isnan(means[YEAR]) | (moving == 0)] = 1
+    terms = {f"range{n}": log_volatility((mean / moving) ** 2) for n, mean in means.items()}
     # The months that lie a quarter and a year before the coming one held an earnings date if it does.
-    variances = _mean(histories, Sums(variance), MONTH)
+    month = log_volatility(_mean(histories, Sums(variance), MONTH))
     for name, cycle in (("quarter_ago", QUARTER), ("year_ago", YEAR)):
-        terms[name] = _against(log_volatility(histories.earlier(variances, cycle - HORIZON), floor), usual)
-    return terms | {"ranges": usual}
+        terms[name] = histories.earlier(month, cycle - HORIZON) - terms["range252"]
+    return terms
 
 
-def _steadiness(bars: Bars, is_young: Flags) -> Floats:
-    """A SPAC is calm only until it merges. Its volume comes in bursts, and any young ticker with volume may be one."""
-    volume = np.nan_to_num(bars.column("adj_volume"))
-    mean, typical = _lately(bars.histories, volume), _lately(bars.histories, np.sqrt(volume)) ** 2
+def _overnight(histories: Histories, gap: Floats, span: Floats) -> Floats:
+    """0 for a stock, whose price is found in its session. What a bond fund holds also trades while it is shut."""
+    gaps, spans = (_mean(histories, Sums(each), YEAR) for each in (gap, span))
+    return _fading(np.divide(gaps, spans, out=np.ones_like(gaps), where=spans != 0), *_GAP_SHARES)
+
+
+def _freedom(histories: Histories, is_unchanged: Flags, volume: Floats) -> Floats:
+    """0 for a price that a trust or an offer holds: it often closes unchanged, or its volume comes in bursts."""
+    mean = rolling_sum(histories, volume, FEWEST_RETURNS) / FEWEST_RETURNS
+    typical = (rolling_sum(histories, np.sqrt(volume), FEWEST_RETURNS) / FEWEST_RETURNS) ** 2
     unevenness = np.log(np.divide(mean, typical, out=np.ones_like(mean), where=mean > 0))
-    return _fading(unevenness, *_UNEVEN_VOLUMES) * ~(is_young & (mean > 0))
+    unchanged = _share_of_year(histories, is_unchanged)
+    return _fading(unchanged, *_UNCHANGED_SHARES) * _fading(unevenness, *_UNEVEN_VOLUMES)
 
 
 def _fading(values: Floats, whole_to: float, none_from: float) -> Floats:
@@ -174,20 +174,14 @@ def _fading(values: Floats, whole_to: float, none_from: float) -> Floats:
     return share
 
 
-def _against(recent: Floats, usual: Floats) -> Floats:
-    return np.maximum(recent - usual, _DEEPEST_LULL)
+def _share_of_year(histories: Histories, flags: Flags) -> Floats:
+    return _mean(histories, Sums(flags.astype(np.float64)), YEAR)
 
 
 def _lacks_ranges(histories: Histories, has_range: Flags) -> Flags:
     """A source's missing open, high and low equal its close. A missing open would count each move twice."""
-    return _lately(histories, has_range.astype(np.float64)) < 1 / 2
-
-
-def _lately(histories: Histories, values: Floats) -> Floats:
-    return rolling_sum(histories, values, FEWEST_RETURNS) / FEWEST_RETURNS
+    return rolling_sum(histories, has_range.astype(np.float64), FEWEST_RETURNS) < FEWEST_RETURNS / 2
 
 
 def _mean(histories: Histories, sums: Sums, window: int) -> Floats:
-    if window == QUARTER:
-        return mean_of_up_to(histories, sums, QUARTER, FEWEST_RETURNS)
     return histories.from_bar(window, sums.over(window) / window)

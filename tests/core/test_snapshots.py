@@ -15,7 +15,7 @@ from regimes.core.labels.ensemble import with_ensemble
 from regimes.core.labels.stale_rows import stale_rows
 from regimes.core.labels.table import ALL_INDICATORS, REGIME_SNAPSHOTS, warmup_bars
 from regimes.core.library import adjusted_bars
-from regimes.core.risk.forecast import mark_new_york
+from regimes.core.risk.forecast import mark_markets
 from regimes.core.simulation import random_walks
 from regimes.core.vocabulary import Signal
 from support.bars import assert_same, from_closes, market, scaled, sessions, where
@@ -61,7 +61,7 @@ def test_a_night_gives_the_figures_of_the_whole_history_though_it_reads_fewer_ba
     method, bars = Method(**settings), adjusted_bars(given, Method())
     spy = bars.filter(~pl.col("date").is_between(*sessions(700)[[300, 670]]), ticker="SPY")
     context, is_last = {"SPY": spy, "^VIX": bars.filter(ticker="^VIX")}, pl.col("position") == 699
-    bars = mark_new_york(number_bars(bars.filter(pl.col("ticker") < "C"), 365), {})
+    bars = mark_markets(number_bars(bars.filter(pl.col("ticker") < "C"), 365), {})
     whole, night = (
         compute_figures(bars.with_columns(is_wanted=wanted), method, context, ALL_INDICATORS)
         for wanted in (True, is_last)
