@@ -1,6 +1,7 @@
 import datetime as dt
 import math
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regimes.core import BadInputError, Method, TooFewBarsError, compute_snapshots, detect_regime, explain_forecast
+from regimes.core.risk import forecast
 from regimes.core.risk.exposure import ExposureSettings, market_exposure
 from regimes.core.risk.fitted import MODEL, TRACK_RECORD
 from regimes.core.risk.terms import PLAIN_BASES
@@ -55,7 +57,7 @@ def test_every_basis_against_pandas():
 
 def test_real_tickers_against_pandas(real):
     bars, vix = real
-    for ticker in ("AAPL", "KO", "GE", "NKLA", "MARA", "ARM", "BIL", "^N225", "JPY=X", "BTC-USD"):
+    for ticker in ("AAPL", "KO", "GE", "NKLA", "MARA", "ARM", "BIL", "HYG", "^N225", "JPY=X", "BTC-USD"):
         own, is_american = bars.filter(ticker=ticker), ticker.isalpha()
         snapshots, days_a_year = compute_snapshots(own, vix=vix), 365 if ticker == "BTC-USD" else 252
         assert_agrees(snapshots, textbook_risk.risk_figures(own, vix if is_american else None, MODEL, days_a_year))
@@ -66,11 +68,14 @@ def test_real_tickers_against_pandas(real):
 
 @pytest.mark.parametrize(
     ("ticker", "date", "expected"),
-    [("AAPL", "2017-06-30", 0.207), ("AAPL", "2020-03-16", 1.39)],
+    [("AAPL", "2017-06-30", 0.207), ("AAPL", "2020-03-16", 1.39), ("KO", "2024-01-31", 0.138)],
 )
-def test_forecasts_of_an_independent_fit(real, ticker, date, expected):
+def test_forecasts_of_an_independent_fit(real, monkeypatch, ticker, date, expected):
     bars, vix = real[0].filter(pl.col("date") <= day(date), ticker=ticker), real[1]
     assert detect_regime(bars, vix=vix).volatility_forecast == pytest.approx(expected, rel=0.05)
+    trial = MODEL.coefficients | {"full": textbook_risk.TRIAL_COEFFICIENTS}
+    monkeypatch.setattr(forecast, "MODEL", replace(MODEL, coefficients=trial))
+    assert detect_regime(bars, vix=vix).volatility_forecast == pytest.approx(expected, rel=0.003)
 
 
 def test_odds_and_losses_come_true_in_the_years_that_were_not_fitted(real_data, real):
@@ -111,26 +116,39 @@ def test_real_calm_series_get_a_forecast_of_their_own_size(real, real_data):
         own = cases[ticker]
         assert 0.8 < (own["realised"] / own["volatility_forecast"]).median() < 1, ticker
         assert 0.04 < (own["loss"] > own["var_1d"]).mean() < 0.06, ticker
-    assert cases["BIL"]["volatility_forecast"].median() < 0.005
+    assert 0.01 <= cases["BIL"]["volatility_forecast"].min() < cases["BIL"]["volatility_forecast"].median() < 0.02
     # A peg keeps an allowance for being let go, and the forecast follows at once when it is.
-    assert 0.008 < cases["HKD=X"]["volatility_forecast"].min() < cases["HKD=X"]["volatility_forecast"].median() < 0.015
+    assert 0.01 <= cases["HKD=X"]["volatility_forecast"].min() < cases["HKD=X"]["volatility_forecast"].median() < 0.015
     franc = dict(cases["EURCHF=X"]["date", "volatility_forecast"].rows())
     assert 0.01 < franc[day("2015-01-14")] < 0.03 < 0.15 < franc[day("2015-01-15")]
 
 
 def calm(bars, share):
     """The same path, with every move this share of its size."""
-    return bars.with_columns((pl.col(PRICES) / 100) ** share * 100)
+    return bars.with_columns((pl.col(*PRICES, "adj_close") / 100) ** share * 100)
 
 
-def test_calm_is_believed_of_steady_trade_and_never_of_a_young_or_bursty_ticker():
-    bars = calm(market("A", bars=400), 0.1).with_columns(volume=1e6)
-    bursty = where(bars, ROW % 20 == 0, volume=1e9)
-    for own in (bars, bursty, where(bars, ROW % 20 == 0, volume=2e7), bars.with_columns(volume=0.0)):
-        assert_agrees(compute_snapshots(own, vix=VIX), textbook_risk.risk_figures(own, VIX, MODEL))
-    steady, spac = (compute_snapshots(own, vix=VIX)["volatility_forecast"] for own in (bars, bursty))
-    assert steady[:192].equals(spac[:192])
-    assert (spac[192:] / steady[192:]).median() > 1.15
+def test_a_bond_fund_is_calm_and_a_stock_or_a_held_price_never_is(real, monkeypatch):
+    def forecasts(bars):
+        return compute_snapshots(bars, vix=real[1])["volatility_forecast"]
+
+    fund = real[0].filter(pl.col("date").dt.year().is_between(2016, 2017), ticker="LQD")
+    held = pl.when(ROW % 4 != 1).then(pl.col("close", "adj_close")).forward_fill()
+    others = {
+        "young": fund.head(252),
+        "bursts of volume": where(fund, ROW % 20 == 0, volume=pl.col("volume") * 1000),
+        "unchanged closes": fund.with_columns(held).with_columns(
+            high=pl.max_horizontal("high", "close"), low=pl.min_horizontal("low", "close")
+        ),
+        "a very quiet stock": calm(real[0].filter(ticker="KO").tail(500).drop("dividend", "split"), 0.3),
+    }
+    given = {name: forecasts(bars) for name, bars in (others | {"fund": fund}).items()}
+    partly = where(fund, ROW % 20 == 0, volume=pl.col("volume") * 15)
+    for bars in (partly, fund.with_columns(volume=0.0), others["unchanged closes"]):
+        assert_agrees(compute_snapshots(bars, vix=real[1]), textbook_risk.risk_figures(bars, real[1], MODEL))
+    monkeypatch.setattr(forecast, "MODEL", replace(MODEL, calm_coefficients={basis: {} for basis in PLAIN_BASES}))
+    assert [name for name, bars in others.items() if not forecasts(bars).equals(given[name])] == []
+    assert (given["fund"] / forecasts(fund))[192:].median() < 0.9
 
 
 def test_days_without_a_trade_do_not_read_as_calm():
@@ -138,8 +156,9 @@ def test_days_without_a_trade_do_not_read_as_calm():
     last_trade = pl.when(ROW % 4 == 0).then("close").forward_fill()
     thin = where(bars, ROW % 4 != 0, **dict.fromkeys(PRICES, last_trade), volume=0.0)
     thin = where(thin, ROW % 4 == 0, **dict.fromkeys(("open", "high", "low"), pl.col("close")))
-    actual = thin["close"].log().diff().std() * math.sqrt(252)
-    assert compute_snapshots(thin)["volatility_forecast"][200:].median() == pytest.approx(actual, rel=0.2)
+    every_close = compute_snapshots(bars.drop("open", "high", "low"))["volatility_forecast"][200:].median()
+    assert compute_snapshots(thin)["volatility_forecast"][200:].median() == pytest.approx(every_close, rel=0.1)
+    assert_agrees(compute_snapshots(thin), textbook_risk.risk_figures(thin, None, MODEL))
 
 
 @given(st.integers(0, 10_000), st.integers(61, 399))

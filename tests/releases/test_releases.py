@@ -3,7 +3,6 @@
 import errno
 import gzip
 import json
-import re
 import shutil
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +11,6 @@ from unittest import mock
 
 import duckdb
 import polars as pl
-import polars.selectors as cs
 import pytest
 from filelock import FileLock
 
@@ -45,10 +43,6 @@ DOCUMENTED = {
     "regimes.tasks.verdict": "Explanation MacroVerdict explain_ticker macro_verdict",
 }
 COLUMNS = "SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE NOT internal"
-# The forecast has been fitted anew. These are held against a fresh home's, and no longer against the release's.
-REFITTED = re.compile(
-    r"volatility_forecast|forecast_change|fall_odds|var_(1|21)d|earnings_effect|\.risk\.(usual|drivers|record)"
-)
 MACROS = "SELECT function_name, parameters FROM duckdb_functions() WHERE NOT internal"
 
 
@@ -96,12 +90,7 @@ def assert_holds(new, old, path="answer"):
         assert len(new) == len(old), path
         for place, pair in enumerate(zip(new, old, strict=True)):
             assert_holds(*pair, f"{path}[{place}]")
-    elif (
-        isinstance(old, list)
-        or (isinstance(old, str) and " " in old)
-        or path.endswith(".published_as_of")
-        or REFITTED.search(path)
-    ):
+    elif isinstance(old, list) or (isinstance(old, str) and " " in old) or path.endswith(".published_as_of"):
         assert type(new) is type(old), path
     elif old is None and path.endswith((".name", ".sector")):
         assert new is None or new in load_starter_universe()[path.rpartition(".")[2]], path
@@ -269,7 +258,7 @@ def test_released_tables_views_and_macros_stay(kept):
 
 @pytest.mark.parametrize("name", ["regime_snapshots", "macro_snapshots", "macro_inputs", "prices"])
 def test_released_rows_stay(kept, name):
-    old = table(kept.old, name).select(~cs.matches(REFITTED.pattern))
+    old = table(kept.old, name)
     columns = ", ".join(f'"{column}"' for column in old.columns)
     assert_same(
         query(kept.continued, f"SELECT {columns} FROM {name} WHERE date <= '{release.KEPT_DAY}' ORDER BY ALL"), old

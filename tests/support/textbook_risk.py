@@ -5,6 +5,12 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+# An earlier, independent fit of the same terms, which gave the reference forecasts in the tests.
+TRIAL_COEFFICIENTS = {
+    "constant": 0.005, "range5": 0.159, "range21": -0.034, "range63": 0.125, "range252": 0.269, "close63": 0.395,
+    "quarter_ago": 0.051, "year_ago": 0.038, "return21": -0.032, "return252": 0.003, "vix": 0.439, "vix_year": 0.193,
+}  # fmt: skip
+
 
 def adjusted(bars):
     frame = bars.to_pandas().set_index("date")
@@ -34,32 +40,24 @@ def price_figures(bars):
     return f.iloc[60:]
 
 
-def terms(day, c, volume, vix):
-    r = c.diff()
-    floor = pd.Series(np.select([volume > 0, r == 0], [0.002, 0.025], 0.01), c.index).rolling(60).mean()
+def vol(variance):
+    return np.log(np.sqrt(252 * variance.clip(lower=0)).clip(lower=0.01))
 
-    def mean(values, n):
-        return values.iloc[1:].rolling(n, min_periods=min(n, 60) if n < 252 else n).mean().reindex(c.index)
 
-    def vol(variance):
-        return np.log(252 * variance.clip(lower=0) + floor**2) / 2
-
-    def spread(n):
-        over = max(n, 63)
-        return vol(mean(np.sqrt(day), n) ** 2 / mean(day > 0, over).clip(lower=1 / over))
-
-    level, usual = vol(mean(r**2, 252)).fillna(vol(mean(r**2, 63))), spread(252).fillna(spread(63))
-    lulls = {f"range{n}": spread(n) - usual for n in (5, 21, 63)}
-    lulls |= {f"close{n}": vol(mean(r**2, n)) - level for n in (21, 63)}
-    lulls |= {name: vol(mean(day, 21).shift(n)) - usual for name, n in (("quarter_ago", 42), ("year_ago", 231))}
-    t = pd.DataFrame(lulls).clip(lower=-1.5).assign(constant=1.0, level=level, ranges=usual - level)
-    t["return21"] = (c.diff(21) / (np.exp(vol(mean(r**2, 63))) * np.sqrt(21 / 252))).clip(-3, 3)
-    t["return252"] = (c.diff(252) / np.exp(level)).clip(-3, 3)
+def terms(day, c, vix):
+    t = pd.DataFrame({"range252": vol(np.sqrt(day).rolling(252).mean() ** 2)})
+    for n, least in ((21, 21), (63, 60), (252, 252)):
+        t[f"close{n}"] = vol((c.diff() ** 2).rolling(n, min_periods=least).mean())
+    moving = (day > 0).rolling(60).mean().where(t.range252.isna()).replace(0, np.nan).fillna(1)
+    for n, least in ((5, 5), (21, 21), (63, 60)):
+        t[f"range{n}"] = vol((np.sqrt(day).rolling(n, min_periods=least).mean() / moving) ** 2)
+    t["quarter_ago"] = vol(day.rolling(21).mean()).shift(42) - t.range252
+    t["year_ago"] = vol(day.rolling(21).mean()).shift(231) - t.range252
+    t["return21"] = (c.diff(21) / (np.exp(t.range63) * np.sqrt(21 / 252))).clip(-3, 3)
+    t["return252"] = (c.diff(252) / np.exp(t.range252)).clip(-3, 3)
     for name, n in (("vix", 63), ("vix_year", 252)):
         t[name] = np.nan if vix is None else np.log(vix / vix.rolling(n).mean())
-    uneven = np.log(volume.rolling(60).mean() / np.sqrt(volume).rolling(60).mean() ** 2)
-    steady = (2 - 4 * uneven).clip(0, 1).where(t.return252.notna(), 0).where(volume.rolling(60).max() > 0, 1)
-    return t.assign(calm=steady * np.interp(level, np.log([0.1, 0.25]), [1, 0]))
+    return t.assign(constant=1.0)
 
 
 def day_variance(opening, high, low, c):
@@ -68,9 +66,24 @@ def day_variance(opening, high, low, c):
 
 
 def usual_bar(bars):
-    given, *prices = adjusted(bars)
-    t = terms(day_variance(*map(np.log, prices)), np.log(prices[-1]), given.volume, None).iloc[-1]
-    return np.exp(t.level + t.ranges) / np.sqrt(252)
+    return np.sqrt(day_variance(*map(np.log, adjusted(bars)[1:]))).iloc[-252:].mean()
+
+
+def idle_and_calm(given, t):
+    def yearly(values):
+        return values.iloc[1:].rolling(252).mean().reindex(t.index)
+
+    if "ticker" in given and given.ticker.iloc[0].endswith("=X"):
+        return 0.0, np.interp(t.close252.fillna(t.close63), np.log([0.15, 0.25]), [1, 0])
+    volume, unchanged = given.volume.astype(float).fillna(0), given.close.diff() == 0
+    untraded = yearly(unchanged & (given.high == given.low) & (volume == 0))
+    opening = given.open / given.close * given.get("adj_close", given.close)
+    gap = np.log(opening / given.get("adj_close", given.close).shift()).abs()
+    uneven = np.log(volume.rolling(60).mean() / np.sqrt(volume).rolling(60).mean() ** 2).fillna(0)
+    calm = np.interp(t.close252, np.log([0.08, 0.12]), [1, 0])
+    calm *= np.interp((yearly(gap) / yearly(np.log(given.high / given.low))).fillna(1), [0.3, 0.4], [0, 1])
+    calm *= np.interp(yearly(unchanged), [0.1, 0.2], [1, 0]) * np.interp(uneven, [0.25, 0.5], [1, 0])
+    return -np.log(1 - untraded.replace(1, 0)), np.nan_to_num(calm)
 
 
 def risk_figures(bars, vix, model, days_a_year=252):
@@ -79,19 +92,18 @@ def risk_figures(bars, vix, model, days_a_year=252):
     opening, high, low, c = map(np.log, prices)
     vix = None if vix is None else vix.to_pandas().set_index("date").close
     closes_only = ((given.high > given.low) & (given.open != given.close)).rolling(60).sum() < 30
-    volume = given.volume.astype(float).fillna(0)
-    t = terms(day_variance(opening, high, low, c), c, volume, vix)
-    t[closes_only] = terms(c.diff() ** 2, c, volume, vix)
+    t = terms(day_variance(opening, high, low, c), c, vix)
+    t[closes_only] = terms(c.diff() ** 2, c, vix)
 
-    lacks = zip(t.return252.isna(), closes_only, t.vix_year.isna(), strict=True)
+    lacks = zip(t.range252.isna(), closes_only, t.vix_year.isna(), strict=True)
     names = ["_".join(compress(("young", "closes", "no_vix"), row)) for row in lacks]
     f = pd.DataFrame({"forecast_basis": [name or "full" for name in names]}, index=t.index)
-    every, added = (
+    t["idle"], calm = idle_and_calm(given, t)
+    ordinary, added = (
         pd.DataFrame(table).T.reindex(f.forecast_basis, columns=t.columns).fillna(0).set_index(t.index)
         for table in (model.coefficients, model.calm_coefficients)
     )
-    weights = every + added.mul(t.calm, axis=0)
-    daily = np.exp((weights * t).sum(axis=1)) / np.sqrt(252)
+    daily = np.exp(((ordinary + added.mul(calm, axis=0)) * t).sum(axis=1)).clip(lower=0.01) / np.sqrt(252)
     f["volatility_forecast"] = daily * np.sqrt(days_a_year)
     f["var_1d"] = 1 - np.exp(-model.loss_multiples[1] * daily)
     f["var_21d"] = 1 - np.exp(-model.loss_multiples[21] * daily * np.sqrt(21))

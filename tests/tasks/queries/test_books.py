@@ -315,7 +315,7 @@ def test_the_page_gives_money_at_risk_in_the_measured_part(home, published):
 def test_a_short_has_its_own_tail(published, file):
     book = portfolio(published, file("ticker,value\nPG,-1000\nCash,11000\n"))
     month = book.holdings["volatility_forecast"][0] * math.sqrt(21 / 252)
-    assert book.totals.var_21d == pytest.approx(0.1 * math.expm1(1.45 * month), abs=1e-6)
+    assert book.totals.var_21d == pytest.approx(0.1 * math.expm1(1.447 * month), abs=1e-6)
 
 
 def test_longs_and_shorts_in_one_book_keep_their_own_tails():
@@ -323,11 +323,11 @@ def test_longs_and_shorts_in_one_book_keep_their_own_tails():
         matrix = np.array([[1, correlation], [correlation, 1]])
         return value_at_risk(np.array(weights), np.full(2, 0.2 * math.sqrt(12)), matrix, 21)
 
-    fall, rise = 1 - math.exp(-1.578 * 0.2), math.exp(1.45 * 0.2) - 1
+    fall, rise = 1 - math.exp(-1.568 * 0.2), math.exp(1.447 * 0.2) - 1
     assert loss([-0.5, -0.5], 1) == pytest.approx(rise)
     assert loss([0.7, -0.3], -1) == pytest.approx(0.7 * fall + 0.3 * rise)
     # Unrelated, each makes 1/√2 of its move, and the short's other half of its variance costs half of itself.
-    apart = math.exp(1.45 * 0.2 / math.sqrt(2) + 0.01) - math.exp(-1.578 * 0.2 / math.sqrt(2))
+    apart = math.exp(1.447 * 0.2 / math.sqrt(2) + 0.01) - math.exp(-1.568 * 0.2 / math.sqrt(2))
     assert loss([0.5, -0.5], 0) == pytest.approx(apart / 2)
 
 

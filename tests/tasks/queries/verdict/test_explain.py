@@ -138,7 +138,7 @@ def test_a_short_has_its_own_value_at_risk(demo_home):
     """The multiples for a rise are those of docs/risk.md."""
     risk = explain_ticker("SIM-CON1", demo_home).risk
     daily = risk.volatility_forecast / math.sqrt(252)
-    expected = math.exp(1.451 * daily) - 1, math.exp(1.45 * daily * math.sqrt(21)) - 1
+    expected = math.exp(1.442 * daily) - 1, math.exp(1.447 * daily * math.sqrt(21)) - 1
     assert (risk.short_var_1d, risk.short_var_21d) == pytest.approx(expected, abs=2e-4)
 
 
