@@ -92,6 +92,9 @@ def assert_holds(new, old, path="answer"):
             assert_holds(*pair, f"{path}[{place}]")
     elif isinstance(old, list) or (isinstance(old, str) and " " in old) or path.endswith(".published_as_of"):
         assert type(new) is type(old), path
+    elif path.endswith((".record.cases", ".record.mean_odds", ".record.came_true")):
+        # The record is of real stocks, a few of which have calm or idle days.
+        assert new == pytest.approx(old, rel=1e-3), path
     elif old is None and path.endswith((".name", ".sector")):
         assert new is None or new in load_starter_universe()[path.rpartition(".")[2]], path
     else:
