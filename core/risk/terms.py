@@ -120,11 +120,11 @@ def forecast_terms(bars: Bars, reads_vix: Flags, is_currency: Flags) -> Terms:
         values[name] = np.where(reads_vix, above_mean, np.nan)
     is_young, lacks_vix = np.isnan(values["range252"]), np.isnan(values["vix_year"])
     basis = _YOUNG * is_young + _CLOSES * is_closes_only + _NO_VIX * lacks_vix
-    level = longest(values, "close")
+    of_closes = longest(values, "close")
     signs = _overnight(histories, np.abs(change - body), span) * _freedom(histories, is_unchanged, volume)
     # Both take a year of bars, so a young ticker is never taken for a bond fund.
-    as_fund = np.nan_to_num(_fading(level, *_CALM_LEVELS) * signs)
-    return Terms(values, basis, np.where(is_currency, _fading(level, *_CALM_CURRENCY_LEVELS), as_fund))
+    as_fund = np.nan_to_num(_fading(of_closes, *_CALM_LEVELS) * signs)
+    return Terms(values, basis, np.where(is_currency, _fading(of_closes, *_CALM_CURRENCY_LEVELS), as_fund))
 
 
 def longest(values: dict[str, Floats], family: str) -> Floats:
