@@ -294,5 +294,9 @@ class StaleDataWarning(UserWarning):
     """A frame is older than it may seem."""
 
     def __init__(self, finding: Finding) -> None:
-        super().__init__(finding.sentence())
+        # As its argument, so that the warning can be pickled and cross to another process.
+        super().__init__(finding)
         self.finding = finding
+
+    def __str__(self) -> str:
+        return self.finding.sentence()
