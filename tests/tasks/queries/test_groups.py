@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
+from regimes.core.findings import StaleDataWarning
 from regimes.tasks.queries import open_home
 from regimes.tasks.queries.groups import Groups
 from regimes.tasks.queries.published import read_published
@@ -66,7 +67,8 @@ def test_a_groups_figures_are_those_of_its_members_in_a_scan(home, by):
 
 def test_screens_know_the_industry_and_the_kind_on_past_days_too(home):
     for where in ("industry = 'Oil' AND kind = 'stock'", "industry = 'Oil' AND kind = 'stock' AND ago(close, 1) > 0"):
-        found = open_home(home).scan(where=where, date=DAYS[-20], tradable=False)
+        with pytest.warns(StaleDataWarning, match="The benchmark SPY has no prices"):
+            found = open_home(home).scan(where=where, date=DAYS[-20], tradable=False)
         assert sorted(found["ticker"]) == ["A", "B"]
 
 
