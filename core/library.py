@@ -31,6 +31,7 @@ from regimes.core.money.units import quoted_unit
 from regimes.core.risk.forecast import ForecastDrivers, newest_drivers
 from regimes.core.risk.terms import FEWEST_RETURNS
 from regimes.core.schemas import BAR_VALUES, BARS, MARKED_BARS, RATES
+from regimes.core.settings import MarketSettings
 from regimes.core.symbols import SPY, VIX, exchange_of, normalise_symbol
 from regimes.core.vocabulary import MarketRegime
 
@@ -106,10 +107,12 @@ def compute_snapshots(
         rows = macro if "benchmark_direction" in macro else macro.rename({"spy_direction": "benchmark_direction"})
         market = replace(market, macro=rows)
     market = market if earnings is None else replace(market, earnings=_reports(earnings))
-    if benchmark is not None:
-        usual = market_of_most({ticker: exchange_of(normalise_symbol(ticker)) for ticker in tidy["ticker"].unique()})
-        method = method.model_copy(update={"market": method.market.with_defaults(exchange=usual.exchange)})
-    method, market = _with_money(tidy, method, market, currencies, rates)
+    usual = market_of_most({ticker: exchange_of(normalise_symbol(ticker)) for ticker in tidy["ticker"].unique()})
+    own = method.market.with_defaults(currency=usual.currency, exchange=usual.exchange)
+    market = _with_money(tidy, own, market, currencies, rates)
+    # Without a benchmark of their own, tickers are set against SPY and QQQ, as in a US home.
+    judged_in = own if benchmark is not None else method.market.with_defaults(currency=usual.currency)
+    method = method.model_copy(update={"market": judged_in})
     market = replace(market, thresholds=_thresholds(tidy, method, groups))
     sizes = dict(tidy["ticker"].rle().struct.unnest().select("value", "len").rows())
     snapshots, start = [], 0
@@ -174,18 +177,15 @@ def _thresholds(bars: pl.DataFrame, method: Method, stated: Mapping[str, str]) -
 
 
 def _with_money(
-    bars: pl.DataFrame, method: Method, market: Market, stated: Mapping[str, str], rates: "Frame | None"
-) -> tuple[Method, Market]:
+    bars: pl.DataFrame, own: MarketSettings, market: Market, stated: Mapping[str, str], rates: "Frame | None"
+) -> Market:
     symbols = {ticker: normalise_symbol(ticker) for ticker in bars["ticker"].unique()}
     exchanges = {ticker: exchange_of(symbol) for ticker, symbol in symbols.items()}
-    usual = market_of_most(exchanges)
-    own = method.market.with_defaults(currency=usual.currency, exchange=usual.exchange)
     if own.currency != US.currency:
         exchanges = implied_exchanges(with_idleness(bars), _CALENDARS, _QUALITY) | {"": None}
     units = {one: quoted_unit(symbol, exchanges[one], stated.get(one), own.currency) for one, symbol in symbols.items()}
     known = Rates() if rates is None else Rates(_rates(rates), Clock.usual(own.exchange).cutoffs)
-    priced = method.model_copy(update={"market": method.market.with_defaults(currency=own.currency)})
-    return priced, replace(market, units=units, rates=known)
+    return replace(market, units=units, rates=known)
 
 
 def _rates(rates: "Frame") -> pl.DataFrame:

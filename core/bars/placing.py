@@ -26,16 +26,16 @@ def place_by_days(bars: pl.DataFrame, home: str, calendars: Calendars) -> dict[s
     if traded.is_empty():
         return placed
     span = traded.select(first=day.min(), last=day.max()).row(0)
+    sessions = {one: calendars.sessions(one, *span)["date"] for one in (home, NYSE)}
 
     def misfit(exchange: str) -> tuple[pl.Expr, pl.Expr]:
         """The days traded while it was shut, and those together with its sessions that have no trade."""
-        sessions = calendars.sessions(exchange, *span)["date"]
-        held = pl.lit(sessions).search_sorted(pl.col("last"), side="right").cast(pl.Int64)
-        held -= pl.lit(sessions).search_sorted(pl.col("first")).cast(pl.Int64)
+        held = pl.lit(sessions[exchange]).search_sorted(pl.col("last"), side="right").cast(pl.Int64)
+        held -= pl.lit(sessions[exchange]).search_sorted(pl.col("first")).cast(pl.Int64)
         stray = pl.col(exchange).cast(pl.Int64)
         return stray, stray + held - (pl.col("days") - stray)
 
-    strays = {one: (~day.is_in(calendars.sessions(one, *span)["date"].implode())) for one in (home, NYSE)}
+    strays = {one: ~day.is_in(days.implode()) for one, days in sessions.items()}
     counts = (
         traded.with_columns(**strays)
         .group_by("ticker")

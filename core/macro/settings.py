@@ -138,7 +138,7 @@ class WildCardSettings(Section):
 
 
 class HomeSettings(Protocol):
-    """The part of a home's settings that the market's rows depend on."""
+    """The part of a home's settings that the market's rows and its exchange rates depend on."""
 
     @property
     def calendars(self) -> Calendars: ...

@@ -11,6 +11,7 @@ import polars as pl
 
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind
+from regimes.core.macro.settings import HomeSettings
 from regimes.core.money.units import HUNDREDTHS, PENCE, Quoted, unusual_units
 from regimes.core.portfolio.money import ANY_DOLLAR, Money, Units, is_same_money, only_currency, with_value_currencies
 from regimes.core.portfolio.readings import FAR_PRICE_RATIO, Closes, with_converted_values, with_hundredths
@@ -21,7 +22,7 @@ from regimes.core.symbols import exchange_of, is_plain, match_symbols
 from regimes.tasks.compute.costs import Cautions, in_quoted_units, levels_of, sentences
 from regimes.tasks.sources.files.options import ReadOptions
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.rates import HomeSettings, stored_rates, stored_units
+from regimes.tasks.warehouse.rates import stored_rates, stored_units
 from regimes.tasks.warehouse.tickers import own_exchanges
 
 # How far two prices may differ, in logs: of one close, and of one day.

@@ -24,7 +24,7 @@ _NAME = "rates"
 def note_book_currencies(db: Database, settings: Settings, home: Path) -> None:
     """Those of the book in `portfolio.file`. What is wrong with that file is reported when it is assessed."""
     book = settings.portfolio
-    codes = [book.currency] if "currency" in book.model_fields_set else []
+    codes = [book.currency]
     if path := book.path(home):
         with suppress(BadInputError):
             rows = positions.read_positions(path, book.read_options()).rows.collect()

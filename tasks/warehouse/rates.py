@@ -4,32 +4,21 @@ import datetime as dt
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from typing import Protocol
 
 import polars as pl
 
-from regimes.core.clock import Clock
 from regimes.core.findings import Finding, Kind, with_rates_advice
+from regimes.core.macro.settings import HomeSettings
 from regimes.core.money.doubt import LOOKS_BACK, doubtful_rates
 from regimes.core.money.rates import Rates
 from regimes.core.money.units import Quoted, Said, settled_units
 from regimes.core.schemas import RATES
-from regimes.core.settings import MarketSettings
 from regimes.core.symbols import is_traded
 from regimes.tasks.warehouse.database import Database
 from regimes.tasks.warehouse.tickers import Origin
 from regimes.tasks.warehouse.universe import members_on
 
 _OF_THE_BOOK = "book_currencies"
-
-
-class HomeSettings(Protocol):
-    """A run's settings, or the published ones."""
-
-    @property
-    def market(self) -> MarketSettings: ...
-    @property
-    def clock(self) -> Clock: ...
 
 
 def stored_rates(db: Database, settings: HomeSettings, between: Collection[str] | None = None) -> Rates:
