@@ -3,11 +3,17 @@ CREATE OR REPLACE VIEW view_settings AS -- One row: the published date, and the 
 -- history_gap_days: Calendar days between two bars beyond which a new history starts.
 -- carry_sessions: Trading days for which a ticker with no bar keeps a stale row.
 -- first_label_bar: Number of bars that a history needs for its first label.
+-- days_a_year: Bars in a year of a five-day market.
+-- days_a_year_seven_day: Bars in a year of a seven-day market.
+-- seven_day_share: Share of bars on weekends above which a market counts as seven-day [as a fraction].
 SELECT
     (SELECT CAST(value AS DATE) FROM warehouse_state WHERE key = 'published_as_of') AS published_date,
     CAST(json_extract_string(value, '$."bars.history_gap_days"') AS INTEGER) AS history_gap_days,
     CAST(json_extract_string(value, '$."bars.carry_sessions"') AS INTEGER) AS carry_sessions,
-    CAST(json_extract_string(value, '$."regime.window"') AS INTEGER) + 1 AS first_label_bar
+    CAST(json_extract_string(value, '$."regime.window"') AS INTEGER) + 1 AS first_label_bar,
+    CAST(json_extract_string(value, '$."regime.days_a_year"') AS DOUBLE) AS days_a_year,
+    CAST(json_extract_string(value, '$."regime.days_a_year_seven_day"') AS DOUBLE) AS days_a_year_seven_day,
+    CAST(json_extract_string(value, '$."regime.seven_day_share"') AS DOUBLE) AS seven_day_share
 FROM warehouse_state
 WHERE key = 'method';
 

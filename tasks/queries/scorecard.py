@@ -40,7 +40,7 @@ _STEPS = f"""
     WINDOW bars AS (PARTITION BY ticker ORDER BY date)
 """
 
-# `forward_returns` has no volatility, so both outcomes are taken here, from the bars that the view uses.
+# The walks are in no view, and the horizon varies, so both outcomes are taken here, from the bars after the entry.
 _TALLY = """
     WITH ahead AS (
         SELECT ticker, date, row_number() OVER bars AS bar, is_break,

@@ -1,6 +1,7 @@
 """Each view against a plain loop over the tables."""
 
 import json
+import math
 import shutil
 from collections import Counter, defaultdict
 from itertools import groupby, pairwise
@@ -108,7 +109,7 @@ def test_what_breadth_counts_is_what_the_screens_find(real_home, date):
 
 
 def test_forward_returns_start_at_the_next_close_and_stop_at_a_break(awkward_home):
-    expected = {}
+    expected, returns = {}, "ticker, date, entry_date, COLUMNS('forward_return')"
     for bars in histories(awkward_home, "prices"):
         closes = [bar["adj_close"] for bar in bars]
         for at, bar in enumerate(bars):
@@ -117,13 +118,28 @@ def test_forward_returns_start_at_the_next_close_and_stop_at_a_break(awkward_hom
                     bars[at + 1]["date"] if at + 1 < len(bars) else None,
                     *(closes[at + 1 + n] / closes[at + 1] - 1 if at + 1 + n < len(bars) else None for n in (5, 21, 63)),
                 )
-    assert rows(awkward_home, "SELECT * EXCLUDE (regime) FROM forward_returns") == Counter(
+    assert rows(awkward_home, f"SELECT {returns} FROM forward_returns") == Counter(
         (*key, *values) for key, values in expected.items()
     )
     first, last = day("2023-03-01"), day("2023-06-30")
-    assert rows(awkward_home, f"SELECT * EXCLUDE (regime) FROM forward_between('{first}', '{last}')") == Counter(
+    assert rows(awkward_home, f"SELECT {returns} FROM forward_between('{first}', '{last}')") == Counter(
         (*key, *values) for key, values in expected.items() if first <= key[1] <= last
     )
+
+
+def test_forward_volatility_and_fall_start_at_the_days_own_close(awkward_home):
+    expected = {}
+    for bars in histories(awkward_home, "prices"):
+        closes = [bar["adj_close"] for bar in bars]
+        for at, bar in enumerate(bars[60:-21], 60):
+            if stay(bar):
+                month = closes[at : at + 22]
+                squares = sum(math.log(new / old) ** 2 for old, new in pairwise(month))
+                expected[bar["ticker"], bar["date"], "volatility"] = math.sqrt(252 * squares / 21)
+                expected[bar["ticker"], bar["date"], "fall"] = min(month[1:]) / month[0] - 1
+    sql = "SELECT ticker, date, forward_volatility_21 AS volatility, forward_fall_21 AS fall FROM forward_returns"
+    found = query(awkward_home, sql).unpivot(index=["ticker", "date"]).drop_nulls()
+    assert {row[:3]: row[3] for row in found.rows()} == pytest.approx(expected)
 
 
 def test_latest_scan_keeps_a_market_on_holiday_and_marks_a_carried_row(awkward_home):

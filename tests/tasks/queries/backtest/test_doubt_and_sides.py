@@ -126,6 +126,9 @@ def test_what_followed_a_day_never_holds_a_possible_split(home):
     rows = query(home, "SELECT forward_return_5 FROM forward_returns WHERE ticker = 'UP' ORDER BY date").to_series()
     expected = [None if 94 <= n <= 98 else approx(gain("UP", n + 1, n + 6, "close")) for n in range(60, 194)]
     assert rows.to_list()[:-6] == expected
+    for name in ("forward_volatility_21", "forward_fall_21"):
+        lacking = query(home, f"SELECT date FROM forward_returns WHERE ticker = 'UP' AND {name} IS NULL ORDER BY date")
+        assert lacking["date"].to_list() == [*DAYS[79:100], *DAYS[-21:]]
     card = json.loads(regimes("scorecard", "--home", home, "--format", "json").out)
     assert (card["left_out"], card["risk"]["left_out"]) == (3 * 21, 3 * 21)
     assert "Left out: 63 cases" in card["risk"]["conclusions"][-1] and "63 ticker-days" in card["cautions"][0]
