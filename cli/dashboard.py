@@ -11,6 +11,7 @@ from regimes.cli.output import caution, out
 from regimes.core.errors import BadInputError
 from regimes.tasks.home import Home
 from regimes.tasks.home.serving import DASHBOARD_PORT, listen, url_of, web_server
+from regimes.tasks.settings import load_settings
 
 
 def dashboard(
@@ -21,7 +22,7 @@ def dashboard(
         typer.Option(
             "--expose",
             metavar="NAME",
-            help="Let other machines in, by this name or address of yours. There is no login. Repeatable.",
+            help="Let other machines in, by this name or address of yours. It needs a password. Repeatable.",
         ),
     ] = None,
 ) -> None:
@@ -30,10 +31,16 @@ def dashboard(
     for name in names:
         if not re.fullmatch(r"[\w.-]+", name):
             raise BadInputError(f"--expose {name}: give a host name or an IPv4 address, with no port or wildcard")
+    password = load_settings(place).dashboard.password
+    if names and not password:
+        raise BadInputError(
+            "--expose needs a password of 12 characters or more: set REGIMES_DASHBOARD__PASSWORD, "
+            f"or password under [dashboard] in {place.settings_file}"
+        )
     with listen(port, is_exposed=bool(names)) as listener, suppress(KeyboardInterrupt):
         if names:
-            caution("There is no login: whoever can reach this port sees everything, your holdings included.")
+            caution("This is plain HTTP, so the password can be read on the way. Beyond your own network, use a proxy.")
         out.print(f"The dashboard of {place.root} is at {url_of(listener)} (Ctrl-C stops it)")
         from regimes.tasks.pages.site.app import dashboard_app
 
-        web_server(dashboard_app(place), place, listener, names).run([listener])
+        web_server(dashboard_app(place), place, listener, password, names).run([listener])

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import uvicorn
 from filelock import FileLock, Timeout
-from starlette.types import ASGIApp
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.flows.processes import Process, long_import, server_beside
 from regimes.tasks.home import Home
 from regimes.tasks.home.atomic import replacing
-from regimes.tasks.home.serving import LOOPBACK, PortError, url_of
+from regimes.tasks.home.serving import LOOPBACK, PortError, url_of, web_server
 
 API_URL = "PREFECT_API_URL"
 _START_SECONDS = 180
@@ -126,7 +126,7 @@ def _start(home: Home, ui_port: int | None, stack: ExitStack) -> Server:
     }
     log = stack.enter_context((folder / "server.log").open("w"))
     try:
-        beside = server_beside(_prefect_app, home, ui_port or 0, env=environment, cwd=folder, stderr=log)
+        beside = server_beside(_prefect_server, home, ui_port or 0, env=environment, cwd=folder, stderr=log)
         address, process = stack.enter_context(beside)
     except RegimesError as error:
         if ui_port and isinstance(error, PortError):
@@ -135,12 +135,12 @@ def _start(home: Home, ui_port: int | None, stack: ExitStack) -> Server:
     return Server(f"{address}/api", process)
 
 
-def _prefect_app(home: Home, listener: socket.socket) -> ASGIApp:
+def _prefect_server(home: Home, listener: socket.socket) -> uvicorn.Server:
     # By default Prefect answers any web page that the user's browser has open.
     os.environ["PREFECT_SERVER_CORS_ALLOWED_ORIGINS"] = url_of(listener)
     from prefect.server.api.server import create_app
 
-    return create_app(final=True)
+    return web_server(create_app(final=True), home, listener)
 
 
 def _check_database(home: Home) -> None:

@@ -12,13 +12,15 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
-
-from starlette.types import ASGIApp
+from typing import TYPE_CHECKING, Any
 
 from regimes.core.errors import RegimesError
 from regimes.tasks.home import Home
 from regimes.tasks.home.serving import PortError, listen, url_of, web_server
+from regimes.tasks.settings import load_settings
+
+if TYPE_CHECKING:
+    import uvicorn
 
 Process = subprocess.Popen[str]
 _SERVER_STOP_SECONDS = 10
@@ -46,11 +48,11 @@ def child(
 
 @contextmanager
 def server_beside(
-    make_app: Callable[[Home, socket.socket], ASGIApp], home: Home, port: int, **options: Any
+    make: Callable[[Home, socket.socket], "uvicorn.Server"], home: Home, port: int, **options: Any
 ) -> Iterator[tuple[str, Process]]:
     """Yields its address as soon as it listens."""
     with child(
-        _serve, home, _name(make_app), port, patience_seconds=_SERVER_STOP_SECONDS, stdout=subprocess.PIPE, **options
+        _serve, home, _name(make), port, patience_seconds=_SERVER_STOP_SECONDS, stdout=subprocess.PIPE, **options
     ) as process:
         assert process.stdout
         if not (reply := process.stdout.readline().strip()).startswith("http"):
@@ -81,15 +83,16 @@ def long_import() -> Iterator[None]:
         gc.enable()
 
 
-def _dashboard(home: Home, listener: socket.socket) -> ASGIApp:
+def _dashboard(home: Home, listener: socket.socket) -> "uvicorn.Server":
+    password = load_settings(home).dashboard.password
     # Until someone comes, the pages' imports would only take memory.
     select.select([listener], [], [])
     from regimes.tasks.pages.site.app import dashboard_app
 
-    return dashboard_app(home)
+    return web_server(dashboard_app(home), home, listener, password)
 
 
-def _serve(home: Home, make_app: str, port: str) -> None:
+def _serve(home: Home, make: str, port: str) -> None:
     """The one line of output is the address, or why there is none."""
     try:
         listener = listen(int(port))
@@ -99,8 +102,8 @@ def _serve(home: Home, make_app: str, port: str) -> None:
     print(url_of(listener), flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     with long_import():
-        app = resolve_name(make_app)(home, listener)
-    web_server(app, home, listener).run([listener])
+        server = resolve_name(make)(home, listener)
+    server.run([listener])
 
 
 def _name(function: Callable[..., object]) -> str:

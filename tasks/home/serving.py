@@ -1,15 +1,18 @@
-"""A home's web servers show what is in its file, so they answer only the accounts that can read that file."""
+"""A home's web servers show what is in its file, so they answer only the accounts that can read it, or a password."""
 
 import os
+import secrets
 import socket
 import stat
 import struct
 import sys
-from collections.abc import Mapping, Sequence
+from base64 import b64decode
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pydantic import SecretStr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regimes.core.errors import RegimesError
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 LOOPBACK = "127.0.0.1"
 DASHBOARD_PORT = 8420
 _REFUSAL = "This home is private to another account. Its owner can share it: see 'Who can read a home' in the manual."
+_NEEDS_PASSWORD = "This dashboard needs its password, with any user name."
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="regimes", charset="UTF-8"'}
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY = 4, 20
 
 
@@ -40,13 +45,17 @@ def url_of(listener: socket.socket) -> str:
     return f"http://{LOOPBACK}:{listener.getsockname()[1]}"
 
 
-def web_server(app: ASGIApp, home: Home, listener: socket.socket, names: Sequence[str] = ()) -> "uvicorn.Server":
-    """`names` are those by which other machines come, whose accounts cannot be known."""
+def web_server(
+    app: ASGIApp, home: Home, listener: socket.socket, password: SecretStr | None = None, names: Sequence[str] = ()
+) -> "uvicorn.Server":
+    """`names` are those by which other machines come. The owner gives the password too, as a proxy may be theirs."""
     import uvicorn
     from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-    if not names and _owner_of_socket(listener.getsockname(), ("0.0.0.0", 0)) is not None:
-        app = partial(_for_readers, app, home)
+    if password:
+        app = partial(_guarded, app, partial(_gives_password, password), 401, _NEEDS_PASSWORD)
+    elif _owner_of_socket(listener.getsockname(), ("0.0.0.0", 0)) is not None:
+        app = partial(_guarded, app, partial(_is_reader, home), 403, _REFUSAL)
     # Any other name is a site that passes itself off as this one.
     app = TrustedHostMiddleware(app, [LOOPBACK, "localhost", *names], www_redirect=False)
     # A forwarding header would let a caller say which connection is theirs.
@@ -67,14 +76,28 @@ def is_from_own_site(headers: Mapping[str, str]) -> bool:
     return host.partition(":")[0] in (LOOPBACK, "localhost")
 
 
-async def _for_readers(app: ASGIApp, home: Home, scope: Scope, receive: Receive, send: Send) -> None:
-    from starlette.responses import PlainTextResponse
+async def _guarded(
+    app: ASGIApp, admits: Callable[[Scope], bool], status: int, why: str, scope: Scope, receive: Receive, send: Send
+) -> None:
+    from starlette.responses import JSONResponse, PlainTextResponse
 
-    if scope["type"] != "lifespan":
-        account = _owner_of_socket(scope["client"], scope["server"]) if scope["client"] else None
-        if account is None or not _can_read(account, home):
-            app = PlainTextResponse(_REFUSAL, 403)
+    if scope["type"] != "lifespan" and not admits(scope):
+        headers, is_api = _CHALLENGE if status == 401 else None, scope["path"].split("/")[1:2] == ["api"]
+        app = JSONResponse({"error": why}, status, headers) if is_api else PlainTextResponse(why, status, headers)
     await app(scope, receive, send)
+
+
+def _gives_password(password: SecretStr, scope: Scope) -> bool:
+    scheme, _, credentials = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+    with suppress(ValueError):
+        given = b64decode(credentials).partition(b":")[2]
+        return scheme.lower() == b"basic" and secrets.compare_digest(given, password.get_secret_value().encode())
+    return False
+
+
+def _is_reader(home: Home, scope: Scope) -> bool:
+    account = _owner_of_socket(scope["client"], scope["server"]) if scope["client"] else None
+    return account is not None and _can_read(account, home)
 
 
 def _owner_of_socket(near: tuple[str, int], far: tuple[str, int]) -> int | None:

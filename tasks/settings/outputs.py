@@ -1,4 +1,4 @@
-"""What a run sends out once it has published: alerts, the report and exports. This module imports no driver."""
+"""What a run sends out once it has published: alerts, the dashboard, the report and exports. It imports no driver."""
 
 import json
 from enum import StrEnum
@@ -69,6 +69,13 @@ class AlertSettings(Section):
             raise ValueError("must be an http or https address") from None
 
 
+class DashboardSettings(Section):
+    """Who can see the dashboard and its API."""
+
+    password: Annotated[SecretStr, Field(min_length=12)] | None = None
+    """With one, everyone must give it, from any account or machine. 12 characters or more. It is never printed."""
+
+
 class ReportSettings(Section):
     """The HTML file that `regimes report` writes."""
 
@@ -109,6 +116,7 @@ class ExportSettings(Section):
         "regime_snapshots", "macro_snapshots", "macro_inputs", "wild_cards", "tickers", "universe_membership",
         "latest_scan", "ticker_coverage", "regime_changes", "regime_spells", "regime_transitions", "breadth_daily",
         "breadth_by_sector", "strength_ranks", "label_revisions", "runs", "data_dictionary",
+        "bi_calendar", "bi_tickers", "bi_labels", "bi_market", "bi_status",
     )  # fmt: skip
     """The tables and views to export. One that is taken off this list stays, until `regimes export --prune`."""
 

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -54,9 +55,12 @@ def test_a_header_does_not_change_whose_connection_it_is(shared):
         assert status(address, "/run", NOBODY, forwarded) == 403
 
 
-def test_an_exposed_dashboard_answers_anyone(shared):
+def test_a_password_takes_the_place_of_the_account(shared):
+    given = f"Host: desk.lan\r\nAuthorization: Basic {b64encode(b'me:twelve letters').decode()}"
+    with serving(shared, "desk.lan", password="twelve letters") as address:
+        assert [status(address, "/run", NOBODY, given), status(address, "/run", 0)] == [200, 401]
     with serving(shared, "desk.lan") as address:
-        assert status(address, "/run", NOBODY) == 200
+        assert status(address, "/run", NOBODY, given) == 403
 
 
 def test_a_closed_connection_is_nobodys():

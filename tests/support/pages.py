@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import httpx
 import polars as pl
+from pydantic import SecretStr
 
 from regimes.core.calendars import NYSE, Calendars
 from regimes.core.simulation import random_walks
@@ -37,10 +38,10 @@ def odd_bars():
 
 
 @contextmanager
-def serving(home, *names):
+def serving(home, *names, password=None):
     """Yields the dashboard's address."""
     with listen(0) as listener:
-        server = web_server(dashboard_app(Home(home)), Home(home), listener, names)
+        server = web_server(dashboard_app(Home(home)), Home(home), listener, password and SecretStr(password), names)
         address, thread = url_of(listener), threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

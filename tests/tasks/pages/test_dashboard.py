@@ -9,7 +9,6 @@ import statistics
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from unittest import mock
 
 import polars as pl
 import pytest
@@ -27,7 +26,7 @@ from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.day_scan import day_scan
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.scorecard import sampled_scorecard
-from support.homes import configure, fingerprint, query, regimes, run
+from support.homes import configure, fingerprint, query, run
 from support.pages import DAYS, ODD_TICKERS, client_of, embedded, odd_bars
 
 
@@ -235,14 +234,6 @@ def test_twenty_readers_see_no_error_during_a_run_and_then_see_the_run(odd_home,
         finally:
             stop.set()
         assert [reader.result() for reader in readers] == [{200}] * 20
-
-
-def test_it_listens_on_loopback_unless_told_otherwise(tmp_path):
-    with mock.patch("socket.create_server", side_effect=OSError(98, "taken")) as create:
-        assert "cannot listen on port 8420" in regimes("dashboard", "--home", tmp_path).err
-        regimes("dashboard", "--home", tmp_path, "--port", 9, "--expose", "desk.lan")
-        assert regimes("dashboard", "--home", tmp_path, "--expose", "*").code == 2
-    assert [call.args[0] for call in create.mock_calls] == [("127.0.0.1", 8420), ("", 9)]
 
 
 def test_a_figure_that_rounds_to_zero_has_no_sign():

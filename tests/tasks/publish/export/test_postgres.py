@@ -3,6 +3,8 @@ import shutil
 import socket
 import uuid
 from collections import Counter
+from pathlib import Path
+from runpy import run_path
 from unittest import mock
 
 import duckdb
@@ -65,6 +67,9 @@ def test_a_night_and_a_restatement_send_only_changes_and_store_no_password(home,
     assert export(home, url)["regime_snapshots"] == LABELS
     assert_equal(home, pg)
     assert set(export(home, url).values()) == {0}
+    pg.execute("SET search_path = regimes")
+    for sql in run_path(str(Path(__file__).parents[4] / "bi/starter.py"))["DATASETS"].values():
+        assert pg.execute(sql).rowcount == len(query(home, sql)) > 0, sql
 
     first = row_versions(pg)
     run(home, bars)
