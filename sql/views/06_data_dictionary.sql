@@ -27,7 +27,7 @@ WHERE database_name = (
 ORDER BY list_position([
     'latest_scan', 'regime_snapshots', 'macro_snapshots', 'macro_inputs', 'wild_cards', 'regime_changes',
     'breadth_daily', 'breadth_by_sector', 'strength_ranks', 'regime_spells', 'regime_transitions', 'forward_returns',
-    'group_rotation', 'ticker_groups', 'alerts',
+    'panel', 'group_rotation', 'ticker_groups', 'alerts',
     'portfolio_snapshots', 'portfolio_totals',
     'ticker_coverage', 'prices', 'tickers', 'universe_membership', 'macro_observations', 'headlines', 'events', 'earnings_dates', 'daily_rates', 'exchange_rates',
     'trading_days', 'sec_companies', 'data_dictionary', 'label_revisions', 'runs', 'quarantine', 'quality_warnings', 'quality_results'

@@ -17,9 +17,9 @@ IN_BATCH = "ticker BETWEEN $first_ticker AND $last_ticker"
 IS_SPLIT = f"bar_doubt IS NOT DISTINCT FROM '{Doubt.POSSIBLE_SPLIT}' AS is_split"
 
 
-def batches(tickers: pl.DataFrame) -> list[pl.DataFrame]:
+def batches(tickers: pl.DataFrame, most_bars: int | None = None) -> list[pl.DataFrame]:
     """Of rows that are sorted by `ticker`, and give its number of `bars`."""
-    return [tickers[rows] for rows in in_batches(dict(enumerate(tickers["bars"])), _BATCH_BARS)]
+    return [tickers[rows] for rows in in_batches(dict(enumerate(tickers["bars"])), most_bars or _BATCH_BARS)]
 
 
 def of_batch(batch: pl.DataFrame) -> dict[str, object]:

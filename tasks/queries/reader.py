@@ -2,20 +2,20 @@
 
 import datetime as dt
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, ParamSpec, Protocol, Self, TypeVar
 
-import polars as pl
 from pydantic import validate_call
 
-from regimes.core.findings import Kind, Rows, StaleDataWarning
+from regimes.core.findings import Finding, Kind, Rows, StaleDataWarning
 from regimes.tasks.queries.alerts import alerts_on
 from regimes.tasks.queries.backtest.question import backtest
 from regimes.tasks.queries.freshness import behind
 from regimes.tasks.queries.groups import group_rotation
 from regimes.tasks.queries.health import Health, check_health
 from regimes.tasks.queries.history import macro_history, ticker_history
+from regimes.tasks.queries.panel import panel
 from regimes.tasks.queries.portfolio import portfolio
 from regimes.tasks.queries.preview import preview
 from regimes.tasks.queries.published import HomeLike, Published, read_published
@@ -29,7 +29,7 @@ from regimes.tasks.queries.verdict.macro import verdict
 from regimes.tasks.warehouse.published import user_query
 
 P = ParamSpec("P")
-R = TypeVar("R")
+R = TypeVar("R", covariant=True)
 
 _NOT_STALENESS = {
     Kind.SIMULATED,
@@ -56,12 +56,19 @@ def _answer(question: Callable[Concatenate[Published, P], R]) -> Callable[Concat
     return method
 
 
-def _frame(question: Callable[Concatenate[Published, P], Rows]) -> Callable[Concatenate["HomeReader", P], pl.DataFrame]:
+class _Table(Protocol[R]):
+    @property
+    def rows(self) -> R: ...
+    @property
+    def findings(self) -> Sequence[Finding]: ...
+
+
+def _frame(question: Callable[Concatenate[Published, P], _Table[R]]) -> Callable[Concatenate["HomeReader", P], R]:
     """A frame has no place for findings, so those about staleness and doubt are raised as warnings."""
     ask = _answer(question)
 
     @wraps(question, assigned=("__name__", "__doc__"))
-    def method(reader: "HomeReader", /, *args: P.args, **kwargs: P.kwargs) -> pl.DataFrame:
+    def method(reader: "HomeReader", /, *args: P.args, **kwargs: P.kwargs) -> R:
         answer = ask(reader, *args, **kwargs)
         for finding in answer.findings:
             if finding.kind not in _NOT_STALENESS:
@@ -83,6 +90,7 @@ class HomeReader:
     groups = _frame(group_rotation)
     history = _frame(ticker_history)
     macro_history = _frame(macro_history)
+    panel = _frame(panel)
     sql = _frame(run_sql)
     verdict = _answer(verdict)
     changes = _answer(changes)

@@ -25,7 +25,15 @@ from regimes.tasks.warehouse.database import identifier
 from regimes.tasks.warehouse.published import published_date
 
 # A spreadsheet wants a table in one file, so CSV divides only those with a row for every ticker and day.
-_ROW_PER_BAR = ("regime_snapshots", "member_snapshots", "regime_steps", "forward_returns", "prices", "bi_labels")
+_ROW_PER_BAR = (
+    "regime_snapshots",
+    "member_snapshots",
+    "regime_steps",
+    "forward_returns",
+    "prices",
+    "bi_labels",
+    "panel",
+)
 # In folders of their own, since tools read all that a table's folder holds.
 _YEAR_FILE = {ExportFormat.PARQUET: "{}/year={}/data.parquet", ExportFormat.CSV: "{}_csv/{}.csv"}
 _OWNER, _DRAFTS = ".owner.json", ".drafts"

@@ -27,7 +27,7 @@ _ROW_NUMBER = "_row"
 """The key of a table whose own columns may repeat, or be NULL."""
 _TABLES_BY_KEY = {
     "ticker, date": "regime_snapshots member_snapshots regime_steps regime_changes strength_ranks forward_returns "
-    "prices bi_labels",
+    "prices bi_labels panel",
     "ticker": "tickers latest_scan ticker_coverage bi_tickers",
     "date": "macro_snapshots breadth_daily portfolio_totals bi_calendar bi_market",
     "ticker, start_date": "regime_spells member_spells",

@@ -26,9 +26,10 @@ def asked(question, *arguments, **options):
 
 def test_the_manuals_example_runs(demo_home):
     page = (Path(__file__).parents[3] / "docs/sql.md").read_text(encoding="utf-8")
-    (example,) = [code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "open_home" in code]
+    examples = [code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "open_home" in code]
     defined = {}
-    exec(example.replace('"regimes-demo"', repr(str(demo_home))), defined)
+    asked(exec, "".join(examples).replace('"regimes-demo"', repr(str(demo_home))), defined)
+    assert defined["training"]["date"].min() == day("2023-01-03")
     assert set(defined["leaders"]["regime"]) == {"trending_up"}
     assert defined["history"]["date"][[0, -1]].to_list() == [day("2024-01-02"), day("2024-12-31")]
     assert len(defined["history"]) == len(defined["macro"].filter(pl.col("date").dt.year() == 2024)) == 252

@@ -1,0 +1,122 @@
+"""The view `panel` as a lazy frame, which reads only the columns that are used, a batch of tickers at a time."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from regimes.core.errors import BadInputError, RegimesError
+from regimes.core.findings import Finding, Kind
+from regimes.core.symbols import normalise_symbol
+from regimes.tasks.home import Home
+from regimes.tasks.queries.doubt import doubt_findings, doubts_on
+from regimes.tasks.queries.freshness import day_findings, market_findings
+from regimes.tasks.queries.past_days import IN_BATCH, about_votes, batches, days_short_of_votes, of_batch
+from regimes.tasks.queries.published import Published, read_published
+from regimes.tasks.queries.scan.selection import Texts, each_of
+from regimes.tasks.queries.verdict.tickers import find_ticker
+from regimes.tasks.warehouse.database import identifier
+
+_OUTCOME = "forward_"
+_BATCH_CELLS = 10_000_000
+_ROWS = f"(FROM panel SEMI JOIN batch USING (ticker) WHERE {IN_BATCH} AND date BETWEEN $first AND $last)"
+_WITH_OUTCOMES = f"""{_ROWS} LEFT JOIN (
+    SELECT ticker, date, COLUMNS('^{_OUTCOME}') FROM forward_between($first, $last) WHERE {IN_BATCH}
+) USING (ticker, date)"""
+
+
+@dataclass(frozen=True)
+class Panel:
+    rows: pl.LazyFrame
+    findings: list[Finding]
+
+
+def panel(
+    published: Published,
+    tickers: Texts | None = None,
+    *,
+    start: dt.date | None = None,
+    end: dt.date | None = None,
+    outcomes: bool = False,
+) -> Panel:
+    """Labels, figures and the macro state as each day knew them. `outcomes` adds the `forward_` columns."""
+    first, last = start or dt.date.min, end or dt.date.max
+    if first > last:
+        raise BadInputError(f"the start, {first}, is after the end, {last}")
+    members = published.universe if tickers is None else _members(published, tickers)
+    span = of_batch(published.universe) | {"first": dt.date.max, "last": dt.date.max}
+    schema = published.db.frame(f"FROM {_WITH_OUTCOMES if outcomes else _ROWS} LIMIT 0", **span).schema
+    source = _Source(published.home, None if tickers is None else members["ticker"].to_list(), first, last, schema)
+    return Panel(register_io_source(source, schema=schema), _findings(published, members["ticker"], first, end))
+
+
+def _members(published: Published, tickers: Texts) -> pl.DataFrame:
+    known = set(published.universe["ticker"])
+    symbols = {
+        symbol if (symbol := normalise_symbol(text)) in known else find_ticker(published, text).ticker
+        for text in each_of(tickers)
+    }
+    for symbol in sorted(symbols - known):
+        raise BadInputError(f"{symbol} has never been in this home's universe, so it has no labels")
+    return published.universe.filter(pl.col("ticker").is_in(symbols))
+
+
+def _findings(published: Published, tickers: pl.Series, first: dt.date, end: dt.date | None) -> list[Finding]:
+    macro = published.require_macro_row(last := end or published.date)
+    query = "SELECT bool_or(is_estimated) FROM macro_snapshots WHERE date BETWEEN $first AND $last"
+    return [
+        *day_findings(published, end, macro),
+        *market_findings(published, macro),
+        *about_votes(days_short_of_votes(published, first, last)),
+        *([Finding(Kind.ESTIMATED_RELEASES)] if published.db.value(query, first=first, last=last) else []),
+        *doubt_findings(doubts_on(published, last, tickers, since=first)),
+    ]
+
+
+@dataclass(frozen=True)
+class _Source:
+    """The file is shut between batches: while one connection is open, the whole process would see that night."""
+
+    home: Home
+    tickers: list[str] | None
+    first: dt.date
+    last: dt.date
+    schema: pl.Schema
+
+    def __call__(
+        self, columns: list[str] | None, test: pl.Expr | None, most: int | None, _size: int | None
+    ) -> Iterator[pl.DataFrame]:
+        with read_published(self.home) as published:
+            run, members = published.run, published.universe
+        if self.tickers is not None:
+            members = members.filter(pl.col("ticker").is_in(self.tickers))
+        for batch in batches(members, _BATCH_CELLS // len(columns := columns or self.schema.names())):
+            with read_published(self.home) as published:
+                if published.run != run:
+                    raise RegimesError("a run was published while the panel was being read: collect it again")
+                rows = self._read(published, batch, columns, test if most is None else None)
+            if most is not None:
+                rows, most = rows.head(most), max(most - len(rows), 0)
+            yield (rows if test is None else rows.filter(test)).select(columns)
+            if most == 0:
+                return
+
+    def _read(
+        self, published: Published, batch: pl.DataFrame, columns: list[str], test: pl.Expr | None
+    ) -> pl.DataFrame:
+        """The few columns that a filter tests are read first, to narrow the tickers and days of the rest."""
+        first, last, tested = self.first, self.last, [] if test is None else test.meta.root_names()
+
+        def read(*names: str) -> pl.DataFrame:
+            listed = ", ".join(map(identifier, dict.fromkeys(["ticker", "date", *names])))
+            source = _WITH_OUTCOMES if any(name.startswith(_OUTCOME) for name in names) else _ROWS
+            return published.db.frame(f"SELECT {listed} FROM {source}", **of_batch(batch), first=first, last=last)
+
+        if test is not None:
+            if (found := read(*tested).filter(test)).is_empty():
+                return self.schema.to_frame()
+            batch = batch.join(found, on="ticker", how="semi", maintain_order="left")
+            first, last = found.select(first=pl.min("date"), last=pl.max("date")).row(0)
+        return read(*columns, *tested).sort("ticker", "date")
