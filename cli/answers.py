@@ -4,12 +4,9 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import is_dataclass
-from decimal import Decimal
 from typing import Any
 
 import polars as pl
-from pydantic import BaseModel
 from rich import box
 from rich.console import Console
 from rich.measure import Measurement
@@ -21,6 +18,7 @@ from regimes.cli.output import caution, err, out
 from regimes.core.findings import Finding
 from regimes.core.prose import printable
 from regimes.core.section import by_path
+from regimes.tasks.api.documents import plain
 from regimes.tasks.pages.headings import FORMATS, Form, Heading, TitledTable, heading
 from regimes.tasks.publish.csv_text import as_csv
 from regimes.tasks.queries.glossary import ColumnMeaning
@@ -57,39 +55,16 @@ def show(
     if form is Format.TABLE:
         print_page(page)
     elif form is Format.JSON:
-        sys.stdout.write(json.dumps(_plain(data), indent=2) + "\n")
+        sys.stdout.write(json.dumps(plain(data), indent=2) + "\n")
     else:
         sys.stdout.write(as_csv(_as_rows(data if csv is None else csv)))
-
-
-def fields_of(result: object, *left_out: str) -> dict[str, Any]:
-    return {name: value for name, value in vars(result).items() if name not in left_out}
-
-
-def _plain(data: object) -> Any:
-    """What is not a finite number becomes null."""
-
-    def convert(value: Any) -> Any:
-        if isinstance(value, pl.DataFrame):
-            return value.to_dicts()
-        if isinstance(value, BaseModel):
-            return value.model_dump(mode="json")
-        if isinstance(value, Finding):
-            return value.sentence()
-        if is_dataclass(value):
-            return vars(value)
-        if isinstance(value, Decimal):
-            return float(value)
-        return value.isoformat() if hasattr(value, "isoformat") else str(value)
-
-    return json.loads(json.dumps(data, default=convert), parse_constant=lambda _: None)
 
 
 def _as_rows(data: object) -> pl.DataFrame:
     """All but a frame is one row, with a column for each field, named by its path. A list is one cell of JSON."""
     if isinstance(data, pl.DataFrame):
         return data
-    cells = by_path(_plain(data))
+    cells = by_path(plain(data))
     cells |= {path: json.dumps(value, ensure_ascii=False) for path, value in cells.items() if isinstance(value, list)}
     return pl.DataFrame([cells])
 

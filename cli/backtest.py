@@ -6,18 +6,13 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.answers import fields_of, show
+from regimes.cli.answers import show
 from regimes.cli.options import Format, FormatOption, HomeOption, WhereOption, date_option
 from regimes.cli.output import err, out
 from regimes.core.backtest.rules import TradingRules
+from regimes.tasks.api.documents import backtest_document, trade_rows
 from regimes.tasks.pages.results import backtest_tables
 from regimes.tasks.queries.published import read_published
-
-# Prices are left out, since every later dividend restates them.
-_TRADE_COLUMNS = (
-    "ticker", "signal_date", "entry_date", "exit_date", "net_return", "bars", "exit_reason", "regime", "market_regime",
-    "side", "doubt", "doubt_date",
-)  # fmt: skip
 
 
 def backtest(
@@ -63,14 +58,11 @@ def backtest(
             write_backtest(published, result, html)
     title, cautions = f"{result.verdict()}\nTested: {result.title()}", result.cautions()
     if trades:
-        closed = result.trades.select(_TRADE_COLUMNS)
+        closed = trade_rows(result)
         show(form, closed, [closed], title=title, findings=cautions)
     else:
-        # The closed trades and the daily equity can run to millions of rows.
-        fields = fields_of(result, "trades", "equity", "findings", "variant")
-        data = {"verdict": result.verdict(), "cautions": cautions, "exit_reasons": result.exit_reasons()} | fields
         tables = backtest_tables(result) if len(result.trades) else []
-        show(form, data, tables, title=title, findings=cautions, csv=result.by_year)
+        show(form, backtest_document(result), tables, title=title, findings=cautions, csv=result.by_year)
     if len(result.open_trades):
         (out if form is Format.TABLE else err).print(f"\n{result.still_open()}")
     if html:

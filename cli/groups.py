@@ -8,6 +8,7 @@ import typer
 from regimes.cli.answers import Page, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption
 from regimes.core.findings import Kind, naming
+from regimes.tasks.api.documents import dated_rows
 from regimes.tasks.pages.results import groups_table
 from regimes.tasks.queries.groups import group_rotation
 from regimes.tasks.queries.published import read_published
@@ -30,4 +31,5 @@ def groups(
     findings = found.findings + naming(Kind.UNGROUPED, [found.grouped_by] if found.is_ungrouped else [])
     table = replace(groups_table(found), title="")
     page: Page = [table] if len(found.rows) else ["No ticker in the universe has a label on this day."]
-    show(form, found.rows, page, title=f"By {found.grouped_by} on {found.day}, the strongest first", findings=findings)
+    title = f"By {found.grouped_by} on {found.day}, the strongest first"
+    show(form, dated_rows(found), page, title=title, findings=findings, csv=found.rows)

@@ -7,12 +7,12 @@ import polars as pl
 import typer
 from rich.text import Text
 
-from regimes.cli.answers import Page, fields_of, show
+from regimes.cli.answers import Page, show
 from regimes.cli.options import BookCurrencyOption, DateOption, Format, FormatOption, HomeOption
 from regimes.core.findings import Finding, Kind
-from regimes.core.portfolio.book import filled_columns
 from regimes.core.prose import printable
 from regimes.core.verdict.earnings_wording import report_lines
+from regimes.tasks.api.documents import portfolio_document
 from regimes.tasks.pages.headings import TitledTable
 from regimes.tasks.pages.results import costs_table, holding_headings, portfolio_tables
 from regimes.tasks.queries.portfolio import Portfolio
@@ -39,11 +39,8 @@ def portfolio(
     options = ReadOptions(decimal=decimal, columns=columns, sheet=sheet)
     with read_published(home) as published:
         book = ask(published, file, date=date, currency=currency, options=options)
-    rows = filled_columns(book.holdings, book.totals.currency)
-    data = (
-        fields_of(book.totals) | fields_of(book, "totals", "findings") | {"holdings": rows, "warnings": book.findings}
-    )
-    show(form, data, _page(book), findings=() if form is Format.TABLE else book.findings, csv=rows)
+    data = portfolio_document(book)
+    show(form, data, _page(book), findings=() if form is Format.TABLE else book.findings, csv=data["holdings"])
 
 
 def _page(book: Portfolio) -> Page:

@@ -6,10 +6,11 @@ import polars as pl
 import typer
 from rich.text import Text
 
-from regimes.cli.answers import Page, fields_of, print_page, show
+from regimes.cli.answers import Page, print_page, show
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import err
 from regimes.core.prose import listed
+from regimes.tasks.api.documents import fields_of, warned
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
 from regimes.tasks.queries.preview import Preview
 from regimes.tasks.queries.preview import preview as ask
@@ -26,7 +27,7 @@ def preview(
     with read_published(home) as published:
         found = ask(published, parse_overrides(settings))
     print_page(found.findings, err)
-    show(form, fields_of(found, "findings"), _page(found), csv=found.today)
+    show(form, fields_of(found, "findings") | warned(found.findings), _page(found), csv=found.today)
 
 
 def _page(found: Preview) -> Page:

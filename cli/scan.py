@@ -11,11 +11,11 @@ from regimes.cli.answers import Page, show
 from regimes.cli.options import DateOption, Format, FormatOption, HomeOption, WhereOption, comma_separated
 from regimes.cli.output import err
 from regimes.core.prose import listed
-from regimes.core.verdict.wording import market_call
+from regimes.tasks.api.documents import dated_rows, screen_rows
 from regimes.tasks.pages.headings import Heading, TitledTable, heading
 from regimes.tasks.queries.glossary import column_meanings
 from regimes.tasks.queries.published import Published, read_published
-from regimes.tasks.queries.scan.screens import BUILT_IN, all_screens
+from regimes.tasks.queries.scan.screens import BUILT_IN
 from regimes.tasks.queries.scan.search import Scan, scan_universe
 
 _TABLE_ROWS = 25
@@ -54,8 +54,7 @@ def scan(
     """
     with read_published(home) as published:
         if list_screens:
-            screens = [(name, each.description, each.where) for name, each in all_screens(published).items()]
-            listing = pl.DataFrame(screens, ["screen", "description", "where"], orient="row")
+            listing = screen_rows(published)
             show(form, listing, [listing.drop("where")])
             return
         found = scan_universe(
@@ -72,17 +71,10 @@ def scan(
             tradable=tradable,
         )
         page = _page(published, found, limit or _TABLE_ROWS, is_chosen=bool(columns))
-        show(form, found.rows[:limit], page, title=_title(found), findings=found.findings)
+        rows = dated_rows(found)[:limit]
+        show(form, rows, page, title=found.title(), findings=found.findings, csv=found.rows[:limit])
     if form is not Format.TABLE and len(found.misses):
         err.print(f"No ticker matches. The nearest misses: {listed(found.misses['ticker'])}.")
-
-
-def _title(found: Scan) -> str:
-    macro, call = found.macro, "no macro verdict"
-    if macro and macro["market_regime"]:
-        call = f"market {market_call(macro)}" + (f" (on {macro['date']})" if macro["date"] != found.day else "")
-    what = f"Screen {found.selection.name}" if found.selection.name else "Scan"
-    return f"{what}{' of tradable tickers' if found.selection.is_tradable_only else ''} on {found.day}: {call}"
 
 
 def _condensed(rows: pl.DataFrame, found: Scan) -> pl.DataFrame:

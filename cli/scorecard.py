@@ -6,11 +6,13 @@ import polars as pl
 import typer
 from rich.text import Text
 
-from regimes.cli.answers import Page, fields_of, print_page, show
+from regimes.cli.answers import Page, print_page, show
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import err
+from regimes.core.findings import Finding
+from regimes.tasks.api.documents import fields_of, warned
 from regimes.tasks.pages.results import audit_tables, score_tables
-from regimes.tasks.queries.freshness import simulated
+from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import read_published
 
 if TYPE_CHECKING:
@@ -31,13 +33,14 @@ def scorecard(
     from regimes.tasks.queries.scorecard import build_scorecard
 
     with read_published(home) as published:
-        print_page(simulated(published), err)
+        print_page(findings := home_findings(published, None), err)
         if risk:
-            _show_audit(audit_risk(published), form)
+            _show_audit(audit_risk(published), findings, form)
             return
         card = build_scorecard(published, horizon=horizon)
     conclusions, cautions = card.conclusions.sentences(), card.cautions()
     data = fields_of(card) | {"risk": _audit_fields(card.risk), "conclusions": conclusions, "cautions": cautions}
+    data |= warned(findings + cautions)
     show(form, data, _page(card), title="\n".join(conclusions), findings=cautions, csv=card.scores)
 
 
@@ -54,7 +57,8 @@ def _audit_fields(audit: "RiskAudit") -> dict[str, object]:
     return fields_of(audit) | {"conclusions": audit.sentences()}
 
 
-def _show_audit(audit: "RiskAudit", form: Format) -> None:
+def _show_audit(audit: "RiskAudit", findings: list[Finding], form: Format) -> None:
     parts = (table.select(pl.lit(name).alias("audit"), pl.all()) for name, table in audit.tables().items())
     title = "" if form is Format.JSON else "\n".join(audit.sentences())
-    show(form, _audit_fields(audit), audit_tables(audit), title=title, csv=pl.concat(parts, how="diagonal"))
+    data = _audit_fields(audit) | warned(findings)
+    show(form, data, audit_tables(audit), title=title, csv=pl.concat(parts, how="diagonal"))

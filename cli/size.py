@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from regimes.cli.answers import fields_of, show
+from regimes.cli.answers import show
 from regimes.cli.options import BookCurrencyOption, DateOption, Format, FormatOption, HomeOption
 from regimes.core.money.units import Quoted
+from regimes.tasks.api.documents import fields_of, warned_in_sentences
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.size import Size
 from regimes.tasks.queries.size import size as ask
@@ -56,7 +57,8 @@ def size(
         at = f"{entry:,g}, which is {entry / sized.close - 1:+z.1%} from {sized.close:,g}, {at}"
     title = f"{sized.ticker}: {shares} shares {'short' if short else 'long'}, at {at}"
     page = (f"{margin:<12}{text}" for margin, text in _lines(sized).items())
-    show(form, fields_of(sized, "findings") | {"warnings": sized.findings}, page, title=title, findings=sized.findings)
+    data = fields_of(sized, "findings") | warned_in_sentences(sized.findings)
+    show(form, data, page, title=title, findings=sized.findings)
 
 
 def _lines(sized: Size) -> dict[str, str]:

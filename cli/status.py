@@ -11,13 +11,13 @@ from regimes.cli.answers import Page, show
 from regimes.cli.options import Format, FormatOption, HomeOption
 from regimes.cli.output import caution
 from regimes.core.prose import listed
+from regimes.tasks.api.documents import status_document
 from regimes.tasks.home import Home
 from regimes.tasks.home.summary import facts, run_findings
 from regimes.tasks.pages.results import runs_table
 from regimes.tasks.queries.health import Health, check_health
 
 _RUNS_SHOWN = 5
-_NOT_IN_JSON = {"settings", "findings"}
 
 
 def status(
@@ -28,10 +28,7 @@ def status(
     """The last runs, coverage, and anything stale or overdue. Works during a run."""
     place = Home.locate(home)
     health = check_health(place, dt.datetime.now(dt.UTC), reads_all=check)
-    runs = [run.model_dump(mode="json", exclude=_NOT_IN_JSON) for run in reversed(health.runs)]
-    published = health.published and health.published.model_dump(mode="json", exclude=_NOT_IN_JSON)
-    data = {"home": place.root, "problems": list(map(str, health.problems)), "published": published, "runs": runs}
-    data["warnings"] = run_findings(health.last_ended) if health.last_ended else []
+    data = status_document(place, health)
     table = runs_table(health.runs)
     rows = table.rows.drop("revised", "failed")
     show(form, data, [*_page(place, health), replace(table, rows=rows.head(_RUNS_SHOWN))], csv=rows)

@@ -17,12 +17,12 @@ from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import MENU, PAGES, backtests, ticker
 from regimes.tasks.pages.site.render import assets, modules, render_document, render_page
 from regimes.tasks.queries.backtest.result import Backtest
+from regimes.tasks.queries.privacy import hide_holdings
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers
 from regimes.tasks.settings import Settings
 
 _CHARTS_WITHOUT_A_LIST = 4
-_PRIVATE_TABLES = ("portfolio_snapshots", "portfolio_totals", "alerts")
 
 
 def write_report(
@@ -41,7 +41,7 @@ def write_report(
         published.current_settings = settings
         check_page_path(path, "the report")
         if not holdings:
-            _hide_holdings(published)
+            hide_holdings(published)
         document = _document(PageContext(published, is_saved=True), tickers, () if holdings else ("portfolio",))
     with replacing(path, is_private=holdings) as draft:
         draft.write_text(document, encoding="utf-8")
@@ -62,20 +62,6 @@ def check_page_path(path: Path, page: str) -> None:
         raise BadInputError(f"{path}: {page} needs a file name that ends in .html")
     if not path.parent.is_dir():
         raise BadInputError(f"{path}: the folder {path.parent} does not exist")
-
-
-def _hide_holdings(published: Published) -> None:
-    """From every page and every saved screen at once. Alerts and the run's notes can name a holding too."""
-    db, run = published.db, published.run
-    for table in _PRIVATE_TABLES:
-        # For this connection alone, a temporary table hides the stored one of its name.
-        db.execute(f"CREATE TEMP TABLE {table} AS FROM {table} LIMIT 0")
-    failures = {name: cause for name, cause in run.failures.items() if name != "portfolio"}
-    published.run = run.model_copy(update={"findings": [], "failures": failures})
-    usual = Settings()
-    published.current_settings = published.current_settings.model_copy(
-        update={"portfolio": usual.portfolio, "alerts": usual.alerts}
-    )
 
 
 def _document(context: PageContext, asked: Sequence[str], left_out: Sequence[str]) -> str:

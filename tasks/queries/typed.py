@@ -3,7 +3,7 @@
 import datetime as dt
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -20,6 +20,7 @@ from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.scan.selection import Selection, is_tradable_by_default
 
 SECONDS = {"scan": 30.0, "backtest": 180.0}
+_OPENINGS = {"sort": "SELECT 1 ORDER BY", "columns": "SELECT", "by": "SELECT"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class TypedScan(Rows):
 
 
 def typed_scan(published: Published, screen: str | None, where: str, day: dt.date) -> TypedScan:
-    with _guarded(published, where, "scan"):
+    with guarded(published, "scan", where=where):
         found = scan_universe(published, screen, date=day, where=where, tradable=False)
     usual = Selection(published, screen, where)
     figures = {name: found.shown[name] for name in usual.figures if name in found.rows}
@@ -46,18 +47,20 @@ def typed_scan(published: Published, screen: str | None, where: str, day: dt.dat
 
 def typed_backtest(published: Published, /, screen: str | None, where: str, **rules: Any) -> Backtest:
     """A screen alone is the home's own text, and needs no guard."""
-    if not where:
-        return backtest(published, screen, **rules)
-    with _guarded(published, where, "backtest"):
-        return backtest(published, screen, where=where, **rules)
+    texts = {"where": where, "exit_where": rules.get("exit_where"), "sort": rules.get("sort")}
+    with guarded(published, "backtest", **texts) if any(texts.values()) else nullcontext():
+        return backtest(published, screen, where=where or (), **rules)
 
 
 @contextmanager
-def _guarded(published: Published, where: str, command: str) -> Iterator[None]:
+def guarded(published: Published, command: str, **texts: str | None) -> Iterator[None]:
+    """`texts` are all that was typed, by the names of the command's flags."""
     seconds = SECONDS[command]
     message = f"stopped after {seconds:g} seconds: simplify the condition, or use `regimes {command} --where`"
     with published.db.time_limit(seconds, message):
-        require_safe(published, where)
+        for name, text in texts.items():
+            if text:
+                require_safe(published, text, _OPENINGS.get(name, "SELECT 1 WHERE"))
         yield
 
 

@@ -1,11 +1,9 @@
 """The dashboard's addresses. They only read, but that a backtest is counted as a try."""
 
-import asyncio
 import datetime as dt
 import shlex
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import duckdb
@@ -31,7 +29,8 @@ from regimes.tasks.pages.site.render import (
     render_problem,
     render_question,
 )
-from regimes.tasks.queries.published import Published, in_market_of, read_published
+from regimes.tasks.queries.published import in_market_of
+from regimes.tasks.queries.readers import Readers
 from regimes.tasks.queries.verdict.tickers import known_tickers, similar_tickers
 from regimes.tasks.settings import load_settings
 
@@ -40,50 +39,12 @@ Handler = Callable[[PageContext, Request], Response]
 _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
 _LONGEST_TICKER = 100
 _SUGGESTIONS = 6
-_MOST_READERS = 4
-# By page, the values that ask for work of any size. Each does one at a time, which leaves readers to the rest.
-_COSTLY = {"/scan": ("where",), "/backtests": ("where", "screen")}
-
-
-class _Readers:
-    """DuckDB gives a process the file that it already has open, even after a run has replaced it.
-
-    With readers that overlap, that could last for ever. So once the file changes, newcomers wait for the rest to end.
-    """
-
-    def __init__(self, home: Home) -> None:
-        self._home, self._turns = home, threading.Condition()
-        self._readers, self._open_file = 0, self._file()
-
-    @contextmanager
-    def published(self) -> Iterator[Published]:
-        with self._turns:
-            self._turns.wait_for(self._admits)
-            self._readers += 1
-        try:
-            with read_published(self._home) as published:
-                yield published
-        finally:
-            with self._turns:
-                self._readers -= 1
-                self._turns.notify_all()
-
-    def _admits(self) -> bool:
-        if not self._readers:
-            self._open_file = self._file()
-            return True
-        return self._readers < _MOST_READERS and self._open_file == self._file()
-
-    def _file(self) -> tuple[int, int] | None:
-        try:
-            status = self._home.published.stat()
-        except FileNotFoundError:
-            return None
-        return status.st_ino, status.st_mtime_ns
+# By page, whose turn it takes and the values that ask for work of any size.
+_COSTLY = {"/scan": ("scan", ("where",)), "/backtests": ("backtest", ("where", "screen"))}
 
 
 def dashboard_app(home: Home) -> Starlette:
-    readers, cache, typed_cache = _Readers(home), new_cache(), new_cache(by_size)
+    readers, cache, typed_cache = Readers(home), new_cache(), new_cache(by_size)
 
     def respond(answer: Handler, request: Request) -> Response:
         if not home.published.exists():
@@ -103,15 +64,15 @@ def dashboard_app(home: Home) -> Starlette:
             return _document(None, "Error", render_problem("This home cannot be read", str(error)), 500)
 
     def route(path: str, answer: Handler) -> Route:
-        turn = asyncio.Lock()
+        kind, costly = _COSTLY.get(path, ("", ()))
 
         async def admit(request: Request) -> Response:
             given = request.query_params
-            is_costly = any(map(given.get, _COSTLY.get(path, ())))
+            is_costly = any(map(given.get, costly))
             if (is_costly or given.get("date")) and not is_from_own_site(request.headers):
                 return _document(None, "Open this page?", render_question(given), 403)
             # Those who wait here hold no thread and no reader, and those who have left cost nothing.
-            async with turn if is_costly else nullcontext():
+            async with readers.turns[kind] if is_costly else nullcontext():
                 if await request.is_disconnected():
                     return Response(status_code=204)
                 return await run_in_threadpool(respond, answer, request)

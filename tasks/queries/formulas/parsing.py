@@ -29,14 +29,12 @@ _EMPTY_SELECT = "SELECT 1"
 class Parsed:
     """`opening` and `text` make one SELECT, of which `text` may fill only the clause that `opening` begins."""
 
-    def __init__(
-        self, opening: str, text: str, columns: Collection[str], most_characters: int = MOST_CHARACTERS
-    ) -> None:
+    def __init__(self, opening: str, text: str, columns: Collection[str]) -> None:
         self.text = text
         if not text.strip():
             raise BadInputError("a condition or a ranking cannot be blank")
-        if len(text) > most_characters:
-            raise self.mistake(f"it may have {most_characters:,} characters, and this has {len(text):,}")
+        if len(text) > MOST_CHARACTERS:
+            raise self.mistake(f"it may have {MOST_CHARACTERS:,} characters, and this has {len(text):,}")
         if _repeats_a_case(text):
             raise self.mistake("a CASE cannot stand between another's CASE and WHEN")
         too_deep = self.mistake(f"it may have {MOST_LEVELS} levels, and this is nested more deeply")

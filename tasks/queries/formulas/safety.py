@@ -4,7 +4,15 @@ from difflib import get_close_matches
 
 from regimes.tasks.queries.formulas.formula import FUNCTIONS
 from regimes.tasks.queries.formulas.mistakes import about_function, is_another_name
-from regimes.tasks.queries.formulas.parsing import Node, Parsed, expressions, operation, text_in
+from regimes.tasks.queries.formulas.parsing import (
+    Node,
+    Parsed,
+    comma_separated,
+    expressions,
+    mistake,
+    operation,
+    text_in,
+)
 from regimes.tasks.queries.formulas.reading import known_names
 from regimes.tasks.queries.published import Published
 
@@ -34,16 +42,19 @@ _CLASSES = (
 _TYPES = ("BOOLEAN", "INTEGER", "DOUBLE", "DATE")
 
 
-def require_safe(published: Published, text: str) -> None:
-    """Of a condition. It may read one ticker's own figures, through the listed functions."""
-    known = known_names(published)
-    parsed = Parsed("SELECT 1 WHERE", text, known, most_characters=MOST_CHARACTERS)
-    nodes = expressions(parsed.select)
-    for node in nodes:
-        if cause := _unsafe(node, known):
-            raise parsed.mistake(cause)
-    if sum(operation(node) in FUNCTIONS for node in nodes) > MOST_LOOK_BACKS:
-        raise parsed.mistake(f"a typed condition may look back {MOST_LOOK_BACKS} times")
+def require_safe(published: Published, text: str, opening: str = "SELECT 1 WHERE") -> None:
+    """Of a condition, or what follows another `opening`. It may read one ticker's figures, by the listed functions."""
+    known, look_backs = known_names(published), 0
+    if len(text) > MOST_CHARACTERS:
+        raise mistake(text, f"it may have {MOST_CHARACTERS:,} characters, and this has {len(text):,}")
+    is_list = opening == "SELECT"
+    for piece in [each for each in comma_separated(text) if each not in ("all", "*")] if is_list else [text]:
+        nodes = expressions(Parsed(opening, piece, known).select)
+        if cause := next(filter(None, (_unsafe(node, known) for node in nodes)), None):
+            raise mistake(piece, cause)
+        look_backs += sum(operation(node) in FUNCTIONS for node in nodes)
+    if look_backs > MOST_LOOK_BACKS:
+        raise mistake(text, f"a typed condition may look back {MOST_LOOK_BACKS} times")
 
 
 def _unsafe(node: Node, known: list[str]) -> str | None:

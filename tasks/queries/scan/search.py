@@ -11,6 +11,7 @@ import polars as pl
 from regimes.core.findings import Finding, Kind, Rows, naming
 from regimes.core.spelling import known_name
 from regimes.core.verdict.models import Row
+from regimes.core.verdict.wording import market_call
 from regimes.core.vocabulary import MarketRegime
 from regimes.tasks.queries.doubt import doubt_findings, splits_left_out
 from regimes.tasks.queries.formulas.formula import Formula, SortKey, figures_of
@@ -42,6 +43,13 @@ class Scan(Rows):
     """The market's row on or before the day."""
     tickers: int
     """How many have a row on the day, of those that the flags keep."""
+
+    def title(self) -> str:
+        macro, call = self.macro, "no macro verdict"
+        if macro and macro["market_regime"]:
+            call = f"market {market_call(macro)}" + (f" (on {macro['date']})" if macro["date"] != self.day else "")
+        what = f"Screen {self.selection.name}" if self.selection.name else "Scan"
+        return f"{what}{' of tradable tickers' if self.selection.is_tradable_only else ''} on {self.day}: {call}"
 
 
 def scan_universe(
