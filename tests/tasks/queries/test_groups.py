@@ -83,7 +83,9 @@ def test_the_view_and_the_command_agree_and_a_weekend_shows_friday(home):
     assert "2024-03-03 is not a US trading day" in result.err
     view = query(home, "FROM group_rotation WHERE date = '2024-03-01' AND grouped_by = 'sector' ORDER BY group_name")
     printed = sorted(json.loads(result.out), key=lambda row: row["group_name"])
-    assert printed == [approx(row | {"date": "2024-03-01"}, abs=1e-6) for row in view.to_dicts()]
+    assert printed == [
+        approx(row | {"date": "2024-03-01", "is_out_of_date": False}, abs=1e-6) for row in view.to_dicts()
+    ]
     assert "Energy" in regimes("groups", "--home", home).out
 
 

@@ -40,7 +40,7 @@ def test_the_frames_are_the_published_rows(demo_home, demo):
     flags = ["--date", "2024-03-08", "--where", "rsi > 50", "--sector", "energy", "--columns", "ticker,rsi"]
     printed = json.loads(regimes("scan", "--home", demo_home, "--format", "json", *flags).out)
     found = home.scan(date="2024-03-08", where="rsi > 50", sectors="energy", columns=["ticker", "rsi"])
-    assert found.to_dicts() == printed != []
+    assert [row | {"is_out_of_date": False} for row in found.to_dicts()] == printed != []
 
     history, findings = asked(home.history, "sim-ene5")
     labels = demo.db.frame("FROM regime_snapshots WHERE ticker = 'SIM-ENE5' ORDER BY date")

@@ -125,7 +125,9 @@ def test_flags_combine(demo_home, snapshots):
         r for r in snapshots.filter(date=date).to_dicts() if r["ticker"][:7] in ("SIM-TEC", "SIM-FIN") and r["rsi"] > 30
     ]
     rows = [r for r in rows if r["regime"] in ("trending_up", "mean_reverting")]
-    expected = [{"ticker": r["ticker"], "adx": r["adx"]} for r in sorted(rows, key=lambda r: -r["adx"])]
+    expected = [
+        {"ticker": r["ticker"], "adx": r["adx"], "is_out_of_date": False} for r in sorted(rows, key=lambda r: -r["adx"])
+    ]
     flags = ["--sector", "technology", "--sector", "Financials", "--regime", "bull,mean_reverting", "--limit", 2]
     flags += ["--where", "RSI > 30", "--sort", "adx desc", "--columns", "ticker, adx"]
     assert len(expected) > 2
