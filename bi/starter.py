@@ -23,7 +23,8 @@ DATASETS = {
     "status": "SELECT *, current_date - published_date AS days_old FROM bi_status",
     "market": "SELECT *, date = max(date) OVER () AS is_latest FROM bi_market JOIN bi_calendar USING (date)",
     "scan": "SELECT * FROM latest_scan",
-    "labels": "SELECT * FROM bi_labels JOIN bi_calendar USING (date) JOIN bi_tickers USING (ticker)",
+    "labels": "SELECT *, date = (SELECT max(date) FROM bi_market) AS is_latest "
+    "FROM bi_labels JOIN bi_calendar USING (date) JOIN bi_tickers USING (ticker)",
 }
 _SERIES = {"line": "echarts_timeseries_line", "bar": "echarts_timeseries_bar", "area": "echarts_area"}
 _COLOURS = {
@@ -76,7 +77,7 @@ def _series(title: str, dataset: str, kind: str, x: str, metrics: Json, where: s
     return Chart(title, dataset, 6, form | {"show_legend": True}, {"columns": [x, *groups], "metrics": measures}, where)
 
 
-_LAST_YEAR = "is_market_day AND days_ago <= 365"
+_LAST_YEAR = "days_ago <= 365"
 _TRENDS = {side.title(): f"avg(CASE WHEN trend_direction = '{side}' THEN 1 ELSE 0 END)" for side in ("up", "down")}
 _RANKED = f"NOT is_stale AND {TRADABLE} AND {NO_POSSIBLE_SPLIT}"
 # Each row is its height, and its charts.
@@ -94,8 +95,8 @@ ROWS = [
     (45, [
         _series("Regimes over the last year", "labels", "area", "date", {"Tickers": "count(*)"}, _LAST_YEAR, "regime",
                 stack="Stack", opacity=0.7),
-        _series("Regimes by sector, on the published date", "labels", "bar", "sector", {"Tickers": "count(*)"},
-                "days_ago = 0", "regime", stack="Stack", orientation="horizontal"),
+        _series("Regimes by sector, in the last session", "labels", "bar", "sector", {"Tickers": "count(*)"},
+                "is_latest", "regime", stack="Stack", orientation="horizontal"),
     ]),
     (52, [
         _table("Highest conviction", "scan", 6, "ticker regime direction conviction return_1d doubt",

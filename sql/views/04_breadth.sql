@@ -17,12 +17,13 @@ SELECT
     avg(CAST(is_above_mean_200 AS INTEGER)) AS above_mean_200_share,
     count(CASE WHEN is_new_high THEN 1 END) AS new_highs,
     count(CASE WHEN is_new_low THEN 1 END) AS new_lows,
-    date IN (SELECT date FROM macro_snapshots) AS is_market_day
+    true AS is_market_day
 FROM member_snapshots JOIN tickers USING (ticker)
-WHERE is_trading
+-- On any other day, a few coins or foreign tickers would stand for all.
+WHERE is_trading AND date IN (SELECT date FROM macro_snapshots)
 GROUP BY 1, 2;
 
-CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's universe divides among the regimes, and around its means, highs and lows. Stale rows, and tickers that are not trading, are left out.
+CREATE OR REPLACE VIEW breadth_daily AS -- One row per trading day of the home's market: how that day's universe divides among the regimes, and around its means, highs and lows. Stale rows, and tickers that are not trading, are left out.
 -- tickers: Number of trading tickers in the universe with a label from a bar of that day.
 -- is_us_trading_day: False at weekends and on NYSE holidays.
 -- trending_up_share: Share of them in trending_up [0 to 1]. It leaves out the volatile ones, which uptrend_share counts.
@@ -38,9 +39,9 @@ CREATE OR REPLACE VIEW breadth_daily AS -- One row per date: how that day's univ
 -- above_mean_200_share: Share of those with 200 bars whose adjusted close is above its 200-bar mean [0 to 1]. NULL if none has so many.
 -- new_highs: Number of them whose adjusted high is above the highest of the 251 bars before [as a count].
 -- new_lows: Number of them whose adjusted low is below the lowest of the 251 bars before [as a count].
--- is_market_day: Whether the home's market traded. On other days only its coins and foreign tickers count.
+-- is_market_day: Always true, since a day on which the home's market was shut has no row.
 SELECT * EXCLUDE (sector) FROM breadth(false);
 
-CREATE OR REPLACE VIEW breadth_by_sector AS -- One row per date and sector: breadth_daily within each sector.
+CREATE OR REPLACE VIEW breadth_by_sector AS -- One row per trading day and sector: breadth_daily within each sector.
 -- sector: Sector, as of today; unknown if it has none.
 SELECT * FROM breadth(true);

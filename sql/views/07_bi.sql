@@ -7,7 +7,7 @@ CREATE OR REPLACE VIEW bi_calendar AS -- One row per calendar day from the first
 -- weekday: Its day of the week, from 1 for Monday to 7.
 -- is_us_trading_day: False at weekends and on NYSE holidays.
 -- days_ago: Time before the published date [in calendar days]. Filter on it for a period that follows each run.
--- is_market_day: Whether the home's market traded, so that bi_market has a row for it.
+-- is_market_day: Whether the home's market traded, so that bi_market and bi_labels have rows for it.
 WITH days AS (
     SELECT
         published_date,
@@ -35,12 +35,14 @@ FROM tickers
 CROSS JOIN view_settings
 LEFT JOIN member_spells AS stay ON stay.ticker = tickers.ticker AND published_date BETWEEN start_date AND end_date;
 
-CREATE OR REPLACE VIEW bi_labels AS -- One row per date and ticker in that day's universe: the main columns of regime_snapshots, without stale rows.
+CREATE OR REPLACE VIEW bi_labels AS -- One row per trading day of the home's market and ticker in that day's universe: the main columns of regime_snapshots, without stale rows.
 SELECT
     date, ticker, regime, confirmed_regime, trend_direction, technical_signal, direction, conviction, rsi, volatility,
     volatility_forecast, fall_odds, return_1d, return_1m, return_12m, is_liquid, doubt, doubt_date,
     is_above_mean_50, is_above_mean_200, is_new_high, is_new_low
-FROM member_snapshots;
+FROM member_snapshots
+-- On any other day, a few coins or foreign tickers would stand for all in a chart of shares or counts.
+WHERE date IN (SELECT date FROM macro_snapshots);
 
 CREATE OR REPLACE VIEW bi_market AS -- One row per trading day: macro_snapshots, with each list as text whose items are parted by " | ".
 SELECT * REPLACE (

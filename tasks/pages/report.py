@@ -3,6 +3,7 @@
 import base64
 import datetime as dt
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,8 @@ def _document(context: PageContext, asked: Sequence[str], left_out: Sequence[str
     }
     bars = context.published.current_settings.report.chart_bars
     for name in charted:
-        pages[f"/ticker/{name}"] = name, render_page(context, "ticker", ticker.contents(context, name, bars))
+        own = replace(context, ticker=name)
+        pages[f"/ticker/{name}"] = name, render_page(own, "ticker", ticker.contents(own, name, bars))
     pages["/ticker"] = "Ticker", render_page(context, "brief", ticker.briefs(context))
     menu = {path: page for path, page in MENU.items() if path not in left_out}
     return _with_assets(context, menu=menu, pages=pages, charted=charted, remark=remark)

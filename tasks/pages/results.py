@@ -12,7 +12,7 @@ from regimes.core.prose import listed
 from regimes.core.symbols import BENCHMARK
 from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
-from regimes.tasks.pages.words import naming_benchmark, words
+from regimes.tasks.pages.words import naming_benchmark, prose, words
 
 # A command waits for none of the other commands' questions to load.
 if TYPE_CHECKING:
@@ -273,7 +273,7 @@ def portfolio_tables(book: "Portfolio") -> list[TitledTable]:
         for rows in (book.by_regime, book.by_sector)
         if set(rows.to_series()) - {"unknown", "cash", "not measured"}
     )
-    named = _STRESS | {"benchmark_return": replace(_STRESS["benchmark_return"], title=book.totals.benchmark)}
+    named = _STRESS | {"benchmark_return": replace(_STRESS["benchmark_return"], title=prose(book.totals.benchmark))}
     return [
         *_currency_tables(book),
         *groupings,

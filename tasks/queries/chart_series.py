@@ -18,10 +18,10 @@ _MEANS = {f"mean_{bars}": pl.col("close").rolling_mean(bars).over("history") for
 
 
 def charted_bars(published: Published, ticker: str, day: dt.date) -> pl.DataFrame:
-    """Every adjusted bar with its row of `regime_snapshots`, if it has one.
+    """Every adjusted bar up to `day`, with its row of `regime_snapshots`, if it has one.
 
     The prices are scaled to meet the quoted close of `day`. `volatility_followed` LOOKS AHEAD: it is what
-    `volatility_forecast` tried to foresee, and is null until that is known.
+    `volatility_forecast` tried to foresee, and is null where that was not known by `day`.
     """
     rows = published.db.frame(
         """
@@ -31,25 +31,22 @@ def charted_bars(published: Published, ticker: str, day: dt.date) -> pl.DataFram
         ORDER BY date
         """,
         ticker=ticker,
-        day=published.date,
+        day=day,
     )
     regime, adjustment = published.settings.regime, pl.col("adj_close") / pl.col("close")
-    on_the_day = adjustment.filter(pl.col("date") <= day).last().fill_null(adjustment.first())
     year = regime.bars_a_year(IS_WEEKEND.cast(pl.Float64).rolling_mean(regime.window, min_samples=1))
     return number_bars(rows, published.settings.bars.history_gap_days).with_columns(
-        pl.col("open", "high", "low", "close") * adjustment / on_the_day,
+        pl.col("open", "high", "low", "close") * adjustment / adjustment.last(),
         quoted_close="close",
         volatility_followed=(REALISED.over("history") * year).clip(0).sqrt(),
     )
 
 
-def with_trend(published: Published, bars: pl.DataFrame, day: dt.date) -> pl.DataFrame:
-    """Adds the bars' means, and `strength`: the close over the benchmark's. It is 100 on `day`, where all end."""
+def with_trend(published: Published, bars: pl.DataFrame) -> pl.DataFrame:
+    """Adds the bars' means, and `strength`: the close over the benchmark's. It ends at 100."""
     index = recent_on(bars["date"], benchmark_closes(published), published.settings.market.correlation_max_age_days)
-    is_known = pl.col("date") <= day
-    ratio = pl.when(is_known).then(pl.col("close") / index["adj_close"])
-    means = {name: pl.when(is_known).then(mean) for name, mean in _MEANS.items()}
-    return bars.with_columns(**means, strength=100 * ratio / ratio.drop_nulls().last())
+    ratio = pl.col("close") / index["adj_close"]
+    return bars.with_columns(**_MEANS, strength=100 * ratio / ratio.drop_nulls().last())
 
 
 def with_reports(published: Published, bars: pl.DataFrame, ticker: str, day: dt.date) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from regimes.core.macro.vote import absent_from, lacks_most_votes
 from regimes.core.markets import US
 from regimes.core.symbols import QQQ
 from regimes.core.verdict.models import Row
+from regimes.tasks.queries.days import is_past
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.benchmark import missing_benchmark
@@ -33,7 +34,7 @@ def home_findings(published: Published, date: dt.date | None) -> list[Finding]:
 
 
 def report_findings(published: Published, day: dt.date, tickers: Iterable[str]) -> list[Finding]:
-    missing = missing_reports(published.db) if day >= published.date else []
+    missing = missing_reports(published.db) if not is_past(published, day) else []
     return naming(Kind.REPORTS_MISSING, sorted({*missing}.intersection(tickers)))
 
 

@@ -7,10 +7,10 @@ import polars as pl
 
 from regimes.core.findings import Kind, Rows, naming
 from regimes.core.spelling import known_name
+from regimes.tasks.queries.days import expected_on
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.published import Published
-from regimes.tasks.warehouse.universe import members_on
 
 _FEWEST_IN_A_SMALL_UNIVERSE, _FEWEST = 3, 5
 
@@ -57,7 +57,7 @@ def group_rotation(published: Published, by: str = "sector", *, date: dt.date | 
     findings = [
         *home_findings(published, None if wanted == published.date else wanted),
         *([published.not_a_trading_day(wanted, day)] if day != wanted else []),
-        *naming(Kind.NOT_COUNTED, sorted(set(members_on(db, day)) - set(counted))),
+        *naming(Kind.NOT_COUNTED, sorted(expected_on(published, day) - set(counted))),
         *doubt_findings(doubts_on(published, day, counted.sort())),
     ]
     return Groups(rows.with_columns(pl.col(pl.Float64).round(6)), findings, name, day)

@@ -125,7 +125,7 @@ def test_the_promises_hold_in_tokyo(tmp_path):
     seen = "SELECT day(date), day(observation_date) FROM macro_inputs WHERE input = '^VIX' AND date >= '2024-02-19'"
     assert sorted(query(backfill, seen).rows()) == [(19, 16), (20, 16), (21, 20), (22, 21), (26, 23), (27, 26)]
     days = "SELECT is_us_trading_day, is_market_day FROM breadth_daily WHERE date IN ('2024-02-19', '2024-02-23')"
-    assert query(backfill, f"{days} ORDER BY date").rows() == [(False, True), (True, False)]
+    assert query(backfill, f"{days} ORDER BY date").rows() == [(False, True)]
 
     said = " ".join(regimes("scan", "--home", backfill).out.split())
     assert "closed too late to count, so shown with an earlier date: KO." in said

@@ -9,6 +9,7 @@ from zipfile import ZipFile
 
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.warehouse.database import Database
+from support.bars import sessions
 from support.homes import query
 
 
@@ -29,7 +30,9 @@ def test_the_market_keeps_its_lists_as_text(demo_home):
 
 def test_every_label_joins_one_day_and_one_ticker(awkward_home):
     joined = query(awkward_home, "FROM bi_labels JOIN bi_calendar USING (date) JOIN bi_tickers USING (ticker)")
-    assert len(joined) == len(query(awkward_home, "SELECT date FROM member_snapshots")) > 0
+    dates = query(awkward_home, "SELECT date FROM member_snapshots")["date"]
+    in_new_york = dates.is_in(list(sessions(700, dates.max())))
+    assert 0 < len(joined) == in_new_york.sum() < len(dates), "London alone trades on New York's holidays"
     (published,) = query(awkward_home, "FROM bi_status")["published_date"]
     for row in query(awkward_home, "FROM bi_calendar").iter_rows(named=True):
         day = row["date"]

@@ -73,13 +73,13 @@ def test_spells(awkward_home, labelled):
 @pytest.mark.parametrize("view", ["breadth_daily", "breadth_by_sector"])
 def test_breadth(awkward_home, labelled, view):
     sectors, groups = dict(query(awkward_home, "SELECT ticker, sector FROM tickers").rows()), defaultdict(list)
-    for row in (row for history in labelled for row in history if stay(row)):
+    us_days = set(sessions(700, day("2024-05-06")))
+    for row in (row for history in labelled for row in history if stay(row) and row["date"] in us_days):
         groups[row["date"], None if view == "breadth_daily" else sectors[row["ticker"]] or "unknown"].append(row)
     found = query(awkward_home, f"FROM {view}").to_dicts()
     assert len(found) == len(groups)
-    us_days = set(sessions(700, day("2024-05-06")))
     for row in found:
-        assert row.pop("is_us_trading_day") == row.pop("is_market_day") == (row["date"] in us_days)
+        assert row.pop("is_us_trading_day") and row.pop("is_market_day")
         members = groups[row.pop("date"), row.pop("sector", None)]
         labels = Counter(member[name] for member in members for name in ("regime", "technical_signal"))
         labels.update(f"{member['trend_direction']}trend" for member in members)

@@ -4,6 +4,7 @@ import datetime as dt
 import shlex
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
 import duckdb
@@ -31,7 +32,7 @@ from regimes.tasks.pages.site.render import (
 )
 from regimes.tasks.queries.published import in_market_of
 from regimes.tasks.queries.readers import Readers
-from regimes.tasks.queries.verdict.tickers import known_tickers, similar_tickers
+from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers, similar_tickers
 from regimes.tasks.settings import load_settings
 
 Handler = Callable[[PageContext, Request], Response]
@@ -102,8 +103,9 @@ def _page(path: str, context: PageContext, request: Request) -> Response:
 
 
 def _ticker(context: PageContext, request: Request) -> Response:
-    contents = ticker.contents(context, request.path_params["ticker"][:_LONGEST_TICKER])
-    return _document(context, contents["listing"].ticker, render_page(context, "ticker", contents))
+    name = find_ticker(context.published, request.path_params["ticker"][:_LONGEST_TICKER]).ticker
+    own = replace(context, ticker=name)
+    return _document(own, name, render_page(own, "ticker", ticker.contents(own, name)))
 
 
 def _find(context: PageContext, request: Request) -> Response:

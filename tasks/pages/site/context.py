@@ -11,17 +11,19 @@ from urllib.parse import quote, urlencode
 import polars as pl
 from cachetools import LRUCache, cached
 
-from regimes.core.findings import Finding
+from regimes.core.findings import Finding, Kind, naming
 from regimes.core.symbols import BENCHMARK
 from regimes.tasks.pages.headings import Heading, formula_heading, heading
+from regimes.tasks.pages.site.dateline import Dateline, dateline
 from regimes.tasks.pages.site.widgets import Chart, charts, table
 from regimes.tasks.pages.words import naming_benchmark
+from regimes.tasks.queries.days import last_session
 from regimes.tasks.queries.formulas.formula import Formula
 from regimes.tasks.queries.freshness import home_findings
 from regimes.tasks.queries.glossary import column_meanings
 from regimes.tasks.queries.health import published_problems
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.day_scan import DayScan, day_scan
+from regimes.tasks.queries.scan.day_scan import DayScan, day_scan, universe_findings
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -64,14 +66,30 @@ class PageContext:
     cache: Cache = field(default_factory=new_cache)
     typed_cache: Cache = field(default_factory=new_cache)
     """There is no end to what can be typed, so those answers must not push the others out."""
+    ticker: str | None = None
+    """Whose page it is. Its own sessions count too."""
 
     def __post_init__(self) -> None:
         if self.date:
             self.published.checked_day(self.date)
 
     @property
-    def day(self) -> dt.date:
+    def asked(self) -> dt.date:
+        """It may be a weekend or a holiday."""
         return self.date or self.published.date
+
+    @cached_property
+    def day(self) -> dt.date:
+        """The day shown: the last session by the one asked for. On any other, a few coins would stand for all."""
+        return last_session(self.published, self.asked, self.ticker)
+
+    @cached_property
+    def newest(self) -> dt.date:
+        return last_session(self.published, self.published.date, self.ticker)
+
+    @property
+    def is_past(self) -> bool:
+        return self.day < self.newest
 
     @property
     def where(self) -> str:
@@ -89,8 +107,18 @@ class PageContext:
 
     @cached_property
     def problems(self) -> list[Finding]:
-        """Those of the newest run, each of which has a banner."""
-        return published_problems(self.published)
+        """Those of the newest run, each of which has a banner, though not over a past day."""
+        return [each for each in published_problems(self.published) if each.kind is not Kind.OVERDUE_INPUTS]
+
+    @cached_property
+    def overdue(self) -> list[Finding]:
+        """On the day shown. The line under the date always tells of them."""
+        macro = self.published.macro_row(self.day)
+        return naming(Kind.OVERDUE_INPUTS, macro["overdue_inputs"] if macro else ())
+
+    def dateline(self, findings: Iterable[Finding] | None = None) -> Dateline:
+        """By default about the whole universe."""
+        return dateline([*self.overdue, *(self.ask(universe_findings, self.day) if findings is None else findings)])
 
     def ask(self, question: Callable[Concatenate[Published, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """The answer is kept until another run or other settings, so it must not depend on the time of day."""
@@ -114,6 +142,8 @@ class PageContext:
         )
 
     def charts(self, rows: pl.DataFrame, period: str = "1y", /, **named: Chart) -> dict[str, Any]:
+        """They end on the day, so that a past one's page shows nothing from later."""
+        rows = rows.filter(pl.col("date") <= self.asked)
         return charts(rows, period, **naming_benchmark(named, self.published.settings.market.benchmark))
 
     def headings(self, rows: pl.DataFrame, formulas: Mapping[str, Formula]) -> dict[str, Heading]:
@@ -124,7 +154,7 @@ class PageContext:
 
     def unsaid(self, findings: Iterable[Finding], beside: Iterable[Finding] = ()) -> list[Finding]:
         """Those that the banners do not tell of, nor the others that the page shows `beside` them."""
-        banners = [*home_findings(self.published, None), *(self.problems if self.day == self.published.date else ())]
+        banners = [*home_findings(self.published, None), *self.overdue]
         said = {(each.kind, each.known, *sorted(each.names)) for each in (*banners, *beside)}
         return [each for each in findings if (each.kind, each.known, *sorted(each.names)) not in said]
 

@@ -14,7 +14,7 @@ from regimes.core.prose import listed, many
 from regimes.core.verdict.earnings_wording import report_lines
 from regimes.tasks.pages import words
 from regimes.tasks.pages.site.context import PageContext, address
-from regimes.tasks.pages.site.pages import MENU
+from regimes.tasks.pages.site.pages import MENU, PAGES
 from regimes.tasks.queries.health import expiry
 
 
@@ -51,9 +51,15 @@ def render_document(template: str, context: PageContext | None, **contents: Any)
     shared: dict[str, Any] = {"context": context, "link": address, "menu": MENU, "facts": {}}
     if context:
         published = context.published
-        expires_at = None if published.is_simulated else expiry(published.date, published.current_settings)
+        page = PAGES.get(contents.get("path", ""))
+        date_is = page.date_is if page else "shown" if context.ticker else None
+        is_past = context.is_past and date_is in ("shown", "end")
+        is_ageless = is_past or published.is_simulated
+        expires_at = None if is_ageless else expiry(published.date, published.current_settings)
         shared |= {
             "link": context.link,
+            "date_is": date_is,
+            "problems": [] if is_past else context.problems,
             "is_old": bool(expires_at and expires_at <= published.now),
             "facts": {
                 "run": published.run.started_at.isoformat(),

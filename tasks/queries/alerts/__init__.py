@@ -147,10 +147,10 @@ def _standings(published: Published, day: dt.date, followed: list[str]) -> Stand
     return Standings(day, market or {}, tickers)
 
 
-def followed_tickers(published: Published, day: dt.date) -> tuple[list[str], list[Finding]]:
-    """The holdings, and then the watched tickers."""
+def followed_tickers(published: Published, day: dt.date, *, or_first: bool = True) -> tuple[list[str], list[Finding]]:
+    """The holdings, and then the watched tickers. `or_first` is as for `stored_book`."""
     rules = published.current_settings.alerts
-    book = stored_book(published, day, or_first=True).remove(status="cash")
+    book = stored_book(published, day, or_first=or_first).remove(status="cash")
     held = book["ticker"].to_list() if rules.holdings else []
     try:
         watchlist = rules.watchlist and published.home.root / rules.watchlist.expanduser()

@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Rows
+from regimes.tasks.queries.days import expected_on
 from regimes.tasks.queries.doubt import doubt_findings
 from regimes.tasks.queries.formulas.formula import Formula
 from regimes.tasks.queries.published import Published
@@ -16,7 +19,6 @@ from regimes.tasks.queries.scan.search import header_findings
 from regimes.tasks.queries.scan.selection import Selection, is_tradable_by_default
 from regimes.tasks.settings.screens import Screen
 from regimes.tasks.warehouse.rates import rate_findings
-from regimes.tasks.warehouse.universe import members_on
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,15 @@ def day_scan(published: Published, day: dt.date) -> DayScan:
         except BadInputError as error:
             found[name] = Matches(screen, problem=str(error))
 
-    tradable, is_tradable_only = rows.filter(IS_TRADABLE), is_tradable_by_default(published)
-    in_scope = (tradable if is_tradable_only else rows).sort("ticker")
-    unlabelled = [] if is_tradable_only else sorted({*members_on(published.db, day)} - {*rows["ticker"]})
+    tradable, findings = rows.filter(IS_TRADABLE)["ticker"].to_list(), universe_findings(published, day, rows)
+    return DayScan(table, findings, shown, found, tradable, is_tradable_by_default(published))
+
+
+def universe_findings(published: Published, day: dt.date, rows: pl.DataFrame | None = None) -> list[Finding]:
+    """What is not current on the day, or in doubt. It needs no screen, only the day's stored `rows`."""
+    rows = stored_rows(published, day, []) if rows is None else rows
+    is_tradable_only = is_tradable_by_default(published)
+    in_scope = (rows.filter(IS_TRADABLE) if is_tradable_only else rows).sort("ticker")
+    unlabelled = [] if is_tradable_only else sorted(expected_on(published, day) - {*rows["ticker"]})
     findings = header_findings(published, day, in_scope, unlabelled) + doubt_findings(in_scope)
-    findings += rate_findings(published.db, published.settings, day, rows["ticker"].to_list())
-    return DayScan(table, findings, shown, found, tradable["ticker"].to_list(), is_tradable_only)
+    return findings + rate_findings(published.db, published.settings, day, rows["ticker"].to_list())

@@ -13,6 +13,7 @@ from regimes.core.spelling import known_name
 from regimes.core.verdict.models import Row
 from regimes.core.verdict.wording import market_call
 from regimes.core.vocabulary import MarketRegime
+from regimes.tasks.queries.days import not_yet_listed
 from regimes.tasks.queries.doubt import doubt_findings, splits_left_out
 from regimes.tasks.queries.formulas.formula import Formula, SortKey, figures_of
 from regimes.tasks.queries.formulas.reading import column, read_order
@@ -80,7 +81,7 @@ def scan_universe(
     universe, everyone = stored_rows(published, day, formulas), set(members_on(db, day))
     is_kept = pl.col(IS_TRADABLE) | (not selection.is_tradable_only)
     members = everyone & _in_sectors(db, each_of(sectors)) if sectors else everyone
-    unlabelled = set() if regimes else members - set(universe["ticker"])
+    unlabelled = set() if regimes else members - set(universe["ticker"]) - not_yet_listed(published, day)
     findings: list[Finding] = []
     if tickers or watchlist:
         named, findings = named_tickers(published, each_of(tickers), watchlist)

@@ -198,6 +198,7 @@ def test_a_chart_always_fits_its_data(demo, demo_home, opened):
     page.mouse.move(box["x"] + 500, middle)
     expect(chart.locator(".hoverlayer")).to_contain_text("open")
     page.mouse.click(box["x"] + 500, middle)
+    page.get_by_role("button", name="Go to").click()
     page.wait_for_url(re.compile("date="))
     assert ready(page).get_by_label("Day").input_value() in whole["data"]["x"][30:-10]
 

@@ -137,10 +137,10 @@ def test_a_charts_means_and_strength_are_right_from_its_first_bar_and_end_on_its
     with read_published(real_home) as published:
         drawn = pl.DataFrame(ticker.contents(PageContext(published, day), "AAPL", 1500)["drawn"]["series"])
         small = recent_closes(published, ["MSFT", "AAPL"], day, 252).filter(ticker="AAPL")
-    known = drawn.filter(pl.col("date") <= str(day))
+    assert (len(drawn), drawn["date"][-1]) == (1500, str(day))
+    assert drawn["volatility_followed"][-22] and drawn["volatility_followed"][-21:].count() == 0
     for name, expected in (means | {"strength": 100 * ratio / ratio.iloc[-1]}).items():
-        assert known[name].to_list() == pytest.approx(expected.tail(len(known)).to_list(), rel=1e-6)
-        assert drawn[name].count() == len(known) > 500
+        assert drawn[name].to_list() == pytest.approx(expected.tail(1500).to_list(), rel=1e-6)
     for name, expected in (means | {"close": close}).items():
         assert small[name].to_list() == pytest.approx(expected.tail(252).to_list())
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import backtests, data, evidence, market, portfolio, scan, today
@@ -13,6 +13,8 @@ from regimes.tasks.queries.glossary import column_meanings
 class Page:
     title: str
     contents: Callable[[PageContext], dict[str, Any]]
+    date_is: Literal["shown", "end", "ignored"] = "shown"
+    """What a date in the address is to the page. Its banners follow from that."""
 
     @property
     def template(self) -> str:
@@ -30,7 +32,10 @@ MENU = {
     "scan": Page("Scan", scan.contents),
     "market": Page("Market", market.contents),
     "portfolio": Page("Portfolio", portfolio.contents),
-    "evidence": Page("Evidence", evidence.contents),
-    "data": Page("Data", data.contents),
+    "evidence": Page("Evidence", evidence.contents, "ignored"),
+    "data": Page("Data", data.contents, "ignored"),
 }
-PAGES = MENU | {"backtests": Page("Backtests", backtests.contents), "glossary": Page("Glossary", _glossary)}
+PAGES = MENU | {
+    "backtests": Page("Backtests", backtests.contents, "end"),
+    "glossary": Page("Glossary", _glossary, "ignored"),
+}

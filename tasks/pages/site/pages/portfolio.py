@@ -19,9 +19,9 @@ _COLUMNS = (
 
 
 def contents(context: PageContext) -> dict[str, Any]:
-    book, run = context.ask(stored_portfolio, context.day), context.published.run
+    book, run = context.ask(stored_portfolio, context.asked), context.published.run
     file = context.published.current_settings.portfolio.file
-    about = {"book": book, "file": file, "failure": run.failures.get("portfolio")}
+    about = {"book": book, "file": file, "failure": None if context.is_past else run.failures.get("portfolio")}
     if book is None:
         return about
     is_newest = book.totals.date == run.as_of

@@ -1,4 +1,4 @@
-"""Ticker: its whole history, and why it has its label on the day picked."""
+"""Ticker: its history up to the day picked, and why it has its label then."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -38,18 +38,17 @@ _STRATEGY_HEADINGS = {
 def contents(context: PageContext, text: str, most_bars: int | None = None) -> dict[str, Any]:
     published = context.published
     listing = find_ticker(published, text)
-    bars = with_trend(published, charted_bars(published, listing.ticker, context.day), context.day)
+    bars = with_trend(published, charted_bars(published, listing.ticker, context.day))
     bars = with_reports(published, bars, listing.ticker, context.day)
     try:
-        why, no_label = explain(published, listing.ticker, date=context.date), None
+        why, no_label = explain(published, listing.ticker, date=context.date and context.day), None
     except BadInputError as error:
         why, no_label = None, str(error)
-    known = bars.filter(pl.col("date") <= context.day).tail(1)
     findings = why.warnings if why else doubt_findings(doubts_on(published, context.day, [listing.ticker]))
     return {
         "listing": listing,
         "sector": context.ask(known_tickers).filter(ticker=listing.ticker)["sector"].item(),
-        "bar": known.row(0, named=True) if len(known) else None,
+        "bar": bars.row(-1, named=True) if len(bars) else None,
         "why": why,
         "no_label": no_label,
         "earnings": why.earnings if why else earnings_of(published, listing.ticker, context.day),
@@ -132,12 +131,12 @@ def _charts(context: PageContext, bars: pl.DataFrame) -> dict[str, Any]:
             (Trace("strength", "Strength"),),
             "level",
             "regime",
-            f"It needs {BENCHMARK}'s prices, and ends on this day.",
+            f"It needs {BENCHMARK}'s prices.",
         ),
         volume=Chart("Volume", "", (Trace("volume", "Volume", "bars", "muted"),), "large", "regime", "No volume."),
         forecast=Chart(
             "Risk forecast against what followed",
-            "Volatility over the next 21 bars. What followed was not known on the day, and ends 21 bars early.",
+            "Volatility over the next 21 bars. What followed is known only later, so it ends 21 bars early.",
             (
                 Trace("volatility_followed", "Followed", "area", "neutral"),
                 Trace("volatility_forecast", "Forecast", colour="up"),

@@ -14,6 +14,7 @@ from regimes.tasks.pages.site.pages import market, portfolio
 from regimes.tasks.pages.site.widgets import marked
 from regimes.tasks.publish.alerts.digest import stored_alerts
 from regimes.tasks.queries.alerts import followed_tickers
+from regimes.tasks.queries.days import not_yet_listed
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.earnings import earnings_on, is_due_this_week
 from regimes.tasks.queries.history import latest_headlines
@@ -41,9 +42,13 @@ def contents(context: PageContext) -> dict[str, Any]:
     is_tradable_only = context.scan.is_tradable_only
     in_scope = tradable if is_tradable_only else fresh
     days = context.ask(market.history, context.day).filter(pl.col("date") <= context.day)
-    watch_list = list(dict.fromkeys(context.published.current_settings.fetch.watch_list))
+    later = context.ask(not_yet_listed, context.day)
+    watch_list = [
+        name for name in dict.fromkeys(context.published.current_settings.fetch.watch_list) if name not in later
+    ]
     watched = rows.filter(pl.col("ticker").is_in(watch_list)).sort("ticker")
-    book, cautions = context.ask(stored_portfolio, context.day), market.cautions(context, macro)
+    book, cautions = context.ask(stored_portfolio, context.asked), market.cautions(context, macro)
+    trading = fresh.filter("is_trading")
     changes = context.ask(latest_changes, context.published.row_time(context.day))
     return {
         "macro": macro,
@@ -59,8 +64,8 @@ def contents(context: PageContext) -> dict[str, Any]:
         "since": days["date"][-days["market_regime"].rle().struct.field("len")[-1]] if len(days) else None,
         "benchmark": _last_move(days.drop_nulls("close")),
         "drawn": context.charts(days.tail(_YEAR_BARS), benchmark=market.BENCHMARK_CHART),
-        "tickers": fresh.height,
-        "trends": {side: (fresh["trend_direction"] == side).mean() for side in ("up", "down")},
+        "tickers": trading.height,
+        "trends": {side: (trading["trend_direction"] == side).mean() for side in ("up", "down")},
         "confirmed": _changed(context, in_scope, "confirmed_regime"),
         "changed": _changed(context, in_scope, "regime"),
         "is_tradable_only": is_tradable_only,
@@ -68,20 +73,20 @@ def contents(context: PageContext) -> dict[str, Any]:
         "watched": _table(context, watched, *_WATCHED_COLUMNS),
         "unlabelled": [ticker for ticker in watch_list if ticker not in watched["ticker"]],
         "headlines": macro and latest_headlines(context.published, macro.as_of, watch_list).head(_HEADLINES).to_dicts(),
-        "findings": context.unsaid(context.scan.findings, beside=cautions),
+        "findings": context.unsaid(context.scan.findings, beside=[*cautions, *context.dateline().findings]),
     }
 
 
 def _reporting(context: PageContext, book: Portfolio | None, watch_list: list[str]) -> list[EarningsView]:
     """With the stocks that have no dates, which may report too."""
     held = [view.ticker for view in book.earnings] if book else []
-    followed, _ = followed_tickers(context.published, context.day)
+    followed, _ = followed_tickers(context.published, context.asked, or_first=False)
     views = context.ask(earnings_on, (*held, *watch_list, *followed), context.day)
     return [view for view in views if is_due_this_week(view) or view.is_move_pending or not view.next_earnings_date]
 
 
 def _alerts(context: PageContext) -> dict[str, Any]:
-    """Those that the day's runs stored."""
+    """Those that the day's runs stored, and those of a weekend or holiday that it stands for."""
     rows = [
         (
             each.ticker,
@@ -90,7 +95,7 @@ def _alerts(context: PageContext) -> dict[str, Any]:
             " ".join(filter(None, (each.after, each.caution and f"({each.caution})"))),
         )
         for each in stored_alerts(context.published.db, context.day)
-        if each.date == context.day
+        if context.day <= each.date <= context.asked
     ]
     return context.table(pl.DataFrame(rows, dict.fromkeys(_ALERT_HEADINGS, pl.String), orient="row"), **_ALERT_HEADINGS)
 

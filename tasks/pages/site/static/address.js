@@ -1,5 +1,8 @@
 // The address holds the whole state. In the saved report, it is the part after the #.
 export const isSaved = document.querySelector("template[data-path]") !== null;
+const CONTROLS = "input, select, textarea";
+// Tells a step that `go` takes from one through the browser's history.
+const OWN_STEP = "own";
 
 export function here() {
   return new URL(isSaved ? location.hash.slice(1) || "/" : location.href, "http://localhost");
@@ -27,18 +30,42 @@ export function link(path, values = {}) {
 export const tickerLink = (ticker) => link(`/ticker/${encodeURIComponent(ticker)}`);
 
 export function go(values, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", changed(values));
-  dispatchEvent(new PopStateEvent("popstate"));
+  const address = changed(values);
+  if (address !== changed({})) history[replace ? "replaceState" : "pushState"](null, "", address);
+  dispatchEvent(new PopStateEvent("popstate", { state: OWN_STEP }));
 }
+
+// The choices stay, but a zoom and a table's page belong to the day that is left. No date means the newest.
+export function goToDay(date) {
+  const pages = [...here().searchParams.keys()].filter((name) => /(^|\.)page$/.test(name));
+  location.assign(changed({ date, from: "", to: "", ...Object.fromEntries(pages.map((name) => [name, ""])) }));
+}
+
+// Back and Forward must not leave abandoned values above another answer. So the browser may remember none, each
+// control returns to what the server wrote, and `follow` then sets those that go by the address.
+export function forgetControls() {
+  for (const control of document.querySelectorAll(CONTROLS)) control.autocomplete = "off";
+}
+
+addEventListener("pageshow", ({ persisted }) => persisted && dispatchEvent(new PopStateEvent("popstate")));
+addEventListener("popstate", ({ state }) => {
+  if (state === OWN_STEP) return;
+  for (const control of document.querySelectorAll(CONTROLS)) {
+    if (control.options) control.selectedIndex = Math.max([...control.options].findIndex((each) => each.defaultSelected), 0);
+    else if (["checkbox", "radio"].includes(control.type)) control.checked = control.defaultChecked;
+    else control.value = control.defaultValue;
+  }
+});
 
 // Draws now, and again whenever one of these values changes, for as long as the node is on the page.
 export function follow(node, names, draw) {
   const path = here().pathname;
   let drawn;
-  function update() {
+  function update(event) {
     if (!node.isConnected) return removeEventListener("popstate", update);
     const state = JSON.stringify(names.map(value));
-    if (state === drawn || here().pathname !== path) return;
+    const wasReset = event?.state !== OWN_STEP && (node.matches(CONTROLS) || node.querySelector(CONTROLS));
+    if ((state === drawn && !wasReset) || here().pathname !== path) return;
     drawn = state;
     draw();
   }

@@ -1,5 +1,5 @@
 // Charts over time. Each is given only the days in view, so that its axes always fit its data.
-import { changed, follow, go, here, isSaved, value } from "address.js";
+import { follow, go, goToDay, value } from "address.js";
 import { dataIn, words } from "cells.js";
 import { colour, followTheme, plot } from "plots.js";
 
@@ -9,7 +9,10 @@ const PERIODS = { "3m": 92, "1y": 366, "5y": 1827, all: Infinity };
 const MOST_CANDLES = 400;
 // Fewer candles than this keep the whole height, which a distant mean would take from them.
 const FEW_CANDLES = 150;
-const DOUBLE_CLICK_MS = 350;
+// The figures that a logarithmic axis may mark in each power of ten, the most first, and the height that a mark needs.
+const LOG_STEPS = [[1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]];
+const TICK_PIXELS = 24;
+const TOUCH = matchMedia("(pointer: coarse)");
 const SCALES = {
   price: { tickformat: ",~r", hoverformat: ",.6~r" },
   level: { hoverformat: ".1f", nticks: 4 },
@@ -24,11 +27,11 @@ const period = (usual) => (Object.hasOwn(PERIODS, value("period")) ? value("peri
 const iso = (time) => new Date(time).toISOString().slice(0, 16);
 const halfDay = (date, side) => iso(Date.parse(date) + (side * DAY) / 2);
 
-// The zoom, or else the period. That ends a little after the day picked, so as to show what came next.
+// The zoom, or else the period.
 function inView(series, usual) {
   const times = series.date.map(Date.parse);
   const span = PERIODS[period(usual)] * DAY;
-  const end = Math.min(times.at(-1), Date.parse(value("date")) + span / 4 || Infinity);
+  const end = times.at(-1);
   const within = (from, to) => [times.findIndex((time) => time >= from), times.findLastIndex((time) => time <= to)];
   let [first, last] = within(Date.parse(value("from")), Date.parse(value("to")));
   if (first < 0 || last <= first) [first, last] = within(end - span, end);
@@ -64,7 +67,7 @@ function trace({ column, name, kind, colour: tint }, view, width) {
     // Between candles there is nothing to point at, so an unseen line answers for the nearest day.
     const customdata = open.map((_, day) => [open[day], high[day], low[day]]);
     const parts = ["open", "high", "low"].map((part, place) => `${part} %{customdata[${place}]:,.6~r}<br>`);
-    const hovertemplate = `${parts.join("")}close %{y}<br>%{text}<extra></extra>`;
+    const hovertemplate = `${parts.join("")}close %{y}<br>%{hovertext}<extra></extra>`;
     return [
       { type: "candlestick", x: view.date, open, high, low, close, hoverinfo: "skip", showlegend: false, ...sides },
       { ...line, opacity: 0, showlegend: false, customdata, hovertemplate },
@@ -89,6 +92,19 @@ function fitted({ low, high, close }, isLog) {
   return margin ? { autorange: false, range: [least - margin, most + margin] } : {};
 }
 
+// Plotly's own are 1 to 9 in each power of ten, however little room those have.
+function logTicks(prices, height) {
+  const powers = prices.filter((price) => price > 0).map(Math.log10);
+  const [least, most] = [Math.min(...powers), Math.max(...powers)];
+  const gap = ((most - least) * TICK_PIXELS) / height;
+  const fits = (steps) => steps.every((step, place) => Math.log10((steps[place + 1] ?? 10) / step) >= gap);
+  const [steps, ticks] = [LOG_STEPS.find(fits) ?? [1], []];
+  for (let power = Math.floor(least) - 1; power <= most + 1; power += Math.max(Math.ceil(gap), 1)) {
+    ticks.push(...steps.map((step) => step * 10 ** power));
+  }
+  return ticks;
+}
+
 function draw(node, chart, view) {
   const isCloseUp = chart.traces[0].kind === "candles" && view.date.length < FEW_CANDLES;
   const marks = chart.traces.find(({ kind }) => kind === "marks");
@@ -104,11 +120,7 @@ function draw(node, chart, view) {
   const shapes = chart.shade ? shading(view.date, view[chart.shade], isPrice) : [];
   // A mark's own tooltip would show on the days around it too.
   const said = (state, day) => [words(state ?? "no label"), view[marks?.column]?.[day]].filter(Boolean).join("<br>");
-  if (chart.shade) traces.find((each) => each.y).text = view[chart.shade].map(said);
-  if (Date.parse(value("date"))) {
-    const x = iso(Date.parse(value("date")));
-    shapes.push({ type: "line", x0: x, x1: x, y0: 0, y1: 1, yref: "paper", line: { color: colour("ink"), width: 1, dash: "dash" } });
-  }
+  if (chart.shade) traces.find((each) => each.y).hovertext = view[chart.shade].map(said);
   const hasLegend = chart.traces.filter((each) => each.kind !== "limit").length > 1;
   const isLog = isPrice && Math.max(...drawn) > 3 * Math.min(...drawn);
   const isStrip = node.classList.contains("short");
@@ -119,14 +131,14 @@ function draw(node, chart, view) {
     showlegend: hasLegend,
     hovermode: "x unified",
     hoverdistance: 60,
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    dragmode: TOUCH.matches ? false : "zoom",
     xaxis: {
       type: "date", range: [halfDay(view.date[0], -1), halfDay(view.date.at(-1), 1)], rangeslider: { visible: false },
       spikethickness: 1, spikecolor: colour("muted"), showticklabels: !isStrip, showgrid: false, hoverformat: "%a %-d %b %Y", automargin: true, tickangle: 0, nticks: node.clientWidth < 500 ? 5 : 8,
     },
     yaxis: {
-      side: "right", ticklabelstandoff: 4, autorange: true, type: isLog ? "log" : "linear", minorloglabels: "complete",
-      ...SCALES[chart.scale], ...(isCloseUp && fitted(view, isLog)),
+      side: "right", ticklabelstandoff: 4, autorange: true, type: isLog ? "log" : "linear",
+      ...SCALES[chart.scale], ...(isLog && { tickvals: logTicks(drawn, node.clientHeight - 90) }), ...(isCloseUp && fitted(view, isLog)),
     },
     ...(marks && { yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true } }),
   });
@@ -134,20 +146,18 @@ function draw(node, chart, view) {
 }
 
 function listen(node) {
-  let click;
   node.on("plotly_relayout", (change) => {
     const [from, to] = [0, 1].map((end) => change[`xaxis.range[${end}]`]?.slice(0, 10));
     if (from && to) go({ from, to });
   });
-  node.on("plotly_doubleclick", () => {
-    clearTimeout(click);
-    go({ from: "", to: "" });
-  });
-  node.on("plotly_click", ({ points: [point], event }) => {
-    clearTimeout(click);
-    // On Backtests another day would be another test, and count as a try.
-    if (isSaved || here().pathname === "/backtests") return;
-    if (event.detail < 2) click = setTimeout(() => location.assign(changed({ date: point.x.slice(0, 10) })), DOUBLE_CLICK_MS);
+  // Two quick taps are two readings, and a finger cannot zoom.
+  node.on("plotly_doubleclick", () => TOUCH.matches || go({ from: "", to: "" }));
+  // Reading changes nothing. It only offers the day, on a button that no chart lies under.
+  node.on("plotly_click", ({ points: [point] }) => {
+    const date = point.x.slice(0, 10);
+    const [, day, month, year] = new Date(date).toUTCString().split(" ");
+    const offer = { hidden: false, textContent: `Go to\n${Number(day)} ${month} ${year}`, onclick: () => goToDay(date) };
+    Object.assign(document.getElementById("read") ?? {}, offer);
   });
 }
 

@@ -18,7 +18,7 @@ export function plot(node, traces, layout) {
     xaxis: { ...axis, ...layout.xaxis },
     yaxis: { ...axis, fixedrange: true, ...layout.yaxis },
   };
-  return Plotly.react(node, traces, frame, { displayModeBar: false, responsive: true, showTips: false, doubleClick: false });
+  return Plotly.react(node, traces, frame, { displayModeBar: false, responsive: true, showTips: false, showAxisRangeEntryBoxes: false, doubleClick: false });
 }
 
 export function followTheme(node, draw) {

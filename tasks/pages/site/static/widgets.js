@@ -1,5 +1,5 @@
 // Brings a page's widgets to life, and keeps the banner on its age true.
-import { changed } from "address.js";
+import { changed, forgetControls, goToDay } from "address.js";
 import { dataIn, facts, rowsOf, showFigures } from "cells.js";
 import { chartWidget, periodsWidget } from "charts.js";
 import { intervalsWidget } from "plots.js";
@@ -20,12 +20,10 @@ const WIDGETS = {
     form.onsubmit = (event) => {
       event.preventDefault();
       const { value, max } = form.date;
-      location.assign(changed({ date: value === max ? "" : value, from: "", to: "", page: "" }));
+      goToDay(value === max ? "" : value);
     };
   },
   condition(box) {
-    // After Back, a browser would put the abandoned text above this page's matches.
-    addEventListener("pageshow", ({ persisted }) => persisted && (box.value = box.defaultValue));
     box.onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
@@ -48,6 +46,7 @@ export const main = document.querySelector("main");
 
 export function start() {
   for (const [kind, widget] of Object.entries(WIDGETS)) main.querySelectorAll(`[data-widget=${kind}]`).forEach(widget);
+  forgetControls();
   main.dataset.ready = "";
 }
 
@@ -63,4 +62,8 @@ function checkAge() {
 
 checkAge();
 regularly(checkAge);
+document.querySelector("#past a")?.addEventListener("click", (event) => {
+  event.preventDefault();
+  goToDay("");
+});
 document.querySelector(".skip").onclick = () => main.focus();
