@@ -13,7 +13,7 @@ from regimes.core.macro.known import WHEN, MacroFacts
 from regimes.core.macro.labels import DAY, Session
 from regimes.core.macro.sentences import SENTENCE_COLUMNS, with_sentences
 from regimes.core.macro.settings import HomeSettings, MacroSettings
-from regimes.core.macro.vote import VERDICT_COLUMNS, with_vote
+from regimes.core.macro.vote import VERDICT_COLUMNS, votes_in, with_vote
 from regimes.core.macro.voters import VOTERS
 from regimes.core.macro.wild_cards import wild_cards
 from regimes.core.risk.exposure import EXPOSURE_COLUMNS, market_exposure
@@ -65,11 +65,12 @@ def macro_table(settings: MacroSettings) -> Table:
 
 @dataclass(frozen=True)
 class Macro:
-    """Rows of `macro_snapshots`, `macro_inputs` and `wild_cards`."""
+    """Rows of `macro_snapshots`, `macro_inputs`, `wild_cards` and `macro_votes`."""
 
     snapshots: pl.DataFrame
     inputs: pl.DataFrame
     wild_cards: pl.DataFrame
+    votes: pl.DataFrame
 
 
 def compute_macro(facts: MacroFacts, start: dt.date, end: dt.date, settings: HomeSettings) -> Macro:
@@ -105,8 +106,8 @@ def _evaluate(facts: MacroFacts, timeline: pl.DataFrame, start: dt.date, setting
     days = _with_input_health(with_vote(days, readings, macro), inputs, facts.never_came, macro)
     days = with_sentences(days, [reason for reading in readings.values() for reason in reading.reasons], settings)
     stored = [column.name for column in macro_table(macro).columns]
-    snapshots = days.filter(is_wanted).rename({"instant": "as_of"})[stored]
-    return Macro(snapshots, inputs, wild_cards(facts, timeline.filter(is_wanted), settings))
+    days = days.filter(is_wanted).rename({"instant": "as_of"})
+    return Macro(days[stored], inputs, wild_cards(facts, timeline.filter(is_wanted), settings), votes_in(days, macro))
 
 
 def _with_session(days: pl.DataFrame, settings: HomeSettings) -> pl.DataFrame:

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from regimes.core.columns import Unit, label, number
-from regimes.core.macro.labels import MacroBias, RiskRegime
+from regimes.core.columns import Column, Table, Unit, label, number
+from regimes.core.macro.labels import DAY, MacroBias, RiskRegime
 from regimes.core.macro.settings import HomeSettings, MacroSettings
 from regimes.core.macro.thresholds import VerdictSettings
 from regimes.core.macro.voter import Reading
@@ -33,6 +33,18 @@ VERDICT_COLUMNS = (
         note="Above a half, market_regime says little: it rests on a few votes, and leans to neutral.",
     ),
 )
+MACRO_VOTES = Table(
+    "macro_votes",
+    "One row per trading date and voter that has a weight. A date's contributions add up to its risk_score.",
+    (
+        DAY,
+        Column("voter", pl.String, "Its name in the settings, where spy is the benchmark", is_required=True),
+        number("vote", Unit.MINUS_ONE_TO_ONE, "Its side, 1 being for risk", note="NULL if it cast none."),
+        number("weight", Unit.ZERO_TO_ONE, "Its share of the score"),
+        number("freshness", Unit.ZERO_TO_ONE, "The part of that weight that its inputs' age leaves it"),
+        number("contribution", Unit.MINUS_ONE_TO_ONE, "Product of vote, weight and freshness; 0 with no vote"),
+    ),
+)
 SCORE, MEAN, REGIME = pl.col("risk_score"), pl.col("risk_score_mean"), pl.col("market_regime")
 
 
@@ -57,8 +69,11 @@ def absent_from(snapshot: Mapping[str, Any], settings: HomeSettings) -> list[str
 def with_vote(days: pl.DataFrame, readings: Mapping[str, Reading], settings: MacroSettings) -> pl.DataFrame:
     """Adds the `VERDICT_COLUMNS` to a timeline that has the voters' own."""
     voters = [voter for voter in settings.voters if voter.weight]
-    days = days.with_columns(voter.vote(settings).alias(f"{voter.name} vote") for voter in voters)
-    cast = [(pl.col(f"{voter.name} vote"), voter.weight * readings[voter.name].freshness) for voter in voters]
+    days = days.with_columns(
+        *(voter.vote(settings).alias(f"{voter.name} vote") for voter in voters),
+        *(readings[voter.name].freshness.alias(f"{voter.name} freshness") for voter in voters),
+    )
+    cast = [(pl.col(f"{voter.name} vote"), voter.weight * pl.col(f"{voter.name} freshness")) for voter in voters]
     has_input = pl.any_horizontal(vote.is_not_null() for vote, _ in cast)
     score = rounded(pl.sum_horizontal(vote * say for vote, say in cast))
     abstaining = pl.sum_horizontal(pl.when(vote == 0).then(say) for vote, say in cast)
@@ -80,6 +95,23 @@ def with_vote(days: pl.DataFrame, readings: Mapping[str, Reading], settings: Mac
             **_transition(limits),
         )
     )
+
+
+def votes_in(days: pl.DataFrame, settings: MacroSettings) -> pl.DataFrame:
+    """The rows of `MACRO_VOTES`, from the very columns that `with_vote` added up."""
+    votes = pl.concat(
+        days.select(
+            "date",
+            voter=pl.lit(voter.name),
+            vote=f"{voter.name} vote",
+            weight=pl.lit(voter.weight, pl.Float64),
+            freshness=f"{voter.name} freshness",
+        )
+        for voter in settings.voters
+        if voter.weight
+    )
+    contribution = (pl.col("vote") * pl.col("weight") * pl.col("freshness")).fill_null(0)
+    return votes.with_columns(contribution=rounded(contribution)).sort("date", maintain_order=True)
 
 
 def _regime(limits: VerdictSettings) -> pl.Expr:

@@ -150,6 +150,76 @@ class Input(Answer):
     """Whether `released_at` is an estimate."""
 
 
+class Vote(Answer):
+    """One voter's part in `risk_score`, as in `macro_votes`."""
+
+    voter: str
+    """Its name in the settings, where spy is the benchmark."""
+    vote: float | None = Field(ge=-1, le=1)
+    """1 is for risk. Null if it cast none."""
+    weight: float
+    freshness: float | None
+    contribution: float
+    """The product of those three. The contributions add up to `risk_score`."""
+
+
+class Outcomes(Answer):
+    """What the benchmark did after a day, as `forward_returns` defines it."""
+
+    forward_return_21: float | None
+    forward_return_63: float | None
+    forward_volatility_21: float | None
+    forward_fall_21: float | None
+
+
+class SimilarDay(Outcomes):
+    """A row of `similar_days`."""
+
+    rank: int
+    similar_date: dt.date
+    distance: float
+    """In standard deviations. Two days taken at random are about 1.4 apart."""
+    is_close: bool
+
+
+class SimilarTest(Answer):
+    """How well the median of each past date's similar days foretold what followed that date."""
+
+    outcome: str
+    rival: Literal["usual", "trailing"]
+    """The median of all days as known on each date, or the volatility of its last 21 bars."""
+    miss: float
+    """The mean absolute error of the similar days."""
+    rival_miss: float
+    gain_low: float
+    gain_high: float
+    """The ends of an interval for `rival_miss` less `miss`. All the tests' intervals hold together at 95%."""
+    result: Literal["better", "no_better", "worse"]
+
+
+class SimilarDays(Answer):
+    """The earlier days most like `date`. Nothing in it was unknown on that day."""
+
+    date: dt.date | None
+    """The last day whose row was complete at `as_of`."""
+    price_date: dt.date | None
+    """That of the benchmark's bar behind its figures. Null if it had none, or was overdue."""
+    summary: str = ""
+    """How close the days are, or why there are none."""
+    days: tuple[SimilarDay, ...]
+    figures_left_out: tuple[str, ...]
+    median: Outcomes
+    """Of `days`."""
+    usual: Outcomes
+    """The median of all the benchmark's days."""
+    record_summary: str = ""
+    """Whether such days have foretold anything out of sample."""
+    tested_days: int
+    tested_from: dt.date | None
+    record: tuple[SimilarTest, ...]
+    """Empty if there are too few `tested_days` to tell."""
+
+
 class AgainstBenchmark(Answer):
     benchmark: str
     """The symbol that the home's tickers are compared with."""
@@ -219,6 +289,8 @@ class MacroVerdict(AgainstBenchmark):
     overdue_inputs: tuple[str, ...]
     is_estimated: bool
     """Whether an input in use has an estimated release time."""
+    votes: tuple[Vote, ...]
+    similar_days: SimilarDays
 
 
 class TreeTest(Answer):

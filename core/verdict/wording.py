@@ -24,6 +24,7 @@ from regimes.core.verdict.models import (
     Turn,
 )
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
+from regimes.core.verdict.similar_wording import outcome_lines
 from regimes.core.vocabulary import Doubt, Signal
 
 FIGURE_FORMATS = {"volatility": ".2%", "adx": ".2f", "cumulative_return": ".2%", "hurst": ".3f"}
@@ -99,6 +100,10 @@ def verdict_text(
     page.add("Context", *(reason for reason in reasons if reason not in leaning))
     page.add("News", *_news(verdict.news_sentiment, in_full))
     page.add("Inputs", *_inputs(verdict, in_full))
+    page.gap()
+    similar = verdict.similar_days
+    page.add("Days alike", similar.summary, *outcome_lines(similar, verdict.benchmark, in_full))
+    page.add("Foretold", similar.record_summary if similar.days else "")
     return "\n".join(page.lines)
 
 
@@ -162,7 +167,7 @@ def market_changes(changes: Changes) -> dict[str, list[str]]:
     vix = f", VIX {_span(changes.vix, '.1f')}" if changes.vix.before or changes.vix.after else ""
     return {
         "Changed": [
-            f"{changes.benchmark} {_number(changes.benchmark_return, '+.1%')}{vix}",
+            f"{changes.benchmark} {_number(changes.benchmark_return, '+z.1%')}{vix}",
             *(market or ["no market label differs, nor the exposure"]),
             *([f"released: {released}"] if released else []),
         ],
@@ -295,7 +300,9 @@ def _span(figure: FigureChange, form: str = ".0%") -> str:
 
 
 def _moves(moves: Sequence[TickerChange], form: str = "+.1%") -> str:
-    return ", ".join(f"{move.ticker} {move.change:{form}}" for move in moves)
+    """One that rounds to nothing did not move."""
+    shown = ((move.ticker, format(move.change, form)) for move in moves)
+    return ", ".join(f"{ticker} {change}" for ticker, change in shown if float(change[:-1]))
 
 
 def _wrapped(text: str, first: str, later: str) -> list[str]:

@@ -25,7 +25,8 @@ WHERE database_name = (
     WHERE table_name = 'column_declarations'
 )
 ORDER BY list_position([
-    'latest_scan', 'regime_snapshots', 'macro_snapshots', 'macro_inputs', 'wild_cards', 'regime_changes',
+    'latest_scan', 'regime_snapshots', 'macro_snapshots', 'macro_inputs', 'macro_votes', 'wild_cards', 'similar_days',
+    'regime_changes',
     'breadth_daily', 'breadth_by_sector', 'strength_ranks', 'regime_spells', 'regime_transitions', 'forward_returns',
     'panel', 'group_rotation', 'ticker_groups', 'alerts',
     'portfolio_snapshots', 'portfolio_totals',

@@ -7,6 +7,7 @@ import polars as pl
 from regimes.core.calendars import NYSE
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.macro.settings import macro_symbols, whose_hours
+from regimes.core.macro.similar import benchmark_days, similar_days
 from regimes.core.macro.snapshots import compute_macro
 from regimes.core.macro.wild_cards import meeting_list_warning
 from regimes.tasks.compute.macro_facts import first_macro_day, note_failed_series, stored_facts
@@ -14,6 +15,7 @@ from regimes.tasks.home.journal import Run
 from regimes.tasks.home.outcome import Outcome, noted
 from regimes.tasks.intake.timing import RunTime
 from regimes.tasks.settings import LabelSettings
+from regimes.tasks.warehouse.benchmark import benchmark_bars
 from regimes.tasks.warehouse.draft import Draft
 from regimes.tasks.warehouse.pending import EVERY_MEMBER, Cause, queue, strongest_cause
 from regimes.tasks.warehouse.published import published_date
@@ -28,11 +30,16 @@ def update_macro(db: Draft, run: Run, settings: LabelSettings, time: RunTime) ->
     facts = stored_facts(db, settings, as_of)
     macro = compute_macro(facts, start, as_of, settings)
     snapshots = macro.snapshots
+    benchmark = settings.market.benchmark
+    days = benchmark_days(benchmark_bars(db, benchmark), macro.inputs.filter(input=benchmark), settings)
+    similar = similar_days(days, snapshots)
     with db.transaction():
         outcome = _follow_changes(db, macro_symbols(settings), snapshots)
         db.replace("macro_snapshots", snapshots)
         db.replace("macro_inputs", macro.inputs)
         db.replace("wild_cards", macro.wild_cards)
+        db.replace("macro_votes", macro.votes)
+        db.replace("similar_days", similar)
         db.replace("trading_days", _trading_days(settings, facts.bars, start, as_of))
         db.set_state("macro_cause", Cause.LATE_DATA)
     if warning := meeting_list_warning(facts.meetings, time.cutoff):

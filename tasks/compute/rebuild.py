@@ -8,8 +8,10 @@ from dataclasses import replace
 from regimes.core.columns import Column
 from regimes.core.labels.table import REGIME_SNAPSHOTS
 from regimes.core.macro.inputs import MACRO_INPUTS
+from regimes.core.macro.similar import SIMILAR_DAYS
 from regimes.core.macro.snapshots import macro_table
 from regimes.core.macro.vintages import restamp
+from regimes.core.macro.vote import MACRO_VOTES
 from regimes.core.macro.wild_cards import WILD_CARDS
 from regimes.core.method import FORMULA_REVISION
 from regimes.core.money.table import DAILY_RATES
@@ -39,6 +41,8 @@ def blueprint_of(settings: Settings, own_columns: Sequence[Column] = ()) -> Blue
             macro_table(settings.macro),
             MACRO_INPUTS,
             WILD_CARDS,
+            MACRO_VOTES,
+            SIMILAR_DAYS,
             DAILY_RATES,
             PORTFOLIO_SNAPSHOTS,
             PORTFOLIO_TOTALS,

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.prose import printable
 from regimes.tasks.compute.labelling import label_history
+from regimes.tasks.compute.macro import update_macro
 from regimes.tasks.compute.own_strategies import OwnStrategies, load_own_strategies
 from regimes.tasks.compute.rebuild import adopt_method, blueprint_of, bring_up_to_date
 from regimes.tasks.home import Home
@@ -47,6 +48,7 @@ _DOUBT_OF_HOLDINGS = """
     WHERE (labels.ticker, labels.date) = (held.ticker, held.price_date) AND held.status IN ('measured', 'stale')
 """
 _FOUND_ANEW = ("coverage", "findings", "possible_splits", "stale_inputs", "overdue_inputs")
+_PENDING = "SELECT count(*) FROM pending_recompute"
 _STORED_BARS = "SELECT count(*) FROM prices"
 
 
@@ -66,7 +68,10 @@ def upgrade(home: Home) -> None:
             if not run.is_simulated:
                 describe_companies(db)
             outcome = adopt_method(db, settings, own, rebuild=False)
-            if db.value("SELECT count(*) FROM pending_recompute"):
+            # A new table is empty, and no ticker's row depends on the market's newer ones.
+            if not db.value(_PENDING) and not db.value("SELECT count(*) FROM macro_votes"):
+                update_macro(db, run, settings, _time_of(run, settings))
+            if db.value(_PENDING):
                 _compute_again(db, run, settings, own, outcome)
             if lacked_doubt:
                 db.execute(_DOUBT_OF_HOLDINGS.format(labels="regime_snapshots"))
@@ -115,9 +120,13 @@ def _as_published(home: Home, today: Settings, run: Run) -> tuple[Settings, OwnS
         return today, load_own_strategies(home, today)
 
 
-def _compute_again(db: Draft, run: Run, settings: Settings, own: OwnStrategies, outcome: Outcome) -> None:
+def _time_of(run: Run, settings: Settings) -> RunTime:
     assert run.as_of, "a published run has a date"
-    time = RunTime.at(run.started_at, settings).on(run.as_of)
+    return RunTime.at(run.started_at, settings).on(run.as_of)
+
+
+def _compute_again(db: Draft, run: Run, settings: Settings, own: OwnStrategies, outcome: Outcome) -> None:
+    time = _time_of(run, settings)
     _say(f"Computing its whole history up to {run.as_of} again, which takes as long as a backfill.")
     # New columns alone leave the bars as they were judged, whatever today's checks are.
     if outcome.findings:

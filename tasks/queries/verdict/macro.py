@@ -17,11 +17,12 @@ from regimes.tasks.compute.macro_facts import stored_facts
 from regimes.tasks.intake.news import collected_since, stored_headlines
 from regimes.tasks.queries.freshness import day_findings, instant_findings, ticker_findings, trust_fields
 from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.verdict.similar import similar_to
 from regimes.tasks.queries.verdict.tickers import benchmark_fields, find_ticker, row_at, row_on, technical
 from regimes.tasks.sources.shipped import load_fed_meetings
 
 _YEARS = range(1900, 2200)
-_TABLES = ("macro_snapshots", "macro_inputs", "wild_cards")
+_TABLES = ("macro_snapshots", "macro_inputs", "wild_cards", "macro_votes")
 _TICKER_FIELDS = (
     "ticker", "cross_asset_alignment", "intermarket_divergence", "direction", "macro_stance", "conviction",
 )  # fmt: skip
@@ -92,5 +93,7 @@ def _assembled(
             "exposure_reasons": exposure_reasons(snapshot, settings.exposure, published.settings.market.benchmark),
             "absent_voters": absent_from(snapshot, published.settings),
             "inputs": macro.inputs.sort("input").to_dicts(),
+            "votes": macro.votes.sort("weight", "voter", descending=[True, False]).to_dicts(),
+            "similar_days": similar_to(published, snapshot["as_of"]),
         }
     )

@@ -1,0 +1,71 @@
+"""Days like a given one in words: how like it they are, and whether such days have foretold anything."""
+
+from collections.abc import Sequence
+
+from regimes.core.macro.similar import BACKDROP, MONTH, OUTCOMES
+from regimes.core.prose import many
+from regimes.core.verdict.models import Outcomes, SimilarDays
+
+OUTCOME_NAMES = dict(zip(OUTCOMES, ("21-bar return", "63-bar return", "volatility", "worst fall"), strict=True))
+RESULTS = {"better": "better", "no_better": "not clearly better", "worse": "worse"}
+RIVALS = {"usual": "the usual", "trailing": f"the last {MONTH} bars"}
+_DAYS_SHOWN = 3
+
+
+def likeness(found: SimilarDays, benchmark: str) -> str:
+    if not found.date:
+        return "No day had ended by then."
+    if not found.price_date:
+        return f"No day can be compared with {found.date}, on which {benchmark} has no current prices."
+    if not found.days:
+        needs = f"504 bars of {benchmark}, and no long gap or possible split in the last 252"
+        return f"No day can be compared with {found.date}: that takes {needs}."
+    count, close = len(found.days), sum(day.is_close for day in found.days)
+    nearest = f"Of the {many(count, 'day')} most like {found.date},"
+    if not close:
+        sentences = [f"{nearest} none is close: this history has no real precedent for it."]
+    else:
+        sentences = [f"{nearest} {'all' if close == count else f'only {close}'} {'is' if close == 1 else 'are'} close."]
+    if found.figures_left_out:
+        sentences.append(f"For want of data, this leaves out {_and([BACKDROP[x] for x in found.figures_left_out])}.")
+    if found.price_date != found.date:
+        sentences.append(f"{benchmark}'s figures are those of {found.price_date}.")
+    return " ".join(sentences)
+
+
+def record_in_words(found: SimilarDays, least_days: int) -> str:
+    """An outcome counts as foretold only if the similar days beat each of its rivals."""
+    if not (found.record and found.tested_from):
+        tested = f"{many(found.tested_days, 'day')} could be tested, of the {least_days:,} that it takes"
+        return f"There is too little history to tell whether such days foretell anything: {tested}."
+    beaten = {test.outcome for test in found.record if test.result != "better"}
+    foretold = [f"the {words}" for name, words in OUTCOME_NAMES.items() if name not in beaten]
+    answer = f"have told something of {_and(foretold)}" if foretold else "have not been shown to foretell anything"
+    groups: dict[str, list[str]] = {}
+    for test in found.record:
+        groups.setdefault(f"{RESULTS[test.result]} than {RIVALS[test.rival]}", []).append(OUTCOME_NAMES[test.outcome])
+    details = "; ".join(f"{result} for {_and(names)}" for result, names in groups.items())
+    tested = f"Out of sample, on {found.tested_days:,} days since {found.tested_from.year}"
+    return f"Such days {answer}. {tested}, their median was {details}."
+
+
+def outcome_lines(found: SimilarDays, benchmark: str, in_full: bool) -> list[str]:
+    """A small table for a terminal."""
+
+    def cells(row: Outcomes) -> list[str]:
+        return [format(getattr(row, name), ".1%" if "volatility" in name else "+z.1%") for name in OUTCOMES]
+
+    if not found.days:
+        return []
+    line, shown = "{:<14}{:>9}{:>10}{:>10}{:>12}{:>12}".format, found.days[: None if in_full else _DAYS_SHOWN]
+    return [
+        f"What {benchmark} did next:",
+        line("after", "distance", "21 bars", "63 bars", "volatility", "worst fall"),
+        *(line(str(day.similar_date), f"{day.distance:.2f}", *cells(day)) for day in shown),
+        line(f"median of {len(found.days)}", "", *cells(found.median)),
+        line("the usual", "", *cells(found.usual)),
+    ]
+
+
+def _and(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
