@@ -94,6 +94,8 @@ def benchmark_days(bars: pl.DataFrame, seen: pl.DataFrame, method: Method) -> pl
 
 def similar_days(benchmark: pl.DataFrame, snapshots: pl.DataFrame) -> pl.DataFrame:
     """The rows of `SIMILAR_DAYS`, from those of `benchmark_days` and `macro_snapshots`."""
+    if benchmark["return_12m"].count() < YEAR:
+        return _SCHEMA.to_frame()
     days = benchmark.join(_backdrop(snapshots), "date", "left", maintain_order="left")
     # A rise from 10 to 20 is as large a change of mood as one from 20 to 40.
     figures = days.select(*OWN_FIGURES, *BACKDROP).with_columns(pl.col("volatility", "vix").clip(0.001).log())

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regimes.core.demo_market import END, simulate_market
+from regimes.tasks.verdict import macro_verdict
 from support.bars import LAST_DAY, assert_same, from_closes, market, on, scaled, sessions, where
 from support.homes import assert_same_labels, configure, query, row_counts, run, table
 
@@ -18,8 +19,20 @@ def test_rows_are_the_same_whether_or_not_later_data_exists(home, demo_home, tmp
     simulated.series.filter(DATE <= day).write_csv(series := tmp_path / "series.csv")
     simulated.earnings.filter(DATE <= day).write_csv(earnings := tmp_path / "earnings.csv")
     run(home, simulated.bars.filter(DATE <= day), macro=[series], earnings=[earnings], as_of=day)
-    for name in ("regime_snapshots", "macro_snapshots", "macro_inputs", "wild_cards"):
+    for name in ("regime_snapshots", "macro_snapshots", "macro_inputs", "wild_cards", "macro_votes"):
         assert_same(table(home, name), table(demo_home, name).filter(DATE <= day))
+
+
+def test_similar_days_are_the_same_whether_or_not_later_data_exists(home, tmp_path):
+    bars, day = market("SPY", bars=1100), sessions(100)[0]
+    run(home, bars.filter(DATE <= day), as_of=day)
+    then, known = table(home, "similar_days"), macro_verdict(home).similar_days
+    run(home, bars.filter(DATE > day), as_of=LAST_DAY)
+    run(fresh := tmp_path / "fresh", bars, as_of=LAST_DAY)
+    assert_same(then, table(fresh, "similar_days").filter(DATE <= day))
+    assert_same(table(home, "similar_days"), table(fresh, "similar_days"))
+    assert known == macro_verdict(fresh, date=day).similar_days
+    assert "leaves out the VIX, the yield curve, the 2-year yield's move and inflation" in known.summary
 
 
 @settings(max_examples=3)

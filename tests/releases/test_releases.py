@@ -114,7 +114,7 @@ def test_every_released_flag_is_still_taken(kept):
 @pytest.mark.parametrize(("home", "runs", "files"), [("upgraded", [1], 1), ("continued", [1, 2], 2)])
 def test_an_old_home_comes_to_equal_a_fresh_one(kept, fresh, home, runs, files):
     ours, theirs = getattr(kept, home), getattr(fresh, home)
-    assert_same_tables(ours, theirs, "regime_snapshots", "macro_snapshots", "macro_inputs", "prices")
+    assert_same_tables(ours, theirs, "regime_snapshots", "macro_snapshots", "macro_inputs", "macro_votes", "prices")
     assert set(query(ours, COLUMNS).rows()) == set(query(theirs, COLUMNS).rows())
     assert table(ours, "label_revisions").is_empty()
     with Database(ours / "regimes.duckdb", read_only=True) as db:

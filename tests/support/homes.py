@@ -93,7 +93,7 @@ def assert_same_tables(home, other, *names):
 
 
 def assert_same_labels(home, other):
-    assert_same_tables(home, other, "regime_snapshots", "macro_snapshots")
+    assert_same_tables(home, other, "regime_snapshots", "macro_snapshots", "macro_votes")
 
 
 def row_counts(record, dataset="prices"):

@@ -42,8 +42,8 @@ def similar_to(published: Published, instant: dt.datetime) -> SimilarDays:
     return found.model_copy(update=words)
 
 
-def paths_after(published: Published, days: tuple[dt.date, ...]) -> dict[str, list[float]]:
-    """By each similar day, the benchmark's return from the next close, on each bar up to `forward_return_63`."""
+def paths_after(published: Published, days: tuple[dt.date, ...]) -> list[list[float]]:
+    """For each similar day, the benchmark's return from the next close, on each bar up to `forward_return_63`."""
     bars = benchmark_bars(published.db, published.settings.market.benchmark)
-    closes = {str(day): bars.filter(pl.col("date") > day)["adj_close"].head(QUARTER + 1) for day in days}
-    return {day: (path / path[0] - 1).round(6).to_list() for day, path in closes.items()}
+    closes = (bars.filter(pl.col("date") > day)["adj_close"].head(QUARTER + 1) for day in days)
+    return [(path / path[0] - 1).round(6).to_list() for path in closes]

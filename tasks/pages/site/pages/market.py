@@ -1,25 +1,30 @@
-"""Market: the macro verdict's history and inputs, breadth, and groups."""
+"""Market: the macro verdict's history, votes and inputs, days like it, breadth, and groups."""
 
 import datetime as dt
+import statistics
+from itertools import accumulate, pairwise
 from typing import Any
 
 import polars as pl
 
 from regimes.core.findings import Finding
-from regimes.core.macro.voters import VOTERS
+from regimes.core.macro.voter import Voter
+from regimes.core.prose import many
 from regimes.core.symbols import BENCHMARK
-from regimes.core.verdict.models import MacroVerdict
+from regimes.core.verdict.models import MacroVerdict, Row, SimilarDays, Vote
+from regimes.core.verdict.similar_wording import OUTCOME_NAMES, RIVALS
 from regimes.core.verdict.wording import unusual
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.results import groups_table
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import Chart, Trace
-from regimes.tasks.pages.words import REGIMES, input_name, title
+from regimes.tasks.pages.words import REGIMES, input_name, number, title, words
 from regimes.tasks.queries.chart_series import charted_bars
 from regimes.tasks.queries.groups import group_rotation, groupings
 from regimes.tasks.queries.history import breadth, macro_history
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.macro import verdict
+from regimes.tasks.queries.verdict.similar import paths_after
 
 BENCHMARK_CHART = Chart(
     f"{BENCHMARK}, shaded by the macro verdict",
@@ -101,25 +106,78 @@ _INPUT_HEADINGS = {
     ),
     "is_estimated": Heading("Estimated", "Whether the time of its release is an estimate.", Form.FLAG),
 }
-_VOTES = [column.name for voter in VOTERS for column in voter.columns if column.allowed]
-_VOTES.remove("spy_direction")
+_SIDES = {1: ("for risk", "up"), -1: ("against risk", "down"), 0: ("neither", ""), None: ("no vote", "")}
+_NOT_VOTED_ON = ("spy_direction", "gap_bias")
+_AROUND = dt.timedelta(days=183)
 
 
 def contents(context: PageContext) -> dict[str, Any]:
     macro, days, shares = verdict_on(context), context.ask(history, context.day), context.ask(breadth)
-    own = (f"{name}_signal" for name in context.published.settings.macro.own_voters)
-    votes = days.filter(pl.col("date") <= context.day).tail(1).select(*_VOTES, *own)
-    name, bars = context.benchmark, context.published.settings.macro.markets.return_bars
-    direction = Heading(f"{name} direction", f"{name} over {bars} bars: up, down, flat or unknown.", Form.LABEL)
     return {
         "macro": macro,
         "cautions": cautions(context, macro),
         "drawn": context.charts(days, **_CHARTS),
         "breadth": context.charts(shares, **_BREADTH_CHARTS),
-        "voted_on": macro and context.published.settings.clock.day_of(macro.as_of),
-        "votes": context.table(votes, "macro_snapshots", benchmark_direction=direction),
+        "spread": next(shares.filter(pl.col("date") <= context.day).tail(1).iter_rows(named=True), None),
+        **(_votes(context, macro) | _similar(context, macro.similar_days) if macro else {}),
         **_groups(context),
         "inputs": macro and inputs(context, macro),
+    }
+
+
+def _votes(context: PageContext, macro: MacroVerdict) -> dict[str, Any]:
+    settings, row = context.published.settings.macro, context.published.require_macro_row(context.day)
+    voters = {voter.name: voter for voter in settings.voters}
+    # The running total is what is rounded, so that the figures shown add up whatever the weights.
+    totals = [round(round(total, 7), 3) for total in accumulate((one.contribution for one in macro.votes), initial=0.0)]
+    votes = [
+        {**_vote(one, voters[one.voter], row, context.benchmark), "adds": after - before}
+        for one, (before, after) in zip(macro.votes, pairwise(totals), strict=True)
+    ]
+    mean, band = row["risk_score_mean"], settings.verdict.band
+    place = "above" if mean > band else "below" if mean < -band else "within"
+    limit = {"above": number(band, "+g"), "below": number(-band, "+g"), "within": f"\N{PLUS-MINUS SIGN}{band:g}"}[place]
+    sentence = (
+        f"The votes add up to {number(totals[-1], '+.3f')}. Their {settings.verdict.mean_days}-day mean is "
+        f"{number(mean, '+.3f')}, which is {place} the threshold of {limit}."
+    )
+    if macro.transition_from:
+        swing = f"it has moved by {settings.verdict.swing:g} or more in {many(settings.verdict.swing_days, 'day')}"
+        sentence += f" But {swing if place == 'within' else 'the day itself is beyond the opposite one'}."
+    return {"voted_on": row["date"], "votes": votes, "score": totals[-1], "against_threshold": sentence}
+
+
+def _vote(cast: Vote, voter: Voter, row: Row, benchmark: str) -> dict[str, Any]:
+    """Its colour is that of its side, not of its label: a dollar that is up votes against risk."""
+    labels = [column.name for column in voter.columns if column.allowed and column.name not in _NOT_VOTED_ON]
+    reading = ", ".join(f"{title(name)} {words(row[name])}" if len(labels) > 1 else words(row[name]) for name in labels)
+    side, state = _SIDES[None if cast.vote is None else (cast.vote > 0) - (cast.vote < 0)]
+    cuts = {"for its age": cast.freshness, "of a vote": abs(cast.vote)} if cast.vote else {}
+    return {
+        "title": benchmark if voter.title == BENCHMARK else title(voter.title or voter.name),
+        "reading": reading,
+        "side": side,
+        "state": state,
+        "weight": cast.weight,
+        "cuts": [f"\N{MULTIPLICATION SIGN} {share:.2g} {why}" for why, share in cuts.items() if share != 1],
+    }
+
+
+def _similar(context: PageContext, similar: SimilarDays) -> dict[str, Any]:
+    days = tuple(day.similar_date for day in similar.days)
+    paths = context.ask(paths_after, days)
+    drawn = [
+        {"name": str(day.similar_date), "returns": path, "is_close": day.is_close}
+        for day, path in zip(similar.days, paths, strict=True)
+    ]
+    median = [round(statistics.median(bar), 6) for bar in zip(*paths, strict=True)]
+    places = ({"from": day - _AROUND, "to": day + _AROUND} if context.is_saved else {"date": day} for day in days)
+    return {
+        "similar": similar,
+        "paths": [*drawn, {"name": "Median", "returns": median, "is_close": None}],
+        "day_links": [context.link("market", None, **place) for place in places],
+        "outcome_names": OUTCOME_NAMES,
+        "rivals": RIVALS,
     }
 
 

@@ -2,6 +2,7 @@
 import { changed, forgetControls, goToDay } from "address.js";
 import { dataIn, facts, rowsOf, showFigures } from "cells.js";
 import { chartWidget, periodsWidget } from "charts.js";
+import { pathsWidget } from "paths.js";
 import { intervalsWidget } from "plots.js";
 import { scanWidget } from "scan.js";
 import { tableWidget } from "tables.js";
@@ -39,6 +40,7 @@ const WIDGETS = {
     };
   },
   intervals: intervalsWidget,
+  paths: pathsWidget,
   chart: chartWidget,
 };
 
