@@ -24,9 +24,9 @@ def doubts_on(published: Published, day: dt.date, tickers: Iterable[str], since:
     """
     asked = pl.DataFrame({"ticker": list(tickers)}, {"ticker": pl.String}).unique(maintain_order=True)
     query = f"""
-        WITH recent AS (
+        WITH recent AS NOT MATERIALIZED (
             SELECT ticker, doubt, doubt_date FROM regime_snapshots SEMI JOIN asked USING (ticker)
-            WHERE date BETWEEN $first AND $day QUALIFY $is_span OR date = max(date) OVER (PARTITION BY ticker)
+            WHERE date BETWEEN $first AND $day {"" if since else "QUALIFY date = max(date) OVER (PARTITION BY ticker)"}
         ), unlabelled AS (
             SELECT ticker, bar_doubt, date FROM prices
             WHERE ticker IN (FROM asked ANTI JOIN recent USING (ticker))
@@ -38,7 +38,7 @@ def doubts_on(published: Published, day: dt.date, tickers: Iterable[str], since:
     """
     # A scan shows no row that is older than 60 days.
     first = since or day - dt.timedelta(days=60)
-    found = published.db.frame(query, asked=asked, first=first, day=day, is_span=bool(since)).cast(_DOUBTS)
+    found = published.db.frame(query, asked=asked, first=first, day=day).cast(_DOUBTS)
     return asked.join(found, on="ticker", maintain_order="left")
 
 

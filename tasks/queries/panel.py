@@ -11,6 +11,7 @@ from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.findings import Finding, Kind
 from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
+from regimes.tasks.home.journal import Run
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import day_findings, market_findings
 from regimes.tasks.queries.past_days import IN_BATCH, about_votes, batches, days_short_of_votes, of_batch
@@ -20,7 +21,7 @@ from regimes.tasks.queries.verdict.tickers import find_ticker
 from regimes.tasks.warehouse.database import identifier
 
 _OUTCOME = "forward_"
-_BATCH_CELLS = 10_000_000
+_BATCH_CELLS, _FEW_COLUMNS = 10_000_000, 10
 _ROWS = f"(FROM panel SEMI JOIN batch USING (ticker) WHERE {IN_BATCH} AND date BETWEEN $first AND $last)"
 _WITH_OUTCOMES = f"""{_ROWS} LEFT JOIN (
     SELECT ticker, date, COLUMNS('^{_OUTCOME}') FROM forward_between($first, $last) WHERE {IN_BATCH}
@@ -48,7 +49,9 @@ def panel(
     members = published.universe if tickers is None else _members(published, tickers)
     span = of_batch(published.universe) | {"first": dt.date.max, "last": dt.date.max}
     schema = published.db.frame(f"FROM {_WITH_OUTCOMES if outcomes else _ROWS} LIMIT 0", **span).schema
-    source = _Source(published.home, None if tickers is None else members["ticker"].to_list(), first, last, schema)
+    source = _Source(
+        published.home, None if tickers is None else members["ticker"].to_list(), first, last, schema.names()
+    )
     return Panel(register_io_source(source, schema=schema), _findings(published, members["ticker"], first, end))
 
 
@@ -77,46 +80,47 @@ def _findings(published: Published, tickers: pl.Series, first: dt.date, end: dt.
 
 @dataclass(frozen=True)
 class _Source:
-    """The file is shut between batches: while one connection is open, the whole process would see that night."""
-
     home: Home
     tickers: list[str] | None
     first: dt.date
     last: dt.date
-    schema: pl.Schema
+    names: list[str]
 
     def __call__(
         self, columns: list[str] | None, test: pl.Expr | None, most: int | None, _size: int | None
     ) -> Iterator[pl.DataFrame]:
+        """Polars wants the first `most` rows, and of those the ones that pass the `test`."""
         with read_published(self.home) as published:
-            run, members = published.run, published.universe
+            run, members = published.run, published.universe.select("ticker", "bars", first=self.first, last=self.last)
         if self.tickers is not None:
             members = members.filter(pl.col("ticker").is_in(self.tickers))
-        for batch in batches(members, _BATCH_CELLS // len(columns := columns or self.schema.names())):
-            with read_published(self.home) as published:
-                if published.run != run:
-                    raise RegimesError("a run was published while the panel was being read: collect it again")
-                rows = self._read(published, batch, columns, test if most is None else None)
+        columns, tested = columns or self.names, [] if test is None else test.meta.root_names()
+        if test is not None and most is None and len(members):
+            # The few columns that it tests narrow the tickers and days for which the rest are read.
+            spans = (
+                rows.filter(test).group_by("ticker").agg(first=pl.min("date"), last=pl.max("date"))
+                for rows in self._read(run, members, tested)
+            )
+            members = (
+                pl.concat(spans).sort("ticker").with_columns(bars=(pl.col("last") - pl.col("first")).dt.total_days())
+            )
+        for rows in self._read(run, members, [*columns, *tested]):
             if most is not None:
                 rows, most = rows.head(most), max(most - len(rows), 0)
             yield (rows if test is None else rows.filter(test)).select(columns)
             if most == 0:
                 return
 
-    def _read(
-        self, published: Published, batch: pl.DataFrame, columns: list[str], test: pl.Expr | None
-    ) -> pl.DataFrame:
-        """The few columns that a filter tests are read first, to narrow the tickers and days of the rest."""
-        first, last, tested = self.first, self.last, [] if test is None else test.meta.root_names()
-
-        def read(*names: str) -> pl.DataFrame:
-            listed = ", ".join(map(identifier, dict.fromkeys(["ticker", "date", *names])))
-            source = _WITH_OUTCOMES if any(name.startswith(_OUTCOME) for name in names) else _ROWS
-            return published.db.frame(f"SELECT {listed} FROM {source}", **of_batch(batch), first=first, last=last)
-
-        if test is not None:
-            if (found := read(*tested).filter(test)).is_empty():
-                return self.schema.to_frame()
-            batch = batch.join(found, on="ticker", how="semi", maintain_order="left")
-            first, last = found.select(first=pl.min("date"), last=pl.max("date")).row(0)
-        return read(*columns, *tested).sort("ticker", "date")
+    def _read(self, run: Run, members: pl.DataFrame, columns: list[str]) -> Iterator[pl.DataFrame]:
+        """The file is shut between batches: while one connection is open, the whole process sees that night."""
+        names = dict.fromkeys(["ticker", "date", *columns])
+        source = _WITH_OUTCOMES if any(name.startswith(_OUTCOME) for name in names) else _ROWS
+        query = f"SELECT {', '.join(map(identifier, names))} FROM {source}"
+        for batch in batches(members, _BATCH_CELLS // max(len(names), _FEW_COLUMNS)):
+            with read_published(self.home) as published:
+                if published.run != run:
+                    raise RegimesError("a run was published while the panel was being read: collect it again")
+                rows = published.db.frame(
+                    query, **of_batch(batch), first=batch["first"].min(), last=batch["last"].max()
+                )
+            yield rows.sort("ticker", "date")

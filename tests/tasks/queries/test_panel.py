@@ -9,6 +9,7 @@ from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.findings import Kind
 from regimes.core.simulation import random_walks
 from regimes.tasks.queries import StaleDataWarning, open_home, panel
+from regimes.tasks.queries.past_days import of_batch
 from support.bars import LAST_DAY, assert_same, market, scaled
 from support.homes import day, run
 
@@ -62,7 +63,7 @@ def test_outcomes_come_only_when_asked_and_are_named_apart(homes):
 )
 def test_a_lazy_question_gets_what_the_whole_frame_gives(homes, monkeypatch, ask):
     whole = homes[1].panel(outcomes=True).collect()
-    monkeypatch.setattr(panel, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(panel, "_BATCH_CELLS", 1000)
     assert_frame_equal(ask(homes[1].panel(outcomes=True)).collect(), ask(whole))
 
 
@@ -71,16 +72,13 @@ def test_it_reads_the_newest_run_and_never_two(homes, tmp_path, monkeypatch):
     rows = open_home(home).panel().select("date")
     assert rows.head(1).collect().height == 1
 
-    def publish(source, read=panel._Source._read):
-        def read_and_publish(*given):
-            shutil.copy(source.home.published, tmp_path / "new").replace(home / "regimes.duckdb")
-            return read(*given)
-
-        return read_and_publish
+    def publish(batch):
+        shutil.copy(homes[1].home.published, tmp_path / "new").replace(home / "regimes.duckdb")
+        return of_batch(batch)
 
     with monkeypatch.context() as patch, pytest.raises(RegimesError, match="collect it again"):
-        patch.setattr(panel, "_BATCH_CELLS", 1)
-        patch.setattr(panel._Source, "_read", publish(homes[1]))
+        patch.setattr(panel, "_BATCH_CELLS", 1000)
+        patch.setattr(panel, "of_batch", publish)
         rows.collect()
     assert rows.max().collect().item() == LAST_DAY
 
