@@ -25,7 +25,7 @@ _PANELS = {
     "Mend": ("undo", "remove", "restore"),
     "Ask": ("dashboard", "scan", "groups", "explain", "macro", "brief", "sql"),
     "Decide": ("portfolio", "size"),
-    "Weigh and share": ("scorecard", "backtest", "alerts", "preview", "report", "export"),
+    "Weigh and share": ("scorecard", "backtest", "study", "alerts", "preview", "report", "export"),
 }
 _PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names}
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from regimes.tasks.queries.health import Health
     from regimes.tasks.queries.portfolio import Portfolio
     from regimes.tasks.queries.published import Published
+    from regimes.tasks.queries.study.result import Study
 
 Document = dict[str, Any]
 
@@ -29,6 +30,7 @@ _TRADE_COLUMNS = (
 )  # fmt: skip
 # The closed trades and the daily equity can run to millions of rows.
 NOT_OF_A_BACKTEST = ("trades", "equity", "findings", "variant")
+NOT_OF_A_STUDY = ("doubts", "findings", "variant")
 NOT_OF_A_RUN = ("settings", "findings")
 
 
@@ -90,6 +92,10 @@ def backtest_document(result: "Backtest") -> Document:
     cautions = result.cautions()
     words = {"verdict": result.verdict(), "cautions": cautions, "exit_reasons": result.exit_reasons()}
     return words | fields_of(result, *NOT_OF_A_BACKTEST) | warned(cautions)
+
+
+def study_document(result: "Study") -> Document:
+    return {"verdict": result.verdict()} | fields_of(result, *NOT_OF_A_STUDY) | warned(result.cautions())
 
 
 def trade_rows(result: "Backtest") -> pl.DataFrame:

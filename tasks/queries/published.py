@@ -51,6 +51,13 @@ class Published:
         return dict(zip(scan.columns, map(str, scan.types), strict=True))
 
     @cached_property
+    def market_columns(self) -> dict[str, str]:
+        """Those of `macro_snapshots`, by what a screen calls each: `macro.date` where a ticker's row has the name."""
+        own = self.scan_columns.keys() - {"market_regime"}
+        names = self.db.connection.sql("FROM macro_snapshots").columns
+        return {f"macro.{name}" if name in own else name: name for name in names}
+
+    @cached_property
     def universe(self) -> pl.DataFrame:
         """Every ticker that was ever a member, with the `number` that stands for it in a batch of bars."""
         columns = "ticker, name, sector, industry, kind, exchange, quoted_in, is_currency_assumed, bars"

@@ -23,6 +23,7 @@ from regimes.tasks.queries.risk_audit import audit_risk
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.scorecard import build_scorecard
 from regimes.tasks.queries.size import size
+from regimes.tasks.queries.study.question import study
 from regimes.tasks.queries.verdict.changes import changes
 from regimes.tasks.queries.verdict.explain import explain
 from regimes.tasks.queries.verdict.macro import verdict
@@ -102,6 +103,7 @@ class HomeReader:
     alerts = _answer(alerts_on)
     preview = _answer(preview)
     backtest = _answer(backtest)
+    study = _answer(study)
 
     def __init__(self, home: HomeLike) -> None:
         with read_published(home) as published:

@@ -18,8 +18,10 @@ from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.scan.selection import Selection, is_tradable_by_default
+from regimes.tasks.queries.study.question import study
+from regimes.tasks.queries.study.result import Study
 
-SECONDS = {"scan": 30.0, "backtest": 180.0}
+SECONDS = {"scan": 30.0, "backtest": 180.0, "study": 180.0}
 _OPENINGS = {"sort": "SELECT 1 ORDER BY", "columns": "SELECT", "by": "SELECT"}
 
 
@@ -50,6 +52,13 @@ def typed_backtest(published: Published, /, screen: str | None, where: str, **ru
     texts = {"where": where, "exit_where": rules.get("exit_where"), "sort": rules.get("sort")}
     with guarded(published, "backtest", **texts) if any(texts.values()) else nullcontext():
         return backtest(published, screen, where=where or (), **rules)
+
+
+def typed_study(
+    published: Published, /, screen: str | None, where: str | None, by: str | None = None, **choices: Any
+) -> Study:
+    with guarded(published, "study", where=where, by=by):
+        return study(published, screen, where=where or (), by=by, **choices)
 
 
 @contextmanager

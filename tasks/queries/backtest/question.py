@@ -1,8 +1,6 @@
 """From a screen and the rules of trading it to a `Backtest`."""
 
 import datetime as dt
-import json
-from contextlib import suppress
 from dataclasses import asdict
 
 import numpy as np
@@ -15,26 +13,19 @@ from regimes.core.backtest.market import MarketBars
 from regimes.core.backtest.rules import TradingRules, read_exit
 from regimes.core.backtest.trades import IS_OPEN, trade
 from regimes.core.errors import BadInputError
-from regimes.core.evidence.forecasts import last_fitted
-from regimes.core.findings import Finding, Kind
-from regimes.tasks.home import Home
 from regimes.tasks.queries.backtest.result import Backtest
 from regimes.tasks.queries.backtest.screening import Screening, screen_history
-from regimes.tasks.queries.formulas.bars import TODAYS_DETAILS
 from regimes.tasks.queries.formulas.reading import read_condition
-from regimes.tasks.queries.freshness import home_findings
-from regimes.tasks.queries.past_days import benchmark_closes, days_short_of_votes
+from regimes.tasks.queries.past_days import benchmark_closes
 from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.scan.history import checked_period, tried
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.selection import Selection, Texts, about_conditions, is_tradable_by_default
 from regimes.tasks.warehouse.benchmark import missing_benchmark
 from regimes.tasks.warehouse.database import Database
-from regimes.tasks.warehouse.rates import stored_units, unpriced_members
+from regimes.tasks.warehouse.rates import stored_units
 from regimes.tasks.warehouse.universe import members_on
 
-_LIQUIDITY = {"dollar_volume", "is_liquid", "relative_strength"}
-_FITTED = {"volatility_forecast", "forecast_change", "fall_odds", "var_1d", "var_21d", "earnings_effect"}
-_FROM_THE_MARKET = {"market_regime", "macro_stance", "conviction"}
 IS_SHORT = {"long": False, "short": True}
 
 
@@ -78,7 +69,7 @@ def backtest(
     screening = Screening(
         selection, leaving, selection.side if short is None else None, selection.order if max_positions else ()
     )
-    first, last = _period(published, start, end)
+    first, last = checked_period(published, start, end)
 
     tickers, benchmark = published.universe, published.settings.market.benchmark
     market, hits = screen_history(published, screening, rules, first, last)
@@ -87,19 +78,15 @@ def backtest(
     members, departed = _members_and_departures(db, market, tickers, last)
     del market
     made = _described(db, made, tickers)
-    closed, used = made.remove(IS_OPEN), frozenset[str]().union(*(each.columns for each in screening.formulas))
-    period = {"first": first, "end": curve["date"].last() if last < published.date else None}
-    variant = json.dumps(asdict(rules) | period | {"tradable": tradable} | screening.keys, sort_keys=True, default=str)
-    fitted_until = last_fitted(has_earnings=db.value("SELECT count(*) > 0 FROM earnings_dates"))
+    closed = made.remove(IS_OPEN)
+    choices = asdict(rules) | screening.keys | {"end": curve["date"].last() if last < published.date else None}
+    findings = [*missing_benchmark(db, benchmark, last), *(about_conditions([leaving]) if leaving else [])]
+    formulas = screening.formulas
     return Backtest(
-        screen=selection.name,
-        condition=selection.text,
+        **tried(published, selection, formulas, (first, last), choices, end=end, remember=remember, findings=findings),
         exit_condition=exit_where,
         rules=rules,
         side=side.strip("'") if short is not None else side,
-        is_tradable_only=tradable,
-        first_date=first,
-        last_date=last,
         edge=measure_edge(closed, published.current_settings.scorecard),
         trades=closed,
         open_trades=made.filter(IS_OPEN),
@@ -113,56 +100,13 @@ def backtest(
         by_market_regime=summary.by_state(closed, "market_regime"),
         tickers=members,
         departed=departed,
-        variant=variant,
-        variants=count_tries(published.home, variant, remember=remember),
-        todays_details=tuple(sorted(used.intersection(TODAYS_DETAILS))),
         names_tickers=not {"ticker", "name"}.isdisjoint(selection.condition.columns),
-        fitted_columns=tuple(sorted(used & _FITTED)) if first.year <= fitted_until else (),
-        fitted_until=fitted_until,
-        days_short_of_votes=days_short_of_votes(published, first, last),
-        findings=[
-            *home_findings(published, end),
-            *(unpriced_members(db, published.settings, first, last) if tradable or used & _LIQUIDITY else []),
-            *missing_benchmark(db, benchmark, last),
-            *dict.fromkeys(selection.findings + (about_conditions([leaving]) if leaving else [])),
-            *(_revised_inflation(db, first, last) if used & _FROM_THE_MARKET else []),
-        ],
     )
-
-
-def _period(published: Published, start: dt.date | None, end: dt.date | None) -> tuple[dt.date, dt.date]:
-    if start and end and start > end:
-        raise BadInputError(f"--from {start} is after --to {end}")
-    last = min(end or published.date, published.date)
-    query = "SELECT min(date) FROM member_snapshots WHERE date BETWEEN $first AND $last"
-    if not (first := published.db.value(query, first=start or dt.date.min, last=last)):
-        oldest = published.db.value("SELECT min(date) FROM member_snapshots")
-        span = f"they run from {oldest} to {published.date}" if oldest else "there are none yet"
-        raise BadInputError(f"no ticker in the universe has a label in that period: {span}")
-    return first, last
 
 
 def _currencies(published: Published, tickers: list[str]) -> tuple[str, ...]:
     units = stored_units(published.db, published.settings)
     return tuple(sorted({units[ticker].currency for ticker in tickers if ticker in units}))
-
-
-def _revised_inflation(db: Database, first: dt.date, last: dt.date) -> list[Finding]:
-    query = "SELECT bool_or(is_estimated) FROM macro_snapshots WHERE date BETWEEN $first AND $last"
-    return [Finding(Kind.ESTIMATED_RELEASES)] if db.value(query, first=first, last=last) else []
-
-
-def count_tries(home: Home, variant: str, *, remember: bool = True) -> int:
-    """How many different variants have been tried, with this one. A home that cannot be written to forgets it."""
-    path, tried = home.work / "backtests.jsonl", set()
-    with suppress(OSError):
-        tried = set(path.read_text("ascii", errors="replace").splitlines())
-    if remember and variant not in tried:
-        with suppress(OSError):
-            path.parent.mkdir(exist_ok=True)
-            with path.open("a", encoding="ascii") as file:
-                file.write(variant + "\n")
-    return len(tried | {variant})
 
 
 def _members_and_departures(db: Database, market: MarketBars, tickers: pl.DataFrame, last: dt.date) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """What a backtest found, as values and then in sentences."""
 
-import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,16 +7,14 @@ import polars as pl
 
 from regimes.core.backtest.edge import FEWEST_TRADES, AgainstRandom, Edge
 from regimes.core.backtest.rules import TradingRules
-from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.distances import in_words
 from regimes.core.findings import Finding, Kind, naming
 from regimes.core.prose import listed, many
 from regimes.core.symbols import is_price_index
 from regimes.tasks.queries.doubt import doubt_findings
 from regimes.tasks.queries.past_days import about_votes
+from regimes.tasks.queries.scan.history import Try, caveats
 
-# A real market loses several in a hundred of its listings each year.
-_FEWEST_DEPARTURES_A_YEAR = 0.01
 _MOST_ILLIQUID_SHARE = 0.05
 _MOST_TIMED_OUT_SHARE = 0.5
 _OPENINGS = {"long": "bought", "short": "sold short"}
@@ -37,17 +34,12 @@ _CALLS = {
 }
 
 
-@dataclass(frozen=True)
-class Backtest:
-    screen: str | None
-    condition: str
+@dataclass(frozen=True, kw_only=True)
+class Backtest(Try):
     exit_condition: str | None
     rules: TradingRules
     side: str
     """`long`, `short`, or the screen's SQL that gives each hit one of those."""
-    is_tradable_only: bool
-    first_date: dt.date
-    last_date: dt.date
     edge: Edge
     trades: pl.DataFrame
     """The closed ones, by entry date. Prices are adjusted, and the regimes are those of the signal's day.
@@ -67,24 +59,8 @@ class Backtest:
     by_year: pl.DataFrame
     by_regime: pl.DataFrame
     by_market_regime: pl.DataFrame
-    tickers: int
-    """How many were members at some time in the period."""
-    departed: int
-    """How many of those stopped trading or left the universe."""
-    variants: int
-    """How many different backtests have been tried on this home, with this one."""
-    todays_details: tuple[str, ...]
-    """Columns in use for which only today's value is known."""
     names_tickers: bool
     """Whether a condition goes by symbol or name, which the user chose knowing how those tickers did."""
-    fitted_columns: tuple[str, ...]
-    """Columns in use whose model was fitted on some of the years tested."""
-    fitted_until: int
-    days_short_of_votes: int
-    """On how many days most of the votes behind `market_regime` were missing."""
-    findings: list[Finding]
-    variant: str = ""
-    """What tells this try from the others."""
 
     def title(self) -> str:
         rules, shorts = self.rules, int((self.trades["side"] == "short").sum())
@@ -138,29 +114,30 @@ class Backtest:
         """The `findings`, and then whatever may flatter the result."""
         stopped = self.exit_reasons().get("stopped_trading", 0)
         is_better = self.edge.call is AgainstRandom.BETTER
-        fitted, later = listed(self.fitted_columns), self.fitted_until + 1
+        flattered = "buying, and buying the weak most" + (", and counts against shorts" if self._has_shorts() else "")
+        is_found, confidence = is_better or self.edge.call is AgainstRandom.WORSE, self.edge.confidence
+        by_luck = f"About 1 in {2 / (1 - confidence):.0f} looks better than random by luck alone."
         of_the_result = {
             "It still lost money after costs.": is_better and (self.edge.mean_return or 0) <= 0,
             "The account lost everything.": (self.equity["equity"] == 0).any(),
             "It names tickers, and that is hindsight: any past winner beats random picks.": self.names_tickers,
-            **self._about_survivors(),
+            **self._about_survivors(flattered),
             **self._about_the_comparison(),
         }
         of_the_rules = {
             **self._about_the_hold(),
             "With one ticker in the universe, a random pick is the same trade.": self.tickers == 1,
             f"Ended at a last close, since the ticker stopped trading: {many(stopped, 'trade')}.": stopped,
-            f"Today's {listed(self.todays_details)} stands in for the past's.": self.todays_details,
-            f"The model behind {fitted} was fitted on years before {later}: try --from {later}-01-01.": fitted,
+            **self._about_columns(),
             "Shorts pay no borrowing fee here, and shares to borrow are always found.": self._has_shorts(),
         }
         return [
             *self.findings,
-            *_caveats(of_the_result),
+            *caveats(of_the_result),
             *self._about_prices(),
             *about_votes(self.days_short_of_votes),
-            Finding(Kind.VARIANTS_TRIED, text=self._about_variants()),
-            *_caveats(of_the_rules),
+            self._about_variants(self.edge.p_value if is_found else None, confidence, by_luck),
+            *caveats(of_the_rules),
         ]
 
     def _has_shorts(self) -> bool:
@@ -179,17 +156,6 @@ class Backtest:
         is_compared = self.equity["benchmark"].count()
         return {index: is_compared and is_price_index(self.benchmark), money: len(self.currencies) > 1}
 
-    def _about_survivors(self) -> dict[str, object]:
-        if not self.tickers:
-            return {"No ticker was tradable, as none is without volumes: try --no-tradable.": self.is_tradable_only}
-        years = (self.last_date - self.first_date).days / CALENDAR_YEAR
-        are_few = not self.departed or self.departed < _FEWEST_DEPARTURES_A_YEAR * years * self.tickers
-        share = f"survivors only: none of its {many(self.tickers, 'ticker')}"
-        if self.departed:
-            share = f"almost only survivors: just {self.departed:,} of its {self.tickers:,} tickers"
-        effect = "buying, and buying the weak most" + (", and counts against shorts" if self._has_shorts() else "")
-        return {f"The universe holds {share} stopped trading or left. That flatters {effect}.": are_few}
-
     def _about_prices(self) -> Iterator[Finding]:
         """Prices that nobody could have traded at can make a whole result."""
         if (illiquid := (~self.trades["is_liquid"]).sum() / max(len(self.trades), 1)) > _MOST_ILLIQUID_SHARE:
@@ -205,16 +171,3 @@ class Backtest:
         if doubts := doubt_findings(doubted.unique(["ticker", "doubt", "doubt_date"], maintain_order=True)):
             counted = f"Counted, and marked in the column doubt: {many(len(doubted), 'trade')}."
             yield Finding(Kind.CAVEAT, text=" ".join([counted, *map(Finding.sentence, doubts)]))
-
-    def _about_variants(self) -> str:
-        edge, tried = self.edge, f"You have now tried {many(self.variants, 'variant')} on this home."
-        if self.variants == 1:
-            return tried
-        if edge.call in (AgainstRandom.BETTER, AgainstRandom.WORSE):
-            stands = (edge.p_value or 0) * self.variants < 1 - edge.confidence
-            return f"{tried} Allowing for all of them, this result {'still stands' if stands else 'could be luck'}."
-        return f"{tried} About 1 in {2 / (1 - edge.confidence):.0f} looks better than random by luck alone."
-
-
-def _caveats(holding: dict[str, object]) -> list[Finding]:
-    return [Finding(Kind.CAVEAT, text=sentence) for sentence, holds in holding.items() if holds]

@@ -1,4 +1,4 @@
-"""Runs a screen on every past day, a batch of tickers at a time."""
+"""The bars that a backtest trades, with the screen's hits among them."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -12,11 +12,10 @@ from regimes.core.backtest.market import MarketBars, Places
 from regimes.core.backtest.rules import TradingRules
 from regimes.core.bars.histories import number_bars
 from regimes.core.errors import BadInputError
-from regimes.tasks.queries.formulas.bars import read_inputs
 from regimes.tasks.queries.formulas.evaluation import Evaluator, in_order
 from regimes.tasks.queries.formulas.formula import Formula, SortKey, Step, inputs_of
-from regimes.tasks.queries.formulas.reading import read_condition
 from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.scan.history import refuse_hindsight, walk
 from regimes.tasks.queries.scan.selection import Selection
 
 _OF_BARS = ("open", "high", "low", "close", "adj_close", "volume", "is_filled", "is_split", "is_labelled", "is_member")
@@ -35,9 +34,7 @@ class Screening:
     order: Sequence[SortKey]
 
     def __post_init__(self) -> None:
-        for each in self.formulas:
-            if each.hindsight:
-                raise BadInputError(each.hindsight)
+        refuse_hindsight(self.formulas)
 
     @property
     def formulas(self) -> list[Formula]:
@@ -46,9 +43,7 @@ class Screening:
 
     @property
     def keys(self) -> dict[str, object]:
-        """The same for a screen by its name as for its condition, however that is spaced."""
         return {
-            "where": sorted(each.key for each in self.selection.conditions if each.columns),
             "exit_where": self.exit and self.exit.key,
             "side": self.side and self.side.key,
             "sort": [(key.formula.key, key.manner) for key in self.order],
@@ -60,17 +55,14 @@ def screen_history(
 ) -> tuple[MarketBars, Places]:
     """The bars up to `last`, and those from `first` on that the screen hits, in its order."""
     db, selection, gap_days = published.db, screening.selection, published.settings.bars.history_gap_days
-    eligible = read_condition(published, " AND ".join(["is_trading", *selection.scope]))
     ranked_by = [each.key for each in inputs_of(key.formula for key in screening.order)]
-    formulas, hits, offset = [*screening.formulas, *selection.tests, eligible, *_FOR_TRADING], [], 0
+    formulas, hits, offset = [*screening.formulas, *_FOR_TRADING], [], 0
     # Filled in place, since joining the batches afterwards would hold a whole market twice.
     whole, room = dict[str, np.ndarray](), db.value("SELECT count(*) FROM prices")
-    with read_inputs(published, formulas, first - dt.timedelta(days=gap_days), last, of_bars=_OF_BARS) as read:
-        for bars, rows in read:
-            rows = selection.with_doubts(rows) if "doubt" in rows else rows
-            value = Evaluator(db, rows)
-            is_member = bars["is_member"] & (bars["date"] >= first) & value.holds(eligible)
-            is_hit, flags = is_member & value.holds(selection.condition), {"is_member": is_member}
+    since = first - dt.timedelta(days=gap_days)
+    with walk(published, selection, formulas, first, last, since=since, of_bars=_OF_BARS) as batches:
+        for bars, rows, value, is_member, is_hit in batches:
+            flags = {"is_member": is_member}
             if screening.exit:
                 flags["is_exit"] = bars["is_labelled"] & value.holds(screening.exit)
             if screening.side:

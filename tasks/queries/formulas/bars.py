@@ -19,6 +19,7 @@ from regimes.core.figures.looking_back import percentile
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
 from regimes.tasks.queries.formulas.evaluation import Evaluator, Past
 from regimes.tasks.queries.formulas.formula import Formula, Step, distinct, inputs_of
+from regimes.tasks.queries.formulas.market import market_rows
 from regimes.tasks.queries.past_days import IN_BATCH, IS_SPLIT, batches, of_batch
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.benchmark import benchmark_bars, missing_benchmark
@@ -27,9 +28,9 @@ from regimes.tasks.warehouse.database import Database, identifier
 Batch = tuple[pl.DataFrame, pl.DataFrame]
 
 TODAYS_DETAILS = ("name", "sector", "industry", "kind", "exchange", "quoted_in", "is_currency_assumed")
-_STRENGTH, _MARKET, _BENCHMARK = "relative_strength", "market_regime", "benchmark_close"
+_STRENGTH, _BENCHMARK = "relative_strength", "benchmark_close"
 _QUOTED = ("open", "high", "low", "close", "volume")
-_NOT_IN_SNAPSHOTS = ("ticker", "date", "close", "volume", *TODAYS_DETAILS, _STRENGTH, _MARKET)
+_NOT_IN_SNAPSHOTS = ("ticker", "date", "close", "volume", *TODAYS_DETAILS, _STRENGTH)
 # Few exchanges trade on fewer days of a year.
 _DAYS_A_BAR = CALENDAR_YEAR / 240
 # One number sorts and joins faster than two columns.
@@ -169,7 +170,9 @@ class _Reader:
     ) -> None:
         self.published, self.everyone, self.sources, self.ranks = published, published.universe, sources, ranks
         names = {source.key: source.step for source in sources}
-        self.stored = [name for name, step in names.items() if step is Step.COLUMN and name not in _NOT_IN_SNAPSHOTS]
+        self.market = market_rows(published, names)
+        elsewhere = {*_NOT_IN_SNAPSHOTS, *self.market.columns}
+        self.stored = [name for name, step in names.items() if step is Step.COLUMN and name not in elsewhere]
         self.quoted = [name for name in _QUOTED if name in names and name not in self.stored]
         wanted = {"close", "adj_close", *self.quoted, *of_bars}
         wanted |= {"adj_volume", "has_split"} if "volume" in self.quoted else set()
@@ -185,10 +188,6 @@ class _Reader:
             {" ".join(join for table, join in _JOINS.items() if table in selected)}
             WHERE date >= batch.since
         """
-        db = published.db
-        self.verdicts = (
-            db.frame(f"SELECT date, {_MARKET} FROM macro_snapshots ORDER BY date") if _MARKET in names else None
-        )
         self.benchmark = _benchmark(published) if names.get(_BENCHMARK) is Step.PRICE else None
 
     def read(self, batch: pl.DataFrame, last: dt.date) -> tuple[pl.DataFrame, pl.DataFrame, Past]:
@@ -210,8 +209,8 @@ class _Reader:
         if "open" in self.quoted:
             has_open, has_none = real_opens(bars)
             found["open"] = bars["open"].set(pl.Series(has_none | ~has_open), None)
-        if self.verdicts is not None:
-            found[_MARKET] = newest_on(bars["date"], self.verdicts)[_MARKET]
+        if self.market.width > 1:
+            found |= newest_on(bars["date"], self.market).drop("date").to_dict()
         if self.benchmark is not None:
             latest = recent_on(bars["date"], self.benchmark, settings.market.correlation_max_age_days)
             found[_BENCHMARK], factors[2] = latest["close"], (latest["adj_close"] / latest["close"]).to_numpy()

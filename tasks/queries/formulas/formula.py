@@ -48,7 +48,7 @@ _UNITS: dict[Powers | None, str] = {
 
 class Step(StrEnum):
     COLUMN = auto()
-    """Of `latest_scan`."""
+    """Of `latest_scan`, or of the market's row."""
     PRICE = auto()
     """One that only the bars have, such as `open`."""
     SQL = auto()

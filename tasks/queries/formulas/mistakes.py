@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from regimes.core.companies import Security
 from regimes.core.labels.table import REGIME_SNAPSHOTS
-from regimes.core.macro.labels import RiskRegime
+from regimes.core.macro.snapshots import MACRO_SNAPSHOTS
 from regimes.core.vocabulary import MarketRegime
 from regimes.tasks.queries.formulas.formula import CROSSES, FUNCTIONS, Step
 
@@ -29,6 +29,8 @@ _OTHER_COLUMNS = {
     "atr": "atr_ratio * close",
     "rs": "relative_strength",
     "change": "return_1d",
+    "inflation": "cpi_yoy or inflation_trend",
+    **dict.fromkeys(("curve", "yield_curve"), "yield_curve_signal"),
 }
 _EXAMPLES = {
     Step.AGO: "close, 1",
@@ -40,8 +42,8 @@ _EXAMPLES = {
 }
 _BARS_IN = {"w": 5, "wk": 5, "week": 5}
 _LATER = ("entry_date", "exit_date", "net_return", "next_regime", "last_date")
-_LABELS = {column.name: column.allowed for column in REGIME_SNAPSHOTS.columns if column.allowed}
-_LABELS |= {"market_regime": tuple(map(str, RiskRegime)), "kind": tuple(map(str, Security))}
+LABELS = {each.name: each.allowed for each in (*MACRO_SNAPSHOTS.columns, *REGIME_SNAPSHOTS.columns) if each.allowed}
+LABELS |= {"kind": tuple(map(str, Security))}
 _HINTS = {
     r"\d%": "a share is a fraction, so 5% is 0.05",
     r"\b\d+[kmb]\b": "write a million as 1e6",
@@ -65,13 +67,14 @@ def about_column(word: str, known: Collection[str], *, is_beside_text: bool = Fa
     name = word.lower()
     if "forward_" in name or name in _LATER:
         return f"{word} looks ahead: it is known only after the day"
-    is_a_label = any(name in values for values in _LABELS.values())
+    is_a_label = any(name in values for values in LABELS.values())
     if is_a_label or (is_beside_text and not get_close_matches(name, known, 1, _NEARLY_THE_SAME)):
         return f"{word} is not a column; text needs single quotes, as '{word}'"
     if name in FUNCTIONS:
         return f"{word} is a function, as in {example(name)}"
     meant = _OTHER_COLUMNS.get(name) or _as_a_call(name) or next(iter(get_close_matches(name, known, 1)), None)
-    advice = f"did you mean {meant}?" if meant else "`regimes sql 'DESCRIBE latest_scan'` lists them"
+    lists = "`regimes sql 'DESCRIBE latest_scan'` lists them, and macro_snapshots has the market's"
+    advice = f"did you mean {meant}?" if meant else lists
     return f"there is no column {word!r}; {advice}"
 
 
@@ -93,7 +96,7 @@ def is_another_name(function: str) -> bool:
 
 def about_value(column: str, value: str) -> str | None:
     """If the label never has it."""
-    if not (allowed := _LABELS.get(column)) or value in allowed:
+    if not (allowed := LABELS.get(column)) or value in allowed:
         return None
     other = MarketRegime.__members__.get(value.upper(), "")
     meant = [other] if other in allowed else get_close_matches(value.lower(), allowed, 1)

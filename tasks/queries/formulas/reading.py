@@ -103,12 +103,12 @@ def read_order(published: Published, text: str, shown: Sequence[Formula]) -> lis
 
 
 def known_names(published: Published) -> list[str]:
-    return list(dict.fromkeys([*published.scan_columns, *PRICES]))
+    return list(dict.fromkeys([*published.scan_columns, *PRICES, *published.market_columns]))
 
 
 def column(published: Published, name: str) -> Formula:
     """One of `known_names`. A user's own metric comes before a price of the same name."""
-    is_stored = name in published.scan_columns
+    is_stored = name in published.scan_columns or name in published.market_columns
     powers = PURE if is_stored and name not in ("close", "volume") else PRICES[name]
     hindsight = None if powers == PURE else f"{name}: {_RESTATED}"
     bars = BARS_WITHOUT_OPENS if name == "open" and not is_stored else 0
@@ -196,11 +196,18 @@ class _Reader:
 
     def _column(self, node: Node, *, is_beside_text: bool = False) -> Formula | None:
         word = ".".join(node["column_names"]).removeprefix("scan.")
-        if word.lower() in self.known:
-            return column(self.published, word.lower())
+        if name := self._name_of(node):
+            return column(self.published, name)
         if word.lower() in _CLOCK:
             return None
         raise self.parsed.mistake(mistakes.about_column(word, self.known, is_beside_text=is_beside_text))
+
+    def _name_of(self, node: Node) -> str | None:
+        """Among the known ones. Any of the market's may be written as macro.vix."""
+        name = ".".join(node.get("column_names", ())).lower().removeprefix("scan.")
+        if name in self.known:
+            return name
+        return bare if (bare := name.removeprefix("macro.")) in self.published.market_columns else None
 
     def _arguments_of(self, call: Node, count: int) -> list[Node]:
         name, given = operation(call), arguments(call)
@@ -238,7 +245,8 @@ class _Reader:
         if call := next((each for each in inside if operation(each) in FUNCTIONS and not _is_duckdbs_ago(each)), None):
             raise self.parsed.mistake(f"{operation(call)}() cannot be used in a subquery or a lambda")
         words = [word.lower() for each in inside for word in each.get("column_names", ())]
-        found = [column(self.published, word) for word in words if word in self.published.scan_columns]
+        found = [column(self.published, word) for word in words if word in self.known]
+        found = [each for each in found if each.step is Step.COLUMN]
         parts += found
         return PURE if all(each.powers == PURE for each in found) else None
 
@@ -256,8 +264,9 @@ class _Reader:
 
     def _check_labels(self, given: Sequence[Node]) -> None:
         tested = arguments(given[0])[0] if operation(given[0]) == Step.AGO and arguments(given[0]) else given[0]
-        name = tested.get("column_names", [""])[-1].lower()
-        for other in given[1:] if self.published.scan_columns.get(name) == "VARCHAR" else ():
+        name = self._name_of(tested) or ""
+        is_text = self.published.scan_columns.get(name) == "VARCHAR" or name in mistakes.LABELS
+        for other in given[1:] if is_text else ():
             if other["class"] == "COLUMN_REF":
                 self._column(other, is_beside_text=True)
             elif (value := text_in(other)) is not None and (remark := mistakes.about_value(name, value)):

@@ -1,4 +1,4 @@
-"""A screen with the user's refinements, read once. Scans, the dashboard, alerts and backtests all start from it."""
+"""A screen with the user's refinements, read once. Scans, pages, alerts, backtests and studies all start from it."""
 
 from collections.abc import Sequence
 from functools import cached_property

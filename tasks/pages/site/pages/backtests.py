@@ -10,8 +10,9 @@ from regimes.tasks.pages.headings import TitledTable
 from regimes.tasks.pages.results import TRADES, backtest_tables
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import Chart, Trace
-from regimes.tasks.queries.backtest.question import IS_SHORT, count_tries
+from regimes.tasks.queries.backtest.question import IS_SHORT
 from regimes.tasks.queries.backtest.result import Backtest
+from regimes.tasks.queries.scan.history import count_tries
 from regimes.tasks.queries.scan.screens import BUILT_IN, all_screens
 from regimes.tasks.queries.typed import typed_backtest
 from regimes.tasks.settings.screens import Screen

@@ -1,0 +1,1 @@
+"""What followed the days that met a screen."""

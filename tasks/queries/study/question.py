@@ -1,0 +1,90 @@
+"""From a screen, and what to split its matches by, to a `Study`."""
+
+import datetime as dt
+
+import polars as pl
+
+from regimes.core.errors import BadInputError
+from regimes.core.evidence.studies import Tally
+from regimes.tasks.queries.formulas.formula import Formula
+from regimes.tasks.queries.formulas.parsing import mistake
+from regimes.tasks.queries.formulas.reading import read_columns
+from regimes.tasks.queries.published import Published
+from regimes.tasks.queries.scan.history import FROM_THE_VOTES, checked_period, refuse_hindsight, tried
+from regimes.tasks.queries.scan.screens import all_screens
+from regimes.tasks.queries.scan.selection import Selection, Texts, is_tradable_by_default
+from regimes.tasks.queries.study.matches import find_matches, with_outcomes
+from regimes.tasks.queries.study.result import Study
+
+_IS_MATCH = pl.col("group").is_not_null()
+
+
+def study(
+    published: Published,
+    screen: str | None = None,
+    *,
+    where: Texts = (),
+    by: str | None = None,
+    start: dt.date | None = None,
+    end: dt.date | None = None,
+    tradable: bool | None = None,
+    remember: bool = True,
+) -> Study:
+    """What followed each match from `start` on, beside the same tickers on all days. It reads nothing after `end`.
+
+    `by` is a column or a formula, with a result for each of its values, or for each fifth of a number's.
+    `tradable` is as in a backtest, and narrows the usual days too.
+    `remember` counts this among the variants tried, which is all that it writes to the home.
+    """
+    tradable = is_tradable_by_default(published) if tradable is None else tradable
+    selection, split = Selection(published, screen, where, tradable=tradable), _read_by(published, by)
+    if not (screen or where or by):
+        screens = ", ".join(all_screens(published))
+        raise BadInputError(f"name a screen, or give --where or --by. The screens are: {screens}")
+    formulas = [*selection.conditions, *([split[1]] if split else [])]
+    refuse_hindsight(formulas)
+    first, last = checked_period(published, start, end)
+    settings = published.current_settings.scorecard
+
+    matches = find_matches(published, selection, split, first, last)
+    tally = Tally(first, last, len(matches.values), max(each.reach for each in formulas))
+    count = matched = left_out = 0
+    for days in with_outcomes(published, matches, first, last):
+        tally.add(days)
+        count, matched = count + days["group"].count(), matched + days["ticker"].n_unique()
+        left_out += len(days.filter(_IS_MATCH, pl.col("bars_clear") < pl.col("bars_left")))
+    outcomes, odds = tally.outcomes(settings), tally.odds()
+    name = split and ("by" if split[0] in (*outcomes.columns, *odds.columns) else split[0])
+
+    def named(rows: pl.DataFrame) -> pl.DataFrame:
+        values = [matches.values.gather(rows["group"]).alias(name)] if name else []
+        return pl.DataFrame([*values, *rows.drop("group")])
+
+    choices = {"study": split and split[1].key, "end": last if last < published.date else None}
+    asked = tried(published, selection, formulas, (first, last), choices, end=end, remember=remember)
+    if not any(each.columns & FROM_THE_VOTES for each in formulas):
+        asked["days_short_of_votes"] = 0
+    return Study(
+        **asked,
+        tickers=matches.tickers,
+        departed=matches.departed,
+        by=name,
+        is_banded=matches.is_banded,
+        matches=count,
+        matched_tickers=matched,
+        confidence=settings.confidence,
+        fewest_episodes=settings.min_blocks,
+        outcomes=named(outcomes),
+        odds=named(odds),
+        left_out=left_out,
+        doubts=matches.doubts,
+    )
+
+
+def _read_by(published: Published, text: str | None) -> tuple[str, Formula] | None:
+    """Its heading, and what it is."""
+    if not text:
+        return None
+    if len(found := read_columns(published, [text])) > 1:
+        raise mistake(text, "--by takes one column or formula")
+    return found.popitem()
