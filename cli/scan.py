@@ -13,7 +13,7 @@ from regimes.cli.output import err
 from regimes.core.prose import listed
 from regimes.tasks.api.documents import dated_rows, screen_rows
 from regimes.tasks.pages.headings import Heading, TitledTable, heading
-from regimes.tasks.queries.glossary import column_meanings
+from regimes.tasks.queries.glossary import screen_meanings
 from regimes.tasks.queries.published import Published, read_published
 from regimes.tasks.queries.scan.screens import BUILT_IN
 from regimes.tasks.queries.scan.search import Scan, scan_universe
@@ -101,7 +101,7 @@ def _page(published: Published, found: Scan, limit: int, is_chosen: bool) -> Pag
 
 def _table(published: Published, found: Scan, rows: pl.DataFrame) -> TitledTable:
     """The columns keep their names, which are what --where and --sort take. A formula's goes on two lines."""
-    meanings, headings = column_meanings(published)["latest_scan"], {}
+    meanings, headings = screen_meanings(published), {}
     for name, dtype in rows.schema.items():
         like = found.shown[name].unit_of if name in found.shown else None
         usual = heading(like, dtype, meanings[like]) if like else Heading(name, "")

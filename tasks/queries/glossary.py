@@ -21,3 +21,10 @@ def column_meanings(published: Published) -> dict[str, dict[str, ColumnMeaning]]
         meaning = ColumnMeaning(row["comment"] or "", unit, bool(row["allowed_values"]))
         meanings.setdefault(row["table_name"], {})[row["column_name"]] = meaning
     return meanings
+
+
+def screen_meanings(published: Published) -> dict[str, ColumnMeaning]:
+    """Of the columns that a screen may name: a ticker's, and the market's."""
+    meanings = column_meanings(published)
+    market = {name: meanings["macro_snapshots"][stored] for name, stored in published.market_columns.items()}
+    return market | meanings["latest_scan"]

@@ -116,7 +116,8 @@ def test_rank_of_is_the_percentile_that_relative_strength_is(demo):
 def test_a_scan_shows_the_figures_that_its_condition_used(demo_home):
     flags = ["--where", "close > ago(highest(high,  50), 1) OR crosses_below(adx, sma(adx, 3))", "--format", "json"]
     (row, *_) = json.loads(regimes("scan", "--home", demo_home, *flags, "--sort", "rank_of(beta)").out)
-    assert list(row)[-6:] == ["ago(highest(high, 50), 1)", "adx", "sma(adx, 3)", "rank_of(beta)", "doubt", "doubt_date"]
+    figures = ["ago(highest(high, 50), 1)", "adx", "sma(adx, 3)", "rank_of(beta)"]
+    assert list(row)[-7:] == [*figures, "doubt", "doubt_date", "is_out_of_date"]
     chosen = regimes("scan", "--home", demo_home, "--columns", "ticker, sma(return_1d, 5), ago(low, 1) AS stop").out
     assert "stop" in chosen and "%" in chosen.splitlines()[-2]
 
