@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.homes import configure, run
+from support.bars import market
+from support.homes import configure, day, run
 from support.pages import DAYS, MARKUP, ODD_DAY, ODD_TICKERS, SECTOR, odd_bars
 
 ON_THE_DAY = f"""[screens.any]\nwhere = "date = '{ODD_DAY}' AND ticker = 'S'"\n"""
@@ -25,6 +26,8 @@ _UNUSED_FEATURES = (
     "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,Translate"
 )
 _LEAN = ["--disable-software-rasterizer", "--js-flags=--no-opt --no-maglev", f"--disable-features={_UNUSED_FEATURES}"]
+_LAPTOP = {"viewport": {"width": 1400, "height": 900}}
+_PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True, "color_scheme": "dark"}
 
 
 @pytest.fixture(autouse=True)
@@ -46,23 +49,29 @@ def browser():
 @pytest.fixture
 def opened(browser):
     """Opens a file or a loopback address, and fails the test on a console error or a request for anything else."""
-    context, faults, allowed = browser.new_context(viewport={"width": 1400, "height": 900}), [], []
-    context.set_default_timeout(120_000)
+    contexts, faults, allowed = {}, [], []
     expect.set_options(timeout=60_000)
-    context.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    context.on("weberror", lambda error: faults.append(error.error.message))
-    context.on("request", lambda request: request.url.startswith(tuple(allowed)) or faults.append(request.url))
 
-    def open_page(place, prepare=lambda page: None):
+    def context_of(phone):
+        if phone not in contexts:
+            context = contexts[phone] = browser.new_context(**(_PHONE if phone else _LAPTOP))
+            context.set_default_timeout(120_000)
+            context.on("console", lambda message: message.type == "error" and faults.append(message.text))
+            context.on("weberror", lambda error: faults.append(error.error.message))
+            context.on("request", lambda request: request.url.startswith(tuple(allowed)) or faults.append(request.url))
+        return contexts[phone]
+
+    def open_page(place, prepare=lambda page: None, *, phone=False):
         address = place if isinstance(place, str) else place.as_uri()
         allowed.append(re.match(r"http://127\.0\.0\.1:\d+/|file:[^#]+", address)[0])
-        page = context.new_page()
+        page = context_of(phone).new_page()
         prepare(page)
         page.goto(address)
         return page
 
     yield open_page
-    context.close()
+    for context in contexts.values():
+        context.close()
     assert faults == []
 
 
@@ -75,6 +84,23 @@ def odd_home(tmp_path_factory):
     pl.DataFrame({"published_at": ["2023-12-29T15:00:00Z"], "headline": MARKUP}).write_csv(folder / "news.csv")
     configure(folder / "home", '[portfolio]\nfile = "held.csv"\n[alerts]\nenters = ["any"]\n' + ON_THE_DAY)
     (folder / "home/held.csv").write_text("ticker,shares,value\nSPY,30,\nS,-5,\nNOPE,1,250\nCash,,1000\n")
-    for day in (DAYS[-4], ODD_DAY):
-        run(folder / "home", odd_bars(), universe=folder / "universe.csv", news=[folder / "news.csv"], as_of=day)
+    for night in (DAYS[-4], ODD_DAY):
+        run(folder / "home", odd_bars(), universe=folder / "universe.csv", news=[folder / "news.csv"], as_of=night)
     return folder / "home"
+
+
+@pytest.fixture(scope="session")
+def weekend_home(tmp_path_factory):
+    """Published on Sunday 3 March 2024, with a coin. LATE lists in November, and HOLE and the VIX stop early."""
+    home, friday, sunday = tmp_path_factory.mktemp("weekend") / "home", day("2024-03-01"), day("2024-03-03")
+    bars = [
+        market("SPY", "AAA", "BBB", "CCC", bars=200, last=friday),
+        market("LATE", bars=80, last=friday, seed=1),
+        market("HOLE", bars=200, last=day("2024-02-28"), seed=2),
+        market("^VIX", bars=200, last=day("2024-02-15"), seed=3),
+        market("BTC-USD", last=sunday, exchange="24/7", seed=4),
+    ]
+    configure(home, '[portfolio]\nfile = "held.csv"\n[fetch]\nwatch_list = ["AAA", "LATE"]\n')
+    (home / "held.csv").write_text("ticker,shares\nAAA,10\nBTC-USD,1\nHOLE,5\n")
+    run(home, pl.concat(bars), as_of=sunday, allow_partial=True)
+    return home

@@ -5,6 +5,7 @@ import datetime as dt
 import re
 import shutil
 import tomllib
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
@@ -31,14 +32,11 @@ def odd(odd_home):
         yield address
 
 
-def test_every_page_draws_on_a_dark_phone(demo, odd, opened):
-    def as_phone(page):
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.emulate_media(color_scheme="dark")
-
+def test_every_page_draws_on_a_dark_phone_and_a_tap_only_reads(demo, odd, opened):
     paths = ("", "scan", "market", "evidence", "backtests?screen=breakouts", "data", "ticker/SIM-TEC1")
+    pages = {}
     for path in (f"{odd}/portfolio", *(f"{demo}/{path}" for path in paths)):
-        page = ready(opened(path, as_phone))
+        page = pages[path] = ready(opened(path, phone=True))
         assert all(page.locator(".chart").evaluate_all(MARKS)) and page.locator("tbody tr").count(), path
         edges = page.locator("tbody :is(th, td)").evaluate_all(
             "all => all.map(one => one.getBoundingClientRect().right)"
@@ -50,9 +48,43 @@ def test_every_page_draws_on_a_dark_phone(demo, odd, opened):
         assert not re.search(r"[-\u2212]0\.0+(%|\s)|\bNone\b|\bnull\b|NaN|DGS\d|CPIAUCSL", page.inner_text("body")), (
             path
         )
+        if (chart := page.locator("[data-widget=chart]").first).count():
+            chart.tap()
+            expect(chart.locator(".hoverlayer")).to_contain_text(re.compile(r"\d \w{3} 20\d\d"))
+    assert [each.url for each in pages.values()] == list(pages)
+    assert pages[f"{demo}/backtests?screen=breakouts"].get_by_role("button", name="Go to").count() == 0
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(13, 18, 25)"
     page.locator("footer").scroll_into_view_if_needed()
-    expect(page.get_by_role("button", name="5 years")).to_be_in_viewport()
+    for name in ("5 years", "Go to"):
+        expect(page.get_by_role("button", name=name)).to_be_in_viewport(ratio=1)
+
+
+def test_a_weekend_shows_friday_and_what_is_stale_and_back_restores_every_control(weekend_home, opened):
+    with serving(weekend_home) as address:
+        page = ready(opened(f"{address}/scan", phone=True))
+        box, regime, day = page.locator("[type=date]"), page.locator("[name=regime]"), page.locator("#day")
+        expect(day).to_have_text("Fri 1 Mar 2024 is the last session: the market was shut on Sun 3 Mar 2024.")
+        expect(page.locator("#stale summary")).to_be_in_viewport(ratio=1)
+        page.locator("#stale summary").tap()
+        expect(page.locator("#stale a.ticker")).to_be_visible()
+
+        regime.select_option("sideways")
+        box.fill("2024-02-20")
+        page.get_by_role("button", name="Go", exact=True).tap()
+        expect(day).to_have_text("As of Tue 20 Feb 2024")
+        ready(page).get_by_label("Condition").fill("abandoned")
+        page.go_back()
+        expect(day).to_contain_text("Fri 1 Mar 2024")
+        assert (ready(page).locator("[type=date]").input_value(), regime.input_value()) == ("2024-03-01", "sideways")
+        # Playwright turns the back-forward cache off. This is what a page that comes out of it is told.
+        box.fill("2024-01-02")
+        page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
+        assert (box.input_value(), regime.input_value()) == ("2024-03-01", "sideways")
+        page.go_forward()
+        expect(day).to_have_text("As of Tue 20 Feb 2024")
+        assert (box.input_value(), ready(page).get_by_label("Condition").input_value()) == ("2024-02-20", "")
+        page.locator("#past a").tap()
+        page.wait_for_url(f"{address}/scan?regime=sideways")
 
 
 def test_today_agrees_with_the_warehouse(demo, demo_home, opened):
@@ -134,15 +166,14 @@ def test_a_typed_condition_from_a_mistake_to_its_settings_and_its_backtest(demo,
     assert tomllib.loads(page.evaluate("navigator.clipboard.readText()"))["screens"]["mine-1"]["where"] == where
     page.get_by_role("link", name="Backtest it").click()
     expect(page.locator("#verdict")).to_contain_text(where)
-    ready(page).locator("[data-widget=chart] .nsewdrag").first.click(force=True)
-    page.wait_for_timeout(600)
-    assert "date=" not in page.url
-    page.go_back()
-    ready(page).get_by_label("Condition").fill("adx > 99")
+    ready(page).get_by_label("Condition").fill("adx > nothing")
+    page.locator("[name=stop]").fill("8%")
     with page.expect_navigation():
         box.press("Enter")
     page.go_back()
-    expect(box).to_have_value(where)
+    expect(page.locator("#verdict")).to_contain_text(where)
+    assert (ready(page).locator("[name=stop]").input_value(), box.input_value()) == ("", where)
+    page.go_back()
     ready(page).locator(".screens [value=leaders]").click()
     expect(page.locator(".about")).to_contain_text("with your condition")
     page.get_by_role("button", name="Clear").click()
@@ -177,7 +208,10 @@ def test_a_chart_always_fits_its_data(demo, demo_home, opened):
     page = ready(opened(f"{demo}/ticker/SIM-TEC1?period=all"))
     chart = page.locator("#price")
     assert len(chart.evaluate(AXES)["data"]["x"]) == len(query(demo_home, "FROM prices WHERE ticker = 'SIM-TEC1'"))
+    tops = sorted(chart.locator(".ytick").evaluate_all("all => all.map(one => one.getBoundingClientRect().top)"))
+    assert chart.evaluate("chart => chart.layout.yaxis.type") == "log" and min(b - a for a, b in pairwise(tops)) > 20
     page.get_by_role("button", name="3 months").click()
+    assert page.locator("#volume .point").count() > 50 and page.locator("#volume .bartext").count() == 0
     whole, box = chart.evaluate(AXES), chart.bounding_box()
     middle = box["y"] + box["height"] / 2
     page.mouse.move(box["x"] + 100, middle)
@@ -198,9 +232,13 @@ def test_a_chart_always_fits_its_data(demo, demo_home, opened):
     page.mouse.move(box["x"] + 500, middle)
     expect(chart.locator(".hoverlayer")).to_contain_text("open")
     page.mouse.click(box["x"] + 500, middle)
-    page.get_by_role("button", name="Go to").click()
+    offer = page.get_by_role("button", name="Go to")
+    expect(offer).to_be_visible()
+    assert page.url.endswith("period=3m")
+    offer.click()
     page.wait_for_url(re.compile("date="))
-    assert ready(page).get_by_label("Day").input_value() in whole["data"]["x"][30:-10]
+    day = ready(page).get_by_label("Day").input_value()
+    assert day in whole["data"]["x"][30:-10] and chart.evaluate(AXES)["data"]["x"][-1] == day
 
 
 def test_users_text_stays_text_and_an_exact_ticker_comes_first(odd, opened):

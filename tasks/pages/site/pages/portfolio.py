@@ -23,12 +23,16 @@ def contents(context: PageContext) -> dict[str, Any]:
     file = context.published.current_settings.portfolio.file
     about = {"book": book, "file": file, "failure": None if context.is_past else run.failures.get("portfolio")}
     if book is None:
-        return about
+        return about | {"not_current": ()}
     is_newest = book.totals.date == run.as_of
     *groupings, falls = portfolio_tables(book)
     costs = costs_table(book)
     return about | {
         "findings": book.findings + [each for each in run.findings if is_newest and each.kind is Kind.FILE_CAUTION],
+        # In a weekend's book, the closes that count as earlier are those of the very session shown.
+        "not_current": [
+            each for each in book.findings if each.kind is not Kind.SHUT or book.totals.date <= context.day
+        ],
         "holdings": holdings(context, book, *_COLUMNS),
         "costs": _marked(context, book, costs.rows),
         "costs_note": costs.note,

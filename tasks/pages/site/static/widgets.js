@@ -20,8 +20,7 @@ const WIDGETS = {
   day(form) {
     form.onsubmit = (event) => {
       event.preventDefault();
-      const { value, max } = form.date;
-      goToDay(value === max ? "" : value);
+      goToDay(form.date.value >= form.dataset.newest ? "" : form.date.value);
     };
   },
   condition(box) {
