@@ -23,7 +23,7 @@ from regimes.tasks.warehouse.schema import VERSION
 _PANELS = {
     "Keep a home up to date": ("demo", "run", "serve", "status"),
     "Mend": ("undo", "remove", "restore"),
-    "Ask": ("dashboard", "scan", "groups", "explain", "macro", "brief", "sql"),
+    "Ask": ("dashboard", "scan", "groups", "explain", "macro", "brief", "sql", "mcp"),
     "Decide": ("portfolio", "size"),
     "Weigh and share": ("scorecard", "backtest", "study", "alerts", "preview", "report", "export"),
 }

@@ -8,7 +8,9 @@ import typer
 from regimes.cli.answers import highlighted, show
 from regimes.cli.options import DateOption, Format, FormatOption, FullOption, HomeOption, TickerOption, date_option
 from regimes.core.errors import BadInputError
+from regimes.core.spelling import read_instant
 from regimes.core.verdict.wording import verdict_text
+from regimes.tasks.api.documents import verdict_document
 from regimes.tasks.queries.history import macro_history
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.verdict.changes import changes, latest_changes
@@ -17,12 +19,9 @@ from regimes.tasks.queries.verdict.macro import verdict
 
 def _parse_instant(text: str) -> dt.datetime:
     try:
-        instant = dt.datetime.fromisoformat(text)
-    except ValueError:
-        raise typer.BadParameter(f"{text!r} is not a time such as 2022-07-13T08:30") from None
-    if len(text) <= len("2022-07-13"):
-        raise typer.BadParameter(f"{text!r} has no time of day: add one, or use --date")
-    return instant
+        return read_instant(text)
+    except BadInputError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 AtOption = Annotated[
@@ -46,12 +45,13 @@ def macro(
         raise BadInputError("--from goes with --to or --date, and --at goes with neither")
     with read_published(home) as published:
         answer = verdict(published, date=date or end, at=at, ticker=ticker)
-        data, changed = answer.model_dump(mode="json"), None
+        changed = None
         if start or end:
-            data["changes"] = changed = changes(published, start=start, end=date or end)
+            changed = changes(published, start=start, end=date or end)
             if form is Format.CSV:
                 days = macro_history(published, start=changed.start, end=date or end)
                 return show(form, days.rows, (), findings=days.findings)
         elif form is Format.TABLE:
             changed = latest_changes(published, answer.as_of)
+    data = verdict_document(answer, changed)
     return show(form, data, highlighted(verdict_text(answer, changed, is_stored=at is None, in_full=full)))

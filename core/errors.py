@@ -9,6 +9,10 @@ class BadInputError(RegimesError, ValueError):
     """A file, flag or setting cannot be used. Nothing was changed."""
 
 
+class UnknownTickerError(BadInputError):
+    """The home has no such ticker."""
+
+
 class TooFewBarsError(BadInputError):
     """A ticker's history is shorter than the first label needs."""
 

@@ -36,3 +36,13 @@ def read_date(text: str) -> dt.date:
         return dt.date.fromisoformat(text)
     except ValueError:
         raise BadInputError(f"{text!r} is not a date such as 2024-03-08") from None
+
+
+def read_instant(text: str) -> dt.datetime:
+    try:
+        instant = dt.datetime.fromisoformat(text)
+    except ValueError:
+        raise BadInputError(f"{text!r} is not a time such as 2022-07-13T08:30") from None
+    if len(text) <= len("2022-07-13"):
+        raise BadInputError(f"{text!r} has no time of day: add one, or use --date")
+    return instant

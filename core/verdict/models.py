@@ -48,6 +48,7 @@ _FINDING_IN_JSON = {
     "type": "object",
 }
 Warnings = tuple[Annotated[Finding, WithJsonSchema(_FINDING_IN_JSON)], ...]
+_OF_ANY_KIND = _FINDING_IN_JSON | {"properties": {"kind": {"type": "string"}, "message": {"type": "string"}}}
 
 
 class StrategyView(Answer):
@@ -462,7 +463,7 @@ class Explanation(Answer):
     published_as_of: dt.date
     is_out_of_date: bool
     is_simulated: bool
-    warnings: Warnings
+    warnings: tuple[Annotated[Finding, WithJsonSchema(_OF_ANY_KIND)], ...]
     regime: MarketRegime
     confirmed_regime: MarketRegime | None
     trend_direction: TrendDirection | None

@@ -83,7 +83,8 @@ async def _guarded(
 
     if scope["type"] != "lifespan" and not admits(scope):
         headers, is_api = _CHALLENGE if status == 401 else None, scope["path"].split("/")[1:2] == ["api"]
-        app = JSONResponse({"error": why}, status, headers) if is_api else PlainTextResponse(why, status, headers)
+        problem = {"error": why, "kind": "refused"}
+        app = JSONResponse(problem, status, headers) if is_api else PlainTextResponse(why, status, headers)
     await app(scope, receive, send)
 
 

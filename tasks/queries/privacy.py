@@ -1,5 +1,6 @@
 """Keeps the holdings out of what is shared: the report, the API and an assistant."""
 
+import re
 from dataclasses import replace
 
 from regimes.core.findings import Kind
@@ -7,14 +8,15 @@ from regimes.tasks.home.journal import Run
 from regimes.tasks.queries.health import Health
 from regimes.tasks.queries.published import Published
 from regimes.tasks.settings import Settings
+from regimes.tasks.settings.screens import Screen
 
-PRIVATE_TABLES = ("portfolio_snapshots", "portfolio_totals", "alerts")
+_PRIVATE_TABLES = ("portfolio_snapshots", "portfolio_totals", "alerts")
 _WITHHELD = "see `regimes status`"
 
 
 def hide_holdings(published: Published) -> None:
     """From every question and every saved screen at once. Alerts and the run's notes can name a holding too."""
-    for table in PRIVATE_TABLES:
+    for table in _PRIVATE_TABLES:
         # For this connection alone, a temporary table hides the stored one of its name.
         published.db.execute(f"CREATE TEMP TABLE {table} AS FROM {table} LIMIT 0")
     run = _discreet(published.run)
@@ -24,6 +26,12 @@ def hide_holdings(published: Published) -> None:
     published.current_settings = published.current_settings.model_copy(
         update={"portfolio": usual.portfolio, "alerts": usual.alerts}
     )
+
+
+def reads_holdings(screen: Screen) -> bool:
+    """With them hidden, such a screen would give a wrong answer and no error."""
+    texts = " ".join([screen.where, screen.sort, screen.side_sql, *screen.columns])
+    return any(word in _PRIVATE_TABLES for word in re.findall(r"\w+", texts.lower()))
 
 
 def without_holdings(health: Health) -> Health:

@@ -21,7 +21,7 @@ from regimes.core.section import OwnName, Section
 from regimes.tasks.home import Home
 from regimes.tasks.home.limits import MAX_SETTINGS_BYTES, TOO_DEEP, parse_toml, past_limits
 from regimes.tasks.home.text import decode
-from regimes.tasks.settings.outputs import AlertSettings, DashboardSettings, ExportSettings, ReportSettings
+from regimes.tasks.settings.outputs import AlertSettings, ApiSettings, DashboardSettings, ExportSettings, ReportSettings
 from regimes.tasks.settings.pipeline import (
     ComputeSettings,
     OwnExpectation,
@@ -82,6 +82,7 @@ class Settings(_ProviderTables, LabelSettings):
     scorecard: ScorecardSettings = ScorecardSettings()
     dashboard: DashboardSettings = DashboardSettings()
     report: ReportSettings = ReportSettings()
+    api: ApiSettings = ApiSettings()
     export: ExportSettings = ExportSettings()
 
     def method(self) -> Method:

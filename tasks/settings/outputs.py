@@ -91,6 +91,13 @@ class ReportSettings(Section):
     """Most bars that the Evidence page judges, there and in the dashboard. A larger universe is sampled."""
 
 
+class ApiSettings(Section):
+    """The JSON API and `regimes mcp`."""
+
+    holdings: bool = False
+    """Whether they answer about the book in `portfolio.file`, and give the run's notes, which can name a holding."""
+
+
 class ExportFormat(StrEnum):
     PARQUET = "parquet"
     CSV = "csv"

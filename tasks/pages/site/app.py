@@ -2,6 +2,7 @@
 
 import datetime as dt
 import shlex
+import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -14,6 +15,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.spelling import read_date
@@ -42,6 +44,26 @@ _LONGEST_TICKER = 100
 _SUGGESTIONS = 6
 # By page, whose turn it takes and the values that ask for work of any size.
 _COSTLY = {"/scan": ("scan", ("where",)), "/backtests": ("backtest", ("where", "screen"))}
+
+
+class _Api:
+    """FastAPI and its schemas take a while to load, so they wait for the first program that asks."""
+
+    def __init__(self, readers: Readers) -> None:
+        self._readers, self._apps, self._loading = readers, dict[bool, ASGIApp](), threading.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = await run_in_threadpool(self._app)
+        await app(scope, receive, send)
+
+    def _app(self) -> ASGIApp:
+        with self._loading:
+            from regimes.tasks.api.desk import shows_holdings
+            from regimes.tasks.api.web import api_app
+
+            if (holdings := shows_holdings(self._readers.home)) not in self._apps:
+                self._apps[holdings] = api_app(self._readers, holdings)
+            return self._apps[holdings]
 
 
 def dashboard_app(home: Home) -> Starlette:
@@ -80,7 +102,10 @@ def dashboard_app(home: Home) -> Starlette:
 
         return Route(path, admit, name=path)
 
+    api = _Api(readers)
     routes = [
+        Route("/api", api),
+        Route("/api/{question:path}", api),
         *(route(f"/{path}", partial(_page, path)) for path in PAGES),
         route("/ticker/{ticker:path}", _ticker),
         route("/find", _find),

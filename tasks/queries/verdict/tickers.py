@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import polars as pl
 
 from regimes.core.columns import Role
-from regimes.core.errors import BadInputError, TooFewBarsError
+from regimes.core.errors import BadInputError, TooFewBarsError, UnknownTickerError
 from regimes.core.labels.market import MACRO_COLUMNS
 from regimes.core.labels.stale_rows import stale_rows
 from regimes.core.labels.strategies import built_in_strategies
@@ -59,7 +59,7 @@ def find_ticker(published: Published, text: str) -> Listing:
         return Listing(symbol, row["name"], row["exchange"], unit, is_plain or not is_traded(symbol))
     close = similar_tickers(published, text)[:_SUGGESTIONS]
     advice = f"did you mean {' or '.join(close)}?" if close else "`regimes scan` lists those that are"
-    raise BadInputError(f"the ticker {symbol!r} is not in this home; {advice}")
+    raise UnknownTickerError(f"the ticker {symbol!r} is not in this home; {advice}")
 
 
 def row_on(published: Published, ticker: str, day: dt.date) -> Row:
