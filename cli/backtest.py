@@ -10,9 +10,10 @@ from regimes.cli.answers import show
 from regimes.cli.options import Format, FormatOption, HomeOption, WhereOption, date_option
 from regimes.cli.output import err, out
 from regimes.core.backtest.rules import TradingRules
-from regimes.tasks.api.documents import backtest_document, trade_rows
+from regimes.tasks.api.documents import backtest_document
 from regimes.tasks.pages.results import backtest_tables
 from regimes.tasks.queries.published import read_published
+from regimes.tasks.queries.trade_list import trade_list
 
 
 def backtest(
@@ -54,11 +55,11 @@ def backtest(
     rules = {name: given for name, given in context.params.items() if name not in ("home", "trades", "html", "form")}
     with read_published(home) as published:
         result = ask(published, **rules)
+        closed = trade_list(published, result.trades) if trades else None
         if html:
             write_backtest(published, result, html)
     title, cautions = f"{result.verdict()}\nTested: {result.title()}", result.cautions()
-    if trades:
-        closed = trade_rows(result)
+    if closed is not None:
         show(form, closed, [closed], title=title, findings=cautions)
     else:
         tables = backtest_tables(result) if len(result.trades) else []

@@ -23,6 +23,9 @@ CONTEXT_ONLY = (VIX, DOLLAR, YEN, SP500, *ASIA, *EUROPE)
 US_FUNDS = (SPY, QQQ)
 CONTEXT = (*US_FUNDS, *CONTEXT_ONLY)
 
+# What people call the symbols that come with no name.
+SYMBOL_NAMES = INDEX_NAMES | {VIX: "VIX", SP500: "S&P 500", DOLLAR: "Dollar index", YEN: "Yen per dollar"}
+
 # Other vendors' names for these, which can mean nothing else.
 OTHER_NAMES = {"SPY.US": SPY, "QQQ.US": QQQ, **dict.fromkeys(("VIX", "$VIX", ".VIX", "VIXCLS"), VIX)}
 # Likely names of the rest. A user may well want their labels, which a symbol outside the universe does not get.

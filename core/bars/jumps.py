@@ -1,7 +1,10 @@
 """Which jumps are splits or changes of unit. One that a real move could also give is kept, and marked as in doubt."""
 
+import datetime as dt
+import json
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -226,6 +229,12 @@ def _is_split_like(tape: Tape, row: int) -> bool:
         return bool(span < max(_WIDEST_RANGE, size**_DOUBTED_RANGE_SHARE)) and not tape.is_busy(row, fall)
     is_plain = span < _PLAIN_RANGE and tape.turnover(row, fall) < _PLAIN_TURNOVER
     return is_plain and abs(math.log(fall / _THREE_FOR_TWO)) < _PLAIN_MISS
+
+
+def split_line(ticker: str, ratios: Mapping[dt.date, float]) -> str:
+    """The ticker's line of `[bars.splits]`. TOML takes one for a key, so `ratios` must have all of its days."""
+    key = ticker if re.fullmatch(r"[A-Z0-9_-]+", ticker) else json.dumps(ticker, ensure_ascii=False)
+    return f"{key} = {{ {', '.join(f'{day} = {ratio:.10g}' for day, ratio in sorted(ratios.items()))} }}"
 
 
 def likely_ratio(gap: float, fall: float, listed: float | None) -> float:

@@ -304,6 +304,9 @@ class TreeTest(Answer):
     holds: bool
 
 
+MOST_MOVES = 250
+
+
 class Boundary(Answer):
     """A figure that would change the label by crossing its threshold, if the others stayed as they are."""
 
@@ -314,7 +317,9 @@ class Boundary(Answer):
     distance: float
     """The threshold less the value."""
     typical_moves: float | None
-    """The distance in the figure's mean daily changes over the regime's window."""
+    """The distance in the figure's mean daily changes over the regime's window. None if it `is_far`."""
+    is_far: bool
+    """Whether that is over `MOST_MOVES`, where a count only says that the figure has hardly moved."""
 
 
 class Spell(Answer):

@@ -14,6 +14,7 @@ from regimes.core.labels.regime import regime, trend_direction
 from regimes.core.labels.signals import with_signals
 from regimes.core.settings import MarketSettings, RegimeSettings, SignalSettings
 from regimes.core.verdict.models import (
+    MOST_MOVES,
     Boundary,
     Row,
     Rsi,
@@ -65,6 +66,7 @@ def boundaries(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> lis
         label = there.with_columns(trend_direction=trend_direction(settings)).select(regime(settings))
         typical = history.select(pl.col(crossed.figure).diff().tail(settings.window).abs().mean()).item()
         distance = round(crossed.threshold - crossed.value, STORED_DECIMALS)
+        moves = abs(distance) / typical if typical else math.inf
         found.append(
             Boundary(
                 regime=label.item(),
@@ -72,7 +74,8 @@ def boundaries(row: Row, history: pl.DataFrame, settings: RegimeSettings) -> lis
                 value=crossed.value,
                 threshold=crossed.threshold,
                 distance=distance,
-                typical_moves=round(abs(distance) / typical, STORED_DECIMALS) if typical else None,
+                typical_moves=round(moves, STORED_DECIMALS) if moves <= MOST_MOVES else None,
+                is_far=typical is not None and bool(distance) and moves > MOST_MOVES,
             )
         )
     return sorted(found, key=lambda one: math.inf if one.typical_moves is None else one.typical_moves)

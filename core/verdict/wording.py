@@ -152,7 +152,7 @@ def next_labels(why: Explanation) -> Iterator[str]:
     for near in why.next_labels:
         crosses = f"{'falls' if near.distance < 0 else 'rises'} past {near.threshold:{FIGURE_FORMATS[near.figure]}}"
         moves = "" if near.typical_moves is None else f" ({near.typical_moves:.1f} daily moves)"
-        yield f"{near.regime} if {near.figure} {crosses}{moves}"
+        yield f"{near.regime} if {near.figure} {crosses}{' (far off)' if near.is_far else moves}"
 
 
 def market_changes(changes: Changes) -> dict[str, list[str]]:

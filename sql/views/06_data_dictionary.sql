@@ -31,5 +31,5 @@ ORDER BY list_position([
     'panel', 'group_rotation', 'ticker_groups', 'alerts',
     'portfolio_snapshots', 'portfolio_totals',
     'ticker_coverage', 'prices', 'tickers', 'universe_membership', 'macro_observations', 'headlines', 'events', 'earnings_dates', 'daily_rates', 'exchange_rates',
-    'trading_days', 'sec_companies', 'data_dictionary', 'label_revisions', 'runs', 'quarantine', 'quality_warnings', 'quality_results'
+    'trading_days', 'sec_companies', 'data_dictionary', 'label_revisions', 'runs', 'odd_bars', 'quarantine', 'quality_warnings', 'quality_results'
 ], table_name) NULLS LAST, table_name, column_index;

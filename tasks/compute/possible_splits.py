@@ -1,12 +1,10 @@
 """The members that are in doubt on a run's day, each with the line of `[bars.splits]` that settles it."""
 
 import datetime as dt
-import json
-import re
 
 import polars as pl
 
-from regimes.core.bars.jumps import likely_ratio
+from regimes.core.bars.jumps import likely_ratio, split_line
 from regimes.core.figures.doubt import DOUBT_BARS
 from regimes.core.risk.price import TRADABLE
 from regimes.core.settings import BarSettings
@@ -59,11 +57,9 @@ def _line(ticker: str, bars: pl.DataFrame, settings: BarSettings) -> str:
         .tail(_JUMPS_SHOWN)
         .rows(named=True)
     )
-    key = ticker if re.fullmatch(r"[A-Z0-9_-]+", ticker) else json.dumps(ticker, ensure_ascii=False)
 
     def entry(ratios: dict[dt.date, float]) -> str:
-        days = sorted((settings.splits.get(ticker, {}) | ratios).items())
-        return f"{key} = {{ {', '.join(f'{day} = {ratio:.10g}' for day, ratio in days)} }}"
+        return split_line(ticker, settings.splits.get(ticker, {}) | ratios)
 
     likely = {jump["date"]: likely_ratio(jump["gap"], jump["fall"], jump["listed"]) for jump in jumps}
     moves = ", ".join(f"{1 / jump['fall'] - 1:+,.0%}" for jump in jumps)

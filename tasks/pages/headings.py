@@ -17,6 +17,7 @@ class Form(StrEnum):
     TICKER = auto()
     TEXT = auto()
     SENTENCE = auto()
+    CODE = auto()
     LABEL = auto()
     FLAG = auto()
     COUNT = auto()

@@ -12,6 +12,7 @@ from regimes.core.prose import listed
 from regimes.core.symbols import BENCHMARK
 from regimes.tasks.home.journal import Run, Status
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
+from regimes.tasks.pages.terms import TERMS
 from regimes.tasks.pages.words import naming_benchmark, prose, words
 
 # A command waits for none of the other commands' questions to load.
@@ -31,12 +32,12 @@ _ACCOUNTS = {
     "last_date": Heading("To", "The last day."),
     "yearly_return": Heading("A year", "Compound return in a year, after costs.", Form.CHANGE),
     "volatility": Heading("Volatility", "Annualised deviation of its daily returns.", Form.PERCENT),
-    "sharpe": Heading("Sharpe", "Mean return over volatility, with cash earning nothing.", Form.NUMBER),
-    "worst_drawdown": Heading("Drawdown", "The deepest fall from a high.", Form.PERCENT),
+    "sharpe": Heading("Sharpe", TERMS["Sharpe ratio"], Form.NUMBER),
+    "worst_drawdown": Heading("Drawdown", f"{TERMS['Drawdown']} This is the deepest.", Form.PERCENT),
     "mean_held": Heading("Held", "The mean share of the usual position.", Form.PERCENT),
     "trades_a_year": Heading("Trades", "Days in a year on which it trades.", Form.COUNT),
 }
-TRADES = {
+_TRADES = {
     "year": Heading("Year", "The year of the signal."),
     "market_regime": Heading("Market", "The macro verdict on the day of the signal.", Form.LABEL),
     "trades": Heading("Trades", "How many were closed.", Form.COUNT),
@@ -47,10 +48,6 @@ TRADES = {
     "excess": Heading("Excess", "The mean, less that of random picks.", Form.FINE_CHANGE),
     "equity_return": Heading("Account", "The account's return in that year.", Form.CHANGE),
     "benchmark_return": Heading(BENCHMARK, f"{BENCHMARK}'s return in that year.", Form.CHANGE),
-    "side": Heading("Side", "Whether it was bought, or sold short."),
-    "signal_date": Heading("Signal", "The day of the hit. The trade opens on the next."),
-    "exit_date": Heading("Exit", "The day that it closed."),
-    "net_return": Heading("Return", "After costs.", Form.FINE_CHANGE),
 }
 _STATE = {
     "label": Heading("Label", "The column that holds the state."),
@@ -176,7 +173,7 @@ def backtest_tables(result: "Backtest") -> list[TitledTable]:
         "By the ticker's regime at the signal": result.by_regime,
         "By the market's regime at the signal": result.by_market_regime,
     }
-    tables = (TitledTable(title, rows, TRADES) for title, rows in trades.items() if len(rows) > 1)
+    tables = (TitledTable(title, rows, _TRADES) for title, rows in trades.items() if len(rows) > 1)
     accounts = result.performance.with_columns(pl.col("account").replace(INDEX_NAMES))
     return naming_benchmark([TitledTable("The account", accounts, _ACCOUNTS), *tables], result.benchmark)
 

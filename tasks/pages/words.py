@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from regimes.core.findings import Finding, Kind
 from regimes.core.markets import INDEX_NAMES
-from regimes.core.symbols import BENCHMARK
+from regimes.core.symbols import BENCHMARK, SYMBOL_NAMES
 from regimes.tasks.settings import LabelSettings
 
 T = TypeVar("T")
@@ -19,10 +19,7 @@ _SERIES_NAMES = {
     "DGS2": "2-year yield", "DGS10": "10-year yield", "DFF": "Fed funds rate", "CPIAUCSL": "CPI",
     "CPILFESL": "Core CPI", "PCEPI": "PCE prices", "PCEPILFE": "Core PCE prices",
 }  # fmt: skip
-INPUT_NAMES = _SERIES_NAMES | INDEX_NAMES | {
-    "SPY": "S&P 500 fund (SPY)", "QQQ": "Nasdaq 100 fund (QQQ)", "^VIX": "VIX", "^GSPC": "S&P 500",
-    "DX-Y.NYB": "Dollar index", "JPY=X": "Yen per dollar",
-}  # fmt: skip
+INPUT_NAMES = _SERIES_NAMES | SYMBOL_NAMES | {"SPY": "S&P 500 fund (SPY)", "QQQ": "Nasdaq 100 fund (QQQ)"}
 _TITLES = {
     "return_1d": "1 day", "return_1m": "1 month", "return_3m": "3 months", "return_6m": "6 months",
     "return_12m": "12 months", "var_1d": "1-day VaR", "var_21d": "21-day VaR", "relative_strength": "Strength",

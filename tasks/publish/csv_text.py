@@ -9,8 +9,12 @@ import polars.selectors as cs
 _CONTROLS = {chr(code): f"\\u{code:04x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n\r"}
 
 
-def as_csv(rows: pl.DataFrame) -> str:
-    return flattened(rows).rename(lambda name: name.translate(str.maketrans(_CONTROLS))).write_csv()
+def as_csv(rows: pl.DataFrame, *, has_header: bool = True) -> str:
+    return (
+        flattened(rows)
+        .rename(lambda name: name.translate(str.maketrans(_CONTROLS)))
+        .write_csv(include_header=has_header)
+    )
 
 
 def flattened(rows: pl.DataFrame) -> pl.DataFrame:

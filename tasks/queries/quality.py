@@ -1,7 +1,11 @@
 """What is missing from the published data and what failed a check, each with `advice` on what to do."""
 
+from typing import Any
+
 import polars as pl
 
+from regimes.core.bars.jumps import likely_ratio, split_line
+from regimes.core.symbols import is_traded
 from regimes.tasks.queries.published import Published
 
 _BY_STATUS = {
@@ -12,27 +16,25 @@ _BY_STATUS = {
     "warming_up": "Wait, or supply a longer history.",
 }
 _CORRECT = "Correct the row in its source, and run again."
-_DECLARE, _DENY = "declare it in [bars.splits]", "give its day a 1 in [bars.splits]"
 _REJECTED = {
     "unreadable_value": f"A value could not be read. {_CORRECT}",
     "missing_price": "A price is blank, which is usual after a delisting. If it still trades, correct the source.",
     "conflicting_repeat": "Two rows for one day disagree. Keep one, and run again.",
     "mixed_units": f"One bar mixes two units, such as pounds and pence. {_CORRECT}",
     "out_of_line": f"The rate is over five times those before it, or under a fifth. {_CORRECT}",
-    "bad_print": f"The price leapt and came back on little volume. If that was real, {_DENY}.",
+    "bad_print": "The price leapt and came back, so this odd bar was set aside. Nothing, unless it was real.",
 }
 _HARMLESS = {
     "replaced": "Nothing: later rows took their place.",
     "holiday_filler": "Nothing: the exchange was shut, and the bar only repeats the last close.",
     "superseded_repeat": "Nothing: the day came twice with one close, and the better row was kept.",
 }
-# The most serious first: they can put a wrong price behind a label.
 _KEPT = {
     "declared_split_unseen": "The prices do not show this entry of [bars.splits]. Check its day and its ratio.",
-    "possible_split": f"A jump like a split was kept. If it is one, {_DECLARE}; if not, {_DENY}.",
-    "huge_move": f"Compare it with another source. If it is a split that is not listed, {_DECLARE}.",
-    "unit_jump": f"A hundredfold jump was taken for a change of unit, and taken out. If it was real, {_DENY}.",
-    "split_jump": f"A jump was taken for a listed split, and taken out. If it was real, {_DENY}.",
+    "possible_split": "A jump like a split was kept. Check the company's notices.",
+    "huge_move": "It was kept. Compare it with another source.",
+    "unit_jump": "A hundredfold jump was taken for a change of unit, and taken out.",
+    "split_jump": "A jump was taken for a split, and taken out.",
     "adj_close_jump": "The adjusted close jumped without the close, so the close's return was used. Check the source.",
     "impossible_adj_close": "The adjusted close was 0 or less, so its neighbours' adjustment was used.",
     "far_high_low": "The high or low is far from the open and close. If wrong, it bends the ADX and ATR: correct it.",
@@ -44,6 +46,11 @@ _KEPT = {
     "zero_volume": "No shares traded. Nothing, unless it is usually liquid.",
 }
 _ADVICE = pl.col("check_name").replace_strict(_REJECTED | _HARMLESS | _KEPT, default=pl.lit(_CORRECT))
+_DECLARED = "Nothing: [bars.splits] has settled it."
+_SETTLED = "Nothing: a split was taken out."
+# The checks for which each line is of use.
+_MAY_BE_SPLITS = ("possible_split", "huge_move", "split_jump")
+_MAY_BE_REAL = (*_MAY_BE_SPLITS, "unit_jump", "bad_print")
 _COUNTS = """
     count(*) AS rows, count(*) FILTER (run_id = $run) AS new_rows, min(date) AS first_date, max(date) AS last_date
 """
@@ -70,11 +77,51 @@ def rejected_rows(published: Published) -> pl.DataFrame:
 
 
 def odd_bars(published: Published) -> pl.DataFrame:
-    """The warnings by name and check, the user's own first. `is_expected`: no volume, where none is traded."""
-    query = rf"""
-        SELECT ticker, check_name, {_COUNTS},
-            check_name IN ('zero_volume', 'flat_bar') AND regexp_matches(ticker, '^\^|=X$|\.NYB$') AS is_expected
-        FROM quality_warnings GROUP BY ticker, check_name
-        ORDER BY list_position($order::VARCHAR[], check_name) NULLS FIRST, last_date DESC, ticker, check_name
+    """The view's rows. A jump on which the user has had a say is settled too, and gives way to the others."""
+    said = [(ticker, day) for ticker, days in published.settings.bars.splits.items() for day in days]
+    declared = pl.DataFrame(said, {"ticker": pl.String, "date": pl.Date}, orient="row").with_columns(is_said=True)
+    rows = published.db.frame("FROM odd_bars").join(declared, on=["ticker", "date"], how="left")
+    is_said = pl.col("is_said").is_not_null() & pl.col("check_name").is_in(_MAY_BE_REAL)
+    advice = pl.when(is_said).then(pl.lit(_DECLARED)).when("is_settled").then(pl.lit(_SETTLED)).otherwise(_ADVICE)
+    rows = rows.with_columns(advice=advice, is_settled=pl.col("is_settled") | is_said)
+    is_open = pl.col("is_jump") & ~pl.col("is_settled")
+    return rows.sort(~pl.col("bears_on_today"), ~is_open, "place").drop("is_said", "place")
+
+
+def with_split_lines(published: Published, bars: pl.DataFrame) -> pl.DataFrame:
+    """Some `odd_bars`, with the lines of `[bars.splits]` that settle each: `if_split` and `if_real`.
+
+    A line keeps what today's settings say of the ticker's other days.
     """
-    return published.db.frame(query, run=published.run.run_id, order=list(_KEPT)).with_columns(advice=_ADVICE)
+    settings = published.current_settings.bars
+    query = """
+        SELECT ticker, bars.date, arg_min(split, abs(prices.date - bars.date)) AS listed
+        FROM bars JOIN prices USING (ticker)
+        WHERE split > 0 AND abs(prices.date - bars.date) <= $days GROUP BY ALL
+    """
+    jumps = bars.filter("is_jump").select("ticker", "date")
+    listed = published.db.frame(query, bars=jumps, days=settings.split_search_bars * 7 // 5)
+    ratios = {(ticker, day): ratio for ticker, day, ratio in listed.rows()}
+
+    def lines(bar: dict[str, Any]) -> tuple[str | None, str | None]:
+        ticker, day, check = bar["ticker"], bar["date"], bar["check_name"]
+        if bar["is_settled"] or check not in _MAY_BE_REAL:
+            return None, None
+        said, if_split = settings.splits.get(ticker, {}), None
+        if check in _MAY_BE_SPLITS and is_traded(ticker) and bar["size"] and bar["size"] > -1:
+            fall = 1 / (1 + bar["size"])
+            ratio = likely_ratio(fall * bar["close"] / bar["open"], fall, ratios.get((ticker, day)))
+            if_split = split_line(ticker, said | {day: ratio})
+        return if_split, split_line(ticker, said | {day: 1})
+
+    schema = {"if_split": pl.String, "if_real": pl.String}
+    return bars.hstack(pl.DataFrame(list(map(lines, bars.iter_rows(named=True))), schema, orient="row"))
+
+
+def idle_bars(published: Published) -> pl.DataFrame:
+    """Those with no volume or no range, by ticker and check, the latest first."""
+    query = f"""
+        SELECT ticker, check_name, {_COUNTS} FROM quality_warnings WHERE check_name IN ('zero_volume', 'flat_bar')
+        GROUP BY ticker, check_name ORDER BY last_date DESC, rows DESC, ticker, check_name
+    """
+    return published.db.frame(query, run=published.run.run_id).with_columns(advice=_ADVICE)

@@ -4,7 +4,7 @@ import datetime as dt
 import shlex
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -13,16 +13,16 @@ from markupsafe import Markup
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.spelling import read_date
-from regimes.core.symbols import normalise_symbol
 from regimes.tasks.home import Home
 from regimes.tasks.home.serving import is_from_own_site
 from regimes.tasks.pages.site.context import PageContext, by_size, new_cache
+from regimes.tasks.pages.site.long_tables import LongTable
 from regimes.tasks.pages.site.pages import PAGES, scan, ticker
 from regimes.tasks.pages.site.render import (
     assets,
@@ -32,9 +32,10 @@ from regimes.tasks.pages.site.render import (
     render_problem,
     render_question,
 )
+from regimes.tasks.queries.lookup import directory, meant_ticker, similar_tickers
 from regimes.tasks.queries.published import in_market_of
 from regimes.tasks.queries.readers import Readers
-from regimes.tasks.queries.verdict.tickers import find_ticker, known_tickers, similar_tickers
+from regimes.tasks.queries.verdict.tickers import find_ticker
 from regimes.tasks.settings import load_settings
 
 Handler = Callable[[PageContext, Request], Response]
@@ -82,6 +83,10 @@ def dashboard_app(home: Home) -> Starlette:
                 try:
                     return answer(context(_date(request)), request)
                 except BadInputError as error:
+                    # Its form says what is wrong with the date.
+                    if request.url.path == "/backtests":
+                        with suppress(BadInputError):
+                            return answer(context(), request)
                     return _not_found(context(), str(error), request.path_params.get("ticker"))
         except (RegimesError, duckdb.Error, OSError) as error:
             return _document(None, "Error", render_problem("This home cannot be read", str(error)), 500)
@@ -123,19 +128,28 @@ def _date(request: Request) -> dt.date | None:
 
 
 def _page(path: str, context: PageContext, request: Request) -> Response:
-    page = PAGES[path]
-    return _document(context, page.title, render_page(context, page.template, page.contents(context)), path=path)
+    page, given = PAGES[path], context.given
+    contents = page.contents(context)
+    if not (name := given.get("rows") or given.get("csv")):
+        return _document(context, page.title, render_page(context, page.template, contents), path=path)
+    if not isinstance(table := contents.get(name), LongTable):
+        raise BadInputError("this page has no such table")
+    if given.get("rows"):
+        return JSONResponse(table.shown(), headers=_HEADERS)
+    saved = {"Content-Disposition": f'attachment; filename="{table.id}-{context.day}.csv"'}
+    return StreamingResponse(table.csv(), headers=_HEADERS | saved, media_type="text/csv")
 
 
 def _ticker(context: PageContext, request: Request) -> Response:
-    name = find_ticker(context.published, request.path_params["ticker"][:_LONGEST_TICKER]).ticker
+    text = request.path_params["ticker"][:_LONGEST_TICKER]
+    name = find_ticker(context.published, meant_ticker(context.ask(directory), text) or text).ticker
     own = replace(context, ticker=name)
     return _document(own, name, render_page(own, "ticker", ticker.contents(own, name)))
 
 
 def _find(context: PageContext, request: Request) -> Response:
     text = context.given.get("q", "")
-    if (symbol := normalise_symbol(text)) in context.ask(known_tickers)["ticker"]:
+    if symbol := meant_ticker(context.ask(directory), text):
         return RedirectResponse(context.link("ticker", symbol))
     return RedirectResponse(context.link("scan", q=text))
 
@@ -145,7 +159,7 @@ def _asset(name: str, request: Request) -> Response:
 
 
 def _not_found(context: PageContext, message: str, asked: str | None = None) -> Response:
-    similar = similar_tickers(context.published, asked[:_LONGEST_TICKER])[:_SUGGESTIONS] if asked else []
+    similar = similar_tickers(context.ask(directory), asked)[:_SUGGESTIONS] if asked else []
     return _document(context, "Not found", render_problem("Not found", message, similar=similar), 404)
 
 

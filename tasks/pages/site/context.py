@@ -44,9 +44,9 @@ def new_cache(places: Callable[[object], int] | None = None) -> Cache:
 
 
 def by_size(answer: object) -> int:
-    """The places that it takes in a cache. One that needs more than there are is not kept."""
+    """The places that it takes in a cache. Even the largest is kept, since each page of its trades asks again."""
     frames = (each for each in vars(answer).values() if isinstance(each, pl.DataFrame))
-    return 1 + int(sum(frame.estimated_size() for frame in frames)) // _BYTES_OF_A_PLACE
+    return min(1 + int(sum(frame.estimated_size() for frame in frames)) // _BYTES_OF_A_PLACE, _ANSWERS_KEPT)
 
 
 def address(path: str, ticker: str | None = None, **values: object) -> str:

@@ -2,7 +2,6 @@
 
 import datetime as dt
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import polars as pl
 
@@ -19,6 +18,7 @@ from regimes.core.verdict.models import Row, StrategyView, Technical
 from regimes.core.verdict.reasons import against_market, latest_history
 from regimes.core.vocabulary import Linkage
 from regimes.tasks.queries.freshness import nights_after
+from regimes.tasks.queries.lookup import directory, similar_tickers
 from regimes.tasks.queries.published import Published
 from regimes.tasks.warehouse.declarations import snapshot_columns
 from regimes.tasks.warehouse.rates import stored_units
@@ -41,23 +41,13 @@ def known_tickers(published: Published) -> pl.DataFrame:
     return published.db.frame("FROM tickers ORDER BY ticker")
 
 
-def similar_tickers(published: Published, text: str) -> list[str]:
-    """Those whose name begins with `text`, then those spelt like it, and then those whose name has it."""
-    symbol, known = normalise_symbol(text), known_tickers(published)
-    name = pl.col("name").str.to_uppercase()
-    begin, have = (
-        known.filter(test)["ticker"] for test in (name.str.starts_with(symbol), name.str.contains(symbol, literal=True))
-    )
-    return list(dict.fromkeys([*begin, *get_close_matches(symbol, known["ticker"]), *have])) if symbol else []
-
-
 def find_ticker(published: Published, text: str) -> Listing:
     symbol = normalise_symbol(text)
     for row in known_tickers(published).filter(ticker=symbol).to_dicts():
         unit, home = stored_units(published.db, published.settings, [symbol])[symbol], published.settings.market
         is_plain = {row["exchange"], home.exchange} == {US.exchange} and {unit.code, home.currency} == {US.currency}
         return Listing(symbol, row["name"], row["exchange"], unit, is_plain or not is_traded(symbol))
-    close = similar_tickers(published, text)[:_SUGGESTIONS]
+    close = similar_tickers(directory(published), text)[:_SUGGESTIONS]
     advice = f"did you mean {' or '.join(close)}?" if close else "`regimes scan` lists those that are"
     raise UnknownTickerError(f"the ticker {symbol!r} is not in this home; {advice}")
 

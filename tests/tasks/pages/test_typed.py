@@ -132,7 +132,7 @@ def test_typed_answers_are_kept_by_their_size_and_push_no_other_out(odd_home):
         for megabytes in (200, 200, 100, 200, 300, 300):
             context.ask_typed(answer, megabytes)
         context.ask(answer, 0)
-    assert worked_out == [0, 200, 100, 200, 300, 300]
+    assert worked_out == [0, 200, 100, 200, 300]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import backtests, data, evidence, market, portfolio, scan, today
+from regimes.tasks.pages.terms import TERMS
+from regimes.tasks.pages.words import naming_benchmark
 from regimes.tasks.queries.glossary import column_meanings
 
 
@@ -23,7 +25,8 @@ class Page:
 
 def _glossary(context: PageContext) -> dict[str, Any]:
     stored = context.ask(column_meanings)["latest_scan"]
-    return {"columns": context.table(context.scan.rows.clear().select(*stored))["columns"]}
+    columns = context.table(context.scan.rows.clear().select(*stored))["columns"]
+    return {"terms": naming_benchmark(TERMS, context.published.settings.market.benchmark), "columns": columns}
 
 
 # By their paths.

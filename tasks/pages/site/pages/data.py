@@ -5,14 +5,17 @@ from typing import Any
 import polars as pl
 
 from regimes.core.findings import Kind
+from regimes.core.symbols import is_traded
 from regimes.tasks.home.journal import recent_runs
 from regimes.tasks.home.summary import run_findings
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.results import runs_table
 from regimes.tasks.pages.site.context import PageContext
+from regimes.tasks.pages.site.long_tables import LongTable
 from regimes.tasks.pages.site.pages import market
 from regimes.tasks.pages.words import INPUT_NAMES
-from regimes.tasks.queries.quality import coverage, odd_bars, rejected_rows
+from regimes.tasks.queries.lookup import directory, matching, meant_ticker
+from regimes.tasks.queries.quality import coverage, idle_bars, odd_bars, rejected_rows, with_split_lines
 
 _MOST_ROWS = 2000
 _TO_PUT_RIGHT = (Kind.FAILED, Kind.POSSIBLE_CLOSURE, Kind.NO_RATE, Kind.STALE_RATE, Kind.RATE_IN_DOUBT)
@@ -28,11 +31,25 @@ _HEADINGS = {
     "source": Heading("Source", "The provider, or the file and line, of the newest."),
     "advice": Heading("What to do", "The usual remedy.", Form.SENTENCE),
 }
+_ODD = {
+    "ticker": Heading("Ticker", "Its symbol.", Form.TICKER),
+    "date": Heading("Date", "The day of the bar."),
+    "check_name": Heading("Check", "The most serious check that it failed.", Form.LABEL),
+    "size": Heading("Size", "The move from the bar before; for an odd high or low, how far off it is.", Form.CHANGE),
+    "previous_close": Heading("Before", "The source's close of the bar before.", Form.PRICE),
+    "close": Heading("Close", "The source's close.", Form.PRICE),
+    "bears_on_today": Heading(
+        "In use", "Whether today's figures rest on it: the last year of a live ticker.", Form.FLAG
+    ),
+    "advice": _HEADINGS["advice"],
+    "if_split": Heading("If a split, paste", "With the likeliest ratio, in new shares per old one.", Form.CODE),
+    "if_real": Heading("If real, paste", "It keeps the move as it is, and ends the doubt.", Form.CODE),
+}
 
 
 def contents(context: PageContext) -> dict[str, Any]:
     run, known = context.published.run, context.ask(coverage)
-    members, odd, rejected = known.filter("is_member"), context.ask(odd_bars), context.ask(rejected_rows)
+    members, rejected = known.filter("is_member"), context.ask(rejected_rows)
     behind = members.filter(pl.col("status") != "current")
     reason = pl.concat_str("reason", "provider_error", separator=" ", ignore_nulls=True)
     has_page = pl.col("ticker").is_in(known["ticker"].to_list())
@@ -51,10 +68,27 @@ def contents(context: PageContext) -> dict[str, Any]:
             ticker=Heading("Name", "The series or symbol, if the row had one."),
         ),
         "rejected_rows": rejected["rows"].sum(),
-        "odd": _checks(context, odd.remove("is_expected").drop("is_expected")),
-        "expected": odd.filter("is_expected")["ticker"].unique().sort().replace(INPUT_NAMES).to_list(),
+        **_odd_bars(context),
         "inputs": macro and market.inputs(context, macro),
         "runs": context.table(runs.rows, **runs.headings),
+    }
+
+
+def _odd_bars(context: PageContext) -> dict[str, Any]:
+    odd, idle, asked = context.ask(odd_bars), context.ask(idle_bars), context.given.get("q", "").strip()
+    found = None
+    if asked:
+        meant = meant_ticker(context.ask(directory), asked)
+        found = [meant] if meant else matching(context.ask(directory), asked)["ticker"].to_list()
+        odd, idle = (rows.filter(pl.col("ticker").is_in(found)) for rows in (odd, idle))
+    untraded = sorted(ticker for ticker in idle["ticker"].unique() if not is_traded(ticker))
+    return {
+        "odd": LongTable(context, "odd", odd, with_split_lines, _ODD, size=10),
+        "asked": asked,
+        "is_lacking": found == [],
+        "has_table": bool(context.published.current_settings.bars.splits),
+        "idle": _checks(context, idle.remove(pl.col("ticker").is_in(untraded))),
+        "expected": [INPUT_NAMES.get(ticker, ticker) for ticker in untraded],
     }
 
 

@@ -13,6 +13,7 @@ from regimes.tasks.pages.site.widgets import values
 from regimes.tasks.pages.words import prose, title
 from regimes.tasks.queries.chart_series import recent_closes
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
+from regimes.tasks.queries.lookup import directory
 from regimes.tasks.queries.scan.selection import is_tradable_by_default
 from regimes.tasks.queries.typed import TypedScan, typed_scan
 from regimes.tasks.settings.screens import DOUBT_COLUMNS
@@ -54,8 +55,11 @@ def contents(context: PageContext) -> dict[str, Any]:
     idle |= {"date"} if (rows["date"] == context.day).all() else set()
     for screen in screens.values():
         screen["columns"] = [name for name in dict.fromkeys([*_LEADING, *screen["columns"]]) if name not in idle]
+    # The day's rows have the other names.
+    known = context.ask(directory).with_columns(pl.when(~pl.col("ticker").is_in(rows["ticker"].implode())).then("name"))
     return {
         "scan": context.table(rows, **context.headings(rows, formulas)),
+        "directory": {"values": values(known), "height": known.height},
         "screens": screens,
         "remarks": remarks,
         "typed": typed,

@@ -36,9 +36,9 @@ export function go(values, { replace = false } = {}) {
 }
 
 // The choices stay, but a zoom and a table's page belong to the day that is left. No date means the newest.
-export function goToDay(date) {
+export function goToDay(date, values = {}) {
   const pages = [...here().searchParams.keys()].filter((name) => /(^|\.)page$/.test(name));
-  location.assign(changed({ date, from: "", to: "", ...Object.fromEntries(pages.map((name) => [name, ""])) }));
+  location.assign(changed({ ...values, date, from: "", to: "", ...Object.fromEntries(pages.map((name) => [name, ""])) }));
 }
 
 // Back and Forward must not leave abandoned values above another answer. So the browser may remember none, each

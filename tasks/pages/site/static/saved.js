@@ -1,11 +1,13 @@
 // The report's start. Its pages lie in templates, and the address after the # says which to show.
 import { here, link, tickerLink } from "address.js";
 import { dataIn, element, marks, rowsOf, showFigures, text, words } from "cells.js";
+import { meantTicker } from "search.js";
 import { main, start } from "widgets.js";
 
 const pages = new Map([...document.querySelectorAll("template[data-path]")].map((page) => [page.dataset.path, page]));
 const briefs = pages.has("/ticker") && dataIn(pages.get("/ticker").content);
 const isKnown = (ticker) => Object.hasOwn(briefs.reasons, ticker);
+const meant = (typed) => meantTicker(rowsOf(dataIn(pages.get("/scan").content).directory), typed);
 let shown;
 
 function fillBrief(ticker) {
@@ -28,12 +30,14 @@ function show() {
   if (path === shown) return;
   shown = path;
   const isBrief = !pages.has(path) && path.startsWith("/ticker/");
+  const asked = path.slice("/ticker/".length);
+  if (isBrief && !isKnown(asked) && meant(asked)) return location.replace(tickerLink(meant(asked)));
   const page = pages.get(isBrief ? "/ticker" : path) ?? pages.get("/");
   main.querySelectorAll(".js-plotly-plot").forEach((chart) => Plotly.purge(chart));
   main.querySelectorAll("div").forEach((node) => node.table?.destroy());
   main.replaceChildren(page.content.cloneNode(true));
-  if (isBrief) fillBrief(path.slice("/ticker/".length));
-  document.title = `${isBrief ? path.slice("/ticker/".length) : page.dataset.title} · Regimes`;
+  if (isBrief) fillBrief(asked);
+  document.title = `${isBrief ? asked : page.dataset.title} · Regimes`;
   for (const entry of document.querySelectorAll("nav a")) entry.ariaCurrent = entry.hash === `#${path}` ? "page" : null;
   start();
   scrollTo(0, 0);
@@ -42,7 +46,7 @@ function show() {
 document.getElementById("find").onsubmit = (event) => {
   event.preventDefault();
   const typed = event.target.q.value.trim();
-  location.assign(isKnown(typed.toUpperCase()) ? tickerLink(typed.toUpperCase()) : link("/scan", { q: typed }));
+  location.assign(meant(typed) ? tickerLink(meant(typed)) : link("/scan", { q: typed }));
 };
 addEventListener("popstate", show);
 show();

@@ -1,31 +1,45 @@
 // The scan's screens, filters and columns. Each control only changes the address, and the table follows that.
-import { changed, coded, decoded, follow, go, isSaved, link, value } from "address.js";
-import { dataIn, element, isNumber, isPercent, rowsOf, text, words } from "cells.js";
+import { changed, coded, decoded, follow, go, isSaved, link, tickerLink, value } from "address.js";
+import { dataIn, element, isNumber, isPercent, rowsOf, text } from "cells.js";
 import { showGallery } from "gallery.js";
+import { matching, plain } from "search.js";
 import { showTable } from "tables.js";
 
 const PAGE_ROWS = 50;
 const FIELDS = ["q", "regime", "sector", "tradable"];
-const plain = (phrase) => words(phrase).toLowerCase().replace(/\s+/g, " ").trim();
+const NAMED_ELSEWHERE = 6;
 const listIn = (name) => value(name).split(",").filter(Boolean);
 
-// Every term must open a word of the row. A label of several words is one term, so "trending up" cannot find UPS.
-function search(rows, columns, query) {
-  let rest = ` ${plain(query)} `;
-  if (!rest.trim()) return rows;
-  const labels = columns.filter((column) => column.form === "label").flatMap(({ name }) => rows.map((row) => row[name]));
-  const phrases = [...new Set(labels)].filter(Boolean).map(plain).filter((label) => label.includes(" "));
-  const terms = phrases.filter((phrase) => rest !== (rest = rest.replace(` ${phrase} `, " ")));
-  terms.push(...rest.split(" ").filter(Boolean));
-  const found = rows.filter((row) => {
-    const details = [row.name, row.sector, row.industry].map((detail) => detail ?? "");
-    const cells = [...details, ...columns.map((column) => text(column, row[column.name]))];
-    const shown = ` ${plain(cells.join(" | "))}`;
-    const split = shown.replace(/[-+^.(]/g, " ");
-    return terms.every((term) => shown.includes(` ${term}`) || split.includes(` ${term}`));
-  });
-  const rank = ({ ticker }) => (plain(ticker) === plain(query) ? 0 : plain(ticker).startsWith(plain(query)) ? 1 : 2);
-  return found.sort((a, b) => rank(a) - rank(b));
+// Besides its keys, a ticker is found by its sector, its industry and the words on show.
+// A label of several words is one term, so "trending up" cannot find UPS.
+function search(directory, byTicker, columns, query) {
+  const plainly = new Map();
+  const once = (words) => plainly.get(words) ?? plainly.set(words, plain(words)).get(words);
+  const shown = columns.filter((column) => !isNumber(column) && !["ticker", "name"].includes(column.name));
+  const wordsOf = (row) => [row.sector, row.industry, ...shown.map((column) => text(column, row[column.name]))].filter(Boolean).map(once);
+  const labels = shown.filter((column) => column.form === "label").flatMap(({ name }) => [...byTicker.values()].map((row) => row[name]));
+  const phrases = [...new Set(labels)].filter(Boolean).map(plain);
+  return matching(directory, query, ({ ticker }) => (byTicker.has(ticker) ? wordsOf(byTicker.get(ticker)) : []), phrases);
+}
+
+// Links to what the search found and the table does not show, each with the reason.
+function elsewhere(entries, byTicker, why) {
+  const links = entries.slice(0, NAMED_ELSEWHERE).flatMap(({ ticker, name }, place) => [
+    place ? ", " : "Also in this home: ",
+    element("a", { className: "ticker", href: tickerLink(ticker) }, ticker),
+    ` ${name ?? byTicker.get(ticker)?.name ?? ""} `,
+    element("span", { className: "note" }, `(${why(ticker)})`),
+  ]);
+  const rest = entries.length - NAMED_ELSEWHERE;
+  return rest > 0 ? [...links, ` and ${rest.toLocaleString("en-US")} more`] : links;
+}
+
+// The address lists the columns that were added, and with a minus those taken away, so the choice suits any screen.
+function columnNames(screen, limits) {
+  const codes = listIn("columns");
+  const sorted = decoded(value("sort").replace(/^-/, ""));
+  const wanted = [...screen.columns, ...limits.map((limit) => limit.name), ...codes.filter((code) => code[0] !== "-").map(decoded), sorted];
+  return [...new Set(["ticker", ...wanted.filter((name) => !codes.includes(`-${coded(name)}`))])];
 }
 
 // A limit is column:low:high, in the figure's own scale as it is shown.
@@ -59,32 +73,33 @@ async function copy(node) {
 }
 
 export function scanWidget(node) {
-  const { table, screens, tradable, where, chartsOnAPage } = dataIn(node);
+  const { table, directory, screens, tradable, where, chartsOnAPage } = dataIn(node);
   const find = (selector) => node.querySelector(selector);
   const everyone = rowsOf(table);
   const byTicker = new Map(everyone.map((row) => [row.ticker, row]));
+  const known = rowsOf(directory);
   const byName = new Map(table.columns.map((column) => [column.name, column]));
   const [form, limitForm] = node.querySelectorAll("form");
   const tabs = [...find(".screens").children];
   const boxes = [...node.querySelectorAll(".chooser input")];
   const views = [...node.querySelectorAll(".views button")];
   const refine = (values, options) => go({ ...values, page: "" }, options);
-  let names;
 
   // Only the server can narrow another screen by the typed condition.
   const choose = where ? (values) => location.assign(changed(values)) : go;
-  for (const tab of tabs) tab.onclick = () => choose({ screen: tab.value, columns: "", sort: "", page: "" });
+  for (const tab of tabs) tab.onclick = () => choose({ screen: tab.value, page: "" });
   for (const view of views) view.onclick = () => refine({ view: view.value });
   find(".copy")?.addEventListener("click", () => copy(find(".settings")));
   form.onsubmit = (event) => event.preventDefault();
   form.oninput = ({ target }) => {
     const typed = target.type === "checkbox" ? (target.checked ? "yes" : "no") : target.value;
-    // One search is one step back, and it brings its own order.
-    if (target.name === "q") refine({ q: typed, sort: "" }, { replace: value("q") !== "" });
-    else refine({ [target.name]: typed });
+    // One search is one step back.
+    refine({ [target.name]: typed }, { replace: target.name === "q" && value("q") !== "" });
   };
   find(".chooser").onchange = ({ target }) => {
-    go({ columns: (target.checked ? [...names, target.value] : names.filter((name) => name !== target.value)).map(coded).join() });
+    const code = coded(target.value);
+    const others = listIn("columns").filter((each) => each.replace(/^-/, "") !== code);
+    go({ columns: [...others, target.checked ? code : `-${code}`].join() });
   };
   const figures = table.columns.filter(isNumber).sort((a, b) => a.title.localeCompare(b.title));
   limitForm.column.append(...figures.map((each) => new Option(each.title + (isPercent(each) ? ", %" : ""), each.name)));
@@ -100,8 +115,7 @@ export function scanWidget(node) {
     const tab = tabs.find((each) => each.value.toLowerCase() === value("screen").toLowerCase()) ?? tabs[0];
     const screen = screens[tab.value];
     const limits = limitsOf(byName);
-    const chosen = value("columns") ? listIn("columns").map(decoded) : [...screen.columns, ...limits.map((limit) => limit.name)];
-    names = [...new Set(["ticker", ...chosen])].filter((name) => byName.has(name));
+    const names = columnNames(screen, limits).filter((name) => byName.has(name));
     const columns = names.map((name) => byName.get(name));
 
     const isTradableOnly = (each) => (value("tradable") ? value("tradable") === "yes" : each.is_tradable_only);
@@ -133,14 +147,26 @@ export function scanWidget(node) {
     );
 
     const matches = matchesOf(screen);
-    const rows = search(narrowed(matches, limits, allowedIn(screen)), columns, value("q"));
+    const query = value("q").trim();
+    let rows = narrowed(matches, limits, allowedIn(screen));
+    const found = query ? search(known, byTicker, columns, query) : [];
+    const ranks = new Map(found.map(({ ticker, rank }) => [ticker, rank]));
+    if (query) rows = rows.filter(({ ticker }) => ranks.has(ticker)).sort((a, b) => ranks.get(a.ticker) - ranks.get(b.ticker));
+    function why(ticker) {
+      if (!byTicker.has(ticker)) return "no label on this day";
+      if (screen.tickers?.includes(ticker) === false) return where ? "does not meet the condition" : "not in this screen";
+      return allowedIn(screen)?.has(ticker) === false ? "not tradable" : "left out by your filters";
+    }
+    const shown = new Set(rows.map((row) => row.ticker));
+    find(".elsewhere").replaceChildren(...elsewhere(found.filter(({ ticker }) => !shown.has(ticker)), byTicker, why));
+    const lacking = query && !found.length && `This home has no ticker or name like “${query}”.`;
     const gallery = element("ul", { className: "gallery" });
     find(".key").hidden = !find(".result").classList.toggle("as-charts", isGallery && rows.length > 0);
     find(".csv").onclick = showTable(find(".result"), columns, rows, {
       size: isGallery ? chartsOnAPage : PAGE_ROWS,
-      onPage: isGallery ? (shown) => showGallery(gallery, byName, shown) : null,
+      onPage: isGallery ? (inView) => showGallery(gallery, byName, inView) : null,
       keys: ["sort", "page"],
-      empty: matches.length ? "No ticker passes these filters." : screen.is_broken ? screen.help : "Nothing matches on this day.",
+      empty: screen.is_broken ? screen.help : lacking || (query ? "Nothing in this list matches." : matches.length ? "No ticker passes these filters." : "Nothing matches on this day."),
       fileName: `${tab.value || "scan"}-${node.dataset.day}`,
     });
     if (isGallery) find(".dt-layout-table").after(gallery);

@@ -31,11 +31,18 @@ const WIDGETS = {
     };
   },
   where(form) {
-    const ask = (where) => location.assign(changed({ where, columns: "", sort: "", page: "" }));
+    const ask = (where) => location.assign(changed({ where, page: "" }));
     form.onreset = () => ask("");
     form.onsubmit = (event) => {
       event.preventDefault();
       ask(form.where.value.trim());
+    };
+  },
+  // The charts' period and the tables' orders outlast a change of rules.
+  rules(form) {
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      goToDay(form.date.value, Object.fromEntries(new FormData(form)));
     };
   },
   intervals: intervalsWidget,
