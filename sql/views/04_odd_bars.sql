@@ -2,7 +2,7 @@ CREATE OR REPLACE VIEW odd_bars AS -- One row per bar that a check found odd, or
 -- date: Date of the bar.
 -- check_name: The most serious check that it failed.
 -- is_jump: Whether that check is about the move into the bar, which a split could explain.
--- size: How far off it is [fraction]. For far_high_low and outside_high_low, the high or low against the open and close; for a repair, the move of the source's close; else the move of the adjusted close.
+-- size: How far off it is [as a fraction]. For far_high_low and outside_high_low, the high or low against the open and close; for a repair, the move of the source's close; else the move of the adjusted close.
 -- previous_date: Date of the ticker's bar before; NULL if there is none within a year.
 -- previous_close: The source's close of that bar, in the ticker's currency.
 -- open: The source's open, in the ticker's currency.
