@@ -23,11 +23,6 @@ if TYPE_CHECKING:
 
 Document = dict[str, Any]
 
-# Prices are left out, since every later dividend restates them.
-_TRADE_COLUMNS = (
-    "ticker", "signal_date", "entry_date", "exit_date", "net_return", "bars", "exit_reason", "regime", "market_regime",
-    "side", "doubt", "doubt_date",
-)  # fmt: skip
 # The closed trades and the daily equity can run to millions of rows.
 NOT_OF_A_BACKTEST = ("trades", "equity", "findings", "variant")
 NOT_OF_A_STUDY = ("doubts", "findings", "variant")
@@ -96,10 +91,6 @@ def backtest_document(result: "Backtest") -> Document:
 
 def study_document(result: "Study") -> Document:
     return {"verdict": result.verdict()} | fields_of(result, *NOT_OF_A_STUDY) | warned(result.cautions())
-
-
-def trade_rows(result: "Backtest") -> pl.DataFrame:
-    return result.trades.select(_TRADE_COLUMNS)
 
 
 def portfolio_document(book: "Portfolio") -> Document:

@@ -32,7 +32,7 @@ _HARMLESS = {
 _KEPT = {
     "declared_split_unseen": "The prices do not show this entry of [bars.splits]. Check its day and its ratio.",
     "possible_split": "A jump like a split was kept. Check the company's notices.",
-    "huge_move": "It was kept. Compare it with another source.",
+    "huge_move": "Compare it with another source.",
     "unit_jump": "A hundredfold jump was taken for a change of unit, and taken out.",
     "split_jump": "A jump was taken for a split, and taken out.",
     "adj_close_jump": "The adjusted close jumped without the close, so the close's return was used. Check the source.",

@@ -12,7 +12,6 @@ from regimes.tasks.pages.site.widgets import marked
 from regimes.tasks.publish.csv_text import as_csv
 from regimes.tasks.queries.published import Published
 
-_ROWS_SAVED = 20_000
 _ROWS_A_CHUNK = 50_000
 
 
@@ -31,13 +30,14 @@ class LongTable:
     """On the page. The CSV keeps the rows' own order."""
     has_links: bool = True
     size: int = 20
+    most_saved: int = 20_000
 
     def shown(self) -> dict[str, Any]:
         """The page that the address names. A saved file has no server, so it holds the first rows itself."""
         context, places = self.context, pl.int_range(len(self.rows), dtype=pl.UInt32, eager=True)
         places = places.reverse() if self.is_last_first else places
         rows = self.finish(
-            context.published, self.rows[places[:_ROWS_SAVED] if context.is_saved else self._page(places)]
+            context.published, self.rows[places[: self.most_saved] if context.is_saved else self._page(places)]
         )
         table = context.table(rows.select(*self.headings), **self.headings)
         table = marked(table, rows.select(*self.marks, is_unlinked=pl.repeat(not self.has_links, pl.len())))

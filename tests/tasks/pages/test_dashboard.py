@@ -68,8 +68,7 @@ def test_only_its_own_names_are_answered(site):
         ("/?date=0001-01-01", "before the published history"),
         ("/market?date=soon", "is not a date such as"),
         ("/scan?screen=dip", "did you mean dips?"),
-        ("/backtests?screen=rsi<30", "There is no screen"),
-        ("/backtests?screen=dips&hold=7", "There is no hold"),
+        ("/data?rows=runs", "no such table"),
         ("/closes?tickers=SPY", "Give the tickers as"),
         ("/market?by=x'--", "There is no column of the universe"),
         ("/static/..%2Fapp.py", "no such page"),
@@ -104,7 +103,8 @@ def test_data_names_what_was_rejected_and_puts_the_serious_first(site):
     assert (rejected["ticker"], rejected["check_name"], rejected["last_date"]) == (
         ["CCC"], ["non_positive_price"], [str(DAYS[-100])],
     )  # fmt: skip
-    assert odd["check_name"] == ["huge_move", "gap", "zero_volume"] and set(odd["ticker"]) == {"CCC"}
+    assert odd["check_name"] == ["huge_move", "gap"] and odd["date"] == [str(DAYS[-200]), str(DAYS[-99])]
+    assert embedded(page, "idle")["values"]["ticker"] == ["CCC"]
 
 
 def test_data_says_what_failed_and_how_to_declare_a_closure(odd_home):

@@ -83,7 +83,7 @@ def _odd_bars(context: PageContext) -> dict[str, Any]:
         odd, idle = (rows.filter(pl.col("ticker").is_in(found)) for rows in (odd, idle))
     untraded = sorted(ticker for ticker in idle["ticker"].unique() if not is_traded(ticker))
     return {
-        "odd": LongTable(context, "odd", odd, with_split_lines, _ODD, size=10),
+        "odd": LongTable(context, "odd", odd, with_split_lines, _ODD, size=10, most_saved=_MOST_ROWS),
         "asked": asked,
         "is_lacking": found == [],
         "has_table": bool(context.published.current_settings.bars.splits),

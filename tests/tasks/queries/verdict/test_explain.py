@@ -1,13 +1,14 @@
 import datetime as dt
 import math
 import operator
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 from regimes.core.settings import RegimeSettings
 from regimes.core.verdict import reasons
-from regimes.core.verdict.wording import explanation_text
+from regimes.core.verdict.wording import explanation_text, next_labels
 from regimes.tasks.verdict import explain_ticker
 from support.homes import day, query, regimes
 
@@ -82,7 +83,11 @@ def test_a_figure_stored_on_its_threshold_keeps_the_side_it_was_on():
         ("sideways", 0)
     ]
     (near,) = reasons.boundaries(row | {"volatility": 0.43}, history, RegimeSettings())
-    assert near.typical_moves == pytest.approx(0.03 / 0.015)
+    assert near.typical_moves == pytest.approx(0.03 / 0.015) and not near.is_far
+    # A fund of bills: its figures hardly move, so a count of their moves runs to millions.
+    (far,) = reasons.boundaries(row | {"volatility": 0.43}, history / 1e6, RegimeSettings())
+    assert (far.typical_moves, far.is_far) == (None, True)
+    assert [*next_labels(SimpleNamespace(next_labels=[far]))] == ["sideways if volatility falls past 40.00% (far off)"]
 
 
 def test_a_run_of_one_regime_ends_at_another_regime_or_a_long_gap():
