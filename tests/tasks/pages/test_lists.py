@@ -132,9 +132,10 @@ def test_each_odd_bar_is_listed_the_worst_first_and_its_line_settles_it(home, si
     closes = query(copy, "SELECT ticker, date, close / adj_close FROM prices WHERE ticker IN ('KO', 'EL')").rows()
     assert {("KO", DAYS[-21], 2), ("KO", DAYS[-20], 1), ("EL", DAYS[-30], 1)} <= set(closes)
     with client_of(copy) as later:
-        odd = pl.DataFrame(embedded(later.get("/data").text, "odd")["values"])
-    assert odd.filter("bears_on_today", pl.col("ticker") != "EL")["if_real"].count() == 0
-    assert odd.filter(date=str(DAYS[-380]))["if_split"].item() == f"KO = {{ {DAYS[-380]} = 6, {DAYS[-20]} = 2 }}"
+        own = embedded(later.get("/data?q=ko").text, "odd")["values"]
+        tickers = embedded(later.get("/data").text, "odd")["values"]["ticker"]
+    assert own["if_split"] == [None, f"KO = {{ {DAYS[-380]} = 6, {DAYS[-20]} = 2 }}"]
+    assert tickers[0] == "EL", "what is settled gives way to the fall back from the print"
 
 
 def test_the_glossary_has_the_terms_of_the_pages(site):
