@@ -26,6 +26,7 @@ from regimes.tasks.queries.portfolio import portfolio
 from regimes.tasks.queries.privacy import reads_holdings, without_holdings
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import scan_universe
+from regimes.tasks.queries.trade_list import trade_list
 from regimes.tasks.queries.typed import guarded, typed_backtest, typed_study
 from regimes.tasks.queries.verdict.changes import changes
 from regimes.tasks.queries.verdict.explain import explain as explain_label
@@ -182,7 +183,7 @@ def backtest(
     found = typed_backtest(
         visit.published, screen, where or "", start=start, end=end, cost_bp=cost_bp, **exits, **picks
     )
-    answer = documents.trade_rows(found) if trades else documents.backtest_document(found)
+    answer = trade_list(visit.published, found.trades) if trades else documents.backtest_document(found)
     return Reply(answer, found.last_date, found.cautions(), f"{found.verdict()} Tested: {found.title()}")
 
 
