@@ -85,7 +85,7 @@ class HistoryRow(Row):
 
 
 class Trade(Row):
-    """A closed trade. The regimes are those of the signal's day."""
+    """A closed trade. The regimes are those of the signal's day, and the fills are as the source quotes their days."""
 
     ticker: str
     signal_date: dt.date
@@ -99,6 +99,9 @@ class Trade(Row):
     market_regime: str | None
     doubt: str | None
     doubt_date: dt.date | None
+    entry_quote: float | None
+    exit_quote: float | None
+    baseline_return: float | None
 
 
 class ScreenRow(Record):
