@@ -150,12 +150,12 @@ def _votes(context: PageContext, macro: MacroVerdict) -> dict[str, Any]:
 def _vote(cast: Vote, voter: Voter, row: Row, benchmark: str) -> dict[str, Any]:
     """Its colour is that of its side, not of its label: a dollar that is up votes against risk."""
     labels = [column.name for column in voter.columns if column.allowed and column.name not in _NOT_VOTED_ON]
-    reading = ", ".join(f"{title(name)} {words(row[name])}" if len(labels) > 1 else words(row[name]) for name in labels)
+    named = (f"{title(name).split()[0]} {words(row[name])}" for name in labels)
     side, state = _SIDES[None if cast.vote is None else (cast.vote > 0) - (cast.vote < 0)]
     cuts = {"for its age": cast.freshness, "of a vote": abs(cast.vote)} if cast.vote else {}
     return {
         "title": benchmark if voter.title == BENCHMARK else title(voter.title or voter.name),
-        "reading": reading,
+        "reading": ", ".join(named) if len(labels) > 1 else "".join(words(row[name]) for name in labels),
         "side": side,
         "state": state,
         "weight": cast.weight,

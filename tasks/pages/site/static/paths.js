@@ -19,7 +19,7 @@ export function pathsWidget(node) {
       hovermode: "closest",
       dragmode: false,
       xaxis: { title: { text: "Bars after the next close", standoff: 6 }, dtick: 21, zeroline: false, fixedrange: true },
-      yaxis: { side: "right", ticklabelstandoff: 4, tickformat: "+~%", zerolinecolor: colour("muted") },
+      yaxis: { side: "right", ticklabelstandoff: 4, tickformat: "~%", zerolinecolor: colour("muted") },
     });
   }
   for (const row of node.closest("section").querySelectorAll("[data-similar]")) {
