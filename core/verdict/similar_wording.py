@@ -27,7 +27,7 @@ def likeness(found: SimilarDays, benchmark: str) -> str:
     else:
         sentences = [f"{nearest} {'all' if close == count else f'only {close}'} {'is' if close == 1 else 'are'} close."]
     if 2 * close < count:
-        sentences.append("A far day is often where its episode turned, so in a crash they understate the next fall.")
+        sentences.append("Far days tend to be turning points, so in a crash they understate the next fall.")
     if found.figures_left_out:
         sentences.append(f"For want of data, this leaves out {_and([BACKDROP[x] for x in found.figures_left_out])}.")
     if found.price_date != found.date:
