@@ -4,7 +4,9 @@ import polars as pl
 import pytest
 
 from regimes.core.macro.similar import OUTCOMES
+from regimes.core.verdict.models import TickerChange
 from regimes.core.verdict.wording import verdict_text
+from regimes.tasks.queries import open_home
 from regimes.tasks.verdict import macro_verdict
 from support.homes import query
 
@@ -42,3 +44,10 @@ def test_an_instant_has_the_days_of_the_last_row_that_was_complete(real_home):
 )
 def test_it_says_what_is_lacking(real_home, year, words):
     assert words in " ".join(verdict_text(macro_verdict(real_home, date=dt.date(year, 6, 1))).split())
+
+
+def test_a_move_that_rounds_to_nothing_is_not_among_the_largest(real_home):
+    home = open_home(real_home)
+    falls = (TickerChange(ticker="KO", change=-0.012), TickerChange(ticker="BIL", change=-0.0001))
+    text = verdict_text(home.verdict(), home.changes().model_copy(update={"fallers": falls}))
+    assert "\nFell most   KO -1.2%\n" in text
