@@ -90,6 +90,7 @@ class Kind(StrEnum):
         "older": "{names}'s newest closed bar is of {known}, which is older than the market's.",
         "not trading": "Not trading, so without signals: {names}. The bars come with no trades behind them.",
     }  # fmt: skip
+    TICKER_ASSUMED = auto(), "With no such symbol in this home, the search read {names}."
     STALE_ROWS = auto(), "Stale, with an earlier bar's label and without signals: {names}."
     SHUT = auto(), {
         None: "No session that day, so shown with an earlier date: {names}.",

@@ -14,7 +14,8 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from regimes.core.errors import BadInputError, RegimesError, UnknownTickerError
-from regimes.core.findings import Kind
+from regimes.core.findings import Finding, Kind, naming
+from regimes.core.symbols import normalise_symbol
 from regimes.tasks.api.asking import Question, Reply, SettingsError, Visit
 from regimes.tasks.api.documents import Document, plain, warned
 from regimes.tasks.api.questions import QUESTIONS
@@ -23,6 +24,7 @@ from regimes.tasks.home import Home
 from regimes.tasks.home.limits import past_limits
 from regimes.tasks.queries.freshness import simulated
 from regimes.tasks.queries.health import published_problems
+from regimes.tasks.queries.lookup import directory, meant_ticker
 from regimes.tasks.queries.readers import Readers
 from regimes.tasks.settings import load_settings
 from regimes.tasks.warehouse.damage import WAY_OUT_OF_DAMAGE, DamagedError, is_damage, is_obstacle
@@ -136,8 +138,9 @@ def _envelope(visit: Visit, question: Question, given: Document) -> Document:
     for _, mistake in past_limits(given):
         raise BadInputError(mistake)
     offset, limit = given.pop("offset", 0), given.pop("limit", 0)
+    respelt = _respell_tickers(visit, given) if given.get("ticker") else []
     reply: Reply = question.ask(visit, **given)
-    findings = list(reply.findings)
+    findings = [*reply.findings, *respelt]
     if question.needs_a_run:
         published, said = visit.published, {each.kind for each in findings}
         # What the dashboard has a banner for.
@@ -152,6 +155,17 @@ def _envelope(visit: Visit, question: Question, given: Document) -> Document:
     }
     envelope: Document = plain({"date": reply.date, **trust, "title": reply.title, "page": page, **body})
     return envelope
+
+
+def _respell_tickers(visit: Visit, given: Document) -> list[Finding]:
+    """As the dashboard's search reads them. A name might have meant something else, so the reply says so."""
+    known, typed = directory(visit.published), given["ticker"]
+    symbols, texts = set(known["ticker"]), [typed] if isinstance(typed, str) else typed
+    unusual = (text for text in texts if normalise_symbol(text) not in symbols)
+    meant = {text: symbol for text in unusual if (symbol := meant_ticker(known, text))}
+    found = [meant.get(text, text) for text in texts]
+    given["ticker"] = found[0] if isinstance(typed, str) else found
+    return naming(Kind.TICKER_ASSUMED, (f"{text} as {symbol}" for text, symbol in meant.items()))
 
 
 def _cut(body: Document, paged: Iterable[str], offset: int, limit: int) -> Document | None:

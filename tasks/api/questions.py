@@ -54,7 +54,7 @@ def _split(given: object) -> object:
 # Pydantic would read a number as a Unix time.
 Day = Annotated[dt.date | None, BeforeValidator(lambda given: given if given is None else read_date(str(given)))]
 Text = Annotated[str | None, BeforeValidator(lambda given: None if given == "" else given)]
-Names = Annotated[list[str] | None, BeforeValidator(_split), Field(max_length=_MOST_NAMES)]
+Names = Annotated[Annotated[list[str], Field(max_length=_MOST_NAMES)] | None, BeforeValidator(_split)]
 OnDay = Annotated[Day, _about("The day to look at, as it was known then. Default: the newest published.")]
 Screen = Annotated[Text, _about("A screen's name, from the question `screens`.", "pullbacks")]
 Where = Annotated[
@@ -127,7 +127,9 @@ def scan(
     return Reply(documents.dated_rows(found), found.day, found.findings, found.title())
 
 
-def explain(visit: Visit, ticker: Annotated[str, _about("The symbol.", "AAPL")], date: OnDay = None) -> Reply:
+def explain(
+    visit: Visit, ticker: Annotated[str, _about("The symbol, or the whole name.", "AAPL")], date: OnDay = None
+) -> Reply:
     """Why a ticker has its regime on a day, and how near it is to another, with its signals, risk and next report."""
     found = explain_label(visit.published, ticker, date=date)
     return Reply(found, found.date, found.warnings)
@@ -273,7 +275,7 @@ def _health(visit: Visit) -> tuple[Health, list[Finding]]:
 
 QUESTIONS = (
     Question(verdict, shapes.Verdict, paged=("changes.regime_changes", "changes.doubts")),
-    Question(scan, list[shapes.ScanRow], paged=("",), turn="scan", costly=("where", "sort", "columns")),
+    Question(scan, list[shapes.ScanRow], paged=("",), turn="scan", costly=("where", "sort", "columns", "ticker")),
     Question(explain, Explanation),
     Question(history, list[shapes.HistoryRow], paged=("",)),
     Question(backtest, shapes.BacktestShape | list[shapes.Trade], ("", "open_trades", "left_out"), turn="backtest"),

@@ -176,6 +176,14 @@ def test_both_offer_the_one_list_with_every_parameter_described(web, assistant):
         assert tool.annotations.read_only_hint and tool.description == operations[name][1]["description"]
 
 
+def test_an_assistant_may_spell_out_every_default(assistant):
+    tools = assistant.tools()
+    for question in ("scan", "history"):
+        defaults = {name: each["default"] for name, each in tools[question].input_schema["properties"].items()}
+        spelt_out, bare = assistant.call(question, **defaults), assistant.call(question)
+        assert None in defaults.values() and not bare.is_error and spelt_out.content == bare.content
+
+
 def test_every_column_that_is_listed_can_be_scanned(home, web, assistant):
     _, reply = web("columns")
     assert reply == assistant.call("columns").structured_content
@@ -187,6 +195,13 @@ def test_every_column_that_is_listed_can_be_scanned(home, web, assistant):
         status, found = web("scan", columns=", ".join(part), limit=1)
         assert status == 200 and list(found["answer"][0]) == [*part, "is_out_of_date"]
     assert "rsi" in [each["name"] for each in web("columns", search="RSI")[1]["answer"]["columns"]]
+
+
+def test_a_ticker_is_found_as_the_search_finds_it_and_the_reply_says_so(web):
+    _, reply = web("scan", ticker=["$s", "ccc"], sort="ticker")
+    assert [row["ticker"] for row in reply["answer"]] == ["CCC", "S"]
+    assert reply["warnings"][kinds(reply).index("ticker_assumed")]["message"].endswith("read $s as S.")
+    assert web("history", ticker="ups and downs", limit=1)[1]["answer"][0]["ticker"] == "S"
 
 
 def test_rows_are_capped_and_the_pages_add_up(home, web, assistant):
