@@ -14,6 +14,7 @@ TERMS = {
     "Brier skill": "How much better odds were than always giving the overall rate, by their squared errors. "
     "0 is no better, and 1 is perfect.",
     "CPI, PCE": "Two indices of US consumer prices. Core leaves out food and energy.",
+    "Days like today": "The earlier days whose market and backdrop were nearest to this day's. They are no forecast.",
     "Drawdown": "The fall from the highest value so far.",
     "Evidence": "A difference that is beyond both chance and what random walks show.",
     "EWMA": "An exponentially weighted average, in which recent days count most.",
@@ -45,6 +46,7 @@ TERMS = {
     "Value at risk (VaR)": "The loss that should be exceeded one time in 20.",
     "Variants tried": "How many different tests this home has run. The more there are, the likelier a lucky one.",
     "VIX": "The volatility that options on the S&P 500 imply for the next 30 days. It rises with fear.",
+    "Vote": "One input's lean towards risk or away from it. The weighted votes add up to the macro score.",
     "Wild card": "An event or a strain that the votes do not count, and that could upset the verdict.",
     "Yield curve": "The 10-year Treasury yield less the 2-year. Below zero, it is inverted.",
 }
