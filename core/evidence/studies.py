@@ -29,7 +29,7 @@ REGIMES = pl.Enum([regime.value for regime in MarketRegime])
 EPISODE_GAP_DAYS, LONGEST_EPISODE_DAYS = 31, 183
 _DAYS_A_BAR = CALENDAR_YEAR / YEAR
 _WEEK = 7
-_FEWEST_BLOCKS = 3
+_FEWEST_BLOCKS, _ENOUGH_BLOCKS = 3, 16
 _DECIMALS = 10
 _FIGURES = ("mean", "low", "high", "usual", "difference", "difference_low", "difference_high")
 _RESULTS = pl.Schema(
@@ -120,12 +120,22 @@ def _table(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], values
 
 def _spread(sums: Floats, weights: Floats, weeks: int, settings: ScorecardSettings) -> tuple[float, Floats] | None:
     """The standard error of the total of `sums`, and over how many blocks it is spread, if those are enough."""
-    blocks = bootstrap.filled_blocks(np.add.reduceat(weights, np.arange(0, len(weights), weeks)))
-    if blocks < _FEWEST_BLOCKS:
+
+    def blocks(length: int) -> Floats:
+        return bootstrap.filled_blocks(np.add.reduceat(weights, np.arange(0, len(weights), length)))
+
+    def variance(length: int) -> float:
+        draw = np.random.default_rng(settings.seed).integers
+        totals, drawn = bootstrap.resample(sums, weights, length, settings.resamples, draw)
+        return float((totals - drawn * sums.sum() / weights.sum()).var(ddof=1))
+
+    if blocks(weeks) < _FEWEST_BLOCKS:
         return None
-    draw = np.random.default_rng(settings.seed).integers
-    totals, drawn = bootstrap.resample(sums, weights, weeks, settings.resamples, draw)
-    return float((totals - drawn * sums.sum() / weights.sum()).std(ddof=1)), blocks
+    # Volatility and the economy can last longer than any block. So blocks are as long as the history can spare, and
+    # what the variance gained from blocks a third as long is added again, for what even these miss.
+    weeks = int(weeks * max(blocks(weeks) / _ENOUGH_BLOCKS, 1))
+    found = variance(weeks)
+    return math.sqrt(found + max(found - variance(max(weeks // 3, 1)), 0)), blocks(weeks)
 
 
 def _judged(
@@ -171,6 +181,8 @@ class Tally:
         """A row for each `group` and `outcome`."""
         rows = [row | {"outcome": name} for name, each in self._followed.items() for row in each.results(settings)]
         found = pl.DataFrame(rows, _RESULTS).sort("group", maintain_order=True)
+        least = pl.when(pl.col("outcome") == "forward_volatility_21").then(0).otherwise(-1)
+        found = found.with_columns(pl.col("low").clip(least))
         # Sums in parallel differ in their last bits from run to run.
         return found.with_columns(pl.col(_FIGURES).round(_DECIMALS) + 0.0, pl.col("p_value").round_sig_figs(3))
 

@@ -89,7 +89,7 @@ def read_inputs(
 ) -> Iterator[Iterator[Batch]]:
     """For each batch, its bars from `first` to `last` in order, and beside them the formulas' inputs by their keys.
 
-    The bars have `ticker` as a number, `date`, `position` in the history as read, and those of `_OF_A_BAR` asked for.
+    The bars have `ticker` as a number, `date`, the number of their `history`, and those of `_OF_A_BAR` asked for.
     """
     db, everyone, inputs = published.db, published.universe, inputs_of(formulas)
     asked = everyone if tickers is None else everyone.filter(pl.col("ticker").is_in(list(tickers)))

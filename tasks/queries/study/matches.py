@@ -89,7 +89,7 @@ def _days(batch: Screened, values: pl.Series) -> pl.DataFrame:
         ends = pl.when(is_end.shift(-1, fill_value=True)).then(row).backward_fill()
         return (ends - row).clip(upper_bound=_FURTHEST).cast(pl.Int8)
 
-    is_first = pl.col("position") == 0
+    is_first = pl.col("history").ne_missing(pl.col("history").shift())
     days = bars.select(
         "ticker",
         "date",

@@ -54,7 +54,10 @@ def study(
         count, matched = count + days["group"].count(), matched + days["ticker"].n_unique()
         left_out += len(days.filter(_IS_MATCH, pl.col("bars_clear") < pl.col("bars_left")))
     outcomes, odds = tally.outcomes(settings), tally.odds()
-    name = split and ("by" if split[0] in (*outcomes.columns, *odds.columns) else split[0])
+    name = split and split[0]
+    # Polars would take one between ^ and $ for a pattern.
+    if name and (name in (*outcomes.columns, *odds.columns, "*") or name.startswith("^")):
+        name = "by"
 
     def named(rows: pl.DataFrame) -> pl.DataFrame:
         values = [matches.values.gather(rows["group"]).alias(name)] if name else []

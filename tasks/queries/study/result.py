@@ -67,16 +67,23 @@ class Study(Try):
         judged = self.outcomes.filter(_IS_JUDGED)
         if not self.matches:
             return "No ticker met this on any day."
+        if self.outcomes["difference"].abs().max() == 0:
+            return "Nothing to compare: these are all the days of their tickers, so they are the usual."
         if judged.is_empty():
             return f"Too few to judge: {self._why_too_few()}."
         found = self.outcomes.filter(_IS_FOUND)
+        values = self.outcomes[self.by].unique(maintain_order=True) if self.by else []
+        unjudged = [value for value in values if self.by and value not in judged[self.by]]
+        too_few = [f"Too few to judge: {listed(map(value_in_words, unjudged))}."] if unjudged else []
         if found.is_empty():
-            return "No evidence that what followed differs from the usual."
+            return "\n".join(["No evidence that what followed differs from the usual.", *too_few])
         moved = [name for name in OUTCOMES if name in found["outcome"]]
         sentences = [self._in_words(name, found.filter(outcome=name)) for name in moved]
         rest = [OUTCOME_NAMES[name] for name in OUTCOMES if name in judged["outcome"] and name not in moved]
         rest = ["returns", *rest[len(_RETURNS) :]] if rest[: len(_RETURNS)] == _RETURNS else rest
-        return "\n".join([*sentences, *([f"No evidence of a difference in: {listed(rest)}."] if rest else [])])
+        return "\n".join(
+            [*sentences, *([f"No evidence of a difference in: {listed(rest)}."] if rest else []), *too_few]
+        )
 
     def _in_words(self, outcome: str, rows: pl.DataFrame) -> str:
         sides = []
@@ -93,8 +100,6 @@ class Study(Try):
         if most < self.fewest_episodes:
             counted = f"{'at most ' if self.by else ''}{many(most, 'separate episode')}"
             return f"{counted}, and a verdict needs {self.fewest_episodes}"
-        if self.outcomes["difference"].abs().max() == 0:
-            return "these are all the days of their tickers, so they are the usual"
         return "the days that met this, or those that did not, bunch into too few periods"
 
     def cautions(self) -> list[Finding]:

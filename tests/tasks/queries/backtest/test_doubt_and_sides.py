@@ -226,3 +226,12 @@ def fills_home(tmp_path_factory, real_data):
     home = tmp_path_factory.mktemp("fills")
     run(home, prices=sorted((real_data / "cases/fills").glob("*.csv")))
     return home
+
+
+def test_a_study_leaves_out_what_follows_over_a_possible_split_and_says_so(home):
+    found = open_home(home).study(where="ticker = 'UP'", remember=False)
+    # Of bars 60 to 199, with the jump on bar 100. The last of each kind have not ended.
+    assert found.outcomes["rows"].to_list() == [140 - 6 - 5, 140 - 22 - 21, 140 - 64 - 39, 140 - 21 - 21, 140 - 21 - 21]
+    assert found.odds.group_by("bars").agg(pl.first("rows")).sort("bars").rows() == [(5, 130), (21, 98)]
+    said = cautions(found)
+    assert "Left out: 40 ticker-days" in said and "in doubt: 100 ticker-days" in said and f"UP on {DAYS[100]}" in said

@@ -13,6 +13,7 @@ from regimes.tasks.queries.backtest.question import backtest
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.day_scan import day_scan
 from regimes.tasks.queries.scan.search import scan_universe
+from regimes.tasks.queries.study.question import study
 from support.bars import PRICES, market, scaled, sessions, where
 from support.homes import configure, query, run
 from support.plain_screens import as_seen_on, evaluate
@@ -57,6 +58,7 @@ class Draw:
 
 
 SCREENS = {f"drawn-{seed}": Draw(seed).condition(3 + seed % 2) for seed in range(12, 26)}
+SCREENS["market"] = "rsi / 50 + risk_score > 1 + ago(risk_score, 9)"
 FIGURES = [draw(3) for seed in range(12) for draw in (Draw(seed).price, Draw(seed).number)]
 FIGURES += ["ln(close) - ema(ln(low), 9)", "stdev(ln(close), 20)", "ago(2 * ln(close * volume), 12)"]
 # Only a scan takes these.
@@ -100,7 +102,8 @@ def homes(tmp_path_factory):
 def plain(homes):
     """The value of a text on the day, by ticker."""
     stored = query(homes[0].home.root, "SELECT ticker, date, rsi, adx, is_liquid FROM member_snapshots").to_pandas()
-    bars = as_seen_on(delivered(DAY).to_pandas().merge(stored, how="left"), DAY)
+    macro = query(homes[0].home.root, "SELECT date, risk_score FROM macro_snapshots").to_pandas()
+    bars = as_seen_on(delivered(DAY).to_pandas().merge(stored, how="left").merge(macro, how="left"), DAY)
     bars["is_ranked"], is_the_day = bars["is_liquid"].eq(True), bars["date"] == pd.Timestamp(DAY)
     assert bars.loc[is_the_day & ~bars["is_ranked"], "ticker"].to_list() == ["THIN"]
     return lambda text: evaluate(text, bars)[is_the_day].set_axis(bars["ticker"][is_the_day])
@@ -119,6 +122,7 @@ def test_every_use_finds_what_pandas_does_on_the_day_and_later(homes, plain):
             "the dashboard": on_the_dashboard[name].tickers,
             "an alert": alerts.filter(screen=f"{name}-today")["ticker"],
             "a backtest": traded.filter(signal_date=DAY)["ticker"],
+            "a study": study(later, name, by="ticker", start=DAY, end=DAY, remember=False).outcomes["ticker"],
         }
         assert {use: set(each) for use, each in found.items()} == dict.fromkeys(found, tickers), SCREENS[name]
 

@@ -1,7 +1,8 @@
-"""Ranks in a universe whose exchanges trade on different days."""
+"""Ranks, the market's row and what followed, in a universe whose exchanges trade on different days."""
 
 import datetime as dt
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from regimes.tasks.queries.backtest.question import backtest
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.search import scan_universe
+from regimes.tasks.queries.study.question import study
 from support.bars import LAST_DAY, market
 from support.homes import query, run
 
@@ -67,3 +69,16 @@ def test_so_does_rank_of_in_a_scan_and_a_backtest(published):
     assert rank != 50
     traded = backtest(published, where=f"rank_of(return_1m) = {rank}", start=SUNDAY, hold=1, remember=False).trades
     assert traded.filter(signal_date=SUNDAY)["ticker"].to_list() == ["BTC-USD"]
+
+
+def test_a_coins_long_weekend_has_fridays_market_and_its_year_has_365_bars(published):
+    friday, where = dt.date(2024, 2, 16), "ticker = 'BTC-USD' AND macro.date < date"
+    scanned = scan_universe(published, date=PRESIDENTS_DAY, where=where, columns="macro.date, risk_score").rows
+    assert scanned.rows() == [(friday, published.macro_row(friday)["risk_score"])]
+
+    found = study(published, where=f"{where} AND macro.date = '{friday}'", remember=False)
+    assert found.matches == 3
+    found = study(published, where=f"ticker = 'BTC-USD' AND date = '{friday}'", remember=False)
+    month = query(published.home.root, "FROM prices WHERE ticker = 'BTC-USD' ORDER BY date")["adj_close"].tail(22)
+    expected = np.sqrt(365 * np.mean(np.diff(np.log(month.to_numpy())) ** 2))
+    assert found.outcomes.filter(outcome="forward_volatility_21")["mean"].item() == pytest.approx(expected)
