@@ -49,7 +49,8 @@ def test_a_study_equals_plain_loops_over_the_prices_up_to_its_end(demo):
         }
         for at, each in outcomes.items():
             vix, verdict = macro[days[at]]
-            if vix > 15 and closes[at] > fmean(closes[at - 9 : at + 1]):
+            # Prices within a millionth are equal.
+            if vix > 15 and closes[at] > 1.000001 * fmean(closes[at - 9 : at + 1]):
                 for name, value in each.items():
                     matches[verdict, name].append((value, usual[name]))
     expected = {
