@@ -133,7 +133,7 @@ def _spread(sums: Floats, weights: Floats, weeks: int, settings: ScorecardSettin
         return None
     # Volatility and the economy can last longer than any block. So blocks are as long as the history can spare, and
     # what the variance gained from blocks a third as long is added again, for what even these miss.
-    weeks = int(weeks * max(blocks(weeks) / _ENOUGH_BLOCKS, 1))
+    weeks = int(weeks * max(float(blocks(weeks)) / _ENOUGH_BLOCKS, 1))
     found = variance(weeks)
     return math.sqrt(found + max(found - variance(max(weeks // 3, 1)), 0)), blocks(weeks)
 

@@ -72,9 +72,7 @@ class Study(Try):
         if judged.is_empty():
             return f"Too few to judge: {self._why_too_few()}."
         found = self.outcomes.filter(_IS_FOUND)
-        values = self.outcomes[self.by].unique(maintain_order=True) if self.by else []
-        unjudged = [value for value in values if self.by and value not in judged[self.by]]
-        too_few = [f"Too few to judge: {listed(map(value_in_words, unjudged))}."] if unjudged else []
+        too_few = self._about_unjudged(judged)
         if found.is_empty():
             return "\n".join(["No evidence that what followed differs from the usual.", *too_few])
         moved = [name for name in OUTCOMES if name in found["outcome"]]
@@ -84,6 +82,13 @@ class Study(Try):
         return "\n".join(
             [*sentences, *([f"No evidence of a difference in: {listed(rest)}."] if rest else []), *too_few]
         )
+
+    def _about_unjudged(self, judged: pl.DataFrame) -> list[str]:
+        if not self.by:
+            return []
+        values = self.outcomes.join(judged, self.by, "anti", nulls_equal=True, maintain_order="left")[self.by]
+        names = listed(map(value_in_words, values.unique(maintain_order=True)))
+        return [f"Too few to judge: {names}."] if len(values) else []
 
     def _in_words(self, outcome: str, rows: pl.DataFrame) -> str:
         sides = []
