@@ -49,6 +49,7 @@ class Kind(StrEnum):
     OVERDUE_INPUTS = auto(), {
         None: "overdue inputs: {names}",
         "verdict": "Overdue, so a feed may be broken: {all_names}.",
+        "past": "On {count:,} of these days the market's row had an overdue input: {names}.",
     }  # fmt: skip
     NO_INPUT_STORED = auto(), "With no stored data for the newest day, so without a vote: {names}."
     ESTIMATED_RELEASES = auto(), "Some inflation figures have estimated release times, and may hold later revisions."

@@ -12,7 +12,7 @@ import polars as pl
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.errors import BadInputError
 from regimes.core.evidence.forecasts import last_fitted
-from regimes.core.findings import Finding, Kind
+from regimes.core.findings import Finding, Kind, naming
 from regimes.core.prose import listed, many
 from regimes.tasks.home import Home
 from regimes.tasks.queries.formulas.bars import TODAYS_DETAILS, read_inputs
@@ -184,6 +184,7 @@ def tried(
         *selection.findings,
         *findings,
         *([Finding(Kind.ESTIMATED_RELEASES)] if is_revised else []),
+        *(_overdue_inputs(published, first, last) if used & published.market_columns.keys() else []),
     ]
     return {
         "screen": selection.name,
@@ -199,6 +200,13 @@ def tried(
         "days_short_of_votes": days_short_of_votes(published, first, last),
         "findings": list(dict.fromkeys(found)),
     }
+
+
+def _overdue_inputs(published: Published, first: dt.date, last: dt.date) -> list[Finding]:
+    query = "SELECT date, unnest(overdue_inputs) AS input FROM macro_snapshots WHERE date BETWEEN $first AND $last"
+    overdue = published.db.frame(query, first=first, last=last)
+    names, values = overdue["input"].unique().sort(), {"count": overdue["date"].n_unique()}
+    return naming(Kind.OVERDUE_INPUTS, names, values=values, case="past")
 
 
 def caveats(holding: Mapping[str, object]) -> list[Finding]:

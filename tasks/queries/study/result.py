@@ -94,7 +94,7 @@ class Study(Try):
         sides = []
         for (verdict,), part in rows.sort("verdict", maintain_order=True).group_by("verdict", maintain_order=True):
             figures = f": {part['mean'][0]:z.1%} against {part['usual'][0]:z.1%}"
-            which = f" after {listed(map(value_in_words, part[self.by]))}" if self.by else figures
+            which = f" for {listed(map(value_in_words, part[self.by]))}" if self.by else figures
             sides.append(f"{verdict_in_words(outcome, verdict)} than usual{which}")
         return f"The {OUTCOME_NAMES[outcome]} was {'; '.join(sides)}."
 

@@ -18,6 +18,7 @@ from regimes.core.errors import BadInputError
 from regimes.tasks.queries import open_home
 from regimes.tasks.queries.study.question import study
 from regimes.tasks.queries.typed import typed_study
+from support.backtests import cautions
 from support.homes import day, query, regimes
 
 FIRST, LAST = day("2021-09-01"), day("2025-02-14")
@@ -73,6 +74,14 @@ def test_the_manuals_sql_gives_the_mean_and_the_usual(demo):
     found = study(demo, where="regime = 'volatile' AND vix > 20", remember=False).outcomes
     ours = found.filter(outcome="forward_volatility_21").select("rows", "mean", "usual").row(0)
     assert ours[0] > 100 and ours == approx(query(demo.home.root, sql).row(0))
+
+
+def test_a_study_of_the_markets_row_tells_of_its_overdue_inputs(demo):
+    days = demo.db.value(
+        "SELECT count(*) FROM macro_snapshots WHERE date >= $first AND overdue_inputs <> []", first=LAST
+    )
+    said = cautions(study(demo, where="ticker = 'SPY' AND cpi_yoy > 0", start=LAST, remember=False))
+    assert f"On {days} of these days the market's row had an overdue input: PCEPI" in said
 
 
 def test_a_number_is_split_into_fifths_and_the_unknown(demo):
