@@ -31,10 +31,10 @@ ahead AS (
     WINDOW bars AS (PARTITION BY ticker ORDER BY date)
 ),
 varied AS (
-    -- A step of its own, which a query for returns alone skips.
-    SELECT *, sum(ln(entry / adj_close) * ln(entry / adj_close)) OVER (
+    -- A step of its own, which a query for returns alone skips. Whole numbers add up alike in any order.
+    SELECT *, sum(CAST(1e24 * ln(entry / adj_close) * ln(entry / adj_close) AS HUGEINT)) OVER (
         PARTITION BY ticker ORDER BY date ROWS BETWEEN CURRENT ROW AND 20 FOLLOWING
-    ) / 21 AS variance
+    ) / 21e24 AS variance
     FROM ahead
 ),
 entered AS (
@@ -54,7 +54,7 @@ SELECT
     CASE WHEN date_5 < next_break THEN exit_5 / entry - 1 END AS forward_return_5,
     CASE WHEN date_21 < next_break THEN exit_21 / entry - 1 END AS forward_return_21,
     CASE WHEN date_63 < next_break THEN exit_63 / entry - 1 END AS forward_return_63,
-    CASE WHEN has_month THEN sqrt(bars_a_year * variance) END AS forward_volatility_21,
+    CASE WHEN has_month THEN round(sqrt(bars_a_year * variance), 10) END AS forward_volatility_21,
     CASE WHEN has_month THEN lowest / adj_close - 1 END AS forward_fall_21
 FROM entered JOIN member_snapshots USING (ticker, date)
 WHERE date BETWEEN CAST(first_date AS DATE) AND CAST(last_date AS DATE);
