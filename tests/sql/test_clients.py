@@ -14,7 +14,7 @@ from support.homes import day, query, regimes, run
 CLIENT = """
 import duckdb, json, sys
 db = duckdb.connect(sys.argv[1], read_only=True, config={"autoinstall_known_extensions": False})
-db.execute("SET TimeZone = 'UTC'").fetchall()
+db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false").fetchall()
 print(duckdb.__version__, flush=True)
 for line in sys.stdin:
     rows = db.execute(f"SELECT COLUMNS(*)::VARCHAR FROM ({line})").fetchall()
