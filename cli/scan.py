@@ -66,7 +66,7 @@ def scan(
             columns=[columns] if columns else (),
             sectors=sector or (),
             regimes=comma_separated(regime),
-            tickers=comma_separated(ticker),
+            tickers=comma_separated(ticker) if ticker else None,
             watchlist=watchlist,
             tradable=tradable,
         )

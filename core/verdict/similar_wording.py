@@ -25,14 +25,19 @@ def likeness(found: SimilarDays, benchmark: str) -> str:
     if not close:
         sentences = [f"{nearest} none is close: this history has no real precedent for it."]
     else:
-        sentences = [f"{nearest} {'all' if close == count else f'only {close}'} {'is' if close == 1 else 'are'} close."]
-    if 2 * close < count:
-        sentences.append("Far days tend to be turning points, so in a crash they understate the next fall.")
+        sentences = [f"{nearest} {'all' if close == count else close} {'is' if close == 1 else 'are'} close."]
+    if 2 * close < count or _are_wild_yet_mild(found.median, found.usual):
+        sentences.append("Such days tend to be turning points, so in a crash they understate the next fall.")
     if found.figures_left_out:
         sentences.append(f"For want of data, this leaves out {_and([BACKDROP[x] for x in found.figures_left_out])}.")
     if found.price_date != found.date:
         sentences.append(f"{benchmark}'s figures are those of {found.price_date}.")
     return " ".join(sentences)
+
+
+def _are_wild_yet_mild(median: Outcomes, usual: Outcomes) -> bool:
+    is_wild = (median.forward_volatility_21 or 0) > (usual.forward_volatility_21 or 0)
+    return is_wild and (median.forward_fall_21 or 0) > (usual.forward_fall_21 or 0)
 
 
 def record_in_words(found: SimilarDays, least_days: int) -> str:

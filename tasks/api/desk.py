@@ -22,6 +22,7 @@ from regimes.tasks.api.questions import QUESTIONS
 from regimes.tasks.api.shapes import ErrorKind
 from regimes.tasks.home import Home
 from regimes.tasks.home.limits import past_limits
+from regimes.tasks.queries.days import is_past
 from regimes.tasks.queries.freshness import simulated
 from regimes.tasks.queries.health import published_problems
 from regimes.tasks.queries.lookup import directory, meant_ticker
@@ -145,7 +146,8 @@ def _envelope(visit: Visit, question: Question, given: Document) -> Document:
         published, said = visit.published, {each.kind for each in findings}
         # What the dashboard has a banner for.
         banners = simulated(published)
-        banners += published_problems(published) if reply.date and reply.date >= published.date else []
+        if not (reply.date and any(map(given.get, ("date", "end", "at"))) and is_past(published, reply.date)):
+            banners += published_problems(published)
         findings += [each for each in banners if each.kind not in said]
     body = {"answer": reply.answer}
     page = _cut(body, question.paged, offset, limit)

@@ -24,6 +24,7 @@ from regimes.tasks.queries.health import Health, check_health
 from regimes.tasks.queries.history import macro_history, ticker_history
 from regimes.tasks.queries.portfolio import portfolio
 from regimes.tasks.queries.privacy import reads_holdings, without_holdings
+from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.trade_list import trade_list
@@ -119,7 +120,7 @@ def scan(
             columns=columns or (),
             sectors=sector or (),
             regimes=regime or (),
-            tickers=ticker or (),
+            tickers=ticker,
             tradable=tradable,
         )
     if not found.tickers:  # before the history begins, an empty list would pass for no match
@@ -266,7 +267,7 @@ def _require_shared(visit: Visit, screen: str | None) -> None:
 def _health(visit: Visit) -> tuple[Health, list[Finding]]:
     age = []
     with suppress(RegimesError, duckdb.Error, OSError):  # which is then among the problems
-        age = behind(visit.published)
+        age = behind(visit.opened.enter_context(read_published(visit.home)))
     found = check_health(visit.home, dt.datetime.now(dt.UTC))
     found = found if visit.shows_holdings else without_holdings(found)
     simulated = [Finding(Kind.SIMULATED)] if found.published and found.published.is_simulated else []
@@ -274,7 +275,7 @@ def _health(visit: Visit) -> tuple[Health, list[Finding]]:
 
 
 QUESTIONS = (
-    Question(verdict, shapes.Verdict, paged=("changes.regime_changes", "changes.doubts")),
+    Question(verdict, shapes.Verdict, paged=("changes.regime_changes", "changes.doubts", "changes.turns")),
     Question(scan, list[shapes.ScanRow], paged=("",), turn="scan", costly=("where", "sort", "columns", "ticker")),
     Question(explain, Explanation),
     Question(history, list[shapes.HistoryRow], paged=("",)),

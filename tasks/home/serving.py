@@ -25,6 +25,7 @@ LOOPBACK = "127.0.0.1"
 DASHBOARD_PORT = 8420
 _REFUSAL = "This home is private to another account. Its owner can share it: see 'Who can read a home' in the manual."
 _NEEDS_PASSWORD = "This dashboard needs its password, with any user name."
+_UNKNOWN_NAME = "This server does not answer to that host name. See 'Sharing it' in the manual."
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="regimes", charset="UTF-8"'}
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY = 4, 20
 
@@ -50,17 +51,22 @@ def web_server(
 ) -> "uvicorn.Server":
     """`names` are those by which other machines come. The owner gives the password too, as a proxy may be theirs."""
     import uvicorn
-    from starlette.middleware.trustedhost import TrustedHostMiddleware
 
     if password:
         app = partial(_guarded, app, partial(_gives_password, password), 401, _NEEDS_PASSWORD)
     elif _owner_of_socket(listener.getsockname(), ("0.0.0.0", 0)) is not None:
         app = partial(_guarded, app, partial(_is_reader, home), 403, _REFUSAL)
     # Any other name is a site that passes itself off as this one.
-    app = TrustedHostMiddleware(app, [LOOPBACK, "localhost", *names], www_redirect=False)
+    app = partial(_guarded, app, partial(_calls_it, {LOOPBACK, "localhost", *names}), 400, _UNKNOWN_NAME)
     # A forwarding header would let a caller say which connection is theirs.
     config = uvicorn.Config(
-        app, proxy_headers=False, lifespan="on", log_config=None, log_level="warning", timeout_graceful_shutdown=2
+        app,
+        interface="asgi3",
+        proxy_headers=False,
+        lifespan="on",
+        log_config=None,
+        log_level="warning",
+        timeout_graceful_shutdown=2,
     )
     return uvicorn.Server(config)
 
@@ -86,6 +92,10 @@ async def _guarded(
         problem = {"error": why, "kind": "refused"}
         app = JSONResponse(problem, status, headers) if is_api else PlainTextResponse(why, status, headers)
     await app(scope, receive, send)
+
+
+def _calls_it(names: set[str], scope: Scope) -> bool:
+    return dict(scope["headers"]).get(b"host", b"").decode("latin-1").partition(":")[0].lower() in names
 
 
 def _gives_password(password: SecretStr, scope: Scope) -> bool:

@@ -29,8 +29,8 @@ def behind(published: Published) -> list[Finding]:
 
 
 def home_findings(published: Published, date: dt.date | None) -> list[Finding]:
-    """With no date, the question is about the present."""
-    return simulated(published) + ([] if date else behind(published))
+    """With no date, or one past the published day, the question is about the present."""
+    return simulated(published) + ([] if date and date <= published.date else behind(published))
 
 
 def report_findings(published: Published, day: dt.date, tickers: Iterable[str]) -> list[Finding]:

@@ -5,6 +5,7 @@ import datetime as dt
 import polars as pl
 
 from regimes.core.findings import Rows
+from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import day_findings, market_findings, ticker_findings
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import find_ticker, why_no_label
@@ -24,7 +25,9 @@ def ticker_history(
         raise why_no_label(published, listing.ticker, last_day)
     macro = published.require_macro_row(last_day)
     findings = day_findings(published, end, macro, listing.exchange)
-    return Rows(_since(rows, start), findings + ticker_findings(published, rows.row(-1, named=True), macro))
+    findings += ticker_findings(published, rows.row(-1, named=True), macro)
+    findings += doubt_findings(doubts_on(published, last_day, [listing.ticker], since=start or dt.date.min))
+    return Rows(_since(rows, start), [*dict.fromkeys(findings)])
 
 
 def macro_history(published: Published, *, start: dt.date | None = None, end: dt.date | None = None) -> Rows:

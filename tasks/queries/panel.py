@@ -1,7 +1,7 @@
 """The view `panel` as a lazy frame, which reads only the columns that are used, a batch of tickers at a time."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -16,7 +16,6 @@ from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.freshness import day_findings, market_findings
 from regimes.tasks.queries.past_days import IN_BATCH, about_votes, batches, days_short_of_votes, of_batch
 from regimes.tasks.queries.published import Published, read_published
-from regimes.tasks.queries.scan.selection import Texts, each_of
 from regimes.tasks.queries.verdict.tickers import find_ticker
 from regimes.tasks.warehouse.database import identifier
 
@@ -36,7 +35,7 @@ class Panel:
 
 def panel(
     published: Published,
-    tickers: Texts | None = None,
+    tickers: str | Iterable[str] | None = None,
     *,
     start: dt.date | None = None,
     end: dt.date | None = None,
@@ -55,11 +54,11 @@ def panel(
     return Panel(register_io_source(source, schema=schema), _findings(published, members["ticker"], first, end))
 
 
-def _members(published: Published, tickers: Texts) -> pl.DataFrame:
+def _members(published: Published, tickers: str | Iterable[str]) -> pl.DataFrame:
     known = set(published.universe["ticker"])
     symbols = {
         symbol if (symbol := normalise_symbol(text)) in known else find_ticker(published, text).ticker
-        for text in each_of(tickers)
+        for text in ([tickers] if isinstance(tickers, str) else tickers)
     }
     for symbol in sorted(symbols - known):
         raise BadInputError(f"{symbol} has never been in this home's universe, so it has no labels")

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Concatenate, ParamSpec, Protocol, Self, TypeVar
 
-from pydantic import validate_call
+from pydantic import ValidationError, validate_call
 
+from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, Rows, StaleDataWarning
 from regimes.tasks.queries.alerts import alerts_on
 from regimes.tasks.queries.backtest.question import backtest
@@ -52,7 +53,12 @@ def _answer(question: Callable[Concatenate[Published, P], R]) -> Callable[Concat
     @wraps(question)
     def method(reader: "HomeReader", /, *args: P.args, **kwargs: P.kwargs) -> R:
         with read_published(reader.home) as published:
-            return checked(published, *args, **kwargs)
+            try:
+                return checked(published, *args, **kwargs)
+            except ValidationError as error:
+                if error.title != question.__name__:
+                    raise
+                raise BadInputError(str(error)) from None
 
     return method
 

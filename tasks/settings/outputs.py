@@ -72,8 +72,15 @@ class AlertSettings(Section):
 class DashboardSettings(Section):
     """Who can see the dashboard and its API."""
 
-    password: Annotated[SecretStr, Field(min_length=12)] | None = None
+    password: SecretStr | None = None
     """With one, everyone must give it, from any account or machine. 12 characters or more. It is never printed."""
+
+    @field_validator("password")
+    @classmethod
+    def _hard_to_guess(cls, password: SecretStr | None) -> SecretStr | None:
+        if password is not None and len(password) < 12:
+            raise ValueError("must have 12 characters or more")
+        return password
 
 
 class ReportSettings(Section):

@@ -128,7 +128,8 @@ def _narrow(live: Path, draft: Path, denied: int) -> None:
 
 
 def _files(table: PublishedTable, form: ExportFormat) -> list[_File]:
-    is_history = "date" in table.types and table.name not in ("latest_scan", "quarantine")
+    # The calendar's own `year` would clash with its folders'.
+    is_history = "date" in table.types and table.name not in ("latest_scan", "quarantine", "bi_calendar")
     is_yearly = is_history if form is ExportFormat.PARQUET else table.name in _ROW_PER_BAR
     parts = table.db.rows(
         f"SELECT {'year(date)' if is_yearly else '0'} AS part, count(*), sum({table.row_hash})::VARCHAR "

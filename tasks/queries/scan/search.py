@@ -63,7 +63,7 @@ def scan_universe(
     columns: Texts = (),
     sectors: Texts = (),
     regimes: Texts = (),
-    tickers: Texts = (),
+    tickers: Texts | None = None,
     watchlist: Path | None = None,
     tradable: bool | None = None,
 ) -> Scan:
@@ -83,8 +83,8 @@ def scan_universe(
     members = everyone & _in_sectors(db, each_of(sectors)) if sectors else everyone
     unlabelled = set() if regimes else members - set(universe["ticker"]) - not_yet_listed(published, day)
     findings: list[Finding] = []
-    if tickers or watchlist:
-        named, findings = named_tickers(published, each_of(tickers), watchlist)
+    if tickers is not None or watchlist:
+        named, findings = named_tickers(published, each_of(tickers or ()), watchlist)
         universe, unlabelled = universe.filter(pl.col("ticker").is_in(named)), unlabelled & {*named}
         findings += naming(Kind.NOT_IN_UNIVERSE, [ticker for ticker in named if ticker not in everyone])
         findings += naming(Kind.NOT_TRADABLE, universe.remove(is_kept)["ticker"])

@@ -216,11 +216,15 @@ def test_rows_are_capped_and_the_pages_add_up(home, web, assistant):
     assert assistant.call("history", ticker="S", limit=501).is_error
     _, reply = web("status", limit=1)
     assert (len(reply["answer"]["runs"]), reply["page"]["totals"]) == (1, {"answer.runs": 2})
+    _, reply = web("verdict", start="2023-06-01", limit=1)
+    assert len(reply["answer"]["changes"]["turns"]) == 1 < reply["page"]["totals"]["answer.changes.turns"]
+    assert web.client.get("/api/scan?ticker=").json()["answer"] == [] == printed(home, "scan", "--ticker", "")
 
 
 def test_a_past_day_is_not_out_of_date_and_the_commands_say_when_theirs_is(home, web):
     _, reply = web("verdict", date="2023-12-24")
     assert (reply["date"], reply["is_out_of_date"], kinds(reply)[0]) == ("2023-12-22", False, "not_a_trading_day")
+    assert [web("study", end=end)[1]["is_out_of_date"] for end in (DAY, "2024-06-28")] == [False, True]
     for command in ("scan", "groups"):
         assert {row["is_out_of_date"] for row in printed(home, command)} == {True}
         assert {row["is_out_of_date"] for row in printed(home, command, "--date", "2023-12-22")} == {False}
@@ -267,7 +271,8 @@ def test_each_error_is_json_with_its_status(home, web, monkeypatch):
     assert asked("/api/scan", "POST") == (405, "wrong_method")
     assert asked("/api/scan?where=rsi>1&where=adx>1") == (400, "bad_input")
     with changed(home / "regimes.toml", lambda text: text + b"["):
-        assert asked("/api/scan") == (500, "bad_settings")
+        assert asked("/api/scan") == (500, "bad_settings") and web("health")[1]["is_out_of_date"]
+    assert web.client.get("/api/health", headers={"Host": "other.example"}).json()["kind"] == "refused"
     with changed(home / "regimes.duckdb", lambda _: b"rubbish" * 5000):
         assert asked("/api/verdict") == (500, "damaged")
         assert (web("status")[0], web("health")[0], kinds(web("health")[1])) == (200, 503, ["unreadable_file"])

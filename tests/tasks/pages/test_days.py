@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from regimes.core.findings import Finding, Kind
+from regimes.tasks.api import desk
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.dateline import dateline
 from regimes.tasks.pages.site.pages import PAGES
@@ -94,6 +95,12 @@ def test_each_banner_is_true_of_its_page(weekend_home):
     assert {path for path, page in pages.items() if "run is partial" in page} == {"evidence", "data", "glossary"}
     assert "as of Sun 3 Mar 2024" in said(pages["data"], 'id="undated"')
     assert "ends on Mon 16 Oct 2023" in said(pages["backtests"], 'id="past"')
+
+
+def test_fridays_answers_tell_of_a_later_failure(site, monkeypatch):
+    monkeypatch.setattr(desk, "published_problems", lambda _: [Finding(Kind.CAVEAT, text="A later run failed.")])
+    asked = ("verdict", "history", "explain?ticker=HOLE", "verdict?date=2024-03-01", "verdict?date=2024-02-29")
+    assert ["later run failed" in site.get(f"/api/{path}").text for path in asked] == [True] * 4 + [False]
 
 
 def test_the_line_under_the_date_names_a_few_and_counts_many():

@@ -90,7 +90,7 @@ def test_it_warns_of_age_and_doubt_and_refuses_what_it_lacks(homes):
         return {each.message.finding.kind for each in caught} & {Kind.OUT_OF_DATE, Kind.POSSIBLE_SPLIT}
 
     assert kinds() == {Kind.OUT_OF_DATE, Kind.POSSIBLE_SPLIT}
-    assert kinds(end=EARLIER) == kinds(tickers=["SPY"], end=LAST_DAY) == set()
+    assert kinds(end=EARLIER) == kinds(tickers=pl.Series(["SPY"]), end=LAST_DAY) == set()
     for message, given in {
         "did you mean AAA": {"tickers": ["SPY", "AAB"]},
         "never been in this home's universe": {"tickers": "^VIX"},

@@ -35,6 +35,14 @@ def test_the_manuals_example_runs(demo_home):
     assert len(defined["history"]) == len(defined["macro"].filter(pl.col("date").dt.year() == 2024)) == 252
 
 
+def test_a_history_warns_of_old_doubt_within_its_span(real_home):
+    def doubted(**span):
+        findings = asked(open_home(real_home).history, "MARA", **span)[1]
+        return [each.days for each in findings if each.kind is Kind.POSSIBLE_SPLIT]
+
+    assert (doubted(), doubted(start="2015-01-01")) == ([(day("2013-02-05"),)], [])
+
+
 def test_the_frames_are_the_published_rows(demo_home, demo):
     home = open_home(demo_home)
     flags = ["--date", "2024-03-08", "--where", "rsi > 50", "--sector", "energy", "--columns", "ticker,rsi"]
@@ -85,5 +93,5 @@ def test_bad_questions_are_refused(demo_home, tmp_path):
         home.sql("DROP TABLE prices")
     with pytest.raises(BadInputError, match="one of 5, 21, 63"):
         home.scorecard(horizon=10)
-    with pytest.raises(ValueError, match="valid date"):
+    with pytest.raises(BadInputError, match="valid date"):
         home.scan(date="8 March")

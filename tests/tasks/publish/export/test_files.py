@@ -5,6 +5,7 @@ from pathlib import Path
 from unittest import mock
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 from polars.testing import assert_frame_equal
@@ -44,6 +45,8 @@ def assert_equal(home, names=None):
 def test_a_night_rewrites_only_its_year(home, bars):
     export(home)
     assert_equal(home)
+    for path in (home / "export").glob("[!.]*"):
+        assert pq.read_table(path).num_rows == len(pl.read_parquet(path))
     assert rewritten(home) == set()
     before = identities(home)
     configure(home, "[export]\nnightly = true")

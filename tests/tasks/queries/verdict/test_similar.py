@@ -33,6 +33,8 @@ def test_an_instant_has_the_days_of_the_last_row_that_was_complete(real_home):
     stored = query(real_home, "FROM similar_days WHERE date = '2020-03-16' ORDER BY rank")
     assert [day.similar_date for day in morning.days] == stored["similar_date"].to_list()
     assert "none is close" in morning.summary
+    onset, calm = (macro_verdict(real_home, date=dt.date(*day)).similar_days for day in ((2020, 2, 25), (2017, 6, 1)))
+    assert ["understate the next fall" in each.summary for each in (morning, onset, calm)] == [True, True, False]
     assert morning.record_summary.startswith("Such days have not been shown to foretell anything")
     # The last that could be tested is 64 trading days before.
     full = query(real_home, "FROM similar_days WHERE rank = 10").filter(pl.col("date") <= dt.date(2019, 12, 11))
