@@ -224,7 +224,7 @@ def test_rows_are_capped_and_the_pages_add_up(home, web, assistant):
 def test_a_past_day_is_not_out_of_date_and_the_commands_say_when_theirs_is(home, web):
     _, reply = web("verdict", date="2023-12-24")
     assert (reply["date"], reply["is_out_of_date"], kinds(reply)[0]) == ("2023-12-22", False, "not_a_trading_day")
-    assert [web("study", end=end)[1]["is_out_of_date"] for end in (DAY, "2024-06-28")] == [False, True]
+    assert [web("study", by="regime", end=end)[1]["is_out_of_date"] for end in (DAY, "2024-06-28")] == [False, True]
     for command in ("scan", "groups"):
         assert {row["is_out_of_date"] for row in printed(home, command)} == {True}
         assert {row["is_out_of_date"] for row in printed(home, command, "--date", "2023-12-22")} == {False}
