@@ -9,11 +9,12 @@ import typer
 from regimes.cli.answers import Page, show
 from regimes.cli.options import Format, FormatOption, HomeOption, WhereOption, date_option
 from regimes.core.evidence.studies import ODDS_BARS
+from regimes.core.verdict.similar_wording import STARTS
 from regimes.tasks.api.documents import study_document
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.study.question import study as ask
-from regimes.tasks.queries.study.result import OUTCOME_NAMES, Study, value_in_words, verdict_in_words
+from regimes.tasks.queries.study.result import OUTCOME_NAMES, Study, value_in_words
 
 _HEADINGS = {
     "rows": Heading("Rows", "", Form.COUNT),
@@ -42,7 +43,7 @@ def study(
     odds: Annotated[bool, typer.Option("--odds", help="Print only the odds of each later regime.")] = False,
     form: FormatOption = Format.TABLE,
 ) -> None:
-    """What followed days like these? The return, volatility and worst fall, beside the usual."""
+    """What followed days like these? The return, volatility and lowest close, beside the usual."""
     with read_published(home) as published:
         result = ask(published, screen, where=where or (), by=by, start=start, end=end, tradable=tradable)
     title, cautions = f"{result.verdict()}\nStudied: {result.title()}", result.cautions()
@@ -59,9 +60,8 @@ def _values(result: Study, rows: pl.DataFrame) -> pl.Series:
 
 def _outcomes(result: Study) -> Page:
     rows = result.outcomes
-    verdicts = pl.Series("verdict", [verdict_in_words(*row) for row in rows.select("outcome", "verdict").rows()])
     names = rows["outcome"].replace(OUTCOME_NAMES)
-    rows = rows.select(*_HEADINGS).with_columns(verdicts)
+    rows = rows.select(*_HEADINGS)
     if result.by:
         rows = rows.insert_column(0, _values(result, result.outcomes))
         headings = _HEADINGS | {"value": Heading(result.by, "")}
@@ -71,7 +71,7 @@ def _outcomes(result: Study) -> Page:
         yield TitledTable("What followed", rows.insert_column(0, names), _HEADINGS)
     together = ", wide enough to hold for all the values at once" if result.by else ""
     yield (
-        "\nUsual is the same tickers on all days. The volatility and the worst fall are of the next 21 bars.\n"
+        f"\n{STARTS}\nUsual is the same tickers on all days.\n"
         f"From and To are the difference's {100 * result.confidence:g}% interval{together}."
     )
 

@@ -6,7 +6,8 @@ from regimes.core.macro.similar import BACKDROP, MONTH, OUTCOMES
 from regimes.core.prose import many
 from regimes.core.verdict.models import Outcomes, SimilarDays
 
-OUTCOME_NAMES = dict(zip(OUTCOMES, ("21-bar return", "63-bar return", "volatility", "worst fall"), strict=True))
+OUTCOME_NAMES = dict(zip(OUTCOMES, ("21-bar return", "63-bar return", "volatility", "lowest close"), strict=True))
+STARTS = "Returns start at the next close. Volatility and the lowest close (of 21 bars) start at the day's own."
 RESULTS = {"better": "better", "no_better": "not clearly better", "worse": "worse"}
 RIVALS = {"usual": "the usual", "trailing": f"the last {MONTH} bars"}
 _DAYS_SHOWN = 3
@@ -64,13 +65,14 @@ def outcome_lines(found: SimilarDays, benchmark: str, in_full: bool) -> list[str
 
     if not found.days:
         return []
-    line, shown = "{:<14}{:>9}{:>10}{:>10}{:>12}{:>12}".format, found.days[: None if in_full else _DAYS_SHOWN]
+    line, shown = "{:<13}{:>9}{:>9}{:>9}{:>12}{:>14}".format, found.days[: None if in_full else _DAYS_SHOWN]
     return [
         f"What {benchmark} did next:",
-        line("after", "distance", "21 bars", "63 bars", "volatility", "worst fall"),
+        line("after", "distance", "21 bars", "63 bars", "volatility", "lowest close"),
         *(line(str(day.similar_date), f"{day.distance:.2f}", *cells(day)) for day in shown),
         line(f"median of {len(found.days)}", "", *cells(found.median)),
         line("the usual", "", *cells(found.usual)),
+        STARTS,
     ]
 
 

@@ -201,7 +201,7 @@ def study(
     end: Annotated[Day, _about("The last day. Nothing after it is read.")] = None,
     tradable: Tradable = None,
 ) -> Reply:
-    """What followed days like these? The later return, volatility and worst fall, beside the usual, with intervals.
+    """What followed days like these? The later return, volatility and lowest close, beside the usual, with intervals.
 
     It also gives the odds of each later regime. Each different study counts as a try on this home, as a backtest does.
     """

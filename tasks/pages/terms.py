@@ -25,6 +25,8 @@ TERMS = {
     "Home": "The folder with your settings, prices and labels.",
     "Interval": "Where a difference may well lie, allowing for chance. One that takes in 0 shows nothing.",
     "Long, short": "A long gains when the price rises. A short is sold first, and gains when it falls.",
+    "Lowest close": "The lowest of the 21 closes after a day, against that day's. It is above 0 if all were higher. "
+    "The returns beside it start a bar later, at the next close, so one can be lower still.",
     "Macro verdict": "The market's regime, by the weighted votes of inputs such as indices, the VIX and rates.",
     "Possible split": "A jump like a split that no source lists. Rankings leave the ticker out until you settle it.",
     "QLIKE loss": "The error of a volatility forecast, which counts too low a forecast most. Lower is better.",

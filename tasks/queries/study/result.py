@@ -18,11 +18,9 @@ OUTCOME_NAMES = {
     "forward_return_21": "21-bar return",
     "forward_return_63": "63-bar return",
     "forward_volatility_21": "volatility",
-    "forward_fall_21": "worst fall",
+    "forward_fall_21": "lowest close",
 }
 _RETURNS = [words for name, words in OUTCOME_NAMES.items() if "return" in name]
-# A fall is negative, so a lower one is deeper.
-FALL_WORDS = {Evidence.HIGHER.value: "milder", Evidence.LOWER.value: "deeper"}
 _IS_FOUND = pl.col("verdict").is_in([Evidence.HIGHER.value, Evidence.LOWER.value])
 _IS_JUDGED = pl.col("verdict") != Evidence.TOO_FEW.value
 
@@ -95,7 +93,7 @@ class Study(Try):
         for (verdict,), part in rows.sort("verdict", maintain_order=True).group_by("verdict", maintain_order=True):
             figures = f": {part['mean'][0]:z.1%} against {part['usual'][0]:z.1%}"
             which = f" for {listed(map(value_in_words, part[self.by]))}" if self.by else figures
-            sides.append(f"{verdict_in_words(outcome, verdict)} than usual{which}")
+            sides.append(f"{verdict} than usual{which}")
         return f"The {OUTCOME_NAMES[outcome]} was {'; '.join(sides)}."
 
     def _why_too_few(self) -> str:
@@ -122,10 +120,6 @@ class Study(Try):
             self._about_variants(best, self.confidence, by_luck),
             *caveats(self._about_columns()),
         ]
-
-
-def verdict_in_words(outcome: str, verdict: str) -> str:
-    return FALL_WORDS.get(verdict, verdict) if outcome == "forward_fall_21" else verdict
 
 
 def value_in_words(value: object) -> str:

@@ -47,6 +47,7 @@ def test_each_vote_has_the_colour_of_its_side_and_each_similar_day_a_link(real_h
     assert [path["returns"][63] for path in paths[:-1]] == pytest.approx(
         stored["forward_return_63"].to_list(), abs=2e-6
     )
+    assert "<th>Lowest close</th>" in html and "Returns start at the next close" in html
     shares = query(real_home, "FROM breadth_daily WHERE date = '2022-09-27'").row(0, named=True)
     assert f"Of {shares['tickers']} tickers, {shares['above_mean_50_share']:.0%} were above their 50-bar mean" in html
 

@@ -12,7 +12,7 @@ from regimes.core.macro.voter import Voter
 from regimes.core.prose import many
 from regimes.core.symbols import BENCHMARK
 from regimes.core.verdict.models import MacroVerdict, Row, SimilarDays, Vote
-from regimes.core.verdict.similar_wording import OUTCOME_NAMES, RIVALS
+from regimes.core.verdict.similar_wording import OUTCOME_NAMES, RIVALS, STARTS
 from regimes.core.verdict.wording import unusual
 from regimes.tasks.pages.headings import Form, Heading
 from regimes.tasks.pages.results import groups_table
@@ -178,6 +178,7 @@ def _similar(context: PageContext, similar: SimilarDays) -> dict[str, Any]:
         "day_links": [context.link("market", None, **place) for place in places],
         "outcome_names": OUTCOME_NAMES,
         "rivals": RIVALS,
+        "starts": STARTS,
     }
 
 
