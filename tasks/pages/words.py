@@ -125,7 +125,9 @@ def linked(finding: Finding, link: Callable[[str], Markup]) -> Markup:
     pageless = (Kind.OVERDUE_INPUTS, Kind.HOLDING_UNKNOWN, Kind.HOLDING_WITHOUT_VALUE, Kind.HOLDING_IN_OTHER_CURRENCY)
     if finding.kind in pageless or finding.case == "holdings":
         return escape(sentence(finding))
-    marked = sentence(replace(finding, names=tuple(f"\0{name}\0" for name in finding.names)))
+    # A name can have its day after it, in brackets.
+    names = ("\0{}\0{}{}".format(*name.partition(" (")) for name in finding.names)
+    marked = sentence(replace(finding, names=tuple(names)))
     return Markup().join(link(part) if place % 2 else part for place, part in enumerate(marked.split("\0")))
 
 

@@ -23,6 +23,12 @@ def column_meanings(published: Published) -> dict[str, dict[str, ColumnMeaning]]
     return meanings
 
 
+def label_values(published: Published) -> list[str]:
+    """Every value that a label of the scan can take, on any day."""
+    query = "SELECT DISTINCT unnest(allowed_values) AS label FROM data_dictionary WHERE table_name = 'latest_scan'"
+    return published.db.frame(query)["label"].sort().to_list()
+
+
 def screen_meanings(published: Published) -> dict[str, ColumnMeaning]:
     """Of the columns that a screen may name: a ticker's, and the market's."""
     meanings = column_meanings(published)

@@ -1,5 +1,6 @@
 """The one search for a ticker. The saved report has no server, so `search.js` matches on the same keys."""
 
+import re
 from collections import defaultdict
 from difflib import get_close_matches
 
@@ -13,12 +14,19 @@ _LONGEST_TEXT = 100
 _LETTERS = {"ø": "o", "æ": "ae", "œ": "oe", "ß": "ss", "ł": "l", "đ": "d", "&": " and "}
 # Up to this rank, the text is a whole symbol or a whole name.
 _WHOLE = 2
+# As in `NASDAQ:AAPL`, `AAPL.US` and `AAPL US Equity`.
+_VENUE = re.compile(r"[\w.]+:|[ .]US( EQUITY)?\b", re.IGNORECASE | re.ASCII)
 
 
 def _words(text: pl.Expr) -> pl.Expr:
     """In lower case, without accents, and with one space for any signs."""
     bare = text.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"\p{M}", "")
     return bare.str.replace_all(r"[^\p{L}\p{N}]+", " ").str.strip_chars()
+
+
+def _terms(parts: list[str]) -> list[str]:
+    typed = pl.DataFrame({"term": parts}, {"term": pl.String})
+    return [term for term in typed.select(_words(pl.col("term")).str.replace_all(" ", ""))["term"] if term]
 
 
 def directory(published: Published) -> pl.DataFrame:
@@ -40,9 +48,12 @@ def directory(published: Published) -> pl.DataFrame:
 
 
 def matching(known: pl.DataFrame, text: str) -> pl.DataFrame:
-    """The rows of a `directory` in which each typed word opens a word, whatever the signs. The best `rank` first."""
-    typed = pl.DataFrame({"term": text[:_LONGEST_TEXT].split()}, {"term": pl.String})
-    terms = [term for term in typed.select(_words(pl.col("term")).str.replace_all(" ", ""))["term"] if term]
+    """The rows of a `directory` in which each typed word opens a word, whatever the signs. The best `rank` first.
+
+    Text whose words are mostly symbols is a list, and finds each of them too.
+    """
+    text = text[:_LONGEST_TEXT]
+    terms, listed = _terms(text.split()), {*_terms(re.split(r"[\s,;]", _VENUE.sub(" ", text)))}
     whole, words = "".join(terms), pl.concat_list("symbols", "names").list.join(" | ")
 
     def opens_a_word(term: str) -> pl.Expr:
@@ -52,9 +63,11 @@ def matching(known: pl.DataFrame, text: str) -> pl.DataFrame:
         return pl.col(keys).list.eval(test).list.any()
 
     key = pl.element().str.replace_all(" ", "")
+    is_listed = any_of("symbols", key.is_in(list(listed)))
     tests = [
         any_of("symbols", key == whole),
         any_of("names", key == whole),
+        is_listed & (2 * is_listed.sum() > len(listed)),
         any_of("symbols", key.str.starts_with(whole)),
         any_of("names", key.str.starts_with(whole)),
         opens_a_word(whole) | pl.all_horizontal(True, *map(opens_a_word, terms)),

@@ -156,14 +156,19 @@ def held_positions(
     return positions
 
 
+def earlier_closes(holdings: pl.DataFrame, day: dt.date) -> list[Finding]:
+    earlier = holdings.filter(pl.col("price_date") < day, status=HoldingStatus.MEASURED)
+    return naming(
+        Kind.SHUT, [f"{ticker} ({own})" for ticker, own in earlier["ticker", "price_date"].rows()], case="book"
+    )
+
+
 def holding_findings(book: Book) -> list[Finding]:
     holdings = book.holdings
     named = {kind: holdings.filter(status=status)["ticker"] for status, kind in _FINDING_OF.items()}
-    earlier = holdings.filter(pl.col("price_date") < book.totals.date, status=HoldingStatus.MEASURED)
-    dated = [f"{ticker} ({day})" for ticker, day in earlier["ticker", "price_date"].rows()]
     return [
         *doubt_findings(holdings),
-        *naming(Kind.SHUT, dated, case="book"),
+        *earlier_closes(holdings, book.totals.date),
         *(one for kind, tickers in named.items() for one in naming(kind, tickers)),
         *currency_findings(holdings, book.totals.currency),
         *naming(Kind.HOLDING_WITHOUT_VALUE, holdings.filter(pl.col("value").is_null())["ticker"]),

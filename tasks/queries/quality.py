@@ -31,8 +31,8 @@ _HARMLESS = {
 }
 _KEPT = {
     "declared_split_unseen": "The prices do not show this entry of [bars.splits]. Check its day and its ratio.",
-    "possible_split": "A jump like a split was kept. Check the company's notices.",
-    "huge_move": "Compare it with another source.",
+    "possible_split": "It was kept, and may well be real. Only the company's notices can tell a split.",
+    "huge_move": "Most likely real, since it does not look like a split. Compare it with another source.",
     "unit_jump": "A hundredfold jump was taken for a change of unit, and taken out.",
     "split_jump": "A jump was taken for a split, and taken out.",
     "adj_close_jump": "The adjusted close jumped without the close, so the close's return was used. Check the source.",
@@ -49,8 +49,8 @@ _ADVICE = pl.col("check_name").replace_strict(_REJECTED | _HARMLESS | _KEPT, def
 _DECLARED = "Nothing: [bars.splits] has settled it."
 _SETTLED = "Nothing: a split was taken out."
 # The checks for which each line is of use.
-_MAY_BE_SPLITS = ("possible_split", "huge_move", "split_jump")
-_MAY_BE_REAL = (*_MAY_BE_SPLITS, "unit_jump", "bad_print")
+_MAY_BE_SPLITS = ("possible_split", "split_jump")
+_MAY_BE_REAL = (*_MAY_BE_SPLITS, "huge_move", "unit_jump", "bad_print")
 _COUNTS = """
     count(*) AS rows, count(*) FILTER (run_id = $run) AS new_rows, min(date) AS first_date, max(date) AS last_date
 """
@@ -89,7 +89,7 @@ def odd_bars(published: Published) -> pl.DataFrame:
 
 
 def with_split_lines(published: Published, bars: pl.DataFrame) -> pl.DataFrame:
-    """Some `odd_bars`, with the lines of `[bars.splits]` that settle each: `if_split` and `if_real`.
+    """Some `odd_bars`, with the lines of `[bars.splits]` that settle each: `if_real` and `if_split`.
 
     A line keeps what today's settings say of the ticker's other days.
     """
@@ -112,9 +112,9 @@ def with_split_lines(published: Published, bars: pl.DataFrame) -> pl.DataFrame:
             fall = 1 / (1 + bar["size"])
             ratio = likely_ratio(fall * bar["close"] / bar["open"], fall, ratios.get((ticker, day)))
             if_split = split_line(ticker, said | {day: ratio})
-        return if_split, split_line(ticker, said | {day: 1})
+        return split_line(ticker, said | {day: 1}), if_split
 
-    schema = {"if_split": pl.String, "if_real": pl.String}
+    schema = {"if_real": pl.String, "if_split": pl.String}
     return bars.hstack(pl.DataFrame(list(map(lines, bars.iter_rows(named=True))), schema, orient="row"))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from urllib.parse import urlencode
 
 import duckdb
 from markupsafe import Markup
@@ -19,6 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.spelling import read_date
+from regimes.core.symbols import normalise_symbol, without_prefix
 from regimes.tasks.home import Home
 from regimes.tasks.home.serving import is_from_own_site
 from regimes.tasks.pages.site.context import PageContext, by_size, new_cache
@@ -149,9 +151,10 @@ def _ticker(context: PageContext, request: Request) -> Response:
 
 def _find(context: PageContext, request: Request) -> Response:
     text = context.given.get("q", "")
-    if symbol := meant_ticker(context.ask(directory), text):
+    known = context.ask(directory)
+    if symbol := meant_ticker(known, text) or meant_ticker(known, without_prefix(normalise_symbol(text))):
         return RedirectResponse(context.link("ticker", symbol))
-    return RedirectResponse(context.link("scan", q=text))
+    return RedirectResponse(f"/scan?{urlencode(context.given)}")
 
 
 def _asset(name: str, request: Request) -> Response:

@@ -104,6 +104,7 @@ def test_data_names_what_was_rejected_and_puts_the_serious_first(site):
         ["CCC"], ["non_positive_price"], [str(DAYS[-100])],
     )  # fmt: skip
     assert odd["check_name"] == ["huge_move", "gap"] and odd["date"] == [str(DAYS[-200]), str(DAYS[-99])]
+    assert odd["if_real"][0].endswith(f"{DAYS[-200]} = 1 }}") and odd["if_split"] == [None, None]
     assert embedded(page, "idle")["values"]["ticker"] == ["CCC"]
 
 

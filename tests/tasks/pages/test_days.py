@@ -6,13 +6,15 @@ import runpy
 from pathlib import Path
 
 import pytest
+from markupsafe import Markup
 
-from regimes.core.findings import Finding, Kind
+from regimes.core.findings import Finding, Kind, naming
 from regimes.tasks.api import desk
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.dateline import dateline
 from regimes.tasks.pages.site.pages import PAGES
 from regimes.tasks.pages.site.render import render_document, render_page
+from regimes.tasks.pages.words import linked
 from regimes.tasks.queries.groups import group_rotation
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.search import scan_universe
@@ -52,6 +54,7 @@ def test_every_page_says_so_but_a_coins_own(site):
     assert [said(page, 'id="day"') for page in pages.values()] == [SHUT, SHUT, SHUT, None]
     assert "close of Sun 3 Mar 2024" in pages["ticker/BTC-USD"]
     assert "This book was stored on Sun 3 Mar 2024" in pages["portfolio"]
+    assert "(2024-03-01)" not in pages["portfolio"], "Friday's closes are those of the day shown"
     assert re.fullmatch(r"Overdue: VIX. Stale: HOLE[^:]* Details", said(pages["portfolio"], 'id="stale"'))
     assert said(site.get("/ticker/BTC-USD?date=2024-03-02").text, 'id="past"').endswith("newest is Sun 3 Mar 2024.")
 
@@ -74,7 +77,7 @@ def test_a_past_day_knows_nothing_of_a_later_listing_or_bar(weekend_home, site):
     assert "LATE" not in today and 'id="stale"' not in today and 'id="old" role="alert" hidden' in today
     for page, name in ((market, "days"), (market, "shares"), (own, "bars")):
         assert embedded(page, name)["series"]["date"][-1] == BEFORE_LATE
-    assert embedded(late, "bars")["series"]["date"] == []
+    assert "its first bar is on" in late and 'class="chart' not in late
     with read_published(weekend_home) as published:
         for question in (scan_universe, group_rotation):
             # In December it has listed, and is too young for a label.
@@ -112,3 +115,8 @@ def test_the_line_under_the_date_names_a_few_and_counts_many():
     ]
     line = dateline(findings)
     assert line.parts == [("Overdue", "2-year yield"), ("In doubt", "4 tickers")] and line.findings == findings[:0:-1]
+
+
+def test_a_holdings_earlier_close_links_to_its_ticker_alone():
+    [finding] = naming(Kind.SHUT, ["BP.L (2024-03-01)"], case="book")
+    assert linked(finding, Markup("<a>{}</a>").format).endswith("<a>BP.L</a> (2024-03-01).")

@@ -28,7 +28,8 @@ SEARCHES = {
     "at and t": (["T"], True), "coca cola": (["COKE", "KO"], False), "cocacola comp": (["KO"], False),
     "ESTEE": (["EL"], False), "lauder estée": (["EL"], False), "orsted": (["=ORS"], True), "ørsted": (["=ORS"], True),
     "bpl": (["BPL", "BP.L"], True), "$bpl": (["BP.L", "BPL"], False), "t": (["T", "KO"], True), "onald": ([], False),
-    "(.*": ([], False), "": ([], False),
+    "(.*": ([], False), "": ([], False), "NYSE:MCD": (["MCD"], False), "mcd us equity": (["MCD"], False),
+    "MCD KO": (["KO", "MCD"], False), "brk.b,T,zz": (["BRK-B", "T"], False), "t rowe": ([], False),
 }  # fmt: skip
 WHERE = "rsi < 60"
 
@@ -67,6 +68,9 @@ def test_the_search_ignores_signs_and_accents_and_jumps_only_to_a_whole_name(hom
         assert matching(known, text)["ticker"].to_list() == tickers, text
         assert meant_ticker(known, text) == (tickers[0] if is_whole else None), text
     assert site.get("/find?q=vix").headers["location"] == "/ticker/%5EVIX"
+    assert site.get("/find?q=NYSE:BRK.B").headers["location"] == "/ticker/BRK-B"
+    vix = site.get("/ticker/vix").text
+    assert '<p class="note" id="no-label">' in vix and 'id="price"' in vix and 'id="rsi"' not in vix
     assert "<title>MCD " in site.get("/ticker/mcdonalds").text
     assert re.findall(r'href="/ticker/(\w+)"', site.get("/ticker/coca cola").text) == ["COKE", "KO"]
     for text in ("mcdonalds", "NYSE:MCD", "MCDD"):
@@ -122,6 +126,8 @@ def test_each_odd_bar_is_listed_the_worst_first_and_its_line_settles_it(home, si
     moves = bars().with_columns(move=pl.col("close").pct_change().over("ticker"))
     sizes = [moves.filter(ticker=ticker, date=day)["move"].item() for ticker, day in expected]
     assert odd["size"].to_list() == pytest.approx(sizes, abs=1e-6) and [*odd["bears_on_today"]] == [1, 1, 1, 0]
+    opens = [moves.filter(ticker=ticker, date=day)["open"].item() for ticker, day in expected[2:]]
+    assert odd["open"][2:].to_list() == pytest.approx(opens, rel=1e-5)
     assert embedded(site.get("/data?q=coca cola").text, "odd")["values"]["ticker"] == ["KO", "KO"]
     assert "This home has no ticker" in site.get("/data?q=zz").text
 
@@ -172,6 +178,18 @@ def test_the_browser_searches_as_python_does_and_keeps_choices_on_a_phone(site, 
     expect(page.locator(".elsewhere")).to_contain_text("^VIX VIX (no label on this day)")
     box.fill("zzz")
     expect(page.locator("tbody")).to_contain_text("This home has no ticker")
+    box.fill("berkshire estee sideways")
+    expect(page.locator("tbody")).to_contain_text("No ticker matches “berkshire estee sideways” on this day")
+    page.evaluate("""import("address.js").then(({ go }) => go({ regime: "foo" }))""")
+    expect(page.locator("tbody")).to_contain_text("No ticker has the regime “foo”")
+    page.get_by_label("Find a ticker").fill("coca")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/scan?q=coca&sort=-rsi&columns=beta%2C-return_1d")
+
+    ready(page.goto(f"{site.base_url}/data?date={DAYS[-9]}&odd.sort=-size&odd.page=2") and page)
+    page.get_by_label("Odd bars of a ticker").fill("ko")
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**/data?date={DAYS[-9]}&odd.sort=-size&q=ko#odd-bars")
 
     ready(page.goto(f"{site.base_url}/backtests?where={WHERE}&hold=7&trades.sort=entry_date") and page)
     first = column(page, "Entry", "#trades")

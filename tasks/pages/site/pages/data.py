@@ -37,13 +37,18 @@ _ODD = {
     "check_name": Heading("Check", "The most serious check that it failed.", Form.LABEL),
     "size": Heading("Size", "The move from the bar before; for an odd high or low, how far off it is.", Form.CHANGE),
     "previous_close": Heading("Before", "The source's close of the bar before.", Form.PRICE),
+    "open": Heading("Open", "The source's open. A split shows between the close before and this.", Form.PRICE),
     "close": Heading("Close", "The source's close.", Form.PRICE),
     "bears_on_today": Heading(
         "In use", "Whether today's figures rest on it: the last year of a live ticker.", Form.FLAG
     ),
     "advice": _HEADINGS["advice"],
-    "if_split": Heading("If a split, paste", "With the likeliest ratio, in new shares per old one.", Form.CODE),
     "if_real": Heading("If real, paste", "It keeps the move as it is, and ends the doubt.", Form.CODE),
+    "if_split": Heading(
+        "If a split, paste",
+        "New shares per old one: the usual ratio nearest the jump to the open, or to the close if most came later.",
+        Form.CODE,
+    ),
 }
 
 

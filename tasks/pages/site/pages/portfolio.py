@@ -9,7 +9,7 @@ from regimes.core.portfolio.tables import HoldingStatus
 from regimes.tasks.pages.results import costs_table, holding_headings, portfolio_tables
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.widgets import marked
-from regimes.tasks.queries.portfolio import Portfolio, stored_portfolio
+from regimes.tasks.queries.portfolio import Portfolio, earlier_closes, stored_portfolio
 from regimes.tasks.queries.verdict.tickers import known_tickers
 
 _COLUMNS = (
@@ -27,12 +27,13 @@ def contents(context: PageContext) -> dict[str, Any]:
     is_newest = book.totals.date == run.as_of
     *groupings, falls = portfolio_tables(book)
     costs = costs_table(book)
+    # In a weekend's book, the closes of the very session shown are not earlier ones.
+    findings = [each for each in book.findings if each.kind is not Kind.SHUT] + earlier_closes(
+        book.holdings, min(context.day, book.totals.date)
+    )
     return about | {
-        "findings": book.findings + [each for each in run.findings if is_newest and each.kind is Kind.FILE_CAUTION],
-        # In a weekend's book, the closes that count as earlier are those of the very session shown.
-        "not_current": [
-            each for each in book.findings if each.kind is not Kind.SHUT or book.totals.date <= context.day
-        ],
+        "findings": findings + [each for each in run.findings if is_newest and each.kind is Kind.FILE_CAUTION],
+        "not_current": findings,
         "holdings": holdings(context, book, *_COLUMNS),
         "costs": _marked(context, book, costs.rows),
         "costs_note": costs.note,

@@ -13,6 +13,7 @@ from regimes.tasks.pages.site.widgets import values
 from regimes.tasks.pages.words import prose, title
 from regimes.tasks.queries.chart_series import recent_closes
 from regimes.tasks.queries.doubt import IS_POSSIBLE_SPLIT
+from regimes.tasks.queries.glossary import label_values
 from regimes.tasks.queries.lookup import directory
 from regimes.tasks.queries.scan.selection import is_tradable_by_default
 from regimes.tasks.queries.typed import TypedScan, typed_scan
@@ -60,6 +61,7 @@ def contents(context: PageContext) -> dict[str, Any]:
     return {
         "scan": context.table(rows, **context.headings(rows, formulas)),
         "directory": {"values": values(known), "height": known.height},
+        "label_values": context.ask(label_values),
         "screens": screens,
         "remarks": remarks,
         "typed": typed,

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from regimes.core.errors import BadInputError
-from regimes.core.symbols import BENCHMARK
+from regimes.core.symbols import BENCHMARK, CONTEXT, is_traded
 from regimes.core.verdict import reasons
 from regimes.core.verdict.models import Explanation, TreeTest
 from regimes.core.verdict.risk_wording import disagreement, risk_sentences, trend_from_fall
@@ -45,12 +45,15 @@ def contents(context: PageContext, text: str, most_bars: int | None = None) -> d
     except BadInputError as error:
         why, no_label = None, str(error)
     findings = why.warnings if why else doubt_findings(doubts_on(published, context.day, [listing.ticker]))
+    is_member = context.ask(coverage).filter(ticker=listing.ticker)["is_member"].any()
     return {
         "listing": listing,
         "sector": context.ask(known_tickers).filter(ticker=listing.ticker)["sector"].item(),
         "bar": bars.row(-1, named=True) if len(bars) else None,
         "why": why,
         "no_label": no_label,
+        "is_input": not is_member and (listing.ticker in CONTEXT or not is_traded(listing.ticker)),
+        "has_labels": bars["regime"].count() > 0,
         "earnings": why.earnings if why else earnings_of(published, listing.ticker, context.day),
         "warnings": context.unsaid(unusual(findings)),
         "reason": why and _reason(why.path),
@@ -112,9 +115,9 @@ def _charts(context: PageContext, bars: pl.DataFrame) -> dict[str, Any]:
         return Chart(title(name), meaning, traces, shade="regime", **options)
 
     return context.charts(
-        bars.with_columns(**limits, **levels),
+        bars.with_columns(**limits, **levels, volume=pl.when(pl.col("volume").max() > 0).then("volume")),
         price=Chart(
-            "Price, shaded by regime",
+            "Price, shaded by regime" if bars["regime"].count() else "Price",
             "Adjusted for splits and dividends, to meet this day's close.",
             (
                 Trace("close", "Close", "candles"),

@@ -27,6 +27,9 @@ export function link(path, values = {}) {
   return changed({ date: value("date"), ...values }, new URL(path, "http://localhost"));
 }
 
+// How Scan shows its rows, which a search from the header keeps.
+export const scanChoices = () => [...here().searchParams].filter(([name]) => ["sort", "columns", "view"].includes(name));
+
 export const tickerLink = (ticker) => link(`/ticker/${encodeURIComponent(ticker)}`);
 
 export function go(values, { replace = false } = {}) {

@@ -112,7 +112,7 @@ function draw(node, chart, view) {
   const isEmpty = chart.traces.every(({ column, kind }) => kind === "limit" || view[column].every((each) => each === null));
   if (isEmpty || node.classList.contains("empty")) {
     Plotly.purge(node);
-    node.textContent = isEmpty ? chart.empty : "";
+    node.textContent = !isEmpty ? "" : view.date.length ? chart.empty : "Nothing to draw in this period.";
   }
   if (node.classList.toggle("empty", isEmpty)) return;
   const traces = chart.traces.flatMap((each) => trace(each, view, node.clientWidth));

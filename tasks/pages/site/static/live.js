@@ -1,8 +1,10 @@
 // The dashboard's start.
+import { scanChoices } from "address.js";
 import { facts } from "cells.js";
 import { regularly, start } from "widgets.js";
 
 start();
+document.getElementById("find").onformdata = ({ formData }) => scanChoices().forEach((pair) => formData.set(...pair));
 addEventListener("beforeunload", () => document.body.classList.add("loading"));
 addEventListener("pageshow", () => document.body.classList.remove("loading"));
 regularly(async () => {

@@ -1,5 +1,5 @@
 // The report's start. Its pages lie in templates, and the address after the # says which to show.
-import { here, link, tickerLink } from "address.js";
+import { here, link, scanChoices, tickerLink } from "address.js";
 import { dataIn, element, marks, rowsOf, showFigures, text, words } from "cells.js";
 import { meantTicker } from "search.js";
 import { main, start } from "widgets.js";
@@ -46,7 +46,7 @@ function show() {
 document.getElementById("find").onsubmit = (event) => {
   event.preventDefault();
   const typed = event.target.q.value.trim();
-  location.assign(meant(typed) ? tickerLink(meant(typed)) : link("/scan", { q: typed }));
+  location.assign(meant(typed) ? tickerLink(meant(typed)) : link("/scan", { q: typed, ...Object.fromEntries(scanChoices()) }));
 };
 addEventListener("popstate", show);
 show();

@@ -1,12 +1,13 @@
 // The scan's screens, filters and columns. Each control only changes the address, and the table follows that.
 import { changed, coded, decoded, follow, go, isSaved, link, tickerLink, value } from "address.js";
-import { dataIn, element, isNumber, isPercent, rowsOf, text } from "cells.js";
+import { dataIn, element, isNumber, isPercent, rowsOf, text, words } from "cells.js";
 import { showGallery } from "gallery.js";
 import { matching, plain } from "search.js";
 import { showTable } from "tables.js";
 
 const PAGE_ROWS = 50;
-const FIELDS = ["q", "regime", "sector", "tradable"];
+const GROUPS = ["regime", "sector"];
+const FIELDS = ["q", ...GROUPS, "tradable"];
 const NAMED_ELSEWHERE = 6;
 const listIn = (name) => value(name).split(",").filter(Boolean);
 
@@ -73,7 +74,7 @@ async function copy(node) {
 }
 
 export function scanWidget(node) {
-  const { table, directory, screens, tradable, where, chartsOnAPage } = dataIn(node);
+  const { table, directory, labels, screens, tradable, where, chartsOnAPage } = dataIn(node);
   const find = (selector) => node.querySelector(selector);
   const everyone = rowsOf(table);
   const byTicker = new Map(everyone.map((row) => [row.ticker, row]));
@@ -135,6 +136,8 @@ export function scanWidget(node) {
     for (const remarks of node.querySelectorAll("[data-screen]")) remarks.hidden = remarks.dataset.screen !== tab.value;
     for (const box of boxes) box.checked = names.includes(box.value);
     for (const field of FIELDS.map((name) => form.elements[name]).filter(Boolean)) {
+      // An address can name a value that the list lacks.
+      if (field.options && ![...field.options].some((each) => each.value === value(field.name))) field.add(new Option(value(field.name), value(field.name)));
       if (field.type === "checkbox") field.checked = isTradableOnly(screen);
       else if (field.value !== value(field.name)) field.value = value(field.name);
     }
@@ -159,14 +162,23 @@ export function scanWidget(node) {
     }
     const shown = new Set(rows.map((row) => row.ticker));
     find(".elsewhere").replaceChildren(...elsewhere(found.filter(({ ticker }) => !shown.has(ticker)), byTicker, why));
-    const lacking = query && !found.length && `This home has no ticker or name like “${query}”.`;
+    function whyEmpty() {
+      if (screen.is_broken) return screen.help;
+      const absent = GROUPS.find((name) => value(name) && !everyone.some((row) => row[name] === value(name)));
+      if (absent) return `No ticker has the ${absent} “${words(value(absent))}” on this day.`;
+      if (!query) return matches.length ? "No ticker passes these filters." : "Nothing matches on this day.";
+      if (found.length) return "Nothing in this list matches.";
+      const isKnown = (word) => matching([{ symbols: [], names: labels.map(plain) }], word).length || search(known, byTicker, columns, word).length;
+      const lacking = query.split(/[\s,;]+/).find((word) => plain(word) && !isKnown(word));
+      return lacking ? `This home has no ticker or name like “${lacking}”.` : `No ticker matches “${query}” on this day.`;
+    }
     const gallery = element("ul", { className: "gallery" });
     find(".key").hidden = !find(".result").classList.toggle("as-charts", isGallery && rows.length > 0);
     find(".csv").onclick = showTable(find(".result"), columns, rows, {
       size: isGallery ? chartsOnAPage : PAGE_ROWS,
       onPage: isGallery ? (inView) => showGallery(gallery, byName, inView) : null,
       keys: ["sort", "page"],
-      empty: screen.is_broken ? screen.help : lacking || (query ? "Nothing in this list matches." : matches.length ? "No ticker passes these filters." : "Nothing matches on this day."),
+      empty: rows.length ? "" : whyEmpty(),
       fileName: `${tab.value || "scan"}-${node.dataset.day}`,
     });
     if (isGallery) find(".dt-layout-table").after(gallery);

@@ -25,6 +25,7 @@ function definition(column, isFirst) {
     orderSequence: isNumber(column) ? ["desc", "asc", ""] : ["asc", "desc", ""],
     createdCell(node) {
       node.dataset.title = column.title;
+      node.classList.toggle("long", column.form === "text" && /\S{12}/.test(node.textContent));
       if (column.form === "share") node.style.setProperty("--state", `var(--${column.name.replace(/_share$/, "")})`);
     },
   };

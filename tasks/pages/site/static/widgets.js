@@ -38,6 +38,15 @@ const WIDGETS = {
       ask(form.where.value.trim());
     };
   },
+  find(form) {
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      location.assign(`${changed({ q: form.q.value.trim(), "odd.page": "" })}#odd-bars`);
+    };
+  },
+  grouping(link) {
+    link.onclick = () => void (link.href = `${changed({ by: link.dataset.by, "rotation.page": "" })}#groups`);
+  },
   // The charts' period and the tables' orders outlast a change of rules.
   rules(form) {
     form.onsubmit = (event) => {
