@@ -1,6 +1,6 @@
 """The figures in docs/studies.md.
 
-`python -m benchmarks.studies` takes `luck [MARKETS [YEARS [TICKERS]]]`, `planted [MARKETS]` or `speed HOME`.
+`python -m benchmarks.studies` takes `luck [MARKETS [YEARS [TICKERS [LIFE]]]]`, `planted [MARKETS]` or `speed HOME`.
 """
 
 import sys
@@ -16,11 +16,11 @@ from regimes.core.evidence.studies import OUTCOMES
 from support.fair_markets import IS_FOUND, IS_JUDGED, Market
 
 
-def by_luck(markets: int, years: int, tickers: int) -> pl.DataFrame:
+def by_luck(markets: int, years: int, tickers: int, life: int) -> pl.DataFrame:
     """A row for each market, condition and outcome with no effect. Under `--by`, it is the value furthest out."""
     found = []
     for seed in range(markets):
-        market = Market(seed, years, tickers)
+        market = Market(seed, years, tickers, life)
         rows = market.rows()
         for name, holds, outcomes in market.conditions():
             result = market.study(rows, holds).filter(pl.col("outcome").is_in(outcomes))
@@ -31,9 +31,9 @@ def by_luck(markets: int, years: int, tickers: int) -> pl.DataFrame:
     return pl.concat(found)
 
 
-def luck(markets: str = "400", years: str = "20", tickers: str = "12") -> None:
-    """How often an interval of the difference leaves out zero, of those that are given."""
-    found = by_luck(int(markets), int(years), int(tickers))
+def luck(markets: str = "400", years: str = "20", tickers: str = "12", life: str = "0") -> None:
+    """How often an interval of the difference leaves out zero, of those that are given. `life` is in bars."""
+    found = by_luck(int(markets), int(years), int(tickers), int(life))
     print(f"| Condition | Judged | {' | '.join(OUTCOMES)} |\n|---|{'--:|' * 6}")
     for (name,), rows in [*found.group_by("condition", maintain_order=True), (("All",), found)]:
         rates = dict(rows.filter(IS_JUDGED).group_by("outcome").agg(IS_FOUND.mean()).rows())
@@ -42,9 +42,6 @@ def luck(markets: str = "400", years: str = "20", tickers: str = "12") -> None:
     alone = found.filter(~pl.col("condition").str.contains("--by"), IS_JUDGED)
     studies = alone.group_by("market", "condition").agg(IS_FOUND.any(), pl.len()).filter(pl.col("len") == 5)
     print(f"Studies with a verdict on any of five outcomes: {studies['verdict'].mean():.1%}")
-    strongest = alone.filter(pl.col("condition").str.contains("strongest"), outcome="forward_return_21")
-    is_clear = pl.col("difference").abs() > (pl.col("difference_high") - pl.col("difference_low")) / 2
-    print(f"The strongest, with intervals around the plain difference: {strongest.select(is_clear.mean()).item():.1%}")
     # The mean over all the markets stands for the true one.
     truth = pl.col("mean").mean().over("condition", "outcome")
     missed = alone.with_columns(missed=~truth.is_between("low", "high"))

@@ -22,15 +22,19 @@ _DRIFT = 0.03
 class Market:
     """Fat tails, a common factor, tickers of unlike volatility, and calm and wild spells that last for months.
 
-    Arrays have a row for each ticker. A ticker's expected return never changes.
+    Arrays have a row for each ticker. A ticker's expected return never changes. With a `life`, each is listed for
+    only so many bars, from a day of its own.
     """
 
-    def __init__(self, seed: int, years: int, tickers: int) -> None:
+    def __init__(self, seed: int, years: int, tickers: int, life: int = 0) -> None:
         self.random, self.shape = np.random.default_rng(seed), (tickers, (years + 1) * YEAR)
         self.size = np.geomspace(0.005, 0.02, tickers)[:, None]
         wildness = np.exp(0.3 * self.drifting(1, 60) + 0.2 * self.drifting(tickers, 30))
         shocks = sum(self.random.standard_t(5, (rows, self.shape[1])) for rows in (1, tickers)) * 0.3**0.5
         self.returns = np.clip(self.size * (_DRIFT + wildness * shocks), -0.9, 0.9)
+        bars = np.arange(years * YEAR)
+        starts = self.random.integers(-life // 2, len(bars) - life // 2, (tickers, 1)) if life else 0
+        self.bars_left = np.where(bars >= starts, np.minimum(starts + (life or len(bars)), len(bars)) - 1 - bars, -1)
 
     def drifting(self, rows: int, half_life: float) -> Floats:
         """Standard normal series that know nothing of prices."""
@@ -49,6 +53,7 @@ class Market:
         yield "One that favours wild tickers", self.drifting(self.shape[0], 21) > 2.5 - 100 * self.size, everything
         yield "A rare day of a ticker's", self.random.random(self.shape) < 30 / month.size, everything
         yield "A fall of 5% in a month", month < 0.95, _RETURNS
+        yield "A rise over a year", year > 1, _RETURNS
         yield "The year's strongest fifth", year > np.quantile(year, 0.8, axis=0), _RETURNS
 
     def rows(self, added: Floats | float = 0, scale: Floats | float = 1) -> pl.DataFrame:
@@ -60,6 +65,7 @@ class Market:
         outcomes = {f"forward_return_{n}": np.expm1(ahead[..., n + 1] - ahead[..., 1]) for n in (5, 21, 63)}
         outcomes["forward_volatility_21"] = np.sqrt(YEAR * squares[:, :bars].mean(axis=2))
         outcomes["forward_fall_21"] = np.expm1(ahead[..., 1:22].min(axis=2) - ahead[..., 0])
+        outcomes = {name: np.where(self.bars_left >= OUTCOMES[name], each, np.nan) for name, each in outcomes.items()}
         days = np.datetime64("2000-01-03") + np.arange(bars) * 365 // YEAR
         keys = {"ticker": np.repeat(np.arange(tickers), bars), "date": np.tile(days, tickers)}
         found = pl.DataFrame(keys | {name: each.ravel() for name, each in outcomes.items()})
@@ -69,5 +75,5 @@ class Market:
         """`group` counts from 1, and is 0 or false on a day that does not match."""
         numbers = np.broadcast_to(group, self.shape)[:, YEAR:].ravel().astype(int) - 1
         tally = Tally(rows["date"][0], rows["date"][-1], max(numbers.max(), 0) + 1)
-        tally.add(rows.with_columns(group=pl.Series(numbers)))
+        tally.add(rows.with_columns(group=pl.Series(numbers), is_known=True))
         return tally.outcomes(ScorecardSettings(resamples=resamples))
