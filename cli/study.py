@@ -19,13 +19,14 @@ from regimes.tasks.queries.study.result import OUTCOME_NAMES, Study, value_in_wo
 _HEADINGS = {
     "rows": Heading("Rows", "", Form.COUNT),
     "episodes": Heading("Episodes", "", Form.COUNT),
-    "mean": Heading("Mean", "", Form.FINE_PERCENT),
-    "usual": Heading("Usual", "", Form.FINE_PERCENT),
-    "difference": Heading("Difference", "", Form.FINE_CHANGE),
-    "difference_low": Heading("From", "", Form.FINE_CHANGE),
-    "difference_high": Heading("To", "", Form.FINE_CHANGE),
+    "mean": Heading("Mean", ""),
+    "usual": Heading("Usual", ""),
+    "difference": Heading("Difference", ""),
+    "difference_low": Heading("From", ""),
+    "difference_high": Heading("To", ""),
     "verdict": Heading("Verdict", ""),
 }
+_SIGNS = {"mean": "", "usual": "", "difference": "+", "difference_low": "+", "difference_high": "+"}
 
 
 def study(
@@ -48,7 +49,8 @@ def study(
         result = ask(published, screen, where=where or (), by=by, start=start, end=end, tradable=tradable)
     title, cautions = f"{result.verdict()}\nStudied: {result.title()}", result.cautions()
     if odds:
-        show(form, result.odds, _odds(result), title=title, findings=cautions)
+        document = {name: value for name, value in study_document(result).items() if name != "outcomes"}
+        show(form, document, _odds(result), title=title, findings=cautions, csv=result.odds)
     else:
         page = [*_outcomes(result), *_odds(result)] if result.matches else []
         show(form, study_document(result), page, title=title, findings=cautions, csv=result.outcomes)
@@ -59,9 +61,14 @@ def _values(result: Study, rows: pl.DataFrame) -> pl.Series:
 
 
 def _outcomes(result: Study) -> Page:
-    rows = result.outcomes
+    rows, decimals = result.outcomes, result.decimals()
+    is_usual = (pl.col("difference") == 0) & pl.col("p_value").is_null()
+    rows = rows.with_columns(verdict=pl.when(is_usual).then(pl.lit("all days")).otherwise("verdict"))
     names = rows["outcome"].replace(OUTCOME_NAMES)
     rows = rows.select(*_HEADINGS)
+    for name, sign in _SIGNS.items():
+        cells = pl.Series(name, ["" if each is None else f"{each:{sign}z.{decimals}%}" for each in rows[name]])
+        rows = rows.with_columns(cells.str.pad_start(max(map(len, [*cells, _HEADINGS[name].title]))))
     if result.by:
         rows = rows.insert_column(0, _values(result, result.outcomes))
         headings = _HEADINGS | {"value": Heading(result.by, "")}

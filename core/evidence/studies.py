@@ -83,7 +83,7 @@ class Followed:
         self.plain, self.forward = np.zeros((2, groups, 2, weeks))
 
     def add(self, ticker: np.ndarray, day: np.ndarray, group: np.ndarray, is_known: np.ndarray, values: Floats) -> None:
-        """`ticker` and `day` count from 0. `group` is -1 on a day that did not match, and `is_known` if it could."""
+        """`ticker` and `day` count from 0. `group` is -1 on a day that did not match."""
         has_value = np.isfinite(values)
         ticker, day, group, is_known, values = (each[has_value] for each in (ticker, day, group, is_known, values))
         if not len(values):
@@ -123,7 +123,8 @@ class Followed:
             row |= {"mean": mean, "usual": usual, "difference": mean - usual}
             if count >= settings.min_blocks and (own := _estimate(self.sums[:, group], counts, rows, weeks, settings)):
                 row["low"], row["high"] = own.interval(settings.confidence)
-                plain, forward = (_estimate(*each[group], rows, weeks, settings) for each in (self.plain, self.forward))
+                contrasts = (self.plain[group], self.forward[group])
+                plain, forward = (_estimate(sums, weights, rows, weeks, settings) for sums, weights in contrasts)
                 if plain and forward:
                     row |= _judged((plain, forward), looks, settings.confidence)
             yield row
@@ -152,7 +153,7 @@ def _against_later(matches: _Weeks, days: _Weeks) -> Floats:
 
 
 def _before(weekly: Floats) -> Floats:
-    return weekly.cumsum(axis=1) - weekly
+    return np.asarray(weekly.cumsum(axis=1) - weekly)
 
 
 def _contrast(matches: _Weeks, days: _Weeks, of_a_match: Floats | float, of_a_day: Floats) -> Floats:

@@ -44,6 +44,8 @@ class Voter:
     series: Mapping[str, ReleaseRule] = field(default_factory=dict)
     columns: tuple[Column, ...]
     """What it adds to `macro_snapshots`."""
+    inputs_of: Mapping[Column, tuple[str, ...]] = field(default_factory=dict)
+    """For each column that rests on only some of its symbols and series."""
     read: Callable[[Known], Reading]
     vote: Callable[[Thresholds], pl.Expr]
     """From -1, against risk, to 1; null without data. It reads only stored columns, so a row explains its vote."""

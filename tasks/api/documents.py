@@ -25,7 +25,7 @@ Document = dict[str, Any]
 
 # The closed trades and the daily equity can run to millions of rows.
 NOT_OF_A_BACKTEST = ("trades", "equity", "findings", "variant")
-NOT_OF_A_STUDY = ("doubts", "findings", "variant")
+NOT_OF_A_STUDY = ("doubts", "cut_short", "findings", "variant")
 NOT_OF_A_RUN = ("settings", "findings")
 
 

@@ -62,7 +62,7 @@ Where = Annotated[
     Text,
     _about(
         "A condition on one ticker's day, as in SQL's WHERE, with the names from the question `columns`. "
-        "It narrows the screen, if there is one. 5% is 0.05.",
+        "It narrows the screen, if there is one. 5% is 0.05, but 5 for a yield or inflation.",
         "regime = 'trending_up' AND close > sma(close, 200)",
     ),
 ]

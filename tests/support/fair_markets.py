@@ -71,9 +71,11 @@ class Market:
         found = pl.DataFrame(keys | {name: each.ravel() for name, each in outcomes.items()})
         return found.with_columns(pl.lit(None, REGIMES).alias(f"regime_{n}") for n in ODDS_BARS)
 
-    def study(self, rows: pl.DataFrame, group: np.ndarray, resamples: int = 500) -> pl.DataFrame:
+    def study(
+        self, rows: pl.DataFrame, group: np.ndarray, resamples: int = 500, is_known: object = True
+    ) -> pl.DataFrame:
         """`group` counts from 1, and is 0 or false on a day that does not match."""
         numbers = np.broadcast_to(group, self.shape)[:, YEAR:].ravel().astype(int) - 1
         tally = Tally(rows["date"][0], rows["date"][-1], max(numbers.max(), 0) + 1)
-        tally.add(rows.with_columns(group=pl.Series(numbers), is_known=True))
+        tally.add(rows.with_columns(group=pl.Series(numbers), is_known=is_known))
         return tally.outcomes(ScorecardSettings(resamples=resamples))

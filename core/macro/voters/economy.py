@@ -49,6 +49,7 @@ YIELD_CURVE = Voter(
     title="yield curve",
     series=dict.fromkeys((YIELD_2Y, YIELD_10Y), DAILY_RATES),
     columns=(CURVE, SHORT, LONG, SPREAD),
+    inputs_of={SHORT: (YIELD_2Y,), LONG: (YIELD_10Y,)},
     read=_read_curve,
     vote=lambda _: _CURVE_VOTE,
 )
@@ -153,6 +154,7 @@ POLICY = Voter(
         **dict.fromkeys((YIELD_2Y, FED_FUNDS), DAILY_RATES),
     },
     columns=(TREND, *RATES.values(), STANCE),
+    inputs_of={TREND: (CPI, PCE), STANCE: (YIELD_2Y, FED_FUNDS), **{rate: (name,) for name, rate in RATES.items()}},
     read=_read_policy,
     vote=lambda _: _POLICY_VOTE,
 )

@@ -73,6 +73,7 @@ VOTER = Voter(
     title="international",
     symbols=(*ASIA, *EUROPE),
     columns=(IN_ASIA, IN_EUROPE, GAP, RELEVANCE),
+    inputs_of={IN_ASIA: ASIA, IN_EUROPE: EUROPE},
     read=read,
     vote=vote,
 )

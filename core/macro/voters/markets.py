@@ -43,6 +43,7 @@ def _direction(
         title=title,
         symbols=tuple(symbols),
         columns=columns,
+        inputs_of={each: (symbol,) for symbol, each in symbols.items()},
         read=read,
         vote=lambda _: vote,
     )

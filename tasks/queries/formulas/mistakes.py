@@ -1,9 +1,11 @@
 """What a trader probably meant by a word that the language lacks."""
 
+import math
 import re
 from collections.abc import Collection
 from difflib import get_close_matches
 
+from regimes.core.columns import Unit
 from regimes.core.companies import Security
 from regimes.core.labels.table import REGIME_SNAPSHOTS
 from regimes.core.macro.snapshots import MACRO_SNAPSHOTS
@@ -44,8 +46,12 @@ _BARS_IN = {"w": 5, "wk": 5, "week": 5}
 _LATER = ("entry_date", "exit_date", "net_return", "next_regime", "last_date")
 LABELS = {each.name: each.allowed for each in (*MACRO_SNAPSHOTS.columns, *REGIME_SNAPSHOTS.columns) if each.allowed}
 LABELS |= {"kind": tuple(map(str, Security))}
+_UNITS = {each.name: each.unit for each in (*MACRO_SNAPSHOTS.columns, *REGIME_SNAPSHOTS.columns)}
+# Below these, a number was more likely meant as a fraction.
+_LEAST_IN = {Unit.PERCENT: 0.2, Unit.PERCENTAGE_POINTS: 0.05, Unit.INDEX_POINTS: 1, Unit.ZERO_TO_HUNDRED: 1}
+_MOST_IN = {Unit.FRACTION: 2, Unit.ZERO_TO_ONE: 2}
 _HINTS = {
-    r"\d%": "a share is a fraction, so 5% is 0.05",
+    r"\d%": "a share is a fraction, so 5% is 0.05, but a yield or an inflation rate is in percent, so there it is 5",
     r"\b\d+[kmb]\b": "write a million as 1e6",
     r"\bcross(es)? ": "a cross is written as crosses_above(close, sma(close, 50))",
 }
@@ -94,14 +100,25 @@ def is_another_name(function: str) -> bool:
     return function in _OTHER_NAMES or function == "sum"
 
 
-def about_value(column: str, value: str) -> str | None:
-    """If the label never has it."""
-    if not (allowed := LABELS.get(column)) or value in allowed:
+def about_value(column: str, value: str, allowed: Collection[str]) -> str | None:
+    """If the column has only `allowed` values, and this is not one."""
+    if not allowed or value in allowed:
         return None
-    other = MarketRegime.__members__.get(value.upper(), "")
-    meant = [other] if other in allowed else get_close_matches(value.lower(), allowed, 1)
-    advice = f"try '{meant[0]}'" if meant else f"it is one of {', '.join(allowed)}"
-    return f"The column {column} is never {value[:40]!r}: {advice}."
+    folded, other = {each.lower(): each for each in sorted(allowed)}, MarketRegime.__members__.get(value.upper(), "")
+    meant = [other] if other in allowed else [folded[each] for each in get_close_matches(value.lower(), folded, 1)]
+    choices = f": it is one of {', '.join(LABELS[column])}" if column in LABELS else " in this home's universe"
+    return f"The column {column} is never {value[:40]!r}{f': try {str(meant[0])!r}' if meant else choices}."
+
+
+def about_number(column: str, number: float) -> str | None:
+    """If it looks like a fraction where the column takes a percentage, or the reverse."""
+    if not (unit := _UNITS.get(column)):
+        return None
+    if 0 < abs(number) < _LEAST_IN.get(unit, 0):
+        return f"The column {column} is {unit}, not a fraction: for {number:g} you may mean {100 * number:g}."
+    if abs(number) >= _MOST_IN.get(unit, math.inf):
+        return f"The column {column} is a fraction, so {number:g} is {number:,.0%}: you may mean {number / 100:g}."
+    return None
 
 
 def _as_a_call(name: str) -> str | None:

@@ -1,6 +1,6 @@
 """From what a user typed to a `Formula`. Each look-back becomes a part, and the SQL around them stays SQL."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import duckdb
@@ -53,6 +53,9 @@ _ORDERINGS = ("EQUAL", "NOTEQUAL", "LESSTHAN", "GREATERTHAN", "LESSTHANOREQUALTO
 # DuckDB holds NaN to be above every number, so what can give one is worked out first, and made NULL.
 _CAN_GIVE_NAN = ("/", "%", "^", "**", "pow", "power", "sqrt", "ln", "log", "log2", "log10")
 _ARITHMETIC = (*KEEP_THEIR_UNIT, *_CAN_GIVE_NAN, "*", *(step for step in WINDOWS if step is not Step.TIMES))
+_SAME_UNIT = ("abs", *(step for step in WINDOWS if step not in (Step.TIMES, Step.STDEV)))
+_EQUALITIES = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN")
+_DETAILS, _MOST_REMARKS = ("ticker", "sector", "industry", "exchange"), 3
 _MANNERS = {"DESCENDING": "DESC", "NULLS FIRST": "NULLS FIRST", "NULLS LAST": "NULLS LAST"}
 
 
@@ -80,14 +83,15 @@ def _worked_out(published: Published, text: str) -> dict[str, Formula]:
     alias, found = node["alias"], [reader.whole(each) for each in reader.spelt_out(node)]
     if len(found) > 1 and any(each.parts for each in found):
         raise reader.parsed.mistake("each column must be given by its name")
-    if alias.lower() in reader.known:
+    if alias.lower() in (*published.scan_columns, *PRICES):
         raise reader.parsed.mistake(f"there is a column {alias} already")
     return {alias or (each.key if each.step in (Step.COLUMN, Step.PRICE) else text): each for each in found}
 
 
-def read_order(published: Published, text: str, shown: Sequence[Formula]) -> list[SortKey]:
-    """A number counts the columns that are `shown`, as it would in SQL."""
-    reader, keys = _Reader(published, "SELECT 1 ORDER BY", text), []
+def read_order(published: Published, text: str, columns: Mapping[str, Formula]) -> list[SortKey]:
+    """As in SQL, a number counts the `columns` that are shown, and an alias among them comes before any other name."""
+    shown, aliases = list(columns.values()), {name.lower(): each for name, each in columns.items() if name != each.key}
+    reader, keys = _Reader(published, "SELECT 1 ORDER BY", text, aliases), []
     for order in reader.parsed.select["modifiers"][0]["orders"]:
         node, manner = order["expression"], [_MANNERS.get(order[name], "") for name in ("type", "null_order")]
         if node["class"] == "COLLATE":
@@ -116,9 +120,9 @@ def column(published: Published, name: str) -> Formula:
 
 
 class _Reader:
-    def __init__(self, published: Published, opening: str, text: str) -> None:
+    def __init__(self, published: Published, opening: str, text: str, aliases: Mapping[str, Formula] = {}) -> None:
         self.published, self.db, self.known = published, published.db, known_names(published)
-        self.parsed, self.remarks = Parsed(opening, text, self.known), list[str]()
+        self.parsed, self.remarks, self.aliases = Parsed(opening, text, self.known), list[str](), aliases
 
     def spelt_out(self, node: Node) -> list[Node]:
         try:
@@ -155,6 +159,8 @@ class _Reader:
         name, given = operation(node), arguments(node)
         if node["class"] in ("SUBQUERY", "LAMBDA"):
             return self._leave_as_it_is(node, parts)
+        if name in CROSSES or node["class"] == "BETWEEN" or name.removeprefix("COMPARE_") in _ORDERINGS:
+            self._check_units(given)
         if name in CROSSES:
             return self._cross(node, parts)
         if node["class"] == "BETWEEN" and any(map(_is_priced, given)):
@@ -166,7 +172,7 @@ class _Reader:
             node.update(left=reference(gap.key), right=expression("0"))
             return gap.powers
         if name.startswith("COMPARE_"):
-            self._check_labels(given)
+            self._check_labels(name, given)
         if name == "ARRAY_EXTRACT" and _is_priced(given[0]):
             raise self.parsed.mistake(f"an earlier bar is written as {mistakes.example(Step.AGO)}")
         if node["class"] == "FUNCTION" and mistakes.is_another_name(name):
@@ -196,6 +202,8 @@ class _Reader:
 
     def _column(self, node: Node, *, is_beside_text: bool = False) -> Formula | None:
         word = ".".join(node["column_names"]).removeprefix("scan.")
+        if word.lower() in self.aliases:
+            return self.aliases[word.lower()]
         if name := self._name_of(node):
             return column(self.published, name)
         if word.lower() in _CLOCK:
@@ -205,6 +213,8 @@ class _Reader:
     def _name_of(self, node: Node) -> str | None:
         """Among the known ones. Any of the market's may be written as macro.vix."""
         name = ".".join(node.get("column_names", ())).lower().removeprefix("scan.")
+        if name in self.aliases:
+            return None
         if name in self.known:
             return name
         return bare if (bare := name.removeprefix("macro.")) in self.published.market_columns else None
@@ -262,15 +272,33 @@ class _Reader:
             advice = f"for the bars before it, write ago({window.text}, 1)"
             self.remarks.append(f"No {price.text} is beyond {window.text}, which holds today's bar: {advice}.")
 
-    def _check_labels(self, given: Sequence[Node]) -> None:
+    def _check_units(self, given: Sequence[Node]) -> None:
+        """A range is judged by its larger end, since one from 0.1 to 3 is no slip."""
+        numbers = [number for number in map(_signed_number_in, given) if number is not None]
+        for node in given if numbers else ():
+            while operation(node) in _SAME_UNIT and arguments(node):
+                node = arguments(node)[0]
+            if remark := mistakes.about_number(self._name_of(node) or "", max(numbers, key=abs)):
+                self.remarks.append(remark)
+
+    def _check_labels(self, comparison: str, given: Sequence[Node]) -> None:
         tested = arguments(given[0])[0] if operation(given[0]) == Step.AGO and arguments(given[0]) else given[0]
         name = self._name_of(tested) or ""
         is_text = self.published.scan_columns.get(name) == "VARCHAR" or name in mistakes.LABELS
+        is_a_detail, remarks = comparison in _EQUALITIES and name in _DETAILS, list[str]()
+        allowed = set(self.published.universe[name].drop_nulls()) if is_a_detail else mistakes.LABELS.get(name, ())
         for other in given[1:] if is_text else ():
             if other["class"] == "COLUMN_REF":
                 self._column(other, is_beside_text=True)
-            elif (value := text_in(other)) is not None and (remark := mistakes.about_value(name, value)):
-                self.remarks.append(remark)
+            elif (value := text_in(other)) is not None and len(remarks) < _MOST_REMARKS:
+                remarks += filter(None, [mistakes.about_value(name, value, allowed)])
+        self.remarks += remarks
+
+
+def _signed_number_in(node: Node) -> float | None:
+    is_negated = operation(node) == "-" and len(arguments(node)) == 1
+    number = number_in(arguments(node)[0] if is_negated else node)
+    return -number if number and is_negated else number
 
 
 def _is_priced(node: Node) -> bool:

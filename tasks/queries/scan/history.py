@@ -12,25 +12,23 @@ import polars as pl
 from regimes.core.calendars import CALENDAR_YEAR
 from regimes.core.errors import BadInputError
 from regimes.core.evidence.forecasts import last_fitted
+from regimes.core.figures.indicator import newest_on
 from regimes.core.findings import Finding, Kind, naming
+from regimes.core.macro.vote import lacks_most_votes
 from regimes.core.prose import listed, many
 from regimes.tasks.home import Home
 from regimes.tasks.queries.formulas.bars import TODAYS_DETAILS, read_inputs
 from regimes.tasks.queries.formulas.evaluation import Evaluator
 from regimes.tasks.queries.formulas.formula import Formula
+from regimes.tasks.queries.formulas.market import FROM_THE_VOTES, inputs_behind, market_rows
 from regimes.tasks.queries.formulas.reading import read_condition
 from regimes.tasks.queries.freshness import home_findings
-from regimes.tasks.queries.past_days import days_short_of_votes
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.scan.selection import Selection
 from regimes.tasks.warehouse.rates import unpriced_members
 
 _LIQUIDITY = {"dollar_volume", "is_liquid", "relative_strength"}
 _FITTED = {"volatility_forecast", "forecast_change", "fall_odds", "var_1d", "var_21d", "earnings_effect"}
-FROM_THE_VOTES = {
-    "market_regime", "macro_stance", "conviction", "macro_bias", "confidence", "risk_score", "risk_score_mean",
-    "transition_from", "transition_to",
-}  # fmt: skip
 _FROM_INFLATION = FROM_THE_VOTES | {"inflation_trend", "cpi_yoy", "pce_yoy", "core_cpi_yoy", "core_pce_yoy"}
 # A real market loses several in a hundred of its listings each year.
 _FEWEST_DEPARTURES_A_YEAR = 0.01
@@ -168,23 +166,32 @@ def tried(
     end: dt.date | None,
     remember: bool,
     findings: Iterable[Finding] = (),
+    days: Collection[dt.date] | None = None,
 ) -> dict[str, Any]:
-    """The fields of a `Try` but `tickers` and `departed`. `choices` tell it from others of its screen and start."""
+    """The fields of a `Try` but `tickers` and `departed`. `choices` tell it from others of its screen and start.
+
+    If the answer is about only some `days` of the period, so are the warnings, and only where it reads the market.
+    """
     db, (first, last), tradable = published.db, period, selection.is_tradable_only
     used = frozenset[str]().union(*(each.columns for each in formulas))
     # The same for a screen by its name as for its condition, however that is spaced.
     where = sorted(each.key for each in selection.conditions if each.columns)
     variant = json.dumps({"where": where, "first": first, "tradable": tradable, **choices}, sort_keys=True, default=str)
     fitted_until = last_fitted(has_earnings=db.value("SELECT count(*) > 0 FROM earnings_dates"))
-    estimated = "SELECT bool_or(is_estimated) FROM macro_snapshots WHERE date BETWEEN $first AND $last"
-    is_revised = used & _FROM_INFLATION and db.value(estimated, first=first, last=last)
+    market = market_rows(published, ("market_regime", "missing_vote_share", "is_estimated", "overdue_inputs"))
+    if days is None:
+        market = market.filter(pl.col("date").is_between(first, last))
+    else:
+        market = newest_on(pl.Series(sorted(days), dtype=pl.Date), market)
+    is_revised = used & _FROM_INFLATION and market["is_estimated"].any()
+    votes = market.iter_rows(named=True) if days is None or used & FROM_THE_VOTES else ()
     found = [
         *home_findings(published, end),
         *(unpriced_members(db, published.settings, first, last) if tradable or used & _LIQUIDITY else []),
         *selection.findings,
         *findings,
         *([Finding(Kind.ESTIMATED_RELEASES)] if is_revised else []),
-        *(_overdue_inputs(published, first, last) if used & published.market_columns.keys() else []),
+        *_overdue_inputs(market, inputs_behind(published, used)),
     ]
     return {
         "screen": selection.name,
@@ -197,16 +204,14 @@ def tried(
         "todays_details": tuple(sorted(used.intersection(TODAYS_DETAILS))),
         "fitted_columns": tuple(sorted(used & _FITTED)) if first.year <= fitted_until else (),
         "fitted_until": fitted_until,
-        "days_short_of_votes": days_short_of_votes(published, first, last),
+        "days_short_of_votes": sum(map(lacks_most_votes, votes)),
         "findings": list(dict.fromkeys(found)),
     }
 
 
-def _overdue_inputs(published: Published, first: dt.date, last: dt.date) -> list[Finding]:
-    query = "SELECT date, unnest(overdue_inputs) AS input FROM macro_snapshots WHERE date BETWEEN $first AND $last"
-    overdue = published.db.frame(query, first=first, last=last)
-    names, values = overdue["input"].unique().sort(), {"count": overdue["date"].n_unique()}
-    return naming(Kind.OVERDUE_INPUTS, names, values=values, case="past")
+def _overdue_inputs(market: pl.DataFrame, read: Collection[str]) -> list[Finding]:
+    overdue = [found for names in market["overdue_inputs"].drop_nulls().to_list() if (found := {*names} & {*read})]
+    return naming(Kind.OVERDUE_INPUTS, sorted(set().union(*overdue)), values={"count": len(overdue)}, case="past")
 
 
 def caveats(holding: Mapping[str, object]) -> list[Finding]:

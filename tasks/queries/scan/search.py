@@ -75,8 +75,8 @@ def scan_universe(
     db, day = published.db, date or published.date
     selection = Selection(published, screen, where, sort, tradable, columns)
     published.require_published(day)
-    nearest, shown = None if where else selection.screen.nearest, list(selection.shown.values())
-    nearness = read_order(published, nearest, shown) if nearest else []
+    nearest = None if where else selection.screen.nearest
+    nearness = read_order(published, nearest, selection.shown) if nearest else []
     formulas = [*selection.formulas, *(key.formula for key in nearness)]
     universe, everyone = stored_rows(published, day, formulas), set(members_on(db, day))
     is_kept = pl.col(IS_TRADABLE) | (not selection.is_tradable_only)

@@ -53,7 +53,7 @@ class Selection:
         self.figures = list(figures_of(self.conditions))
 
         self.shown = read_columns(published, each_of(columns) or screen.columns)
-        self.order = read_order(published, sort or screen.sort, list(self.shown.values()))
+        self.order = read_order(published, sort or screen.sort, self.shown)
         keys = [key.formula for key in self.order]
         if not columns:
             self._show([*self._figures_of_the_screen(), *self.conditions[1:], *(keys if sort else [])])
@@ -81,7 +81,9 @@ class Selection:
     def _show(self, formulas: Sequence[Formula]) -> None:
         """Adds their figures. The marks of doubt stay last, so that they move no other column."""
         seen, figures = {each.key for each in self.shown.values()}, figures_of(formulas)
-        shown = self.shown | {name: each for name, each in figures.items() if each.key not in seen}
+        # An alias may have taken the name of one of the market's.
+        new = {f"macro.{name}" if name in self.shown else name: each for name, each in figures.items()}
+        shown = self.shown | {name: each for name, each in new.items() if each.key not in seen}
         self.shown = {name: shown[name] for name in sorted(shown, key=DOUBT_COLUMNS.__contains__)}
 
     @cached_property

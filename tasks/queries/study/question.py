@@ -10,7 +10,7 @@ from regimes.tasks.queries.formulas.formula import Formula
 from regimes.tasks.queries.formulas.parsing import mistake
 from regimes.tasks.queries.formulas.reading import read_columns
 from regimes.tasks.queries.published import Published
-from regimes.tasks.queries.scan.history import FROM_THE_VOTES, checked_period, refuse_hindsight, tried
+from regimes.tasks.queries.scan.history import checked_period, refuse_hindsight, tried
 from regimes.tasks.queries.scan.screens import all_screens
 from regimes.tasks.queries.scan.selection import Selection, Texts, is_tradable_by_default
 from regimes.tasks.queries.study.matches import find_matches, with_outcomes
@@ -47,12 +47,17 @@ def study(
     settings = published.current_settings.scorecard
 
     matches = find_matches(published, selection, split, first, last)
-    tally = Tally(first, last, len(matches.values), max(each.reach for each in formulas))
-    count = matched = left_out = 0
+    tally = Tally(first, last, len(matches.values))
+    count = matched = left_out = compared = unknown = 0
+    match_days, ends = set[dt.date](), list[dt.date]()
     for days in with_outcomes(published, matches, first, last):
         tally.add(days)
-        count, matched = count + days["group"].count(), matched + days["ticker"].n_unique()
-        left_out += len(days.filter(_IS_MATCH, pl.col("bars_clear") < pl.col("bars_left")))
+        hits = days.filter(_IS_MATCH)
+        count, matched = count + len(hits), matched + days["ticker"].n_unique()
+        left_out += len(hits.filter(pl.col("bars_clear") < pl.col("bars_left")))
+        compared, unknown = compared + len(days), unknown + len(days.remove("is_known"))
+        match_days.update(hits["date"].unique())
+        ends += days.select(first=pl.min("date"), last=pl.max("date")).row(0)
     outcomes, odds = tally.outcomes(settings), tally.odds()
     name = split and split[0]
     # Polars would take one between ^ and $ for a pattern.
@@ -64,11 +69,11 @@ def study(
         return pl.DataFrame([*values, *rows.drop("group")])
 
     choices = {"study": split and split[1].key, "end": last if last < published.date else None}
-    asked = tried(published, selection, formulas, (first, last), choices, end=end, remember=remember)
-    if not any(each.columns & FROM_THE_VOTES for each in formulas):
-        asked["days_short_of_votes"] = 0
+    asked = tried(published, selection, formulas, (first, last), choices, end=end, remember=remember, days=match_days)
+    asked["first_date"] = min(ends, default=first)
     return Study(
         **asked,
+        last_bar=max(ends, default=last),
         tickers=matches.tickers,
         departed=matches.departed,
         by=name,
@@ -80,7 +85,9 @@ def study(
         outcomes=named(outcomes),
         odds=named(odds),
         left_out=left_out,
+        unknown_share=round(unknown / max(compared, 1), 4),
         doubts=matches.doubts,
+        cut_short=matches.cut_short,
     )
 
 

@@ -28,17 +28,31 @@ def test_about_one_interval_in_twenty_leaves_out_zero_by_luck():
         ]
     judged = pl.concat(found).filter(IS_JUDGED)
     assert len(judged) > 350 and 0.02 < judged.select(IS_FOUND.mean()).item() < 0.09
-    assert judged.select(IS_FOUND == ~pl.lit(0).is_between("difference_low", "difference_high")).to_series().all()
+    agree = (
+        IS_FOUND == ~pl.lit(0).is_between("difference_low", "difference_high"),
+        IS_FOUND == (pl.col("p_value") < 0.05),
+        pl.col("difference").is_between("difference_low", "difference_high", "none"),
+    )
+    assert judged.remove(*agree).is_empty()
 
 
-def test_a_past_rise_is_not_blamed_for_lifting_its_tickers_mean():
+def test_a_past_move_is_not_blamed_for_shifting_a_short_lived_tickers_mean():
     found = []
-    for seed in range(8):
-        market = Market(seed, years=4, tickers=60)
-        *_, (_, is_strong, _) = market.conditions()
-        found.append(market.study(market.rows(), is_strong, resamples=200).filter(outcome="forward_return_21"))
-    plain, low, high = pl.concat(found).select("difference", "difference_low", "difference_high").mean().row(0)
-    assert plain < -0.003 and abs(low + high) / 2 < 0.001
+    for seed in range(4):
+        market = Market(seed, years=5, tickers=80, life=200)
+        rows, (*_, (_, has_risen, _), (_, is_strong, _)) = market.rows(), market.conditions()
+        found += [market.study(rows, holds, resamples=200).head(3) for holds in (has_risen, is_strong)]
+    returns = pl.concat(found).filter(IS_JUDGED)
+    assert len(returns) > 20 and returns["difference"].max() < 0 and returns.select(IS_FOUND.sum()).item() <= 2
+
+
+def test_no_verdict_rests_on_the_days_before_a_condition_could_be_known():
+    market = Market(3, years=16, tickers=4)
+    is_late = np.arange(market.shape[1]) > 7 * YEAR
+    rows, holds = market.rows(scale=np.where(is_late, 1, 3)), is_late & (market.drifting(4, 5) > -1)
+    is_known = pl.Series(np.tile(is_late[YEAR:], 4))
+    volatility = market.study(rows, holds, is_known=is_known).row(3, named=True)
+    assert volatility["mean"] < 0.7 * volatility["usual"] and volatility["verdict"] == "no evidence"
 
 
 def test_a_planted_effect_is_found_but_not_on_five_episodes():

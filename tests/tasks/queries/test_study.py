@@ -6,6 +6,7 @@ import math
 import re
 import shutil
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -76,12 +77,35 @@ def test_the_manuals_sql_gives_the_mean_and_the_usual(demo):
     assert ours[0] > 100 and ours == approx(query(demo.home.root, sql).row(0))
 
 
-def test_a_study_of_the_markets_row_tells_of_its_overdue_inputs(demo):
-    days = demo.db.value(
-        "SELECT count(*) FROM macro_snapshots WHERE date >= $first AND overdue_inputs <> []", first=LAST
-    )
-    said = cautions(study(demo, where="ticker = 'SPY' AND cpi_yoy > 0", start=LAST, remember=False))
-    assert f"On {days} of these days the market's row had an overdue input: PCEPI" in said
+def test_a_study_tells_of_the_overdue_inputs_that_its_matches_read(demo):
+    overdue = "FROM macro_snapshots WHERE date >= $first AND list_contains(overdue_inputs, 'PCEPI')"
+    days = demo.db.value(f"SELECT count(*) {overdue} AND isodow(date) = 1", first=LAST)
+    said = [
+        cautions(study(demo, where=["ticker = 'SPY' AND isodow(date) = 1", where], start=LAST, remember=False))
+        for where in ("pce_yoy > 0", "risk_score < 2", "cpi_yoy > 0", "pce_yoy > 99")
+    ]
+    assert ["overdue" in each for each in said] == [True, True, False, False]
+    assert f"On {days} of these days the market's row had an overdue input: PCEPI." in said[0]
+
+
+def test_a_study_tells_of_its_own_days_and_of_those_unknown(demo):
+    ticker = demo.db.value("SELECT ticker FROM member_snapshots GROUP BY 1 ORDER BY min(date) DESC, 1")
+    sql = "SELECT date, return_12m FROM member_snapshots WHERE ticker = $ticker AND is_trading ORDER BY date"
+    days = demo.db.frame(sql, ticker=ticker)
+    where = f"ticker = '{ticker}' AND return_12m > -1 AND (doubt = 'repaired' OR rsi > 0)"
+    found = study(demo, where=where, by="round(rsi / 20) * 0.1", remember=False)
+    assert f"{days['date'][0]} to {days['date'][-1]}:" in found.title()
+    assert found.unknown_share == approx(days["return_12m"].is_null().mean(), abs=1e-4) and found.unknown_share
+    assert 0.3 in found.outcomes[found.by].to_list()
+
+
+def test_a_small_difference_gets_the_digits_that_show_it_and_too_few_its_reason(demo):
+    found = study(demo, where="ticker = 'SPY' AND rsi > 50", start=LAST, remember=False)
+    figures = {"mean": 0.00413, "usual": 0.00411, "difference": 2e-5, "difference_low": 4e-6, "difference_high": 4e-5}
+    verdicts = pl.Series(["higher", "no evidence", "too few", "no evidence", "no evidence"])
+    outcomes = found.outcomes.with_columns(**figures, rows=99, episodes=8, verdict=verdicts)
+    said = replace(found, outcomes=outcomes).verdict()
+    assert "0.4130% against 0.4110%" in said and "Too few to judge the 63-bar return: the days that met" in said
 
 
 def test_a_number_is_split_into_fifths_and_the_unknown(demo):
@@ -142,4 +166,6 @@ def test_the_command_prints_each_form_and_counts_tries_with_backtests(demo_home,
     )
     for name, flags in (("outcomes", ()), ("odds", ("--odds",))):
         assert pl.read_csv(io.StringIO(regimes(*asked, *flags, "--format", "csv").out)).to_dicts() == document[name]
+    alone = json.loads(regimes(*asked, "--odds", "--format", "json").out)
+    assert alone == {name: value for name, value in document.items() if name != "outcomes"}
     assert list(document["outcomes"][0])[:7] == ["regime", "outcome", "rows", "mean", "low", "high", "usual"]

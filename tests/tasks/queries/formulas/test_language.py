@@ -15,6 +15,8 @@ from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.day_scan import day_scan
 from regimes.tasks.queries.scan.search import matches_on, scan_universe
 from regimes.tasks.queries.scan.selection import Selection
+from regimes.tasks.queries.study.question import study
+from support.backtests import cautions
 from support.bars import PRICES, market, on, scaled, sessions, where
 from support.homes import configure, regimes, run
 
@@ -261,6 +263,39 @@ def test_a_high_that_cannot_be_beaten_is_pointed_out(demo):
         "close >= highest(close, 9)",
     )
     assert ["write ago(" in "".join(read_condition(demo, text).remarks) for text in texts] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("cpi_yoy > 0.05", "in percent, not a fraction: for 0.05 you may mean 5."),
+        ("-0.005 > sma(yield_spread, 5)", "you may mean -0.5."),
+        ("rsi BETWEEN 0.3 AND 0.7", "you may mean 70."),
+        ("return_1m < -5", "is a fraction, so -5 is -500%: you may mean -0.05."),
+        ("ticker = 'spy'", "try 'SPY'."),
+        ("sector IN ('energy')", "try 'Energy'."),
+        ("cpi_yoy BETWEEN 0.1 AND 3 AND yield_spread < 0 AND return_12m > 1 AND ticker > 'M' AND ticker <> 'SPY'", ""),
+    ],
+)
+def test_a_wrong_unit_or_spelling_is_pointed_out(demo, text, said):
+    remarks = "".join(read_condition(demo, text).remarks)
+    assert remarks.endswith(said) and bool(remarks) == bool(said)
+
+
+def test_an_alias_comes_before_a_column_of_the_market(demo):
+    rsi = demo.db.frame("SELECT rsi FROM latest_scan WHERE NOT is_stale AND rsi > 0 ORDER BY 1")["rsi"].to_list()
+    for sort in ("vix", "-VIX DESC"):
+        rows = scan_universe(demo, where="NOT is_stale AND vix > 0 AND rsi > 0", columns="rsi AS vix", sort=sort).rows
+        assert rows["vix"].to_list() == rsi
+
+
+def test_a_study_names_the_matches_lost_to_the_end_of_a_history(odd):
+    sql = "SELECT adj_close FROM prices WHERE ticker = 'SPARSE' AND date < $gap ORDER BY date"
+    closes = odd.db.frame(sql, gap=DAYS[340])["adj_close"].tail(64)
+    said = cautions(study(odd, where="ticker IN ('SPARSE', 'STALE')", remember=False))
+    assert (
+        "Left out: 64 ticker-days whose" in said and f"close: SPARSE {(closes[-1] / closes - 1).mean():+.0%}." in said
+    )
 
 
 def test_a_few_tickers_are_ranked_against_all(demo):
