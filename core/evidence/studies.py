@@ -85,7 +85,8 @@ class Followed:
     def add(self, ticker: np.ndarray, day: np.ndarray, group: np.ndarray, is_known: np.ndarray, values: Floats) -> None:
         """`ticker` and `day` count from 0. `group` is -1 on a day that did not match."""
         has_value = np.isfinite(values)
-        ticker, day, group, is_known, values = (each[has_value] for each in (ticker, day, group, is_known, values))
+        ticker, day, group, is_known = (each[has_value] for each in (ticker, day, group, is_known))
+        values = values[has_value]
         if not len(values):
             return
         (weeks, groups), week, days = self.counts.shape, day // _WEEK, np.maximum(np.bincount(ticker), 1)

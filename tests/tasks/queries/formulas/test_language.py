@@ -292,7 +292,7 @@ def test_an_alias_comes_before_a_column_of_the_market(demo):
 def test_a_study_names_the_matches_lost_to_the_end_of_a_history(odd):
     sql = "SELECT adj_close FROM prices WHERE ticker = 'SPARSE' AND date < $gap ORDER BY date"
     closes = odd.db.frame(sql, gap=DAYS[340])["adj_close"].tail(64)
-    said = cautions(study(odd, where="ticker IN ('SPARSE', 'STALE')", remember=False))
+    said = cautions(study(odd, where="ticker IN ('SPARSE', 'STALE')", end=DAYS[380], remember=False))
     assert (
         "Left out: 64 ticker-days whose" in said and f"close: SPARSE {(closes[-1] / closes - 1).mean():+.0%}." in said
     )
