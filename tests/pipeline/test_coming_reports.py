@@ -13,12 +13,12 @@ from regimes.core.findings import Finding, Kind
 from regimes.core.simulation import random_walks
 from regimes.core.verdict.earnings_wording import report_words
 from regimes.core.verdict.wording import explanation_text
-from regimes.tasks.pages.report import _hide_holdings
 from regimes.tasks.pages.site.context import PageContext
 from regimes.tasks.pages.site.pages import portfolio, ticker, today
 from regimes.tasks.pages.site.render import render_page
 from regimes.tasks.queries.alerts import alerts_on
 from regimes.tasks.queries.alerts.reports import report_alerts
+from regimes.tasks.queries.privacy import hide_holdings
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.scan.search import scan_universe
 from regimes.tasks.queries.size import size
@@ -168,7 +168,7 @@ def test_pages_name_the_week_and_mark_only_known_reports(lived, published):
     assert marked == [*map(str, PAST), "2024-01-10"]
 
     with read_published(lived[0]) as shared:
-        _hide_holdings(shared)
+        hide_holdings(shared)
         context = PageContext(shared, day("2024-01-22"), is_saved=True)
         week = card(render_page(context, "today", today.contents(context)))
     assert [name for name in STOCKS if name in week] == ["FIRM"]
