@@ -26,7 +26,8 @@ _HEADINGS = {
     "difference_high": Heading("To", ""),
     "verdict": Heading("Verdict", ""),
 }
-_SIGNS = {"mean": "", "usual": "", "difference": "+", "difference_low": "+", "difference_high": "+"}
+# An end of an interval keeps its sign however small it is, since the verdict turns on that.
+_SIGNS = {"mean": "z", "usual": "z", "difference": "+z", "difference_low": "+", "difference_high": "+"}
 
 
 def study(
@@ -67,7 +68,7 @@ def _outcomes(result: Study) -> Page:
     names = rows["outcome"].replace(OUTCOME_NAMES)
     rows = rows.select(*_HEADINGS)
     for name, sign in _SIGNS.items():
-        cells = pl.Series(name, ["" if each is None else f"{each:{sign}z.{decimals}%}" for each in rows[name]])
+        cells = pl.Series(name, ["" if each is None else f"{each:{sign}.{decimals}%}" for each in rows[name]])
         rows = rows.with_columns(cells.str.pad_start(max(map(len, [*cells, _HEADINGS[name].title]))))
     if result.by:
         rows = rows.insert_column(0, _values(result, result.outcomes))

@@ -25,7 +25,7 @@ OUTCOME_NAMES = {
     "forward_fall_21": "lowest close",
 }
 _RETURNS = [words for name, words in OUTCOME_NAMES.items() if "return" in name]
-_WORTH_SAYING = 0.1
+_WORTH_SAYING = 0.05
 _IS_FOUND = pl.col("verdict").is_in([Evidence.HIGHER.value, Evidence.LOWER.value])
 _IS_JUDGED = pl.col("verdict") != Evidence.TOO_FEW.value
 
@@ -55,7 +55,7 @@ class Study(Try):
     left_out: int
     """How many matches lack an outcome, since a possible split comes within it."""
     unknown_share: float
-    """Of the days behind `usual`, those that lacked what the question reads. No verdict rests on them."""
+    """Of the days behind `usual`, those that lacked what the question reads. They never give a verdict."""
     cut_short: pl.DataFrame
     """Each `ticker` whose prices end within so many `rows`' outcomes, and its mean `move` from them to the end."""
     doubts: pl.DataFrame
@@ -140,8 +140,8 @@ class Study(Try):
             f"next 63 bars, from each outcome that they do not reach. From those days to the last close: {moves}."
         )
         unknown = (
-            f"{self.unknown_share:.0%} of the days behind the usual lack a figure that this reads, so no verdict "
-            "rests on them. If they come first, --from leaves them out of the usual too."
+            f"{self.unknown_share:.0%} of the days behind the usual lack a figure that this reads. They can hide a "
+            "difference, but never give a verdict. If they come first, --from leaves them out."
         )
         return {ended: moves, unknown: self.unknown_share >= _WORTH_SAYING}
 
