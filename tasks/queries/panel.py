@@ -21,9 +21,14 @@ from regimes.tasks.warehouse.database import identifier
 
 _OUTCOME = "forward_"
 _BATCH_CELLS, _FEW_COLUMNS = 10_000_000, 10
-_ROWS = f"(FROM panel SEMI JOIN batch USING (ticker) WHERE {IN_BATCH} AND date BETWEEN $first AND $last)"
+# A join would choose the tickers only after the outcomes of all had been worked out.
+_OF_BATCH = f"{IN_BATCH} AND list_contains($tickers, ticker)"
+_ROWS = f"""(
+    FROM panel SEMI JOIN batch ON panel.ticker = batch.ticker AND date BETWEEN batch.first AND batch.last
+    WHERE {_OF_BATCH} AND date BETWEEN $first AND $last
+)"""
 _WITH_OUTCOMES = f"""{_ROWS} LEFT JOIN (
-    SELECT ticker, date, COLUMNS('^{_OUTCOME}') FROM forward_between($first, $last) WHERE {IN_BATCH}
+    SELECT ticker, date, COLUMNS('^{_OUTCOME}') FROM forward_between($first, $last) WHERE {_OF_BATCH}
 ) USING (ticker, date)"""
 
 
@@ -46,7 +51,7 @@ def panel(
     if first > last:
         raise BadInputError(f"the start, {first}, is after the end, {last}")
     members = published.universe if tickers is None else _members(published, tickers)
-    span = of_batch(published.universe) | {"first": dt.date.max, "last": dt.date.max}
+    span = _spanning(published.universe.with_columns(first=dt.date.max, last=dt.date.max))
     schema = published.db.frame(f"FROM {_WITH_OUTCOMES if outcomes else _ROWS} LIMIT 0", **span).schema
     source = _Source(
         published.home, None if tickers is None else members["ticker"].to_list(), first, last, schema.names()
@@ -77,6 +82,12 @@ def _findings(published: Published, tickers: pl.Series, first: dt.date, end: dt.
     ]
 
 
+def _spanning(batch: pl.DataFrame) -> dict[str, object]:
+    """The arguments of a query, for tickers that each have a `first` and `last` day."""
+    days = {"first": batch["first"].min(), "last": batch["last"].max()}
+    return of_batch(batch) | days | {"tickers": batch["ticker"].to_list()}
+
+
 @dataclass(frozen=True)
 class _Source:
     home: Home
@@ -100,9 +111,7 @@ class _Source:
                 rows.filter(test).group_by("ticker").agg(first=pl.min("date"), last=pl.max("date"))
                 for rows in self._read(run, members, tested)
             )
-            members = (
-                pl.concat(spans).sort("ticker").with_columns(bars=(pl.col("last") - pl.col("first")).dt.total_days())
-            )
+            members = members.drop("first", "last").join(pl.concat(spans), on="ticker", maintain_order="left")
         for rows in self._read(run, members, [*columns, *tested]):
             if most is not None:
                 rows, most = rows.head(most), max(most - len(rows), 0)
@@ -115,11 +124,13 @@ class _Source:
         names = dict.fromkeys(["ticker", "date", *columns])
         source = _WITH_OUTCOMES if any(name.startswith(_OUTCOME) for name in names) else _ROWS
         query = f"SELECT {', '.join(map(identifier, names))} FROM {source}"
+        # The outcomes read every bar from the first day on.
+        first, last = (pl.col("first"), pl.col("last")) if source is _ROWS else (pl.min("first"), pl.lit(dt.date.max))
+        days = (last.clip(upper_bound=run.as_of) - first).dt.total_days() + 1
+        members = members.with_columns(bars=pl.min_horizontal("bars", days.clip(0)))
         for batch in batches(members, _BATCH_CELLS // max(len(names), _FEW_COLUMNS)):
             with read_published(self.home) as published:
                 if published.run != run:
                     raise RegimesError("a run was published while the panel was being read: collect it again")
-                rows = published.db.frame(
-                    query, **of_batch(batch), first=batch["first"].min(), last=batch["last"].max()
-                )
+                rows = published.db.frame(query, **_spanning(batch))
             yield rows.sort("ticker", "date")
