@@ -9,12 +9,12 @@ import typer
 from regimes.cli.answers import Page, show
 from regimes.cli.options import Format, FormatOption, HomeOption, WhereOption, date_option
 from regimes.core.evidence.studies import ODDS_BARS
-from regimes.core.verdict.similar_wording import STARTS
+from regimes.core.verdict.similar_wording import OUTCOME_NAMES, STARTS
 from regimes.tasks.api.documents import study_document
 from regimes.tasks.pages.headings import Form, Heading, TitledTable
 from regimes.tasks.queries.published import read_published
 from regimes.tasks.queries.study.question import study as ask
-from regimes.tasks.queries.study.result import OUTCOME_NAMES, Study, value_in_words
+from regimes.tasks.queries.study.result import Study, value_in_words
 
 _HEADINGS = {
     "rows": Heading("Rows", "", Form.COUNT),

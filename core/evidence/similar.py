@@ -5,7 +5,8 @@ import polars as pl
 
 from regimes.core.evidence.bootstrap import filled_blocks, reach, resample
 from regimes.core.evidence.settings import ScorecardSettings
-from regimes.core.macro.similar import MOST_DAYS, OUTCOMES, QUARTER
+from regimes.core.macro.similar import MOST_DAYS, OUTCOMES
+from regimes.core.risk.terms import QUARTER
 
 # Blocks of a year suit the longest outcome, and a date's similar days, which last for months.
 _RULES = ScorecardSettings(horizon=QUARTER)

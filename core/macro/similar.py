@@ -14,11 +14,11 @@ from regimes.core.columns import Column, Table, Unit, number, schema_of
 from regimes.core.macro.labels import DAY
 from regimes.core.macro.voters.economy import CPI, YIELD_2Y, YIELD_10Y
 from regimes.core.method import Method
+from regimes.core.risk.terms import MONTH, QUARTER, YEAR
 from regimes.core.schemas import Floats
 from regimes.core.symbols import VIX
 
 MOST_DAYS, APART = 10, 63
-MONTH, QUARTER, YEAR = 21, 63, 252
 # Half as far apart as two days taken at random, whose figures differ by the root of 2 deviations.
 CLOSE = 0.7
 OWN_FIGURES = ("return_1m", "return_12m", "from_high", "volatility")

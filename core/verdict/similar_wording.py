@@ -2,11 +2,19 @@
 
 from collections.abc import Sequence
 
-from regimes.core.macro.similar import BACKDROP, MONTH, OUTCOMES
+from regimes.core.macro.similar import BACKDROP, OUTCOMES
 from regimes.core.prose import many
+from regimes.core.risk.terms import MONTH
 from regimes.core.verdict.models import Outcomes, SimilarDays
 
-OUTCOME_NAMES = dict(zip(OUTCOMES, ("21-bar return", "63-bar return", "volatility", "lowest close"), strict=True))
+# For the columns of `forward_returns`, here and in studies.
+OUTCOME_NAMES = {
+    "forward_return_5": "5-bar return",
+    "forward_return_21": "21-bar return",
+    "forward_return_63": "63-bar return",
+    "forward_volatility_21": "volatility",
+    "forward_fall_21": "lowest close",
+}
 STARTS = "Returns start at the next close. Volatility and the lowest close (of 21 bars) start at the day's own."
 RESULTS = {"better": "better", "no_better": "not clearly better", "worse": "worse"}
 RIVALS = {"usual": "the usual", "trailing": f"the last {MONTH} bars"}
@@ -47,7 +55,7 @@ def record_in_words(found: SimilarDays, least_days: int) -> str:
         tested = f"{many(found.tested_days, 'day')} could be tested, of the {least_days:,} that it takes"
         return f"There is too little history to tell whether such days foretell anything: {tested}."
     beaten = {test.outcome for test in found.record if test.result != "better"}
-    foretold = [f"the {words}" for name, words in OUTCOME_NAMES.items() if name not in beaten]
+    foretold = [f"the {OUTCOME_NAMES[name]}" for name in OUTCOMES if name not in beaten]
     answer = f"have told something of {_and(foretold)}" if foretold else "have not been shown to foretell anything"
     groups: dict[str, list[str]] = {}
     for test in found.record:

@@ -83,9 +83,17 @@ def meant_ticker(known: pl.DataFrame, text: str) -> str | None:
     return best["ticker"].item() if len(best) == 1 else None
 
 
+def meant_on_any_venue(known: pl.DataFrame, text: str) -> str | None:
+    """Also with an exchange before it, as in NASDAQ:AAPL."""
+    return meant_ticker(known, text) or meant_ticker(known, _bare(text))
+
+
+def _bare(text: str) -> str:
+    return without_prefix(normalise_symbol(text[:_LONGEST_TEXT]))
+
+
 def similar_tickers(known: pl.DataFrame, text: str) -> list[str]:
     """What the search finds, or else the symbols that are spelt like `text`."""
-    symbol = without_prefix(normalise_symbol(text[:_LONGEST_TEXT]))
-    if meant := meant_ticker(known, text) or meant_ticker(known, symbol):
+    if meant := meant_on_any_venue(known, text):
         return [meant]
-    return matching(known, text)["ticker"].to_list() or get_close_matches(symbol, known["ticker"])
+    return matching(known, text)["ticker"].to_list() or get_close_matches(_bare(text), known["ticker"])

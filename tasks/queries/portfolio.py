@@ -114,8 +114,7 @@ def _described(published: Published, book: Book, rates: Rates, findings: list[Fi
         for episode, (start, end) in EPISODES.items()
         if end <= day
     )
-    held_in = dict(holdings.drop_nulls("currency").group_by("currency").agg("ticker").rows())
-    findings = findings + doubtful_rates(rates, day, book.totals.currency, held_in)
+    findings = findings + rate_doubts(holdings, rates, day, book.totals.currency)
     return Portfolio(
         holdings,
         book.totals,
@@ -154,6 +153,11 @@ def held_positions(
         advice = how_to_get_rate(own, wanted)
         raise BadInputError(f"the book is in {own}, which has no rate to {wanted} on {day}. {advice}")
     return positions
+
+
+def rate_doubts(holdings: pl.DataFrame, rates: Rates, day: dt.date, currency: str) -> list[Finding]:
+    held_in = dict(holdings.drop_nulls("currency").group_by("currency").agg("ticker").rows())
+    return doubtful_rates(rates, day, currency, held_in)
 
 
 def earlier_closes(holdings: pl.DataFrame, day: dt.date) -> list[Finding]:

@@ -10,7 +10,6 @@ from regimes.core.calendars import ALWAYS_OPEN
 from regimes.core.distances import Atrs
 from regimes.core.errors import BadInputError
 from regimes.core.findings import Finding, Kind, how_to_get_rate
-from regimes.core.money.doubt import doubtful_rates
 from regimes.core.portfolio.book import BOOK_DECIMALS, Totals
 from regimes.core.portfolio.money import currency_findings
 from regimes.core.portfolio.sizing import entry_price, shares_for, stop_price
@@ -22,7 +21,7 @@ from regimes.tasks.compute.positions import Positions, closes_on, stored_money, 
 from regimes.tasks.queries.doubt import doubt_findings, doubts_on
 from regimes.tasks.queries.earnings import earnings_of
 from regimes.tasks.queries.freshness import home_findings, report_findings, ticker_findings
-from regimes.tasks.queries.portfolio import book_currency, held_positions, holding_findings
+from regimes.tasks.queries.portfolio import book_currency, held_positions, holding_findings, rate_doubts
 from regimes.tasks.queries.published import Published
 from regimes.tasks.queries.verdict.tickers import Listing, find_ticker, row_on
 from regimes.tasks.warehouse.rates import stored_units
@@ -132,7 +131,6 @@ def size(
     unsettled = unit_cautions(db, {listing.ticker} - {*book.rows["ticker"]}, book.units, home_currency)
     doubts = doubts_on(published, day, [listing.ticker])
     known = money.rate(quoted.currency)
-    held_in = dict(after.holdings.drop_nulls("currency").group_by("currency").agg("ticker").rows())
     earnings = earnings_of(published, listing.ticker, row["date"])
     findings = [
         *home_findings(published, date),
@@ -141,7 +139,7 @@ def size(
         *doubt_findings(doubts),
         *(Finding(Kind.FILE_CAUTION, text=one) for one in unsettled),
         *(held.findings + holding_findings(before) if held and before else []),
-        *doubtful_rates(money.rates, day, money.currency, held_in),
+        *rate_doubts(after.holdings, money.rates, day, money.currency),
         *currency_findings(holding, money.currency) * (listing.ticker not in book.rows["ticker"]),
         *(Finding(kind, (listing.ticker,)) for kind, holds in flags.items() if holds),
         *_gap_findings(earnings, abs(level / price - 1), abs(value), money.currency),

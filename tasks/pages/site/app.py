@@ -20,7 +20,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regimes.core.errors import BadInputError, RegimesError
 from regimes.core.spelling import read_date
-from regimes.core.symbols import normalise_symbol, without_prefix
 from regimes.tasks.home import Home
 from regimes.tasks.home.serving import is_from_own_site
 from regimes.tasks.pages.site.context import PageContext, by_size, new_cache
@@ -34,7 +33,7 @@ from regimes.tasks.pages.site.render import (
     render_problem,
     render_question,
 )
-from regimes.tasks.queries.lookup import directory, meant_ticker, similar_tickers
+from regimes.tasks.queries.lookup import directory, meant_on_any_venue, meant_ticker, similar_tickers
 from regimes.tasks.queries.published import in_market_of
 from regimes.tasks.queries.readers import Readers
 from regimes.tasks.queries.verdict.tickers import find_ticker
@@ -150,9 +149,7 @@ def _ticker(context: PageContext, request: Request) -> Response:
 
 
 def _find(context: PageContext, request: Request) -> Response:
-    text = context.given.get("q", "")
-    known = context.ask(directory)
-    if symbol := meant_ticker(known, text) or meant_ticker(known, without_prefix(normalise_symbol(text))):
+    if symbol := meant_on_any_venue(context.ask(directory), context.given.get("q", "")):
         return RedirectResponse(context.link("ticker", symbol))
     return RedirectResponse(f"/scan?{urlencode(context.given)}")
 

@@ -71,8 +71,8 @@ def find_matches(
             batches.append(days.drop("move"))
             marked = batch.rows.select(batch.bars["ticker"], "doubt", "doubt_date").filter(batch.is_hit).drop_nulls()
             doubts.append(marked.group_by(pl.all()).len("rows"))
-            ends.append(batch.bars.filter(batch.is_member).select("ticker").unique())
-            ends[-1] = ends[-1].join(batch.bars.group_by("ticker").agg(pl.max("date")), "ticker")
+            last_bars = batch.bars.group_by("ticker").agg(pl.max("date"))
+            ends.append(last_bars.join(batch.bars.filter(batch.is_member), "ticker", "semi"))
     grouped = _Groups(pl.concat([each.filter("is_hit")["by"] for each in batches]))
     members, doubted, cut_short = pl.concat(ends), pl.concat(doubts), pl.concat(cut)
     has_left = (members["date"] < last - _STOPPED_AFTER) | ~names.gather(members["ticker"]).is_in(

@@ -12,18 +12,12 @@ from regimes.core.evidence.conclusions import Evidence
 from regimes.core.evidence.studies import OUTCOMES
 from regimes.core.findings import Finding, Kind
 from regimes.core.prose import listed, many
+from regimes.core.verdict.similar_wording import OUTCOME_NAMES
 from regimes.tasks.queries.doubt import doubt_findings
 from regimes.tasks.queries.past_days import about_votes
 from regimes.tasks.queries.scan.history import Try, caveats
 from regimes.tasks.queries.study.matches import UNKNOWN
 
-OUTCOME_NAMES = {
-    "forward_return_5": "5-bar return",
-    "forward_return_21": "21-bar return",
-    "forward_return_63": "63-bar return",
-    "forward_volatility_21": "volatility",
-    "forward_fall_21": "lowest close",
-}
 _RETURNS = [words for name, words in OUTCOME_NAMES.items() if "return" in name]
 _WORTH_SAYING = 0.05
 _IS_FOUND = pl.col("verdict").is_in([Evidence.HIGHER.value, Evidence.LOWER.value])

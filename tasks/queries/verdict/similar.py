@@ -4,7 +4,8 @@ import datetime as dt
 
 import polars as pl
 
-from regimes.core.macro.similar import OUTCOMES, QUARTER, benchmark_days
+from regimes.core.macro.similar import OUTCOMES, benchmark_days
+from regimes.core.risk.terms import QUARTER
 from regimes.core.verdict.models import SimilarDays
 from regimes.core.verdict.similar_wording import likeness, record_in_words
 from regimes.tasks.queries.published import Published

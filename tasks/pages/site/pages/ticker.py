@@ -45,14 +45,15 @@ def contents(context: PageContext, text: str, most_bars: int | None = None) -> d
     except BadInputError as error:
         why, no_label = None, str(error)
     findings = why.warnings if why else doubt_findings(doubts_on(published, context.day, [listing.ticker]))
-    is_member = context.ask(coverage).filter(ticker=listing.ticker)["is_member"].any()
+    may_be_input = listing.ticker in CONTEXT or not is_traded(listing.ticker)
+    is_input = may_be_input and not context.ask(coverage).filter(ticker=listing.ticker)["is_member"].any()
     return {
         "listing": listing,
         "sector": context.ask(known_tickers).filter(ticker=listing.ticker)["sector"].item(),
         "bar": bars.row(-1, named=True) if len(bars) else None,
         "why": why,
         "no_label": no_label,
-        "is_input": not is_member and (listing.ticker in CONTEXT or not is_traded(listing.ticker)),
+        "is_input": is_input,
         "has_labels": bars["regime"].count() > 0,
         "earnings": why.earnings if why else earnings_of(published, listing.ticker, context.day),
         "warnings": context.unsaid(unusual(findings)),
